@@ -1,0 +1,60 @@
+# Prometheus rules. They expect every replica to be scraped as job "node-lifecycle-manager".
+groups:
+- name: node-lifecycle-manager
+  rules:
+  - alert: NodeLifecycleManagerNoLeader
+    expr: absent(node_lifecycle_manager_leading{job="node-lifecycle-manager"} == 1)
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: No node-lifecycle-manager is leading.
+      description: Dead nodes go unnoticed and new nodes stay unschedulable. Read its log and run `node-lifecycle-manager check`.
+  - alert: NodeLifecycleManagerReplicaDown
+    expr: up{job="node-lifecycle-manager"} == 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: A node-lifecycle-manager replica cannot be scraped.
+      description: "{{ $labels.instance }} may not be there to take over."
+  - alert: NodeLifecycleManagerBlind
+    expr: rate(node_lifecycle_manager_blind_seconds_total{job="node-lifecycle-manager"}[5m]) > 0.5 or node_lifecycle_manager_blind{job="node-lifecycle-manager"} == 1
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: node-lifecycle-manager cannot see heartbeats.
+      description: "{{ $labels.instance }} marks no node while the API server does not answer it or takes no writes."
+  - alert: NodeLifecycleManagerWatchStale
+    expr: node_lifecycle_manager_watch_stale{job="node-lifecycle-manager"} == 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: A watch of node-lifecycle-manager delivers nothing.
+      description: "{{ $labels.instance }} has to list {{ $labels.resource }} instead. Look at what stands between it and the API server."
+  - alert: NodeLifecycleManagerWritesFailing
+    expr: rate(node_lifecycle_manager_failed_writes_total{job="node-lifecycle-manager"}[5m]) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The API server keeps refusing writes of node-lifecycle-manager.
+      description: "Action {{ $labels.action }} fails. The log names the object and the error; suspect RBAC or a webhook."
+  - alert: NodeLifecycleManagerEvictionsHeld
+    expr: node_lifecycle_manager_hold_active{job="node-lifecycle-manager"} == 1 and on (job, instance) node_lifecycle_manager_leading == 1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Evictions are held back.
+      description: "The hold is {{ $labels.hold }}. Run `node-lifecycle-manager status`."
+  - alert: NodeLifecycleManagerZoneUnhealthy
+    expr: node_collector_zone_health{job="node-lifecycle-manager"} <= 45 and node_collector_unhealthy_nodes_in_zone >= 3
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Most nodes of a zone are not Ready.
+      description: Evictions there may be slowed or stopped. Run `node-lifecycle-manager status`.
+  - alert: NodeLifecycleManagerDegradedNodes
+    expr: max by (job) (node_lifecycle_manager_degraded_nodes{job="node-lifecycle-manager"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Nodes keep missing heartbeats.
+      description: "{{ $value }} degraded. `node-lifecycle-manager status` names them."
