@@ -1,0 +1,79 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os/exec"
+	"path/filepath"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
+)
+
+func (cp *ControlPlane) startEtcd(ctx context.Context) error {
+	clientPort, err := process.FreePort()
+	if err != nil {
+		return err
+	}
+	peerPort, err := process.FreePort()
+	if err != nil {
+		return err
+	}
+	cp.etcdURL = "http://" + process.Loopback(clientPort)
+	peerURL := "http://" + process.Loopback(peerPort)
+	etcd, err := cp.run(exec.Command(cp.options.Binaries.Etcd, append([]string{
+		"--data-dir=" + filepath.Join(cp.Dir, "etcd"),
+		"--listen-client-urls=" + cp.etcdURL,
+		"--advertise-client-urls=" + cp.etcdURL,
+		"--listen-peer-urls=" + peerURL,
+		"--initial-advertise-peer-urls=" + peerURL,
+		"--initial-cluster=default=" + peerURL,
+		"--quota-backend-bytes=8589934592",
+		"--unsafe-no-fsync",
+		"--log-level=warn",
+	}, cp.options.EtcdFlags...)...))
+	if err != nil {
+		return err
+	}
+	// Connecting too early would cost a second of gRPC's backoff.
+	if err := etcd.WaitUntil(ctx, "listen", func() bool {
+		conn, err := net.Dial("tcp", process.Loopback(clientPort))
+		return err == nil && conn.Close() == nil
+	}); err != nil {
+		return err
+	}
+	if cp.Etcd, err = clientv3.New(clientv3.Config{Endpoints: []string{cp.etcdURL}, Logger: zap.NewNop()}); err != nil {
+		return err
+	}
+	return etcd.WaitUntil(ctx, "answer", func() bool {
+		_, err := cp.Etcd.Get(ctx, "health")
+		return err == nil
+	})
+}
+
+// RefuseWrites raises etcd's NOSPACE alarm: reads and watches work, and every create or update fails.
+func (cp *ControlPlane) RefuseWrites(ctx context.Context) error {
+	return cp.alarm(ctx, etcdserverpb.AlarmRequest_ACTIVATE)
+}
+
+// AcceptWrites undoes RefuseWrites.
+func (cp *ControlPlane) AcceptWrites(ctx context.Context) error {
+	return cp.alarm(ctx, etcdserverpb.AlarmRequest_DEACTIVATE)
+}
+
+func (cp *ControlPlane) alarm(ctx context.Context, action etcdserverpb.AlarmRequest_AlarmAction) error {
+	status, err := cp.Etcd.Status(ctx, cp.etcdURL)
+	if err == nil {
+		_, err = etcdserverpb.NewMaintenanceClient(cp.Etcd.ActiveConnection()).Alarm(ctx, &etcdserverpb.AlarmRequest{
+			Action: action, MemberID: status.Header.MemberId, Alarm: etcdserverpb.AlarmType_NOSPACE,
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("changing etcd's NOSPACE alarm: %w", err)
+	}
+	return nil
+}

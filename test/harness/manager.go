@@ -1,0 +1,78 @@
+// Package harness builds and runs the real node-lifecycle-manager binary, and installs its manifests.
+// With its sub-packages and package controlplane it serves the tests, the demo and the benchmark.
+package harness
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
+)
+
+// Log lines of the manager that mark a change of its state.
+const (
+	LogSynced        = "Caches are synced"
+	LogLeading       = "Started leading"
+	LogWaitingForAPI = "Waiting for the API server"
+	LogBlind         = "Blind: "
+	LogSightIsBack   = "Sight is back"
+	LogLostLease     = "Lost the leader Lease"
+)
+
+// Binary is the path of a node-lifecycle-manager executable.
+type Binary string
+
+// Build compiles the checkout's command into dir, unless NODE_LIFECYCLE_MANAGER_BINARY names a ready one.
+func Build(ctx context.Context, dir string) (Binary, error) {
+	if path := os.Getenv("NODE_LIFECYCLE_MANAGER_BINARY"); path != "" {
+		return Binary(path), nil
+	}
+	root, err := controlplane.RepositoryRoot()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "node-lifecycle-manager")
+	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", path, "./cmd/node-lifecycle-manager")
+	cmd.Dir = root
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building node-lifecycle-manager: %w\n%s", err, output)
+	}
+	return Binary(path), nil
+}
+
+// Command prepares a run that cannot fall back on the user's own cluster.
+func (b Binary) Command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, string(b), args...)
+	cmd.Env = append(os.Environ(), "HOME="+os.DevNull, "KUBECONFIG=", "KUBERNETES_MASTER=", "KUBERNETES_SERVICE_HOST=")
+	return cmd
+}
+
+// Start runs the manager in the background, with its log in logDir.
+func (b Binary) Start(logDir string, args ...string) (*process.Process, error) {
+	return process.Start(b.Command(context.Background(), args...), logDir)
+}
+
+// Result is the outcome of a run to completion.
+type Result struct {
+	Stdout, Stderr string
+	ExitCode       int
+}
+
+// Run runs the binary to completion, as for a subcommand. A non-zero exit is a result, not an error.
+func (b Binary) Run(ctx context.Context, args ...string) (Result, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := b.Command(ctx, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	if exit := new(exec.ExitError); errors.As(err, &exit) {
+		err = ctx.Err()
+	}
+	return Result{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}, err
+}

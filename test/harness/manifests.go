@@ -1,0 +1,106 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
+)
+
+// User is the dedicated user to whom the shipped RBAC is bound.
+const User = "node-lifecycle-manager"
+
+// ReadManifest returns a file of the checkout's manifests folder.
+func ReadManifest(name string) ([]byte, error) {
+	root, err := controlplane.RepositoryRoot()
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(filepath.Join(root, "manifests", name))
+}
+
+// Apply applies every document of a YAML manifest, as kubectl apply --server-side does.
+func Apply(ctx context.Context, config *rest.Config, manifest []byte) error {
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	discoverer, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return err
+	}
+	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(discoverer))
+	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifest)); ; {
+		var object unstructured.Unstructured
+		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("parsing a manifest: %w", err)
+		}
+		if len(object.Object) == 0 {
+			continue
+		}
+		kind := object.GroupVersionKind()
+		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		if err == nil {
+			_, err = client.Resource(mapping.Resource).Namespace(object.GetNamespace()).
+				Apply(ctx, object.GetName(), &object, metav1.ApplyOptions{FieldManager: "harness", Force: true})
+		}
+		if err != nil {
+			return fmt.Errorf("applying %s %s: %w", kind.Kind, object.GetName(), err)
+		}
+	}
+}
+
+// InstallRBAC applies the shipped RBAC, and returns an identity that holds it and nothing more.
+func InstallRBAC(ctx context.Context, cp *controlplane.ControlPlane) (*rest.Config, error) {
+	manifest, err := ReadManifest("rbac.yaml")
+	if err != nil {
+		return nil, err
+	}
+	if err := Apply(ctx, cp.Config, manifest); err != nil {
+		return nil, err
+	}
+	return cp.ConfigFor(User)
+}
+
+// ShippedArgs returns the arguments of the shipped static pod, with kubeconfig in place of each
+// kubeconfig that it names, and with serving off. Later flags override these.
+func ShippedArgs(kubeconfig string) ([]string, error) {
+	manifest, err := ReadManifest("static-pod.yaml")
+	if err != nil {
+		return nil, err
+	}
+	var pod corev1.Pod
+	if err := yaml.UnmarshalStrict(manifest, &pod); err != nil {
+		return nil, fmt.Errorf("parsing static-pod.yaml: %w", err)
+	}
+	if len(pod.Spec.Containers) != 1 {
+		return nil, fmt.Errorf("static-pod.yaml has %d containers, want 1", len(pod.Spec.Containers))
+	}
+	container := pod.Spec.Containers[0]
+	args := slices.Concat(container.Command[min(1, len(container.Command)):], container.Args)
+	for i, arg := range args {
+		if flag, _, _ := strings.Cut(arg, "="); strings.HasSuffix(flag, "kubeconfig") {
+			args[i] = flag + "=" + kubeconfig
+		}
+	}
+	return append(args, "--secure-port=0"), nil
+}
