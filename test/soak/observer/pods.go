@@ -1,0 +1,108 @@
+package observer
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// GuardedLabel marks the pods whose PodDisruptionBudget refuses every eviction.
+const GuardedLabel = "soak.test/guarded"
+
+func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+func podReady(pod *corev1.Pod) bool {
+	return podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+}
+
+// guarded leaves out pods that have not started, as the Eviction API does.
+func guarded(pod *corev1.Pod) bool {
+	return metav1.HasLabel(pod.ObjectMeta, GuardedLabel) && pod.Status.Phase == corev1.PodRunning
+}
+
+func describe(pod *corev1.Pod) string {
+	return fmt.Sprintf("pod %s/%s (%s) on node %s", pod.Namespace, pod.Name, pod.UID, pod.Spec.NodeName)
+}
+
+func (o *Observer) observePod(pod *corev1.Pod, deleted bool) {
+	before := o.pods[pod.UID]
+	o.pods[pod.UID] = pod
+	if deleted {
+		delete(o.pods, pod.UID)
+	}
+	if before == nil || before.DeletionTimestamp != nil || o.ownDeletes.Has(pod.UID) {
+		return
+	}
+	recent := o.node(pod.Spec.NodeName).statesSince(o.decidedSince())
+	switch {
+	case deleted || pod.DeletionTimestamp != nil:
+		if grace := pod.DeletionGracePeriodSeconds; deleted || grace != nil && *grace == 0 {
+			o.violate(PodForced, "%s", describe(pod))
+		}
+		o.checkEviction(pod, recent)
+	case podReady(before) && !podReady(pod):
+		o.actions[PodMarked]++
+		if !slices.ContainsFunc(recent, nodeState.unknown) {
+			o.violate(LivePodMarked, "%s", describe(pod))
+		}
+		o.checkHolds(podMarking, pod.Spec.NodeName, describe(pod)+" was marked")
+	}
+}
+
+// checkEviction knows pods by UID, so one that goes in its namesake's place has no cause of its own.
+func (o *Observer) checkEviction(pod *corev1.Pod, recent []nodeState) {
+	first, tainted := o.rules.firstEviction(pod, recent...)
+	drainable := slices.ContainsFunc(recent, nodeState.hasDegradedTaint)
+	byEvictionAPI := podCondition(pod, corev1.DisruptionTarget).Reason == "EvictionByEvictionAPI"
+	done := otherEviction
+	switch {
+	case tainted && !o.now.latest.Before(first.due):
+		o.actions[PodEvicted]++
+		o.checkBudgetWait(pod, first)
+		if !drainable && !slices.ContainsFunc(recent, hasForeignNoExecute) {
+			done = lifecycleEviction
+		}
+	case drainable && byEvictionAPI:
+		o.actions[PodDrained]++
+		o.checkDrain(pod)
+	case tainted:
+		o.violate(PodEarly, "%s was due under %s at %s", describe(pod), first.taint, clock(first.due))
+	default:
+		o.violate(PodWithoutCause, "%s", describe(pod))
+	}
+	o.checkHolds(done, pod.Spec.NodeName, describe(pod)+" was evicted")
+}
+
+func hasForeignNoExecute(node nodeState) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return isForeign(t) && t.Effect == corev1.TaintEffectNoExecute
+	})
+}
+
+func (o *Observer) checkBudgetWait(pod *corev1.Pod, first eviction) {
+	if !guarded(pod) {
+		return
+	}
+	o.actions[BudgetWaitedOut]++
+	if allowed := first.due.Add(o.rules.BudgetWait); o.now.latest.Before(allowed) {
+		o.violate(BudgetIgnored, "%s was protected until %s", describe(pod), clock(allowed))
+	}
+}
+
+func (o *Observer) checkDrain(pod *corev1.Pod) {
+	owner := metav1.GetControllerOf(pod)
+	_, tolerates := firstToleration(pod, corev1.Taint{Key: degradedKey, Effect: corev1.TaintEffectNoSchedule})
+	mirror := metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
+	if owner == nil || owner.Kind == "DaemonSet" || mirror || tolerates || guarded(pod) {
+		o.violate(WronglyDrained, "%s", describe(pod))
+	}
+}
