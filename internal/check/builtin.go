@@ -1,0 +1,110 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
+)
+
+// defaultToleration is what admission gives a pod, and so how long the built-in eviction waits.
+const defaultToleration = 5 * time.Minute
+
+// BuiltInEviction reports whether kube-controller-manager may be deleting pods
+// from tainted nodes. It is false only if that is known not to be so.
+func BuiltInEviction(ctx context.Context, client kubernetes.Interface) (mayBeOn bool, why string) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	server, err := serverVersion(ctx, client)
+	if err != nil {
+		return true, printable(fmt.Sprintf("cannot read the version of Kubernetes: %v", err))
+	}
+	kcms := findControllerManagers(ctx, client, server)
+	if kcms.unseen != nil {
+		return true, printable(kcms.unseen.Error())
+	}
+	if evicting := kcms.where(controllerManager.evicts); len(evicting) > 0 {
+		return true, "taint eviction is on in " + some(evicting)
+	}
+	return false, "no " + kcmName + " evicts"
+}
+
+func (ms controllerManagers) judgeBuiltIn(opts *options.Options) Finding {
+	if ms.unseen != nil {
+		return unknown("%v", ms.unseen).remedy("See for yourself that --controllers of every %s has -nodelifecycle.", kcmName)
+	}
+	on := ms.where(controllerManager.runsNodeLifecycle)
+	switch {
+	case len(on) == 0:
+		return pass("off in every %s", kcmName)
+	case opts.DryRun:
+		return pass("on in %s, which a dry run does not disturb", some(on))
+	}
+	return fail("still on in %s", some(on)).remedy("Once node-lifecycle-manager runs, give %s %s.", kcmName, ms.wantedControllers())
+}
+
+func (ms controllerManagers) judgeOthers() Finding {
+	if ms.unseen != nil {
+		return unknown("%v", ms.unseen).remedy("See for yourself that --controllers of every %s starts with *.", kcmName)
+	}
+	if pods := ms.where(controllerManager.lacksStar); len(pods) > 0 {
+		return fail("--controllers has no * in %s, so all controllers that it does not name are off", some(pods)).
+			remedy("Give %s %s.", kcmName, ms.wantedControllers())
+	}
+	if pods := ms.where(controllerManager.namesUnknownController); len(pods) > 0 {
+		return fail("%s cannot start: before Kubernetes %s there is no %s", some(pods), separateEvictionSince, taintEvictionController).
+			remedy("Give %s %s.", kcmName, ms.wantedControllers())
+	}
+	return pass("--controllers of every %s is sound", kcmName)
+}
+
+func (ms controllerManagers) judgeEviction(opts *options.Options) Finding {
+	settings := strings.Join(settingsThatDelay(opts), ", ")
+	evicting := ms.where(controllerManager.evicts)
+	switch {
+	case len(evicting) > 0 && settings != "":
+		return fail("on in %s, which defeats %s and `pause`", some(evicting), settings).
+			remedy("Give %s %s, and keep --taint-eviction true.", kcmName, ms.wantedControllers())
+	case !opts.TaintEviction:
+		return ms.judgeSoleEvictor()
+	case ms.unseen != nil && settings != "":
+		return unknown("%v; its taint eviction would defeat %s", ms.unseen, settings).
+			remedy("See for yourself that --controllers of every %s has -nodelifecycle and, from Kubernetes %s, -%s.", kcmName, separateEvictionSince, taintEvictionController)
+	case ms.unseen != nil:
+		return pass("these flags work whether or not %s evicts; `pause` needs it not to", kcmName)
+	case len(evicting) == 0:
+		return pass("only node-lifecycle-manager evicts")
+	}
+	return pass("also on in %s: harmless with these flags, but `pause` cannot stop it", some(evicting))
+}
+
+// judgeSoleEvictor is for --taint-eviction=false, which counts on kube-controller-manager.
+func (ms controllerManagers) judgeSoleEvictor() Finding {
+	remedy := fmt.Sprintf("Drop --taint-eviction=false, unless every %s is %s or later and runs %s.", kcmName, independentEvictionSince, taintEvictionController)
+	if ms.unseen != nil {
+		return unknown("%v, and with --taint-eviction=false only it evicts", ms.unseen).remedy("%s", remedy)
+	}
+	if idle := ms.where(func(m controllerManager) bool { return !m.evicts() }); len(idle) > 0 {
+		return fail("nobody evicts: --taint-eviction is false, and it does not work in %s", some(idle)).remedy("%s", remedy)
+	}
+	return pass("left to %s, which `pause` cannot stop", kcmName)
+}
+
+// settingsThatDelay names the flags that keep a pod longer than the built-in eviction would.
+func settingsThatDelay(opts *options.Options) []string {
+	var flags []string
+	if opts.PodEvictionTimeout > defaultToleration {
+		flags = append(flags, "--pod-eviction-timeout")
+	}
+	if opts.MassSilenceThreshold > 0 {
+		flags = append(flags, "--mass-silence-threshold")
+	}
+	if opts.DisruptionBudgetWait > 0 {
+		flags = append(flags, "--disruption-budget-wait")
+	}
+	return flags
+}

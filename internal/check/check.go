@@ -1,0 +1,107 @@
+// Package check finds what would keep node-lifecycle-manager from doing its
+// job in a cluster. It changes nothing there.
+package check
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/version"
+	apiversion "k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
+)
+
+const requestTimeout = 10 * time.Second
+
+var (
+	oldestTested = version.MajorMinor(1, 25)
+	newestTested = version.MajorMinor(1, 37)
+)
+
+// Run makes every check once. alsoNeeded are permissions that opts does not imply.
+func Run(ctx context.Context, config *rest.Config, opts *options.Options, alsoNeeded ...authorizationv1.ResourceAttributes) Findings {
+	c, err := newChecker(config, opts, alsoNeeded)
+	if err != nil {
+		return Findings{{Check: "api-server", Result: Fail, Detail: err.Error(), Remedy: "Repair the kubeconfig."}}
+	}
+	findings, _ := c.run(ctx)
+	return findings
+}
+
+type checker struct {
+	config *rest.Config
+	client kubernetes.Interface
+	opts   *options.Options
+	needed []authorizationv1.ResourceAttributes
+
+	// The two checks that cost more than a request.
+	permissions, heartbeats memo
+}
+
+func newChecker(config *rest.Config, opts *options.Options, alsoNeeded []authorizationv1.ResourceAttributes) (*checker, error) {
+	config = rest.CopyConfig(config)
+	config.Timeout = requestTimeout
+	client, err := kubernetes.NewForConfig(config)
+	return &checker{config: config, client: client, opts: opts, needed: append(permissionsFor(opts), alsoNeeded...)}, err
+}
+
+func (c *checker) run(ctx context.Context) (findings Findings, answered bool) {
+	server, err := serverVersion(ctx, c.client)
+	var kcms controllerManagers
+	if err == nil {
+		kcms = findControllerManagers(ctx, c.client, server)
+	}
+	add := func(name string, f Finding) {
+		f.Check = name
+		findings = append(findings, f)
+	}
+	ask := func(name string, check func() Finding) {
+		if err != nil {
+			add(name, unknown("not checked").remedy("Reach the API server first."))
+			return
+		}
+		add(name, check())
+	}
+	add("api-server", judgeServer(c.config.Host, server, err))
+	ask("permissions", func() Finding { return c.permissions.get(ctx, c.checkPermissions) })
+	ask("built-in-controller", func() Finding { return kcms.judgeBuiltIn(c.opts) })
+	ask("other-controllers", kcms.judgeOthers)
+	ask("taint-eviction", func() Finding { return kcms.judgeEviction(c.opts) })
+	ask("kubelet-heartbeats", func() Finding { return c.heartbeats.get(ctx, c.checkHeartbeats) })
+	add(certificateCheck, checkCertificate(c.config, time.Now()))
+	return findings, err == nil
+}
+
+func serverVersion(ctx context.Context, client kubernetes.Interface) (*version.Version, error) {
+	body, err := client.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
+	if err != nil {
+		return nil, err
+	}
+	var info apiversion.Info
+	if err := json.Unmarshal(body, &info); err != nil {
+		return nil, fmt.Errorf("reading /version: %w", err)
+	}
+	return version.ParseGeneric(info.GitVersion)
+}
+
+func judgeServer(host string, server *version.Version, err error) Finding {
+	switch {
+	case apierrors.IsUnauthorized(err):
+		return fail("%s does not accept our credentials", host).remedy("Renew the kubeconfig.")
+	case err != nil:
+		return fail("no answer from %s: %v", host, err).remedy("Correct --kubeconfig or --master, or start the API server.")
+	case server.LessThan(oldestTested):
+		return fail("%s runs Kubernetes %s", host, server).remedy("Upgrade the cluster to %s or later.", oldestTested)
+	case server.AtLeast(newestTested.AddMinor(1)):
+		return unknown("%s runs Kubernetes %s; this build was tested up to %s", host, server, newestTested).
+			remedy("Upgrade node-lifecycle-manager, or try it with --dry-run first.")
+	}
+	return pass("%s runs Kubernetes %s", host, server)
+}
