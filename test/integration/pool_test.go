@@ -1,0 +1,108 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
+)
+
+// wipedPrefixes are the etcd keys of all that a test may leave in a control plane that is used again.
+var wipedPrefixes = []string{
+	"/registry/validatingwebhookconfigurations/",
+	"/registry/poddisruptionbudgets/",
+	"/registry/events/",
+	"/registry/configmaps/kube-system/node-lifecycle-manager",
+	"/registry/leases/kube-system/node-lifecycle-manager",
+	"/registry/leases/kube-system/kube-controller-manager",
+	"/registry/leases/kube-node-lease/",
+	"/registry/pods/",
+	"/registry/minions/",
+}
+
+// pool reuses control planes, because starting one costs more CPU than most tests do.
+type pool struct {
+	binaries controlplane.Binaries
+
+	mu   sync.Mutex
+	idle []*controlplane.ControlPlane
+}
+
+// take returns an empty control plane that has the shipped RBAC.
+func (p *pool) take(ctx context.Context) (*controlplane.ControlPlane, error) {
+	if cp := p.takeIdle(); cp != nil {
+		return cp, nil
+	}
+	cp, err := controlplane.Start(ctx, controlplane.Options{Binaries: p.binaries})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := harness.InstallRBAC(ctx, cp); err != nil {
+		return nil, errors.Join(err, cp.Stop())
+	}
+	return cp, nil
+}
+
+func (p *pool) takeIdle() *controlplane.ControlPlane {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil
+	}
+	cp := p.idle[0]
+	p.idle = p.idle[1:]
+	return cp
+}
+
+func (p *pool) giveBack(cp *controlplane.ControlPlane) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if err := wipe(ctx, cp); err != nil {
+		return errors.Join(err, cp.Stop())
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, cp)
+	return nil
+}
+
+func (p *pool) stop() (err error) {
+	for cp := p.takeIdle(); cp != nil; cp = p.takeIdle() {
+		err = errors.Join(err, cp.Stop())
+	}
+	return err
+}
+
+// wipe deletes in etcd, where no finalizer, webhook or grace period is in the way.
+func wipe(ctx context.Context, cp *controlplane.ControlPlane) error {
+	return wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		for _, prefix := range wipedPrefixes {
+			found, err := cp.Etcd.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+			if err != nil {
+				return false, err
+			}
+			// One key at a time: the API server expects each change to have a revision of its own.
+			for _, entry := range found.Kvs {
+				if _, err := cp.Etcd.Delete(ctx, string(entry.Key)); err != nil {
+					return false, err
+				}
+			}
+		}
+		fromCache := metav1.ListOptions{ResourceVersion: "0"}
+		nodes, nodesErr := cp.Client.CoreV1().Nodes().List(ctx, fromCache)
+		pods, podsErr := cp.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, fromCache)
+		leases, leasesErr := cp.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, fromCache)
+		if err := errors.Join(nodesErr, podsErr, leasesErr); err != nil {
+			return false, err
+		}
+		return len(nodes.Items)+len(pods.Items)+len(leases.Items) == 0, nil
+	})
+}
