@@ -1,0 +1,56 @@
+package main
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"slices"
+)
+
+func (r release) writeTarballs(binaries []binary) error {
+	var sums []byte
+	for _, b := range binaries {
+		content, err := r.tarball(b)
+		if err != nil {
+			return err
+		}
+		name := r.baseName(b) + ".tar.gz"
+		if err := r.write(name, content); err != nil {
+			return err
+		}
+		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(content), name)
+	}
+	return r.write("SHA256SUMS", sums)
+}
+
+// tarball holds all that an install needs: the binary, its image, and manifests that name that image.
+func (r release) tarball(b binary) ([]byte, error) {
+	image, err := r.imageArchive(b, r.version)
+	if err != nil {
+		return nil, err
+	}
+	manifests, err := readTree(filepath.Join(r.root, "manifests"), "manifests")
+	if err != nil {
+		return nil, err
+	}
+	checkoutImage := []byte(imageName(b, checkoutTag))
+	pod := slices.IndexFunc(manifests, func(f file) bool { return bytes.Contains(f.content, checkoutImage) })
+	if pod < 0 {
+		return nil, fmt.Errorf("no manifest names the image %s", checkoutImage)
+	}
+	manifests[pod].content = bytes.ReplaceAll(manifests[pod].content, checkoutImage, []byte(imageName(b, r.version)))
+
+	archive, err := r.tar(r.baseName(b), append(manifests, file{b.name, 0o755, b.content}, file{"image.tar", 0o644, image}))
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	if _, err := w.Write(archive); err != nil {
+		return nil, err
+	}
+	err = w.Close()
+	return out.Bytes(), err
+}

@@ -1,0 +1,86 @@
+// Command release packs built binaries into OCI archives and tarballs. The
+// same inputs always give the same bytes. `make image` and `make dist` run it.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// A version is used as it is for an image tag and in file names.
+var validVersion = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
+
+// release is what all artifacts of one run share.
+type release struct {
+	version string
+	time    time.Time
+	root    string // of the repository
+	out     string
+}
+
+// binary is a static Linux executable. Its image takes its file's name.
+type binary struct {
+	name, arch string
+	content    []byte
+}
+
+func main() {
+	var r release
+	flag.StringVar(&r.version, "version", "", "version to tag and name the artifacts with")
+	flag.StringVar(&r.root, "root", ".", "the repository")
+	flag.StringVar(&r.out, "out", "dist", "folder to write to")
+	epoch := flag.Int64("epoch", 1, "time of every file, in Unix seconds")
+	flag.Parse()
+	r.time = time.Unix(*epoch, 0).UTC()
+	if err := r.run(flag.Args()); err != nil {
+		fmt.Fprintln(os.Stderr, "release:", err)
+		os.Exit(1)
+	}
+}
+
+func (r release) run(args []string) error {
+	if len(args) < 2 || args[0] != "image" && args[0] != "dist" {
+		return errors.New("usage: release -version VERSION [flags] image|dist ARCH=BINARY [ARCH=BINARY]")
+	}
+	if !validVersion.MatchString(r.version) {
+		return fmt.Errorf("version %q cannot be an image tag: want letters, digits, '.', '_' and '-'", r.version)
+	}
+	var binaries []binary
+	for _, arg := range args[1:] {
+		arch, path, ok := strings.Cut(arg, "=")
+		if !ok {
+			return fmt.Errorf("got %q, want ARCH=BINARY", arg)
+		}
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		binaries = append(binaries, binary{filepath.Base(path), arch, content})
+	}
+	if err := os.MkdirAll(r.out, 0o755); err != nil {
+		return err
+	}
+	if args[0] == "image" {
+		return r.writeImages(binaries)
+	}
+	return r.writeTarballs(binaries)
+}
+
+func (r release) baseName(b binary) string {
+	return fmt.Sprintf("%s-%s-linux-%s", b.name, r.version, b.arch)
+}
+
+func (r release) write(name string, content []byte) error {
+	path := filepath.Join(r.out, name)
+	if err := os.WriteFile(path, content, 0o644); err != nil {
+		return err
+	}
+	fmt.Println("Wrote", path)
+	return nil
+}
