@@ -23,13 +23,13 @@ type Write struct {
 // Follow calls handle for each write from now on, in the order of commit, on
 // one goroutine. The channel it returns gets the outcome: nil once ctx ends, or
 // the reason why the record is incomplete.
-func (s *Store) Follow(ctx context.Context, handle func(Write)) (<-chan error, error) {
-	now, err := s.client.Get(ctx, nodePrefix, clientv3.WithCountOnly())
+func Follow(ctx context.Context, etcd *clientv3.Client, handle func(Write)) (<-chan error, error) {
+	now, err := etcd.Get(ctx, nodePrefix, clientv3.WithCountOnly())
 	if err != nil {
 		return nil, fmt.Errorf("read etcd's revision: %w", err)
 	}
 	// One watch over all three kinds, because separate watches have no common order.
-	watch := s.client.Watch(ctx, leasePrefix, clientv3.WithRange(clientv3.GetPrefixRangeEnd(podPrefix)),
+	watch := etcd.Watch(ctx, leasePrefix, clientv3.WithRange(clientv3.GetPrefixRangeEnd(podPrefix)),
 		clientv3.WithRev(now.Header.Revision+1), clientv3.WithPrevKV())
 	outcome := make(chan error, 1)
 	go func() {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
@@ -31,39 +30,44 @@ const (
 
 var serializer = protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
 
-// Store is a connection to a cluster's etcd.
-type Store struct{ client *clientv3.Client }
-
-// Open connects to the etcd at url.
-func Open(url string) (*Store, error) {
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{url}, DialTimeout: time.Minute})
-	if err != nil {
-		return nil, fmt.Errorf("connect to etcd at %s: %w", url, err)
-	}
-	return &Store{client}, nil
+// Put writes Nodes, Pods and Leases. Nothing validates them, so each needs a
+// UID and a creation time.
+func Put(ctx context.Context, etcd *clientv3.Client, objects iter.Seq[runtime.Object]) error {
+	return apply(ctx, etcd, objects, func(key string, object runtime.Object) (clientv3.Op, error) {
+		value, err := runtime.Encode(serializer, object)
+		return clientv3.OpPut(key, string(value)), err
+	})
 }
 
-// Close ends the connection.
-func (s *Store) Close() error { return s.client.Close() }
+// Delete removes Nodes, Pods and Leases.
+func Delete(ctx context.Context, etcd *clientv3.Client, objects iter.Seq[runtime.Object]) error {
+	return apply(ctx, etcd, objects, func(key string, _ runtime.Object) (clientv3.Op, error) {
+		return clientv3.OpDelete(key), nil
+	})
+}
 
-// Load writes Nodes, Pods and Leases. Nothing defaults or validates them, so
-// each needs a UID and a creation time.
-func (s *Store) Load(ctx context.Context, objects iter.Seq[runtime.Object]) error {
+func apply(ctx context.Context, etcd *clientv3.Client, objects iter.Seq[runtime.Object],
+	operation func(key string, object runtime.Object) (clientv3.Op, error),
+) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(writers)
 	commit := func(batch []clientv3.Op) {
 		group.Go(func() error {
-			_, err := s.client.Txn(ctx).Then(batch...).Commit()
+			_, err := etcd.Txn(ctx).Then(batch...).Commit()
 			return err
 		})
 	}
 	var batch []clientv3.Op
 	for object := range objects {
-		put, err := encode(object)
+		var op clientv3.Op
+		key, err := identify(object)
+		if err == nil {
+			op, err = operation(key, object)
+		}
 		if err != nil || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err(), group.Wait())
 		}
-		if batch = append(batch, put); len(batch) == batchSize {
+		if batch = append(batch, op); len(batch) == batchSize {
 			commit(batch)
 			batch = nil
 		}
@@ -72,8 +76,8 @@ func (s *Store) Load(ctx context.Context, objects iter.Seq[runtime.Object]) erro
 	return group.Wait()
 }
 
-func encode(object runtime.Object) (clientv3.Op, error) {
-	var key string
+// identify returns an object's key, and sets the kind that its encoding must name.
+func identify(object runtime.Object) (key string, err error) {
 	switch o := object.(type) {
 	case *corev1.Node:
 		key, o.APIVersion, o.Kind = nodePrefix+o.Name, "v1", "Node"
@@ -82,11 +86,7 @@ func encode(object runtime.Object) (clientv3.Op, error) {
 	case *coordinationv1.Lease:
 		key, o.APIVersion, o.Kind = leasePrefix+o.Namespace+"/"+o.Name, "coordination.k8s.io/v1", "Lease"
 	default:
-		return clientv3.Op{}, fmt.Errorf("cannot store a %T", object)
+		err = fmt.Errorf("cannot store a %T", object)
 	}
-	value, err := runtime.Encode(serializer, object)
-	if err != nil {
-		return clientv3.Op{}, fmt.Errorf("encode %s: %w", key, err)
-	}
-	return clientv3.OpPut(key, string(value)), nil
+	return key, err
 }

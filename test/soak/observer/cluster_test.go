@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 )
 
 var (
@@ -136,7 +135,7 @@ func withBudget(p *corev1.Pod) { p.Labels = map[string]string{GuardedLabel: ""} 
 
 func ownedBy(kind string) podOption {
 	return func(p *corev1.Pod) {
-		p.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Controller: ptr.To(true)}}
+		p.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Controller: new(true)}}
 	}
 }
 

@@ -1,0 +1,17 @@
+.PHONY: bench bench-docs soak soak-short
+
+SEED ?= 1
+DURATION ?= 10m
+
+bench: ## Measure ours beside stock (SCENARIO=a,b NODES=n ONLY=ours PROFILES=1 ARGS=--help)
+	CGO_ENABLED=0 $(GO) run ./test/bench $(if $(SCENARIO),--scenario=$(SCENARIO)) $(if $(NODES),--nodes=$(NODES)) \
+		$(if $(ONLY),--only=$(ONLY)) $(if $(PROFILES),--profiles) $(ARGS)
+
+bench-docs: ## Put the last benchmark run into docs/performance.md and its chart
+	CGO_ENABLED=0 $(GO) run ./test/bench --publish=docs $(ARGS)
+
+soak: ## Run random faults against two replicas (SEED=1,2,3 DURATION=10m NODES=100 ARGS=-v)
+	CGO_ENABLED=0 $(GO) run ./test/soak --seed=$(SEED) --duration=$(DURATION) $(if $(NODES),--nodes=$(NODES)) $(ARGS)
+
+soak-short: ## Run each fault of the soak once, in about a minute
+	@$(MAKE) --no-print-directory soak DURATION=30s

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log"
+	"os"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/storage"
+)
+
+// statusInterval is how often a kubelet posts a status that has not changed.
+const statusInterval = 5 * time.Minute
+
+// cluster is a control plane with healthy nodes and their pods.
+type cluster struct {
+	*controlplane.ControlPlane
+	bench       *bench
+	result      *result
+	kubelets    []*kubelet.Kubelet
+	audit       *auditLog
+	controllers []*controller
+}
+
+type clusterSpec struct {
+	binaries      controlplane.Binaries
+	nodes         int
+	renewInterval time.Duration
+}
+
+// withCluster runs use on a new cluster, and removes the cluster afterwards.
+func (b *bench) withCluster(ctx context.Context, r *result, spec clusterSpec, use func(context.Context, *cluster) error) (err error) {
+	dir, err := os.MkdirTemp("", "bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	audit, auditFlags, err := newAuditLog(dir)
+	if err != nil {
+		return err
+	}
+
+	log.Printf("  Loading %d nodes and %d pods", spec.nodes, spec.nodes*podsPerNode)
+	cp, err := controlplane.Start(ctx, controlplane.Options{
+		Binaries: spec.binaries, APIServerFlags: auditFlags,
+		FillEtcd: func(ctx context.Context, etcd *clientv3.Client) error {
+			defer log.Print("  Starting the API server")
+			return storage.Put(ctx, etcd, clusterObjects(spec.nodes, 4*spec.renewInterval))
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, cp.Stop()) }()
+	version, err := cp.Client.Discovery().ServerVersion()
+	if err != nil {
+		return err
+	}
+	r.Kubernetes = version.GitVersion
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	fleet, err := kubelet.NewFleet(ctx, cp.Config, kubelet.Options{RenewInterval: spec.renewInterval, NoWatches: true})
+	if err != nil {
+		return err
+	}
+	defer fleet.Stop()
+	c := &cluster{ControlPlane: cp, bench: b, result: r, audit: audit}
+	for i := range spec.nodes {
+		c.kubelets = append(c.kubelets, fleet.Adopt(nodeName(i)))
+	}
+	go c.postStatuses(ctx)
+	defer func() {
+		for _, running := range c.controllers {
+			running.Kill()
+		}
+	}()
+	return use(ctx, c)
+}
+
+func (c *cluster) postStatuses(ctx context.Context) {
+	turns := time.NewTicker(statusInterval / time.Duration(len(c.kubelets)))
+	defer turns.Stop()
+	for i := 0; ; i++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-turns.C:
+			c.kubelets[i%len(c.kubelets)].SetReady(true)
+		}
+	}
+}

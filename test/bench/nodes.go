@@ -1,0 +1,119 @@
+package main
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"iter"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
+)
+
+const (
+	zoneCount     = 3
+	podsPerNode   = 30
+	imagesPerNode = 50
+)
+
+func nodeName(i int) string { return fmt.Sprintf("node-%05d", i) }
+func zoneName(i int) string { return fmt.Sprintf("region-1%c", 'a'+i%zoneCount) }
+
+func digest(format string, args ...any) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, format, args...)))
+}
+
+// clusterObjects yields a healthy cluster as the API server would have stored it.
+func clusterObjects(nodes int, leaseDuration time.Duration) iter.Seq[runtime.Object] {
+	created := metav1.NewTime(time.Now().Add(-time.Hour))
+	return func(yield func(runtime.Object) bool) {
+		for i := range nodes {
+			node := newNode(i, created)
+			if !yield(node) || !yield(newLease(node, leaseDuration)) {
+				return
+			}
+			for slot := range podsPerNode {
+				if !yield(newPod(i, slot, created)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func nodeIP(i int) string { return fmt.Sprintf("10.0.%d.%d", i/250, i%250+1) }
+
+func newNode(i int, created metav1.Time) *corev1.Node {
+	name := nodeName(i)
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:              resource.MustParse("16"),
+		corev1.ResourceMemory:           resource.MustParse("64Gi"),
+		corev1.ResourceEphemeralStorage: resource.MustParse("200Gi"),
+		corev1.ResourcePods:             resource.MustParse("110"),
+	}
+	condition := func(kind corev1.NodeConditionType, status corev1.ConditionStatus, reason, message string) corev1.NodeCondition {
+		return corev1.NodeCondition{
+			Type: kind, Status: status, Reason: reason, Message: message, LastHeartbeatTime: created, LastTransitionTime: created,
+		}
+	}
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, UID: uuid.NewUUID(), CreationTimestamp: created,
+			Labels: map[string]string{
+				corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: "standard-16",
+				corev1.LabelTopologyRegion: "region-1", corev1.LabelTopologyZone: zoneName(i),
+				corev1.LabelOSStable: "linux", "beta.kubernetes.io/os": "linux",
+				corev1.LabelArchStable: "amd64", "beta.kubernetes.io/arch": "amd64",
+			},
+			Annotations: map[string]string{
+				"node.alpha.kubernetes.io/ttl":                           "0",
+				"volumes.kubernetes.io/controller-managed-attach-detach": "true",
+			},
+		},
+		Spec: corev1.NodeSpec{ProviderID: "example://" + zoneName(i) + "/" + name},
+		Status: corev1.NodeStatus{
+			Capacity: capacity, Allocatable: capacity,
+			Conditions: []corev1.NodeCondition{
+				condition(corev1.NodeMemoryPressure, corev1.ConditionFalse, "KubeletHasSufficientMemory", "enough memory"),
+				condition(corev1.NodeDiskPressure, corev1.ConditionFalse, "KubeletHasNoDiskPressure", "enough disk space"),
+				condition(corev1.NodePIDPressure, corev1.ConditionFalse, "KubeletHasSufficientPID", "enough process IDs"),
+				condition(corev1.NodeReady, corev1.ConditionTrue, "KubeletReady", "the kubelet is ready"),
+			},
+			Addresses: []corev1.NodeAddress{
+				{Type: corev1.NodeInternalIP, Address: nodeIP(i)}, {Type: corev1.NodeHostName, Address: name},
+			},
+			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: 10250}},
+			NodeInfo: corev1.NodeSystemInfo{
+				MachineID: digest("machine %d", i)[:32], SystemUUID: string(uuid.NewUUID()), BootID: string(uuid.NewUUID()),
+				KernelVersion: "6.12.0", OSImage: "Debian GNU/Linux 13", ContainerRuntimeVersion: "containerd://2.1.0",
+				KubeletVersion: "v1.37.2", OperatingSystem: "linux", Architecture: "amd64",
+			},
+		},
+	}
+	for n := range imagesPerNode {
+		repository := fmt.Sprintf("registry.example.com/platform/service-%d", (i+n)%500)
+		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{
+			Names:     []string{repository + "@sha256:" + digest("%s", repository), repository + ":v1.8.3"},
+			SizeBytes: int64(n+1) << 23,
+		})
+	}
+	return node
+}
+
+func newLease(node *corev1.Node, duration time.Duration) *coordinationv1.Lease {
+	return &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: corev1.NamespaceNodeLease, Name: node.Name, UID: uuid.NewUUID(), CreationTimestamp: node.CreationTimestamp,
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
+		},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity:       &node.Name,
+			LeaseDurationSeconds: new(int32(duration.Seconds())),
+			RenewTime:            new(metav1.NowMicro()),
+		},
+	}
+}

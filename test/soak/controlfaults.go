@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
+)
+
+func (s *soak) restartAPIServer(ctx context.Context, d dice) error {
+	length := 2*rules.RenewInterval + d.seconds(0, 5)
+	s.fault("API server restart", "away for %v", length)
+	s.cp.StopAPIServer()
+	if err := sleep(ctx, length); err != nil {
+		return err
+	}
+	s.observer.APIServerAway(time.Now())
+	defer s.journal.Print("END of the API server restart")
+	return s.cp.StartAPIServer(ctx)
+}
+
+func (s *soak) fillEtcd(ctx context.Context, d dice) error {
+	length := d.seconds(1, 7)
+	s.fault("etcd out of space", "for %v", length)
+	if err := s.cp.RefuseWrites(ctx); err != nil {
+		return err
+	}
+	if err := sleep(ctx, length); err != nil {
+		return err
+	}
+	return s.cp.AcceptWrites(ctx)
+}
+
+// throughProxies applies a fault to the requests of both replicas for a while.
+func (s *soak) throughProxies(ctx context.Context, length time.Duration, begin func(*proxy.Proxy) (end func())) error {
+	for _, r := range s.replicas {
+		defer begin(r.proxy)()
+	}
+	return sleep(ctx, length)
+}
+
+func (s *soak) stallWatches(ctx context.Context, d dice) error {
+	resources, length := someOf(d, []string{"leases", "nodes", "pods"}, 1+d.IntN(3)), d.seconds(5, 13)
+	s.fault("stalled watches", "%v for %v", resources, length)
+	return s.throughProxies(ctx, length, func(p *proxy.Proxy) func() { return p.Stall(proxy.Resource(resources...)) })
+}
+
+func (s *soak) refuseRequests(ctx context.Context, d dice) error {
+	resources := someOf(d, []string{"nodes", "nodes/status", "pods", "pods/status", "pods/eviction", "events", "configmaps", "leases"}, 1+d.IntN(6))
+	status, length := oneOf(d, http.StatusInternalServerError, http.StatusServiceUnavailable, http.StatusTooManyRequests), d.seconds(2, 7)
+	s.fault("refused writes", "%v with %d for %v", resources, status, length)
+	return s.throughProxies(ctx, length, func(p *proxy.Proxy) func() {
+		return p.Refuse(proxy.All(proxy.Writes, proxy.Resource(resources...)), status)
+	})
+}
+
+// slowRequests widens the gap between a look and the write that rests on it.
+func (s *soak) slowRequests(ctx context.Context, d dice) error {
+	delay, length := d.seconds(0.1, 0.6), d.seconds(3, 7)
+	s.fault("slow requests", "by %v for %v", delay, length)
+	return s.throughProxies(ctx, length, func(p *proxy.Proxy) func() { return p.Delay(proxy.Everything, delay) })
+}
+
+func (s *soak) killLeader(ctx context.Context, _ dice) error {
+	return s.withLeader(ctx, "leader killed", func(r *replica, leader *process.Process) error {
+		r.killed.Store(leader)
+		leader.Kill()
+		return nil
+	})
+}
+
+func (s *soak) stopLeader(ctx context.Context, _ dice) error {
+	return s.withLeader(ctx, "leader stopped", func(r *replica, leader *process.Process) error {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		r.stopped.Store(leader)
+		_, err := leader.Terminate(ctx)
+		return err
+	})
+}
+
+// freezeLeader may be short enough for the leader to keep its Lease, or long enough for the standby to take it.
+func (s *soak) freezeLeader(ctx context.Context, d dice) error {
+	length := d.seconds(1, 10)
+	return s.withLeader(ctx, "leader frozen", func(_ *replica, leader *process.Process) error {
+		if err := leader.Freeze(); err != nil {
+			return err
+		}
+		if err := sleep(ctx, length); err != nil {
+			return err
+		}
+		s.journal.Print("END of the freeze")
+		return leader.Thaw()
+	})
+}
+
+// pause either expires or is ended by resume. Other faults may defeat both commands for a while.
+func (s *soak) pause(ctx context.Context, d dice) error {
+	length := d.seconds(8, 14).Round(time.Second)
+	asked := oneOf(d, length, time.Hour)
+	s.fault("pause", "for %v, of %v asked", length, asked)
+	var began time.Time
+	if err := persist(ctx, func() error {
+		began = time.Now()
+		return s.command(ctx, "pause", "--for="+asked.String(), "--reason=soak")
+	}); err != nil {
+		return err
+	}
+	// The record's expiry may be rounded down to a second.
+	end := began.Add(length)
+	s.observer.Paused(time.Now(), end.Add(-time.Second))
+	if err := sleep(ctx, time.Until(end)); err != nil || asked == length {
+		return err
+	}
+	return persist(ctx, func() error { return s.command(ctx, "resume") })
+}
+
+func (s *soak) command(ctx context.Context, args ...string) error {
+	result, err := s.binary.Run(ctx, append(args, "--kubeconfig="+s.adminKubeconfig)...)
+	if err == nil && result.ExitCode != 0 {
+		err = fmt.Errorf("%s exited with %d: %s", args[0], result.ExitCode, result.Stderr)
+	}
+	return err
+}
