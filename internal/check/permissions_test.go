@@ -1,0 +1,83 @@
+package check
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
+)
+
+func describeAll(permissions []permission) []string {
+	var all []string
+	for _, p := range permissions {
+		all = append(all, p.Group+" "+describe(p))
+	}
+	slices.Sort(all)
+	return all
+}
+
+// shippedPermissions spells out the rules of the manager's own roles.
+func shippedPermissions(t *testing.T) []permission {
+	t.Helper()
+	manifest, err := harness.ReadManifest("rbac.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var granted []permission
+	for document := range strings.SplitSeq(string(manifest), "\n---\n") {
+		var role rbacv1.Role
+		if err := yaml.Unmarshal([]byte(document), &role); err != nil {
+			t.Fatal(err)
+		}
+		if role.Name != "node-lifecycle-manager" {
+			continue
+		}
+		for _, rule := range role.Rules {
+			// Joined, so that a second group or name shows as a difference.
+			p := permission{Namespace: role.Namespace, Group: strings.Join(rule.APIGroups, ","), Name: strings.Join(rule.ResourceNames, ",")}
+			for _, p.Resource = range rule.Resources {
+				for _, p.Verb = range rule.Verbs {
+					granted = append(granted, p)
+				}
+			}
+		}
+	}
+	return granted
+}
+
+func TestShippedRBACGrantsExactlyWhatAllFeaturesNeed(t *testing.T) {
+	opts := options.New()
+	opts.DisruptionBudgetWait = time.Minute
+	if diff := cmp.Diff(describeAll(permissionsFor(opts)), describeAll(shippedPermissions(t))); diff != "" {
+		t.Errorf("-needed +granted:\n%s", diff)
+	}
+}
+
+func TestPermissionsFollowTheFlags(t *testing.T) {
+	for _, test := range []struct {
+		change func(*options.Options)
+		text   string
+		needed bool
+	}{
+		{func(*options.Options) {}, "pods/eviction", false},
+		{func(o *options.Options) { o.DegradedNodeAction = "evict" }, "pods/eviction", true},
+		{func(o *options.Options) { o.TaintEviction = false }, "delete", false},
+		{func(o *options.Options) { o.LeaderElection.LeaderElect = false }, "update", false},
+		{func(o *options.Options) { o.LeaderElection.ResourceName = "other" }, "other-pause", true},
+		{func(o *options.Options) { o.DryRun = true }, "patch", false},
+		{func(o *options.Options) { o.DryRun = true }, "create", false},
+	} {
+		opts := options.New()
+		test.change(opts)
+		if all := strings.Join(describeAll(permissionsFor(opts)), "\n"); strings.Contains(all, test.text) != test.needed {
+			t.Errorf("want %q needed to be %v in:\n%s", test.text, test.needed, all)
+		}
+	}
+}

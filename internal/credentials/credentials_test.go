@@ -1,0 +1,150 @@
+package credentials
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/ktesting"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// kubeconfig returns one with a new certificate.
+func kubeconfig(t *testing.T, lifetime time.Duration) []byte {
+	t.Helper()
+	ca, err := controlplane.NewCA()
+	must(t, err)
+	pair, err := ca.ClientCertificate("user", nil, lifetime)
+	must(t, err)
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	must(t, controlplane.WriteKubeconfig(path, &rest.Config{
+		Host:            "https://127.0.0.1:1",
+		TLSClientConfig: rest.TLSClientConfig{CAData: ca.PEM(), CertData: pair.Cert, KeyData: pair.Key},
+	}))
+	content, err := os.ReadFile(path)
+	must(t, err)
+	return content
+}
+
+func write(t *testing.T, path string, content []byte) {
+	t.Helper()
+	must(t, os.WriteFile(path, content, 0o600))
+}
+
+// awaitAfter runs AwaitChange for a minute on a file that change alters.
+func awaitAfter(t *testing.T, original []byte, change func(path string)) (changed bool, log string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "link")
+	write(t, path+".target", original)
+	must(t, os.Symlink(path+".target", path))
+	logger := ktesting.NewLogger(t, ktesting.NewConfig(ktesting.BufferLogs(true)))
+	ctx, cancel := context.WithTimeout(klog.NewContext(t.Context(), logger), time.Minute)
+	defer cancel()
+	result := make(chan error)
+	go func() {
+		got, err := AwaitChange(ctx, []string{path + ".absent", path})
+		if err == nil && got != path {
+			err = errors.New("it named " + got)
+		}
+		result <- err
+	}()
+	synctest.Wait()
+	change(path)
+	err := <-result
+	if !errors.Is(err, context.DeadlineExceeded) {
+		must(t, err)
+	}
+	return err == nil, logger.GetSink().(ktesting.Underlier).GetBuffer().String()
+}
+
+func TestRenewalIsSeen(t *testing.T) {
+	for name, renew := range map[string]func(t *testing.T, path string, content []byte){
+		"in place": write,
+		"by rename": func(t *testing.T, path string, content []byte) {
+			write(t, path+".new", content)
+			must(t, os.Rename(path+".new", path+".target"))
+		},
+		"by a swap of symlinks": func(t *testing.T, path string, content []byte) {
+			write(t, path+".new", content)
+			must(t, os.Symlink(path+".new", path+".link"))
+			must(t, os.Rename(path+".link", path))
+		},
+		"after a broken one": func(t *testing.T, path string, content []byte) {
+			write(t, path, []byte("{"))
+			time.Sleep(10 * time.Second)
+			write(t, path, content)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				if changed, _ := awaitAfter(t, kubeconfig(t, time.Hour), func(path string) { renew(t, path, kubeconfig(t, time.Hour)) }); !changed {
+					t.Error("the renewal went unseen")
+				}
+			})
+		})
+	}
+}
+
+func TestUnusableContentIsLoggedOnceAndWaitedOut(t *testing.T) {
+	for name, spoil := range map[string]func(t *testing.T, path string){
+		"empty":   func(t *testing.T, path string) { write(t, path, nil) },
+		"missing": func(t *testing.T, path string) { must(t, os.Remove(path)) },
+		"expired": func(t *testing.T, path string) { write(t, path, kubeconfig(t, -time.Minute)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				changed, log := awaitAfter(t, kubeconfig(t, time.Hour), func(path string) { spoil(t, path) })
+				if changed || strings.Count(log, "not usable") != 1 {
+					t.Errorf("changed is %v, and the log is:\n%s", changed, log)
+				}
+			})
+		})
+	}
+}
+
+func TestRewritingTheSameContentIsNoChange(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		content := kubeconfig(t, time.Hour)
+		if changed, log := awaitAfter(t, content, func(path string) { write(t, path, content) }); changed || log != "" {
+			t.Errorf("changed is %v, and the log is:\n%s", changed, log)
+		}
+	})
+}
+
+func TestNoPrefixOfAKubeconfigIsUsable(t *testing.T) {
+	content := bytes.TrimSpace(kubeconfig(t, time.Hour))
+	whole := shapeOf("kubeconfig", content)
+	must(t, whole.admits("kubeconfig", content))
+	// The last base64 group may hold nothing but the key's final newline.
+	for length := range len(content) - 4 {
+		if whole.admits("kubeconfig", content[:length]) == nil {
+			t.Fatalf("admitted:\n%s", content[:length])
+		}
+	}
+}
+
+func TestAPartOfAMergedKubeconfigMayChange(t *testing.T) {
+	const part = "users: [{name: user, user: {token: %s}}]"
+	synctest.Test(t, func(t *testing.T) {
+		renew := func(path string) { write(t, path, []byte(strings.Replace(part, "%s", "new", 1))) }
+		if changed, _ := awaitAfter(t, []byte(strings.Replace(part, "%s", "old", 1)), renew); !changed {
+			t.Error("the renewal went unseen")
+		}
+	})
+}
