@@ -75,7 +75,7 @@ rules:
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [node-lifecycle-manager-status]
-  verbs: [create, patch]
+  verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

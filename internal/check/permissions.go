@@ -38,7 +38,7 @@ func permissionsFor(opts *options.Options) []permission {
 	need(permission{Resource: "nodes", Subresource: "status"}, "patch")
 	need(permission{Resource: "pods", Subresource: "status"}, "patch")
 	need(permission{Resource: "events"}, "create")
-	need(permission{Resource: "configmaps", Namespace: namespace, Name: name + "-status"}, "create", "patch")
+	need(permission{Resource: "configmaps", Namespace: namespace, Name: name + "-status"}, "get", "create", "patch")
 	if opts.TaintEviction {
 		need(permission{Resource: "pods"}, "delete")
 	}
