@@ -54,7 +54,8 @@ func (r release) image(b binary) (v1.Image, error) {
 		RootFS:       v1.RootFS{Type: "layers"},
 		Config: v1.Config{
 			Entrypoint: []string{"/" + b.name},
-			User:       "65532:65532",
+			Env:        []string{"PATH=/"},
+			User:       r.user,
 			Labels:     map[string]string{"org.opencontainers.image.title": b.name, "org.opencontainers.image.version": r.version},
 		},
 	})

@@ -22,6 +22,7 @@ type release struct {
 	time    time.Time
 	root    string // of the repository
 	out     string
+	user    string // of the image
 }
 
 // binary is a static Linux executable. Its image takes its file's name.
@@ -35,6 +36,7 @@ func main() {
 	flag.StringVar(&r.version, "version", "", "version to tag and name the artifacts with")
 	flag.StringVar(&r.root, "root", ".", "the repository")
 	flag.StringVar(&r.out, "out", "dist", "folder to write to")
+	flag.StringVar(&r.user, "user", "65532:65532", "user that the image runs as")
 	epoch := flag.Int64("epoch", 1, "time of every file, in Unix seconds")
 	flag.Parse()
 	r.time = time.Unix(*epoch, 0).UTC()

@@ -1,0 +1,167 @@
+# The steps of the test. Each takes the cluster from where the one before left it.
+
+kubeadm_conf=/etc/kubernetes/controller-manager.conf
+
+unpack() {
+	folder=$W/dist$1
+	follow node install.md "Get a release#2"
+	expect_output "node-lifecycle-manager v0.0.0-e2e.$1 "
+	folder+=/release
+}
+
+pod_field() { kube -n kube-system get pod node-lifecycle-manager-cp1 -o jsonpath="{$1}"; }
+pod_runs() { [[ $(pod_field '.spec.containers[0].image') == *:$1 && $(pod_field '.status.containerStatuses[0].ready') == true ]]; }
+pod_is_gone() { [ -z "$(kube -n kube-system get pods -l component=node-lifecycle-manager -o name)" ]; }
+
+# Each start of the manager elects itself under a new identity.
+leader() { kube -n kube-system get lease node-lifecycle-manager -o jsonpath='{.spec.holderIdentity}'; }
+leader_is_not() { local now && now=$(leader) && [ -n "$now" ] && [ "$now" != "$1" ]; }
+is_ready() { on_host curl -ksf https://127.0.0.1:10277/readyz; }
+
+# expect_new_start COMMAND...
+expect_new_start() {
+	local before
+	before=$(leader)
+	"$@"
+	await "a new start after: $*" leader_is_not "$before"
+	await "readiness" is_ready
+}
+
+# Only a running node lifecycle controller turns a cordon into a taint.
+expect_someone_in_charge() {
+	kube cordon cp1 >/dev/null
+	await "the cordon's taint" node_has_taint unschedulable
+	kube uncordon cp1 >/dev/null
+	await "the cordon's taint to go" node_is_untainted
+}
+
+try_it() {
+	step "Trying it with --dry-run"
+	unpack 1
+	follow node install.md "Try it#1"
+	expect_output "^pass +built-in-controller +on in"
+	expect_output "Caches are synced"
+}
+
+install_and_migrate() {
+	step "Installing the static pod"
+	follow node install.md "As a static pod#1"
+	await "the pod" pod_runs v0.0.0-e2e.1
+
+	step "Turning the built-in controller off"
+	follow node install.md "Turn the built-in controller off#1"
+	sed '1,/^controllerManager:/d' "$folder/manifests/kubeadm-config.yaml" | sed -i '/^controllerManager:/r /dev/stdin' "$folder/cluster.yaml"
+	follow node install.md "Turn the built-in controller off#2"
+	follow node install.md "Check#1"
+	expect_output "^pass +taint-eviction +only node-lifecycle-manager evicts"
+	await "the other controllers" kcm_health_is '[+]deployment-controller' '[+]node-lifecycle-controller'
+	expect_someone_in_charge
+	follow node metrics.md "Routes#1"
+	expect_output "^node_lifecycle_manager_leading 1"
+	[ "$(on_host curl -ks -o /dev/null -w '%{http_code}' https://127.0.0.1:10277/metrics)" = 403 ] || fail "/metrics is open"
+}
+
+# kcm_health_is WITH WITHOUT
+kcm_health_is() {
+	local health
+	health=$(on_host curl -ks 'https://127.0.0.1:10257/healthz?verbose') && [[ $health == *"$1"* && $health != *"$2"* ]]
+}
+
+# Renews a copy, so that the file in use is only ever renamed over.
+renew_by_rename() {
+	on_host bash -ec "mkdir -p $W/copy; cp -a /etc/kubernetes/. $W/copy/
+		unshare -m bash -ec 'mount --bind $W/copy /etc/kubernetes; kubeadm certs renew controller-manager.conf' >>$W/log/kubeadm
+		cp $W/copy/controller-manager.conf $kubeadm_conf.new
+		mv $kubeadm_conf.new $kubeadm_conf"
+}
+
+renew_under_the_static_pod() {
+	step "Renewing the static pod's credentials, in place and by rename"
+	expect_new_start follow node install.md "Renewed credentials#1"
+	expect_new_start renew_by_rename
+	expect_someone_in_charge
+	[ "$(pod_field '.status.containerStatuses[0].restartCount')" = 0 ] || fail "the container restarted"
+}
+
+# lose_the_kubelet GRACE_SECONDS
+lose_the_kubelet() {
+	step "Stopping the kubelet, with a grace period of $1 s"
+	local stopped=$SECONDS
+	on_node bash -c 'kill -STOP $(</run/kubelet.pid)'
+	await "Unknown" node_is Ready Unknown
+	local took=$((SECONDS - stopped))
+	# Its last renewal may have come 10 s before it was stopped.
+	((took >= $1 - 11 && took <= $1 + 14)) || fail "Unknown after $took s"
+	await "the taint" node_has_taint unreachable
+	[[ $(kube get node cp1 -o jsonpath="{.metadata.managedFields[?(@.subresource=='status')].manager}") == *node-lifecycle-manager* ]] ||
+		fail "another controller marked the node"
+	step "Unknown after $took s; continuing the kubelet"
+	on_node bash -c 'kill -CONT $(</run/kubelet.pid)'
+	await "Ready" node_is Ready True
+	await "the taint to go" node_is_untainted
+}
+
+upgrade_to_a_dedicated_user() {
+	step "Upgrading, and moving to the dedicated user"
+	unpack 2
+	follow node install.md "Upgrade#1"
+	follow node install.md "Turn the built-in controller off#1"
+	follow node install.md "A dedicated user#1"
+	follow node install.md "A dedicated user#2"
+	expect_new_start follow node install.md "As a static pod#1"
+	await "the new pod" pod_runs v0.0.0-e2e.2
+	expect_someone_in_charge
+	expect_new_start follow node install.md "A dedicated user#1"
+	local schema
+	for schema in node-lifecycle-manager node-lifecycle-manager-leader-election; do
+		[[ $(kube get --raw /metrics) == *"apiserver_flowcontrol_dispatched_requests_total{flow_schema=\"$schema\""* ]] ||
+			fail "no request matched the FlowSchema $schema"
+	done
+}
+
+move_to_systemd() {
+	step "Replacing the static pod with the systemd service"
+	follow node install.md "Stop the manager#1"
+	await "the pod to go" pod_is_gone
+	start_systemd
+	folder=$W/dist1/release
+	expect_new_start follow systemd install.md "As a systemd service#1"
+	[ "$(on_systemd bash -c 'stat -c %u /proc/$(systemctl show -P MainPID node-lifecycle-manager)/task')" != 0 ] || fail "it runs as root"
+}
+
+renew_under_systemd() {
+	step "Renewing the service's credentials, in place and by rename"
+	expect_new_start follow systemd install.md "Renewed credentials#1"
+	expect_new_start renew_by_rename
+
+	step "Upgrading the service, with the dedicated user and a flag of its own"
+	folder=$W/dist2/release
+	on_systemd sed -i 's/^ARGS=.*/ARGS="--node-monitor-grace-period=25s -v=1"/' /etc/default/node-lifecycle-manager
+	expect_new_start follow systemd install.md "As a systemd service#1"
+	expect_new_start follow systemd install.md "A dedicated user#1"
+	expect_someone_in_charge
+	[ "$(on_systemd systemctl show -P NRestarts node-lifecycle-manager)" = 0 ] || fail "the service crashed"
+}
+
+roll_back() {
+	step "Rolling back"
+	follow node install.md "Roll back#1"
+	sed -i -e '/- name: controllers$/,+1d' "$folder/cluster.yaml"
+	follow node install.md "Roll back#2"
+	follow systemd install.md "Stop the manager#2"
+	! is_ready || fail "the service still runs"
+	await "the built-in controller" kcm_health_is '[+]node-lifecycle-controller' '[-]'
+	expect_someone_in_charge
+
+	{
+		kube taint node cp1 node-lifecycle-manager.io/degraded:NoSchedule
+		kube annotate node cp1 node-lifecycle-manager.io/taint-swapped-at=2026-01-01T00:00:00Z
+		kube patch node cp1 --subresource=status -p '{"status":{"conditions":[{"type":"HeartbeatDegraded","status":"True"}]}}'
+		kube -n kube-system create configmap node-lifecycle-manager-pause
+	} >/dev/null
+	follow node install.md "Remove what it left#1"
+	local left
+	left=$(kube get node cp1 -o jsonpath='{.metadata.annotations}{.spec}{.status.conditions}' &&
+		kube get -A -o name configmaps,leases,roles,rolebindings,clusterroles,clusterrolebindings,flowschemas)
+	! grep -E 'node-lifecycle-manager|HeartbeatDegraded' <<<"$left" || fail "these were left behind"
+}
