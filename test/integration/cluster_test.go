@@ -63,12 +63,18 @@ type cluster struct {
 // newCluster makes the test parallel, and gives it an empty cluster with no controller.
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
+	return newClusterWithAPIServerFlags(t)
+}
+
+// newClusterWithAPIServerFlags pays for a new control plane, if there are any flags.
+func newClusterWithAPIServerFlags(t *testing.T, flags ...string) *cluster {
+	t.Helper()
 	t.Parallel()
-	c := &cluster{t: t, ctx: t.Context()}
+	c := &cluster{t: t, ctx: t.Context(), spoiled: len(flags) > 0}
 	starting, cancel := context.WithTimeout(c.ctx, 3*time.Minute)
 	defer cancel()
 	var err error
-	c.cp, err = controlPlanes.take(starting)
+	c.cp, err = controlPlanes.take(starting, flags)
 	must(t, err)
 	t.Cleanup(func() {
 		if c.spoiled || t.Failed() {

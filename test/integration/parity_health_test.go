@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
 var kubeletConditions = append(objects.PressureConditions(), corev1.NodeReady)
@@ -99,7 +98,7 @@ func TestParityNodeFirstSeenGetsAFullGracePeriodWhateverItsClock(t *testing.T) {
 
 	subject := c.startSubject()
 
-	firstSight := subject.awaitRequest(proxy.Resource("nodes")).At
+	firstSight := subject.firstSight()
 	for name := range skews {
 		onTime(t, name+" Unknown", c.nodes.ever(name, objects.Unknown).At, firstSight, grace)
 	}

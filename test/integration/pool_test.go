@@ -37,11 +37,13 @@ type pool struct {
 }
 
 // take returns an empty control plane that has the shipped RBAC.
-func (p *pool) take(ctx context.Context) (*controlplane.ControlPlane, error) {
-	if cp := p.takeIdle(); cp != nil {
-		return cp, nil
+func (p *pool) take(ctx context.Context, apiServerFlags []string) (*controlplane.ControlPlane, error) {
+	if len(apiServerFlags) == 0 {
+		if cp := p.takeIdle(); cp != nil {
+			return cp, nil
+		}
 	}
-	cp, err := controlplane.Start(ctx, controlplane.Options{Binaries: p.binaries})
+	cp, err := controlplane.Start(ctx, controlplane.Options{Binaries: p.binaries, APIServerFlags: apiServerFlags})
 	if err != nil {
 		return nil, err
 	}

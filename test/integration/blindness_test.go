@@ -1,0 +1,262 @@
+package integration
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
+)
+
+// fault begins something that blinds a manager, and returns how to end it.
+type fault func(*controller) (end func())
+
+func refusing(status int) fault {
+	return func(m *controller) func() { return m.proxy.Refuse(proxy.Everything, status) }
+}
+
+func networkDown(m *controller) func() { return m.proxy.Outage() }
+
+func hanging(m *controller) func() { return m.proxy.Hold(proxy.Everything) }
+
+func frozenManager(m *controller) func() {
+	must(m.c.t, m.Freeze())
+	return func() { must(m.c.t, m.Thaw()) }
+}
+
+func frozenAPIServer(m *controller) func() {
+	must(m.c.t, m.c.cp.APIServer().Freeze())
+	return func() { must(m.c.t, m.c.cp.APIServer().Thaw()) }
+}
+
+func etcdOutOfSpace(m *controller) func() {
+	must(m.c.t, m.c.cp.RefuseWrites(m.c.ctx))
+	return func() { must(m.c.t, m.c.cp.AcceptWrites(m.c.ctx)) }
+}
+
+// expectOnlyDead waits for a node to be marked and tainted within two grace periods of a time, and
+// fails the test if any of the live ones was ever marked.
+func (c *cluster) expectOnlyDead(dead *kubelet.Kubelet, from time.Time, grace time.Duration, live []*kubelet.Kubelet) {
+	c.t.Helper()
+	notAfter(c.t, "Unknown", c.nodes.ever(dead.Name(), objects.Unknown).At, from, 2*grace)
+	c.awaitNoExecute(dead)
+	time.Sleep(quiet)
+	for _, k := range live {
+		c.nodes.never(k.Name(), objects.Unknown)
+	}
+}
+
+func TestTimeSpentBlindIsNotSilence(t *testing.T) {
+	for name, scenario := range map[string]struct {
+		fault fault
+		flag  string
+	}{
+		"network down":                        {networkDown, noElection},
+		"429":                                 {refusing(http.StatusTooManyRequests), noElection},
+		"500":                                 {refusing(http.StatusInternalServerError), noElection},
+		"503":                                 {refusing(http.StatusServiceUnavailable), noElection},
+		"requests hang":                       {hanging, noElection},
+		"API server frozen":                   {frozenAPIServer, noElection},
+		"manager frozen":                      {frozenManager, noElection},
+		"etcd out of space":                   {etcdOutOfSpace, noElection},
+		"etcd out of space, with an election": {etcdOutOfSpace, "--leader-elect-retry-period=500ms"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			live, dead := c.addNodes("a", 3), c.addNode("dead")
+			manager := c.startManager(scenario.flag)
+			c.awaitAdmitted(append(live, dead)...)
+
+			// The kubelets suffer too, and come back a moment later than the manager does.
+			silence(append(live, dead)...)
+			end := scenario.fault(manager)
+			time.Sleep(grace + 2*time.Second)
+			ended := time.Now()
+			end()
+			time.Sleep(renewInterval / 2)
+			each(live, (*kubelet.Kubelet).Resume)
+
+			c.expectOnlyDead(dead, ended, grace, live)
+			notBefore(t, "Unknown", c.nodes.ever("dead", objects.Unknown).At, ended, 2*renewInterval)
+			manager.awaitLog(harness.LogBlind).awaitLog(harness.LogSightIsBack)
+		})
+	}
+}
+
+func TestAPIServerRestartMarksOnlyTheNodeThatNeverReturns(t *testing.T) {
+	const longGrace = 10 * time.Second
+	c := newCluster(t)
+	live, dead := c.addNodes("a", 3), c.addNode("dead")
+	manager := c.startManager(noElection, "--node-monitor-grace-period="+longGrace.String())
+	c.awaitAdmitted(append(live, dead)...)
+
+	silence(append(live, dead)...)
+	c.cp.StopAPIServer()
+	time.Sleep(longGrace)
+	must(t, c.cp.StartAPIServer(patiently(t)))
+	answering := time.Now()
+	time.Sleep(2 * time.Second)
+	each(live, (*kubelet.Kubelet).Resume)
+
+	c.expectOnlyDead(dead, answering, longGrace, live)
+	manager.awaitLog(harness.LogSightIsBack)
+}
+
+func TestStalledLeaseWatchNeitherMarksTheLivingNorHidesTheDead(t *testing.T) {
+	c := newCluster(t)
+	live, dead := c.addNodes("a", 20), c.addNode("dead")
+	manager := c.startManager()
+	c.awaitAdmitted(append(live, dead)...)
+
+	stalled := time.Now()
+	manager.proxy.Stall(nodeLeases)
+	time.Sleep(grace + time.Second)
+	manager.proxy.CutConnections() // The watch that replaces it stalls too.
+	time.Sleep(grace)
+	last := dead.Silence()
+
+	c.expectOnlyDead(dead, last.Sent, grace, live)
+	notBefore(t, "Unknown", c.nodes.ever("dead", objects.Unknown).At, last.Sent, grace)
+	if gets := manager.proxy.Count(proxy.All(nodeLeases, proxy.Verb("get"), sentSince(stalled))); gets >= len(live) {
+		t.Errorf("%d Leases were read one by one, want lists", gets)
+	}
+}
+
+func TestStalledNodeWatchNeitherMarksTheLivingNorHidesTheDead(t *testing.T) {
+	c := newCluster(t)
+	live, dead := c.addNodes("a", 3), c.addNode("dead")
+	live[0].SetStatusOnly(true)
+	manager := c.startManager()
+	c.awaitAdmitted(append(live, dead)...)
+
+	manager.proxy.Stall(proxy.Resource("nodes"))
+	time.Sleep(grace + time.Second)
+	last := dead.Silence()
+
+	c.expectOnlyDead(dead, last.Sent, grace, live)
+}
+
+func TestStalledNodeWatchDoesNotEvictForATaintThatIsGone(t *testing.T) {
+	c := newCluster(t)
+	node := c.addNode("node")
+	c.addPod("canary", "node")
+	manager := c.startManager()
+	c.awaitAdmitted(node)
+	c.addTaint("node", maintenanceTaint)
+	c.pods.ever("canary", objects.Terminating)
+
+	manager.proxy.Stall(proxy.Resource("nodes"))
+	c.removeTaints("node")
+	c.addPod("pod", "node")
+
+	time.Sleep(2 * quiet)
+	manager.expectNoRequest(proxy.All(proxy.Writes, proxy.Name("pod")))
+}
+
+func TestStalledNodeWatchDoesNotEvictFromANodeThatRecovered(t *testing.T) {
+	c := newCluster(t)
+	live, node := c.addNode("live"), c.addNode("node")
+	c.addPod("pod", "node", objects.TolerateDownNode(3)...)
+	manager := c.startManager()
+	c.awaitAdmitted(live, node)
+	node.SetReady(false)
+	tainted := c.awaitNoExecute(node)[0]
+
+	manager.proxy.Stall(proxy.Resource("nodes"))
+	node.SetReady(true)
+
+	sleepUntil(tainted, 3*time.Second+rounding+quiet)
+	c.pods.never("pod", objects.Terminating)
+}
+
+func TestStalledPodWatchHarmsNoPodThatHasChanged(t *testing.T) {
+	c := newCluster(t)
+	live, dead := c.addNode("live"), c.addNode("dead")
+	for _, name := range []string{"unchanged", "replaced", "extended"} {
+		c.addPod(name, "dead", objects.TolerateDownNode(1)...)
+	}
+	manager := c.startManager()
+	c.awaitAdmitted(live, dead)
+
+	deliver := manager.proxy.Stall(proxy.Resource("pods"))
+	c.removePod("replaced")
+	c.addPod("replaced", "live")
+	c.addPod("unseen", "dead", objects.TolerateDownNode(1)...)
+	c.setTolerations("extended", objects.TolerateDownNode(3600))
+	dead.Silence()
+
+	c.pods.ever("unchanged", objects.Terminating)
+	time.Sleep(quiet)
+	c.pods.never("extended", objects.Terminating)
+	c.expectUnharmed("replaced")
+	deliver()
+	c.pods.ever("unseen", objects.Terminating)
+}
+
+func TestSlowAPIServerDelaysButDoesNotMislead(t *testing.T) {
+	c := newCluster(t)
+	live, dead := c.addNodes("a", 3), c.addNode("dead")
+	c.addPod("pod", "dead", objects.TolerateDownNode(0)...)
+	manager := c.startManager()
+	c.awaitAdmitted(append(live, dead)...)
+
+	manager.proxy.Delay(proxy.Everything, 1200*time.Millisecond)
+	dead.Silence()
+
+	c.pods.ever("pod", objects.Terminating)
+	for _, k := range live {
+		c.nodes.never(k.Name(), objects.Unknown)
+	}
+}
+
+func TestFlappingAPIServerDoesNotDelayDetectionForEver(t *testing.T) {
+	c := newCluster(t)
+	live, dead := c.addNodes("a", 3), c.addNode("dead")
+	manager := c.startManager(noElection)
+	c.awaitAdmitted(append(live, dead)...)
+
+	last := dead.Silence()
+	eventually(t, "the dead node is Unknown", func() bool {
+		end := manager.proxy.Outage()
+		time.Sleep(time.Second)
+		end()
+		time.Sleep(3 * renewInterval / 2) // Never as long as the wait that follows blindness.
+		return objects.Unknown(c.node("dead"))
+	})
+
+	notBefore(t, "Unknown", c.nodes.ever("dead", objects.Unknown).At, last.Sent, grace)
+	for _, k := range live {
+		c.nodes.never(k.Name(), objects.Unknown)
+	}
+}
+
+func TestEvictionsThatCameDueDuringBlindnessWaitAndArePaced(t *testing.T) {
+	const left = 5 * time.Second
+	c := newCluster(t)
+	nodes := c.addNodes("a", 9)
+	down, recovers := nodes[:3], nodes[3]
+	for _, k := range slices.Concat(down, nodes[3:4]) {
+		c.addOldPod(k.Name()+"-x", k.Name())
+		c.addOldPod(k.Name()+"-y", k.Name())
+	}
+	began := time.Now()
+	for _, k := range slices.Concat(down, nodes[3:4]) {
+		c.leaveTaintSince(k, began.Add(left-5*time.Minute))
+	}
+	manager := c.startManager(noElection, slowRate)
+	c.awaitAdmitted(nodes[4:]...)
+
+	end := manager.proxy.Outage()
+	sleepUntil(began, left+quiet)
+	ended := time.Now()
+	end()
+	time.Sleep(renewInterval / 2)
+	recovers.SetReady(true)
+
+	expectSpaced(t, "emptied node", c.awaitEmptied(down...), ended.Add(2*renewInterval), slowInterval)
+	c.pods.never(recovers.Name()+"-x", objects.Terminating)
+}
