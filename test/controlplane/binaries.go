@@ -15,7 +15,12 @@ import (
 // Version is the Kubernetes release that binaries/go.mod builds.
 const Version = "1.37.2"
 
-const binariesModule = "test/controlplane/binaries"
+const (
+	binariesModule           = "test/controlplane/binaries"
+	etcdPackage              = "go.etcd.io/etcd/server/v3"
+	apiServerPackage         = "k8s.io/kubernetes/cmd/kube-apiserver"
+	controllerManagerPackage = "k8s.io/kubernetes/cmd/kube-controller-manager"
+)
 
 // Binaries holds the paths of a control plane's programs.
 type Binaries struct {
@@ -40,7 +45,7 @@ func FindBinaries(ctx context.Context, progress io.Writer) (Binaries, error) {
 		}
 		return binaries, nil
 	}
-	return cachedBinaries(ctx, progress)
+	return cachedBinaries(ctx, progress, etcdPackage, apiServerPackage, controllerManagerPackage)
 }
 
 // BinariesFrom returns the programs in dir. If dir has no etcd, the cached one stands in.
@@ -52,7 +57,7 @@ func BinariesFrom(ctx context.Context, dir string, progress io.Writer) (Binaries
 	if exists(binaries.Etcd) {
 		return binaries, nil
 	}
-	cached, err := cachedBinaries(ctx, progress)
+	cached, err := cachedBinaries(ctx, progress, etcdPackage)
 	binaries.Etcd = cached.Etcd
 	return binaries, err
 }
@@ -78,7 +83,8 @@ func RepositoryRoot() (string, error) {
 	return dir, nil
 }
 
-func cachedBinaries(ctx context.Context, progress io.Writer) (Binaries, error) {
+// cachedBinaries builds those of the packages that are missing from the cache.
+func cachedBinaries(ctx context.Context, progress io.Writer, packages ...string) (Binaries, error) {
 	dir, err := CacheDir(Version)
 	if err != nil {
 		return Binaries{}, err
@@ -92,15 +98,14 @@ func cachedBinaries(ctx context.Context, progress io.Writer) (Binaries, error) {
 		return Binaries{}, err
 	}
 	defer func() { _ = lock.Close() }()
-	for _, program := range []struct{ path, pkg string }{
-		{binaries.Etcd, "go.etcd.io/etcd/server/v3"},
-		{binaries.APIServer, "k8s.io/kubernetes/cmd/kube-apiserver"},
-		{binaries.ControllerManager, "k8s.io/kubernetes/cmd/kube-controller-manager"},
-	} {
-		if exists(program.path) {
+	paths := map[string]string{
+		etcdPackage: binaries.Etcd, apiServerPackage: binaries.APIServer, controllerManagerPackage: binaries.ControllerManager,
+	}
+	for _, pkg := range packages {
+		if exists(paths[pkg]) {
 			continue
 		}
-		if err := build(ctx, program.pkg, program.path, progress); err != nil {
+		if err := build(ctx, pkg, paths[pkg], progress); err != nil {
 			return Binaries{}, err
 		}
 	}

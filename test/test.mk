@@ -1,0 +1,33 @@
+# The first run of any target here but test-unit builds etcd, kube-apiserver and kube-controller-manager
+# into the user's cache folder. KUBEBUILDER_ASSETS may name a folder of ready ones instead.
+
+# Never cached: the tests build the binary themselves, so Go cannot tell when it has changed.
+INTEGRATION = CGO_ENABLED=0 $(GO) test -count=1 -timeout=20m
+
+.PHONY: demo test test-unit test-integration test-parity test-compat control-plane
+
+demo: ## Watch a node die, return and starve on a real API server; KEEP=1 leaves it running
+	@CGO_ENABLED=0 $(GO) build -o bin/demo ./test/demo
+	@exec bin/demo $(if $(KEEP),-keep)
+
+test: ## Run the unit tests, the integration tests and a short soak
+	$(MAKE) test-unit
+	$(MAKE) test-integration
+	$(MAKE) soak-short
+
+test-unit: ## Run the unit tests with the race detector
+	CGO_ENABLED=1 $(GO) test -race ./cmd/... ./pkg/... ./internal/...
+
+test-integration: control-plane ## Test the built binary on a real API server; RUN=regexp picks tests
+	$(INTEGRATION) -run='$(RUN)' ./test/controlplane ./test/integration
+
+test-parity: control-plane ## Run the scenarios of stock behaviour on kube-controller-manager, then on us
+	$(INTEGRATION) -run='^TestParity' ./test/integration -stock
+	$(INTEGRATION) -run='^TestParity' ./test/integration
+
+test-compat: ## Test on Kubernetes 1.25 to 1.37 (needs micromamba); VERSIONS="1.33.4" picks others
+	CGO_ENABLED=0 $(GO) run ./test/compat $(if $(RUN),-run='$(RUN)') $(VERSIONS)
+
+# A step of its own, because go test would hide the progress of the build.
+control-plane:
+	@CGO_ENABLED=0 $(GO) run ./test/controlplane/prepare
