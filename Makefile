@@ -1,0 +1,30 @@
+GO ?= go
+# Static, and sharing one build cache with the test control plane.
+export CGO_ENABLED ?= 0
+
+COMMAND := ./cmd/node-lifecycle-manager
+GOLANGCI_LINT_VERSION := v2.12.2
+GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION))
+# Other modules with Go code of their own.
+TOOL_MODULES := $(dir $(wildcard hack/go.mod hack/*/go.mod))
+
+.DEFAULT_GOAL := help
+.PHONY: help build install lint bench-decisions
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/node-lifecycle-manager
+	$(GO) build -buildvcs=auto -o bin/ $(COMMAND)
+
+install: ## Install the binary into GOBIN
+	$(GO) install -buildvcs=auto $(COMMAND)
+
+lint: ## Run golangci-lint on all code, tests too
+	$(GOLANGCI_LINT) run ./...
+	$(foreach module,$(TOOL_MODULES),(cd $(module) && $(GOLANGCI_LINT) run ./...) &&) true
+
+bench-decisions: ## Benchmark the decisions alone, at 5,000 and 50,000 nodes
+	$(GO) test -run '^$$' -bench . -benchmem ./internal/engine
+
+include $(wildcard test/*.mk hack/*.mk)

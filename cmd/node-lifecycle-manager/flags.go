@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/component-base/featuregate"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/serving"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
+)
+
+// managerFlags are those of the manager itself, which check takes too.
+type managerFlags struct {
+	options *options.Options
+	serving *serving.Options
+	logging *logsapi.LoggingConfiguration
+}
+
+func addManagerFlags(fs *pflag.FlagSet) *managerFlags {
+	f := &managerFlags{options.New(), serving.NewOptions(), logsapi.NewLoggingConfiguration()}
+	f.options.AddFlags(fs)
+	f.serving.AddFlags(fs)
+	logsapi.AddFlags(f.logging, fs)
+	return f
+}
+
+// apply validates every flag, sets logging up and loads the kubeconfig. It makes no request.
+func (f *managerFlags) apply() (*rest.Config, error) {
+	if err := f.options.Validate(); err != nil {
+		return nil, err
+	}
+	if format := f.logging.Format; format != logsapi.DefaultLogFormat && format != logsapi.JSONLogFormat {
+		return nil, fmt.Errorf("invalid --logging-format %q: want text or json", format)
+	}
+	if period := f.logging.FlushFrequency.Duration.Duration; period <= 0 {
+		return nil, fmt.Errorf("invalid --log-flush-frequency %q: want a duration above 0", period)
+	}
+	gates := featuregate.NewFeatureGate()
+	if err := logsapi.AddFeatureGates(gates); err != nil {
+		return nil, err
+	}
+	if err := logsapi.ValidateAndApply(f.logging, gates); err != nil {
+		return nil, fmt.Errorf("invalid -v, --vmodule or --logging-format: %w", err)
+	}
+	config, err := f.options.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	return config, f.serving.Validate()
+}
+
+// operatorFlags find a cluster as kubectl does, and the manager's records in it.
+type operatorFlags struct {
+	rules     *clientcmd.ClientConfigLoadingRules
+	overrides clientcmd.ConfigOverrides
+	home      records.Home
+}
+
+func addOperatorFlags(fs *pflag.FlagSet) *operatorFlags {
+	f := &operatorFlags{rules: clientcmd.NewDefaultClientConfigLoadingRules()}
+	defaults := options.New().LeaderElection
+	fs.StringVar(&f.rules.ExplicitPath, "kubeconfig", "", "Path of the kubeconfig. Without it: $KUBECONFIG, then ~/.kube/config.")
+	fs.StringVar(&f.overrides.CurrentContext, "context", "", "The kubeconfig context to use.")
+	fs.StringVar(&f.overrides.ClusterInfo.Server, "master", "", "Address of the API server, in place of the kubeconfig's.")
+	fs.StringVar(&f.home.Name, "leader-elect-resource-name", defaults.ResourceName, "As given to the manager.")
+	fs.StringVar(&f.home.Namespace, "leader-elect-resource-namespace", defaults.ResourceNamespace, "As given to the manager.")
+	return f
+}
+
+func (f *operatorFlags) connect() (*status.Reader, error) {
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(f.rules, &f.overrides).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("invalid --kubeconfig %q: want a readable kubeconfig there, in $KUBECONFIG or in ~/.kube/config: %w", f.rules.ExplicitPath, err)
+	}
+	config.UserAgent, config.Timeout, config.QPS = records.FieldManager, cluster.RequestTimeout, -1
+	reader := &status.Reader{Home: f.home}
+	config.Wrap(reader.Clock.Wrap)
+	reader.Client, err = kubernetes.NewForConfig(config)
+	return reader, err
+}

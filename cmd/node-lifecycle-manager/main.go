@@ -1,0 +1,70 @@
+// Command node-lifecycle-manager replaces the node lifecycle controller of
+// kube-controller-manager.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/klog/v2"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
+)
+
+// errReported ends the process with a failure that has been explained already.
+var errReported = errors.New("reported")
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	err := newRootCommand().ExecuteContext(ctx)
+	klog.Flush()
+	if err == nil {
+		return
+	}
+	if !errors.Is(err, errReported) {
+		fmt.Fprintln(os.Stderr, "node-lifecycle-manager:", status.Text(err.Error()))
+	}
+	os.Exit(1)
+}
+
+func newRootCommand() *cobra.Command {
+	root := newRunCommand()
+	root.Version = buildinfo.String()
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.SilenceUsage, root.SilenceErrors = true, true
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
+	root.SetFlagErrorFunc(explainFlagError)
+	root.AddCommand(newCheckCommand(), newStatusCommand(), newPauseCommand(), newResumeCommand())
+	return root
+}
+
+// explainFlagError says what a flag accepts, where pflag says what its parser met.
+func explainFlagError(command *cobra.Command, err error) error {
+	var invalid *pflag.InvalidValueError
+	if !errors.As(err, &invalid) {
+		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
+	}
+	accepts, known := map[string]string{
+		"duration": "a duration with a unit, such as 30s or 5m",
+		"float64":  "a number, such as 0.5",
+		"int":      "a whole number",
+		"Level":    "a whole number, 0 or more",
+		"bool":     "true or false",
+		"ip":       "an IP address",
+	}[invalid.GetFlag().Value.Type()]
+	if !known {
+		return err
+	}
+	return fmt.Errorf("invalid --%s %q: want %s", invalid.GetFlag().Name, invalid.GetValue(), accepts)
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/check"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/credentials"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/serving"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/leaderelection"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/nodelifecycle"
+)
+
+var errRenewed = errors.New("credentials were renewed")
+
+func newRunCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "node-lifecycle-manager",
+		Long: `node-lifecycle-manager replaces the node lifecycle controller of kube-controller-manager.
+It marks silent nodes Unknown, taints them, takes their pods out of service, and evicts
+at a safe rate per zone. Without a command, it runs until it is stopped.`,
+		Args: cobra.NoArgs,
+	}
+	flags := addManagerFlags(command.Flags())
+	command.RunE = func(command *cobra.Command, _ []string) error { return run(command.Context(), flags) }
+	return command
+}
+
+func run(signalled context.Context, flags *managerFlags) error {
+	config, err := flags.apply()
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(signalled)
+	defer stop(nil)
+	go stopOnRenewal(ctx, flags, stop)
+
+	controller, err := nodelifecycle.New(nodelifecycle.Config{Options: flags.options, Client: config})
+	if err != nil {
+		return err
+	}
+	var kubeconfig string
+	if paths := flags.options.Kubeconfigs(); len(paths) > 0 {
+		kubeconfig = paths[0]
+	}
+	if err := flags.serving.Start(ctx, kubeconfig, serving.Probes{Live: controller.Live, Ready: controller.Ready}); err != nil {
+		return err
+	}
+	klog.InfoS("Starting", "version", buildinfo.Version(), "server", config.Host)
+	budgeted := rest.CopyConfig(config)
+	budgeted.RateLimiter = controller.Budget()
+	go check.Monitor(ctx, budgeted, flags.options, flags.serving.Permissions()...)
+
+	switch err := controller.Run(ctx); {
+	case errors.Is(err, leaderelection.ErrLost):
+		klog.ErrorS(nil, "Lost the leader Lease; exiting")
+		return errReported
+	case err != nil:
+		return err
+	case errors.Is(context.Cause(ctx), errRenewed) && signalled.Err() == nil:
+		return restart()
+	}
+	klog.InfoS("Stopped")
+	return nil
+}
+
+func stopOnRenewal(ctx context.Context, flags *managerFlags, stop context.CancelCauseFunc) {
+	changed, err := credentials.AwaitChange(ctx, append(flags.options.Kubeconfigs(), flags.serving.Kubeconfigs()...))
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		klog.ErrorS(err, "Renewed credentials will not be noticed")
+	default:
+		klog.InfoS("The kubeconfig changed; handing over and restarting", "path", changed)
+		stop(errRenewed)
+	}
+}
+
+// restart replaces this process rather than exiting, which spares it the
+// kubelet's backoff and needs no supervisor.
+func restart() error {
+	klog.Flush()
+	self, err := os.Executable()
+	if err == nil {
+		err = syscall.Exec(self, os.Args, os.Environ())
+	}
+	return fmt.Errorf("restarting with the new kubeconfig: %w", err)
+}

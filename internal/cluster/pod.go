@@ -1,0 +1,118 @@
+package cluster
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/lru"
+	"k8s.io/utils/ptr"
+)
+
+// TaintDeletionReason is the reason of the DisruptionTarget condition that precedes a deletion.
+const TaintDeletionReason = "DeletionByTaintManager"
+
+// QoS orders the quality of service classes from the least protected up.
+type QoS uint8
+
+// The classes.
+const (
+	BestEffort QoS = iota
+	Burstable
+	Guaranteed
+)
+
+// Pod is a trimmed v1.Pod. Its size sets the memory that a large cluster takes.
+type Pod struct {
+	Meta
+	Node        string
+	Tolerations []v1.Toleration
+	Generation  int64
+	// ArrivedUnix is the later of its creation and PodScheduled turning True.
+	ArrivedUnix int64
+	Priority    int32
+	QoS         QoS
+	// InService says that it has a Ready condition that is not False.
+	InService   bool
+	Terminating bool
+	// Condemned says that it carries the DisruptionTarget condition of a taint eviction.
+	Condemned bool
+	// Movable says that it still runs, and that its owner would start it again elsewhere.
+	Movable bool
+}
+
+// DeepCopyObject implements runtime.Object.
+func (p *Pod) DeepCopyObject() runtime.Object { return p }
+
+// Key is namespace/name.
+func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
+
+// Arrived is ArrivedUnix as a time.
+func (p *Pod) Arrived() time.Time { return time.Unix(p.ArrivedUnix, 0) }
+
+// TrimPod keeps what decisions need.
+func TrimPod(full *v1.Pod) *Pod {
+	p := &Pod{
+		Meta:        metaOf(&full.ObjectMeta),
+		Node:        full.Spec.NodeName,
+		Tolerations: sharedTolerations(full.Spec.Tolerations),
+		Generation:  full.Generation,
+		ArrivedUnix: full.CreationTimestamp.Unix(),
+		Priority:    ptr.Deref(full.Spec.Priority, 0),
+		Terminating: full.DeletionTimestamp != nil,
+		Movable:     movable(full),
+	}
+	switch full.Status.QOSClass {
+	case v1.PodQOSGuaranteed:
+		p.QoS = Guaranteed
+	case v1.PodQOSBurstable:
+		p.QoS = Burstable
+	default:
+		p.QoS = BestEffort
+	}
+	for i := len(full.Status.Conditions) - 1; i >= 0; i-- {
+		switch c := &full.Status.Conditions[i]; c.Type {
+		case v1.PodReady:
+			p.InService = c.Status != v1.ConditionFalse
+		case v1.PodScheduled:
+			if c.Status == v1.ConditionTrue {
+				p.ArrivedUnix = max(p.ArrivedUnix, c.LastTransitionTime.Unix())
+			}
+		case v1.DisruptionTarget:
+			p.Condemned = c.Status == v1.ConditionTrue && c.Reason == TaintDeletionReason
+		}
+	}
+	return p
+}
+
+func movable(pod *v1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil && len(pod.OwnerReferences) > 0 {
+		owner = &pod.OwnerReferences[0]
+	}
+	_, mirror := pod.Annotations[v1.MirrorPodAnnotationKey]
+	finished := pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
+	return owner != nil && owner.Kind != "DaemonSet" && owner.Kind != "Node" && !mirror && !finished
+}
+
+// Nearly all pods have one of a few lists of tolerations, and a copy each would
+// outweigh the rest of the trimmed pod.
+var tolerationLists = lru.New(256)
+
+func sharedTolerations(tolerations []v1.Toleration) []v1.Toleration {
+	if len(tolerations) == 0 {
+		return nil
+	}
+	encoded, err := (&v1.PodSpec{Tolerations: tolerations}).Marshal()
+	if err != nil {
+		return tolerations
+	}
+	key := string(encoded)
+	cached, _ := tolerationLists.Get(key)
+	if shared, ok := cached.([]v1.Toleration); ok {
+		return shared
+	}
+	tolerationLists.Add(key, tolerations)
+	return tolerations
+}

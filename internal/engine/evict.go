@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+// duePod is a pod whose deadline has come.
+type duePod struct {
+	*pod
+	eviction.Deadline
+	// overdue says that it came due while we could not act, and must be paced.
+	overdue bool
+}
+
+func (e *Engine) removePods(n *node) (action.Request, bool) {
+	if request, ok := e.evictPods(n); ok {
+		return request, true
+	}
+	return e.drainPods(n)
+}
+
+func (e *Engine) evictPods(n *node) (action.Request, bool) {
+	if len(n.clocks) == 0 && !n.hasDeadlines {
+		return none()
+	}
+	due, backlogged := e.duePods(n)
+	e.enqueue(n.zone.backlog, n, backlogged)
+	mayRelease := backlogged && e.backlogOpen(n)
+	for _, d := range due {
+		if d.overdue && !mayRelease {
+			continue
+		}
+		if request, ok := e.evict(n, d); ok {
+			return request, true
+		}
+	}
+	return none()
+}
+
+// duePods returns the pods that may go now but for pacing, and whether any needs
+// it. It also notes what comes next for the node.
+func (e *Engine) duePods(n *node) (due []duePod, backlogged bool) {
+	var next eviction.Deadline
+	var held *records.Hold
+	lifecycleHold, otherHold := e.evictionHold(), e.pauseHold()
+	doomed := 0
+	for _, p := range n.pods {
+		if p.leaving() {
+			continue
+		}
+		lifecycle, other := e.evictionPolicy.Deadlines(n.clocks, n.obj.Ready, p.obj.Tolerations, p.arrived)
+		if e.census.Down() {
+			lifecycle = eviction.Deadline{}
+		}
+		first := eviction.Earlier(lifecycle, other)
+		if p.doomed && !first.Set() && e.settings.TaintEviction {
+			e.announceReprieve(p)
+		}
+		if p.doomed = first.Set(); !p.doomed {
+			continue
+		}
+		doomed, next = doomed+1, eviction.Earlier(next, first)
+		if lifecycle.Set() {
+			held = cmp.Or(held, lifecycleHold)
+			e.wake(n, lifecycle.At)
+		}
+		if other.Set() {
+			held = cmp.Or(held, otherHold)
+			e.wake(n, other.At)
+		}
+		switch {
+		case !e.settings.TaintEviction:
+		case other.Due(e.now) && otherHold == nil:
+			due = append(due, duePod{pod: p, Deadline: other})
+		case lifecycle.Due(e.now) && lifecycleHold == nil:
+			overdue := lifecycle.At.Before(e.holds.resumed) && n.released.Before(e.holds.resumed)
+			due, backlogged = append(due, duePod{p, lifecycle, overdue}), backlogged || overdue
+		}
+	}
+	switch n.hasDeadlines = doomed > 0; {
+	case doomed == 0:
+	case !e.settings.TaintEviction:
+		n.expect(fmt.Sprintf("leave %s to kube-controller-manager", podCount(doomed)), time.Time{}, nil)
+	default:
+		n.expect(fmt.Sprintf("evict the first of %s", podCount(doomed)), next.At, held)
+	}
+	return due, backlogged
+}
+
+func podCount(count int) string {
+	if count == 1 {
+		return "1 pod"
+	}
+	return fmt.Sprintf("%d pods", count)
+}
+
+// backlogOpen reports whether it is this node's turn to lose its overdue pods.
+func (e *Engine) backlogOpen(n *node) bool {
+	hold := &records.Hold{Cause: records.Backlog, Detail: "its pods came due while nothing could be evicted, and such nodes go one by one"}
+	if q := n.zone.backlog; q.Head() == n.name {
+		hold.Until = health.Later(e.holds.backlogOpens, q.OpensAt(e.zonePolicy.Rate))
+		if !e.now.Before(hold.Until) {
+			return true
+		}
+		e.wake(n, hold.Until)
+	}
+	n.expect("", time.Time{}, hold)
+	return false
+}
+
+// release ends a node's turn in the backlog: the rest of its overdue pods may follow.
+func (e *Engine) release(n *node) {
+	if q := n.zone.backlog; q.Head() == n.name {
+		n.released = e.now
+		q.Landed(e.now)
+		e.enqueue(q, n, false)
+	}
+}
+
+// evict returns the next request that brings a due pod closer to deletion.
+func (e *Engine) evict(n *node, d duePod) (action.Request, bool) {
+	w := d.w()
+	request := action.Request{Kind: action.DeletePod, Due: d.At, Paced: d.overdue}
+	if waitEnds := d.At.Add(e.settings.DisruptionBudgetWait.Duration); e.now.Before(waitEnds) {
+		request.Kind = action.EvictPod
+		e.wake(n, waitEnds)
+		if w.overBudget {
+			n.expect("", time.Time{}, &records.Hold{
+				Cause: records.Budget, Until: waitEnds,
+				Detail: "a PodDisruptionBudget protects pod " + d.obj.Key(),
+			})
+		}
+	} else {
+		if w.overBudget {
+			w.overBudget, w.removal = false, retry{}
+		}
+		if !d.obj.Condemned {
+			request.Kind = action.CondemnPod
+		}
+	}
+	if w.writing || !e.mayTry(n, &w.removal) {
+		if d.overdue && !w.writing {
+			// A pod that cannot be removed must not keep the whole zone waiting.
+			e.release(n)
+			e.touch(n)
+		}
+		return none()
+	}
+	request.Reason = d.Why()
+	return e.removePod(n, d.pod, request)
+}
+
+// removePod looks again before it hands out a removal: at the node, at the pause,
+// and at the pod where the request itself cannot be guarded by its version.
+func (e *Engine) removePod(n *node, p *pod, request action.Request) (action.Request, bool) {
+	pauseFresh := e.pauseIsFresh(n)
+	if !n.w().read.shows(request.Due, e.now) {
+		return e.readNode(n)
+	}
+	if request.Kind == action.EvictPod || request.Kind == action.DrainPod {
+		if !p.w().read.shows(request.Due, e.now) {
+			return e.readPod(n, p)
+		}
+	}
+	if !pauseFresh {
+		return none()
+	}
+	return e.writePod(n, p, &p.w().removal, request)
+}

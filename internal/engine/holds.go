@@ -1,0 +1,243 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+const fewestForMassSilence = 3
+
+// holds is the state of everything that stops work for the whole cluster.
+type holds struct {
+	ledSince time.Time
+	// resumed is when lifecycle evictions last became possible. Those due before
+	// it are a backlog, which starts to move at backlogOpens.
+	resumed, backlogOpens time.Time
+
+	pause records.Pause
+	// pauseProblem says why the pause record is being ignored.
+	pauseProblem string
+	mass         massSilence
+}
+
+func (h *holds) resumeAfterHold(now, backlogOpens time.Time) {
+	h.resumed, h.backlogOpens = now, health.Later(h.backlogOpens, backlogOpens)
+}
+
+type massSilence struct {
+	// since is when the share was reached; zero while it is not.
+	since time.Time
+	// ended is when the latest hold ended, and lingers how long it keeps effect:
+	// kubelets do not all return at once, and the last ones are as alive as the first.
+	ended, lingers time.Time
+	// victimHeard is the last heartbeat of the node that most recently ran out of time.
+	victimHeard time.Time
+	// unread says that the previous leader may have recorded a hold that still runs.
+	unread  bool
+	reading reading
+}
+
+// gates is what the plans of all troubled nodes depend on.
+type gates struct {
+	blind, trusting, paused, massSilence, massUnread, down bool
+	pause                                                  records.Pause
+	stale                                                  [cluster.ResourceCount]bool
+}
+
+func (e *Engine) refreshGates() {
+	e.judgeMassSilence()
+	was, mass := e.gates, &e.holds.mass
+	e.gates = gates{
+		blind:       e.sight.Blind() != 0,
+		trusting:    e.trusting(),
+		paused:      e.holds.pause.Active(e.now),
+		massSilence: !mass.since.IsZero() && e.now.Before(e.massSilenceEnds()) || e.now.Before(mass.lingers),
+		massUnread:  mass.unread,
+		down:        e.census.Down(),
+		pause:       e.holds.pause,
+	}
+	for i := range e.views {
+		e.gates.stale[i] = e.views[i].stale(e.now)
+	}
+	is := e.gates
+	if is == was {
+		return
+	}
+	e.status.changed = true
+	e.touchTroubled()
+
+	if is.trusting && !was.trusting {
+		e.holds.resumed = e.now
+	}
+	if is.paused && is.pause != was.pause {
+		e.log.Info("Paused: no NoExecute taints and no deletions", "until", is.pause.Until.Format(time.RFC3339), "reason", is.pause.Reason)
+	}
+	if was.paused && !is.paused {
+		e.log.Info("The pause is over")
+		e.holds.resumeAfterHold(e.now, e.now.Add(e.twoIntervals()))
+	}
+	if is.massSilence && !was.massSilence {
+		e.log.Info("Mass silence: leaving the pods of silent nodes alone", "untilAtMost", e.massSilenceEnds().Format(time.RFC3339))
+	}
+	if was.massSilence && !is.massSilence {
+		e.log.Info("The mass silence hold is over")
+		if !mass.since.IsZero() {
+			mass.ended = e.now
+		}
+		e.holds.resumeAfterHold(e.now, mass.ended.Add(e.twoIntervals()))
+	}
+	if is.down && !was.down {
+		e.log.Info("Every zone is in FullDisruption: NoExecute taints come off, and none is added")
+	}
+	if was.down && !is.down {
+		e.log.Info("A node is Ready again: every node gets a new grace period")
+		e.graceFloor = e.sight.Stamp(e.now)
+	}
+}
+
+func (e *Engine) readPause(result action.Result) {
+	problem := ""
+	switch {
+	case result.Outcome == action.Refused:
+		// The last pause that we saw stands until it expires.
+		problem = "cannot read the pause record: " + result.Err.Error()
+	case result.Malformed != nil:
+		problem = result.Malformed.Error()
+		fallthrough
+	default:
+		e.holds.pause = result.Pause
+	}
+	if problem != e.holds.pauseProblem {
+		e.holds.pauseProblem, e.status.changed = problem, true
+		if problem != "" {
+			e.log.Error(nil, "Ignoring the pause record", "problem", problem)
+		}
+	}
+}
+
+func (e *Engine) massSilenceEnds() time.Time {
+	return e.holds.mass.since.Add(e.settings.MassSilenceHold.Duration)
+}
+
+func (e *Engine) judgeMassSilence() {
+	mass := &e.holds.mass
+	if e.settings.MassSilenceThreshold == 0 {
+		return
+	}
+	holding := !mass.since.IsZero() && e.now.Before(e.massSilenceEnds())
+	began := e.now
+	if holding {
+		began = mass.since
+	}
+	switch reached := e.massIsSilent(began); {
+	case reached && mass.since.IsZero():
+		mass.since = e.now
+	case !reached && holding:
+		mass.since, mass.ended = time.Time{}, e.now
+		mass.lingers = e.now.Add(min(e.twoIntervals(), began.Add(e.settings.MassSilenceHold.Duration).Sub(e.now)))
+	case !reached && !mass.since.IsZero():
+		mass.since, mass.ended = time.Time{}, e.massSilenceEnds()
+	}
+}
+
+// massIsSilent reports whether enough nodes are late or silent. Those that were
+// Unknown well before the event began are no part of it, on either side of the share.
+func (e *Engine) massIsSilent(began time.Time) bool {
+	longDead := began.Add(-e.settings.GracePeriod.Duration - time.Second)
+	var cutoff time.Time
+	if heard := e.holds.mass.victimHeard; !heard.IsZero() && e.history.overdue > 0 {
+		cutoff = heard.Add(e.interval())
+		// A node can only be missed once it has had time to renew after the cutoff.
+		if latest := e.now.Add(-e.interval() * 11 / 10); cutoff.After(latest) {
+			cutoff = latest
+		}
+	}
+	silent, counted := 0, e.census.Nodes
+	for pulse := range e.tracker.Suspects(cutoff) {
+		switch n := e.nodes[pulse.Name]; {
+		case n.obj.Excluded:
+		case n.obj.Ready == v1.ConditionUnknown && n.obj.ReadySince.Before(longDead) && pulse.Quiet():
+			counted--
+		case n.presumed || e.suspect(n, cutoff):
+			silent++
+		}
+	}
+	return silent >= fewestForMassSilence && float64(silent)/float64(counted) >= e.settings.MassSilenceThreshold
+}
+
+// nextHoldRead has a new leader learn of a hold that began before it could see it.
+func (e *Engine) nextHoldRead() (action.Request, bool) {
+	mass := &e.holds.mass
+	if !mass.unread || mass.reading.busy || e.backedOff(&mass.reading.retry) {
+		return none()
+	}
+	mass.reading.busy = true
+	return action.Request{Kind: action.ReadStatus}, true
+}
+
+func (e *Engine) holdReadDone(result action.Result) {
+	mass := &e.holds.mass
+	mass.reading.record(result, e.now, 0)
+	if mass.unread = result.Unanswered(); result.Recorded == nil {
+		return
+	}
+	for _, hold := range result.Recorded.Holds {
+		running := hold.Cause == records.MassSilence && !hold.Since.IsZero() && e.now.Sub(hold.Since) < e.settings.MassSilenceHold.Duration
+		if running && e.massIsSilent(hold.Since) && hold.Since.Before(cmp.Or(mass.since, e.now)) {
+			mass.since = e.now.Add(-e.now.Sub(hold.Since))
+		}
+	}
+}
+
+func (e *Engine) pauseHold() *records.Hold {
+	if !e.gates.paused {
+		return nil
+	}
+	return e.holds.pause.Hold()
+}
+
+func (e *Engine) massSilenceHold() *records.Hold {
+	mass := &e.holds.mass
+	switch {
+	case !e.gates.massSilence:
+		return nil
+	case mass.since.IsZero():
+		return &records.Hold{Cause: records.MassSilence, Detail: "mass silence is ending, and the last nodes get time to return", Until: mass.lingers}
+	}
+	return &records.Hold{
+		Cause: records.MassSilence, Since: mass.since, Until: e.massSilenceEnds(),
+		Detail: fmt.Sprintf("mass silence: at least %.0f%% of all nodes are late or silent, which points to the network or the control plane",
+			100*e.settings.MassSilenceThreshold),
+	}
+}
+
+func (e *Engine) blindHold() *records.Hold {
+	if blind := e.sight.Blind(); blind != 0 {
+		return &records.Hold{Cause: records.Blind, Detail: "blind: " + blind.String(), Since: e.sight.BlindSince()}
+	}
+	return &records.Hold{Cause: records.Blind, Detail: "we were blind, and kubelets get time to return", Until: e.sight.settled}
+}
+
+// markingHold returns what stops pods from being marked not ready, or nil.
+func (e *Engine) markingHold() *records.Hold {
+	switch {
+	case e.gates.massSilence:
+		return e.massSilenceHold()
+	case e.gates.massUnread:
+		return &records.Hold{Cause: records.Blind, Detail: "the previous leader's holds are not read yet"}
+	case !e.gates.trusting:
+		return e.blindHold()
+	}
+	return nil
+}
+
+// evictionHold returns what stops lifecycle NoExecute taints and their evictions, or nil.
+func (e *Engine) evictionHold() *records.Hold { return cmp.Or(e.pauseHold(), e.markingHold()) }

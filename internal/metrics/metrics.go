@@ -1,0 +1,188 @@
+// Package metrics publishes what the engine knows and does.
+package metrics
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	base "k8s.io/component-base/metrics"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+const own = "node_lifecycle_manager_"
+
+// Metrics is one set of collectors. Its methods are for one goroutine.
+type Metrics struct {
+	zoneHealth, zoneSize, zoneUnhealthy *base.GaugeVec
+	evictions                           *base.CounterVec
+	// NodeUpdate times the intake of one Node or Lease, and Housekeeping one refresh of all.
+	NodeUpdate, Housekeeping *base.Histogram
+	deletions                *base.Counter
+	deletionDelay            *base.Histogram
+
+	detectionDelay                                *base.Histogram
+	leading, blind, degradedNodes                 *base.Gauge
+	blindSeconds, droppedEvents                   *base.Counter
+	queueDepth, watchStale, holdActive, heldNodes *base.GaugeVec
+	actions, failedWrites                         *base.CounterVec
+
+	dryRun    bool
+	published engine.Gauges
+}
+
+type builder struct{ collectors []base.Registerable }
+
+func keep[T base.Registerable](b *builder, collector T) T {
+	b.collectors = append(b.collectors, collector)
+	return collector
+}
+
+func (b *builder) gauge(name, help string) *base.Gauge {
+	return keep(b, base.NewGauge(&base.GaugeOpts{Name: name, Help: help}))
+}
+
+func (b *builder) gauges(name, help, label string) *base.GaugeVec {
+	return keep(b, base.NewGaugeVec(&base.GaugeOpts{Name: name, Help: help}, []string{label}))
+}
+
+func (b *builder) counter(name, help string) *base.Counter {
+	return keep(b, base.NewCounter(&base.CounterOpts{Name: name, Help: help}))
+}
+
+func (b *builder) counters(name, help string, labels ...string) *base.CounterVec {
+	return keep(b, base.NewCounterVec(&base.CounterOpts{Name: name, Help: help}, labels))
+}
+
+func (b *builder) histogram(name, help string, buckets []float64) *base.Histogram {
+	return keep(b, base.NewHistogram(&base.HistogramOpts{Name: name, Help: help, Buckets: buckets}))
+}
+
+// New creates the collectors and hands each to register.
+func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) {
+	b := &builder{}
+	m := &Metrics{
+		zoneHealth:    b.gauges("node_collector_zone_health", "Percentage of a zone's counted nodes that are Ready.", "zone"),
+		zoneSize:      b.gauges("node_collector_zone_size", "Counted nodes in a zone.", "zone"),
+		zoneUnhealthy: b.gauges("node_collector_unhealthy_nodes_in_zone", "Counted nodes in a zone that are not Ready.", "zone"),
+		evictions:     b.counters("node_collector_evictions_total", "Nodes given a NoExecute taint.", "zone"),
+		NodeUpdate: b.histogram("node_collector_update_node_health_duration_seconds",
+			"Time to take in one change of a Node or its Lease.", base.ExponentialBuckets(0.001, 4, 8)),
+		Housekeeping: b.histogram("node_collector_update_all_nodes_health_duration_seconds",
+			"Time to bring all nodes and zones up to date in one housekeeping pass.", base.ExponentialBuckets(0.01, 4, 8)),
+		deletions: b.counter("taint_eviction_controller_pod_deletions_total", "Pods removed for a NoExecute taint."),
+		deletionDelay: b.histogram("taint_eviction_controller_pod_deletion_duration_seconds",
+			"Time from a pod's deadline to its deletion.", []float64{0.005, 0.025, 0.1, 0.5, 1, 2.5, 10, 30, 60, 120, 180, 240}),
+
+		detectionDelay: b.histogram(own+"detection_delay_seconds",
+			"Time from the end of a node's grace period to its being Unknown.", base.ExponentialBuckets(0.005, 2, 15)),
+		leading:       b.gauge(own+"leading", "1 in the process that acts."),
+		blind:         b.gauge(own+"blind", "1 while silence does not count, because we could not have heard."),
+		blindSeconds:  b.counter(own+"blind_seconds_total", "Time spent blind."),
+		degradedNodes: b.gauge(own+"degraded_nodes", "Nodes that are late or not Ready again and again."),
+		droppedEvents: b.counter(own+"dropped_events_total", "Events that were refused or did not fit the backlog."),
+		queueDepth:    b.gauges(own+"queue_depth", "Nodes, or events, that wait for a request.", "queue"),
+		watchStale:    b.gauges(own+"watch_stale", "1 while a watch is known to be behind.", "resource"),
+		holdActive:    b.gauges(own+"hold_active", "1 while a hold on the whole cluster is in force.", "hold"),
+		heldNodes:     b.gauges(own+"held_nodes", "Nodes whose next step is held back.", "cause"),
+		actions:       b.counters(own+"actions_total", "Changes made to nodes and pods, or that a dry run would have made.", "action", "dry_run"),
+		failedWrites:  b.counters(own+"failed_writes_total", "Writes that failed, lost races and refusals by a budget aside.", "action"),
+		dryRun:        dryRun,
+	}
+	for _, collector := range b.collectors {
+		if err := register(collector); err != nil {
+			return nil, err
+		}
+	}
+	// Alerts on a rate need a series to exist before its first increase.
+	for _, kind := range action.Changes {
+		m.actions.WithLabelValues(string(kind), strconv.FormatBool(dryRun))
+		m.failedWrites.WithLabelValues(string(kind))
+	}
+	m.failedWrites.WithLabelValues(string(action.WriteStatus))
+	m.failedWrites.WithLabelValues(string(action.WriteEvent))
+	return m, nil
+}
+
+// Count records the result of a request.
+func (m *Metrics) Count(result action.Result, now time.Time) {
+	if result.WriteFailed() {
+		m.failedWrites.WithLabelValues(string(result.Kind)).Inc()
+	}
+	if result.Outcome != action.OK || !result.Kind.IsChange() {
+		return
+	}
+	m.actions.WithLabelValues(string(result.Kind), strconv.FormatBool(m.dryRun)).Inc()
+	if result.Kind == action.MarkUnknown {
+		m.detectionDelay.Observe(now.Sub(result.Due).Seconds())
+	}
+	switch {
+	case m.dryRun:
+		// Dashboards add the stock counters up across components.
+	case result.Taints.StartsEviction():
+		m.evictions.WithLabelValues(result.Node.Zone).Inc()
+	case result.Kind == action.DeletePod || result.Kind == action.EvictPod:
+		m.deletions.Inc()
+		m.deletionDelay.Observe(now.Sub(result.Due).Seconds())
+	}
+}
+
+// Publish sets the gauges.
+func (m *Metrics) Publish(g engine.Gauges) {
+	m.leading.Set(flag(g.Leading))
+	m.blind.Set(flag(g.Blind))
+	m.degradedNodes.Set(float64(g.DegradedNodes))
+	m.blindSeconds.Add(max(g.BlindTime-m.published.BlindTime, 0).Seconds())
+	m.droppedEvents.Add(float64(g.DroppedEvents - m.published.DroppedEvents))
+	for class := engine.LeaseChecks; class < engine.ClassCount; class++ {
+		m.queueDepth.WithLabelValues(class.String()).Set(float64(g.QueueDepths[class]))
+	}
+	m.queueDepth.WithLabelValues("zone_tainting").Set(float64(g.AwaitingTaint))
+	for resource := range cluster.ResourceCount {
+		m.watchStale.WithLabelValues(resource.String()).Set(flag(g.StaleWatches[resource]))
+	}
+	for _, cause := range []records.Cause{records.Paused, records.MassSilence, records.FullDisruption} {
+		active := slices.ContainsFunc(g.Holds, func(hold records.Hold) bool { return hold.Cause == cause })
+		m.holdActive.WithLabelValues(string(cause)).Set(flag(active))
+	}
+	for _, cause := range records.Causes {
+		m.heldNodes.WithLabelValues(string(cause)).Set(float64(g.HeldNodes[cause]))
+	}
+	if g.Leading {
+		m.publishZones(g)
+	}
+	m.published = g
+}
+
+func (m *Metrics) publishZones(g engine.Gauges) {
+	for zone, census := range g.Zones {
+		health := 100.0
+		if census.Nodes > 0 {
+			health *= float64(census.Nodes-census.Unhealthy) / float64(census.Nodes)
+		}
+		m.zoneHealth.WithLabelValues(zone).Set(health)
+		m.zoneSize.WithLabelValues(zone).Set(float64(census.Nodes))
+		m.zoneUnhealthy.WithLabelValues(zone).Set(float64(census.Unhealthy))
+		m.evictions.WithLabelValues(zone)
+	}
+	for zone := range m.published.Zones {
+		if _, exists := g.Zones[zone]; !exists {
+			labels := map[string]string{"zone": zone}
+			m.zoneHealth.Delete(labels)
+			m.zoneSize.Delete(labels)
+			m.zoneUnhealthy.Delete(labels)
+			m.evictions.Delete(labels)
+		}
+	}
+}
+
+func flag(on bool) float64 {
+	if on {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,93 @@
+// Package records defines the two ConfigMaps that we keep in a cluster: the
+// pause, which operators write, and the status, which the leader writes. Every
+// later release must be able to read these formats.
+package records
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
+)
+
+const (
+	// FieldManager owns every field that we write.
+	FieldManager = "node-lifecycle-manager"
+	// LongestPause makes sure that a forgotten pause ends.
+	LongestPause = 24 * time.Hour
+	// LongestReason bounds a text that is repeated for every held node.
+	LongestReason = 500
+
+	formatVersion = "1"
+	// clockSlack allows for a record that was dated by another clock than the reader's.
+	clockSlack = 5 * time.Minute
+)
+
+// Home is the namespace and name of the leader Lease, after which the records are named.
+type Home struct{ Namespace, Name string }
+
+// PauseName is the name of the pause record.
+func (h Home) PauseName() string { return h.Name + "-pause" }
+
+// StatusName is the name of the status record.
+func (h Home) StatusName() string { return h.Name + "-status" }
+
+// Pause stops NoExecute tainting and deletions. The zero value is no pause.
+type Pause struct {
+	Until  time.Time
+	Reason string
+}
+
+// Active reports whether the pause holds now.
+func (p Pause) Active(now time.Time) bool { return now.Before(p.Until) }
+
+// Hold describes p.
+func (p Pause) Hold() *Hold {
+	return &Hold{Cause: Paused, Detail: "paused: " + p.Reason, Until: p.Until}
+}
+
+// Record returns the ConfigMap that holds p.
+func (p Pause) Record(home Home) *applyv1.ConfigMapApplyConfiguration {
+	return applyv1.ConfigMap(home.PauseName(), home.Namespace).WithData(map[string]string{
+		"version": formatVersion,
+		"until":   p.Until.UTC().Format(time.RFC3339),
+		"reason":  p.Reason,
+	})
+}
+
+// ReadPause decodes a pause record, which somebody may have written by hand.
+func ReadPause(record *v1.ConfigMap, now time.Time) (Pause, error) {
+	malformed := func(key, want string) (Pause, error) {
+		return Pause{}, fmt.Errorf("ConfigMap %s/%s is malformed and pauses nothing: data.%s is %.80q, want %s; run pause again, or resume",
+			record.Namespace, record.Name, key, record.Data[key], want)
+	}
+	if version := strings.TrimSpace(record.Data["version"]); version != formatVersion && version != "" {
+		return malformed("version", formatVersion)
+	}
+	until, err := time.Parse(time.RFC3339, strings.TrimSpace(record.Data["until"]))
+	if err != nil {
+		return malformed("until", "an RFC 3339 time such as 2030-01-31T15:04:05Z")
+	}
+	// Measured from the last write, or a far-off end would come into force a day before it.
+	if until.After(lastWritten(record, now).Add(LongestPause + clockSlack)) {
+		return malformed("until", fmt.Sprintf("a time at most %v after the record was written", LongestPause))
+	}
+	reason := fmt.Sprintf("%.*s", LongestReason, strings.TrimSpace(record.Data["reason"]))
+	return Pause{Until: until.UTC(), Reason: cmp.Or(reason, "no reason given")}, nil
+}
+
+func lastWritten(record *v1.ConfigMap, now time.Time) time.Time {
+	var written time.Time
+	for _, entry := range record.ManagedFields {
+		if entry.Time != nil && entry.Time.After(written) {
+			written = entry.Time.Time
+		}
+	}
+	if written.IsZero() {
+		return now
+	}
+	return written
+}

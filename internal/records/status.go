@@ -1,0 +1,145 @@
+package records
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
+)
+
+const (
+	statusKey = "status.json.gz"
+	// MostNodes keeps the compressed record well inside a ConfigMap's megabyte.
+	MostNodes     = 10000
+	largestStatus = 64 << 20
+)
+
+// Cause names what holds work back.
+type Cause string
+
+// The causes. They are also the values of metric labels.
+const (
+	Paused         Cause = "pause"
+	MassSilence    Cause = "mass_silence"
+	FullDisruption Cause = "full_disruption"
+	ZoneDisruption Cause = "zone_disruption"
+	RateZero       Cause = "rate_zero"
+	Budget         Cause = "disruption_budget"
+	Blind          Cause = "blind"
+	Backlog        Cause = "overdue_backlog"
+)
+
+// Causes lists every Cause.
+var Causes = []Cause{Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog}
+
+// Status is what the leader knows and plans.
+type Status struct {
+	Leader  string    `json:"leader,omitempty"`
+	Version string    `json:"version,omitempty"`
+	Updated time.Time `json:"updated,omitzero"`
+	// Expires is set without an election, where no Lease shows that the writer lives.
+	Expires  time.Time `json:"expires,omitzero"`
+	Settings Settings  `json:"settings,omitzero"`
+	Zones    []Zone    `json:"zones"`
+	Holds    []Hold    `json:"holds"`
+	Nodes    []Node    `json:"nodes"`
+	// OmittedNodes counts the troubled nodes beyond MostNodes.
+	OmittedNodes int      `json:"omittedNodes,omitempty"`
+	Warnings     []string `json:"warnings,omitempty"`
+}
+
+// Settings are the leader's flags that decide what happens to nodes and pods.
+type Settings struct {
+	MonitorPeriod          metav1.Duration `json:"nodeMonitorPeriod"`
+	GracePeriod            metav1.Duration `json:"nodeMonitorGracePeriod"`
+	StartupGracePeriod     metav1.Duration `json:"nodeStartupGracePeriod"`
+	EvictionRate           float64         `json:"nodeEvictionRate"`
+	SecondaryEvictionRate  float64         `json:"secondaryNodeEvictionRate"`
+	LargeClusterSize       int             `json:"largeClusterSizeThreshold"`
+	UnhealthyZoneThreshold float64         `json:"unhealthyZoneThreshold"`
+	TaintEviction          bool            `json:"taintEviction"`
+	PodEvictionTimeout     metav1.Duration `json:"podEvictionTimeout"`
+	DisruptionBudgetWait   metav1.Duration `json:"disruptionBudgetWait"`
+	MassSilenceThreshold   float64         `json:"massSilenceThreshold"`
+	MassSilenceHold        metav1.Duration `json:"massSilenceHold"`
+	DegradedNodeAction     string          `json:"degradedNodeAction"`
+	DegradedNodeWindow     metav1.Duration `json:"degradedNodeWindow"`
+}
+
+// Zone is one zone's census and rate.
+type Zone struct {
+	Name      string      `json:"name"`
+	State     zones.State `json:"state"`
+	Nodes     int         `json:"nodes"`
+	Unhealthy int         `json:"unhealthy"`
+	Rate      float64     `json:"rate"`
+}
+
+// Hold is something that holds work back.
+type Hold struct {
+	Cause  Cause     `json:"cause"`
+	Detail string    `json:"detail"`
+	Since  time.Time `json:"since,omitzero"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+// Node is a troubled node.
+type Node struct {
+	Name  string `json:"name"`
+	Zone  string `json:"zone"`
+	Ready string `json:"ready"`
+	// Saw is the evidence.
+	Saw string `json:"saw"`
+	// SilentSince is the last heartbeat of a quiet node, or our first sight of it.
+	SilentSince time.Time `json:"silentSince,omitzero"`
+	Degraded    bool      `json:"degraded,omitempty"`
+	// Next is the next step, and NextAt its time if that is known.
+	Next   string    `json:"next,omitempty"`
+	NextAt time.Time `json:"nextAt,omitzero"`
+	Held   *Hold     `json:"held,omitempty"`
+	// Failure is the latest error of a write that is being retried.
+	Failure string           `json:"failure,omitempty"`
+	Clocks  []eviction.Clock `json:"clocks,omitempty"`
+}
+
+// Record returns the ConfigMap that holds s. It is compressed so that every node
+// of a large outage fits.
+func (s *Status) Record(home Home) (*applyv1.ConfigMapApplyConfiguration, error) {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	if err := json.NewEncoder(packer).Encode(s); err != nil {
+		return nil, err
+	}
+	if err := packer.Close(); err != nil {
+		return nil, err
+	}
+	return applyv1.ConfigMap(home.StatusName(), home.Namespace).
+		WithData(map[string]string{"version": formatVersion}).
+		WithBinaryData(map[string][]byte{statusKey: packed.Bytes()}), nil
+}
+
+// ReadStatus decodes a status record.
+func ReadStatus(record *v1.ConfigMap) (*Status, error) {
+	name := record.Namespace + "/" + record.Name
+	if version := record.Data["version"]; version != formatVersion {
+		return nil, fmt.Errorf("ConfigMap %s has format version %.20q, and this binary reads %s: use the leader's release", name, version, formatVersion)
+	}
+	status := &Status{}
+	unpacker, err := gzip.NewReader(bytes.NewReader(record.BinaryData[statusKey]))
+	if err == nil {
+		err = json.NewDecoder(io.LimitReader(unpacker, largestStatus)).Decode(status)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("ConfigMap %s is malformed until the leader next writes it: binaryData[%s]: %w", name, statusKey, err)
+	}
+	return status, nil
+}

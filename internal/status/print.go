@@ -1,0 +1,174 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+const nothing = "-"
+
+// Text escapes whatever a terminal would not simply show, so that text from the
+// cluster can neither move the cursor nor forge a row.
+func Text(s string) string {
+	var plain strings.Builder
+	for _, r := range s {
+		if unicode.IsPrint(r) {
+			plain.WriteRune(r)
+		} else {
+			plain.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return plain.String()
+}
+
+type table [][]string
+
+func (t *table) add(cells ...string) { *t = append(*t, cells) }
+
+// Print writes the report as tables in the style of kubectl.
+func (r *Report) Print(w io.Writer) error {
+	var text strings.Builder
+	for _, t := range []table{r.summary(), r.zoneTable(), r.holdTable(), r.nodeTable(), r.podTable()} {
+		if len(t) > 0 && text.Len() > 0 {
+			text.WriteString("\n")
+		}
+		columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+		for _, row := range t {
+			for i, cell := range row {
+				row[i] = cmp.Or(Text(cell), nothing)
+			}
+			if _, err := fmt.Fprintln(columns, strings.Join(row, "\t")); err != nil {
+				return err
+			}
+		}
+		if err := columns.Flush(); err != nil {
+			return err
+		}
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func (r *Report) summary() (t table) {
+	if r.Message != "" {
+		t.add(r.Message)
+	}
+	if s := r.Settings; r.recorded {
+		t.add("Leader:", fmt.Sprintf("%s (version %s)", r.Leader, r.Version))
+		t.add("Health:", fmt.Sprintf("grace %v, at start-up %v; degraded nodes: %s, over %v",
+			s.GracePeriod.Duration, s.StartupGracePeriod.Duration, s.DegradedNodeAction, s.DegradedNodeWindow.Duration))
+		t.add("Zones:", fmt.Sprintf("rate %g/s; from %.4g%% unhealthy, %g/s above %d nodes and else 0",
+			s.EvictionRate, 100*s.UnhealthyZoneThreshold, s.SecondaryEvictionRate, s.LargeClusterSize))
+		evicting := "left to kube-controller-manager"
+		if s.TaintEviction {
+			evicting = fmt.Sprintf("default timeout %v; budget wait %v", s.PodEvictionTimeout.Duration, s.DisruptionBudgetWait.Duration)
+		}
+		massSilence := "off"
+		if s.MassSilenceThreshold > 0 {
+			massSilence = fmt.Sprintf("from %.4g%%, for up to %v", 100*s.MassSilenceThreshold, s.MassSilenceHold.Duration)
+		}
+		t.add("Eviction:", evicting+"; mass silence hold "+massSilence)
+	}
+	for _, warning := range r.Warnings {
+		t.add("Warning:", warning)
+	}
+	return t
+}
+
+func (r *Report) zoneTable() (t table) {
+	if len(r.Zones) > 0 {
+		t.add("ZONE", "STATE", "NODES", "UNHEALTHY", "RATE")
+	}
+	for _, z := range r.Zones {
+		t.add(z.Name, string(z.State), strconv.Itoa(z.Nodes), strconv.Itoa(z.Unhealthy), fmt.Sprintf("%g/s", z.Rate))
+	}
+	return t
+}
+
+func (r *Report) holdTable() (t table) {
+	if len(r.Holds) > 0 {
+		t.add("HOLD", "ENDS", "DETAIL")
+	}
+	for _, hold := range r.Holds {
+		t.add(string(hold.Cause), r.when(hold.Until), hold.Detail)
+	}
+	return t
+}
+
+func (r *Report) nodeTable() (t table) {
+	switch {
+	case len(r.Nodes) > 0:
+		t.add("NODE", "ZONE", "READY", "SAW", "NEXT", "WHEN", "HELD BY")
+	case r.recorded:
+		t.add("No node is in trouble.")
+	}
+	for _, n := range r.Nodes {
+		saw := n.Saw
+		if !n.SilentSince.IsZero() {
+			saw += "; not heard for " + duration.HumanDuration(max(r.Now.Sub(n.SilentSince), 0))
+		}
+		t.add(n.Name, n.Zone, n.Ready, saw, n.Next, r.when(n.NextAt), r.obstacle(n))
+	}
+	if r.OmittedNodes > 0 {
+		t.add(fmt.Sprintf("... and %d more", r.OmittedNodes))
+	}
+	return t
+}
+
+func (r *Report) obstacle(n records.Node) string {
+	switch {
+	case n.Held != nil && !n.Held.Until.IsZero():
+		return fmt.Sprintf("%s (ends %s)", n.Held.Detail, r.when(n.Held.Until))
+	case n.Held != nil:
+		return n.Held.Detail
+	case n.Failure != "":
+		return "a failing request: " + n.Failure
+	}
+	return ""
+}
+
+func (r *Report) podTable() (t table) {
+	switch {
+	case len(r.Pods) > 0:
+		t.add("POD", "STATE", "DEADLINE", "WHY")
+	case r.Pods != nil:
+		t.add("The node has no pods.")
+	}
+	for _, p := range r.Pods {
+		state := "NotReady"
+		switch {
+		case p.Terminating:
+			state = "Terminating"
+		case p.InService:
+			state = "Ready"
+		}
+		deadline := ""
+		if !p.Deadline.IsZero() {
+			deadline = fmt.Sprintf("%s (%s)", p.Deadline.UTC().Format(time.RFC3339), r.when(p.Deadline))
+		}
+		t.add(p.Namespace+"/"+p.Name, state, deadline, p.Why)
+	}
+	return t
+}
+
+func (r *Report) when(at time.Time) string {
+	switch wait := at.Sub(r.Now).Round(time.Second); {
+	case at.IsZero():
+		return ""
+	case wait > 0:
+		return "in " + duration.HumanDuration(wait)
+	case wait < 0:
+		return duration.HumanDuration(-wait) + " ago"
+	}
+	return "now"
+}

@@ -1,0 +1,167 @@
+// Package status answers "why is this pod still on that node?" from the API
+// alone: the leader's record, its Lease, and the node and pods in question.
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+const (
+	pollPeriod = 200 * time.Millisecond
+	// recordWait is how long a new leader gets to write its first record.
+	recordWait = 3 * time.Second
+	// confirmWait is longer than a leader ever goes without reading the pause.
+	confirmWait = 15 * time.Second
+)
+
+// Report is what the status command prints.
+type Report struct {
+	Leading bool `json:"leading"`
+	// Message says why there is nothing, or not everything, to tell.
+	Message string    `json:"message,omitempty"`
+	Now     time.Time `json:"now"`
+	records.Status
+	// Pods is there when the report is about one node.
+	Pods []Pod `json:"pods,omitzero"`
+
+	// recorded says that Status comes from the present leader.
+	recorded bool
+}
+
+// Reader reads reports from one cluster.
+type Reader struct {
+	Client kubernetes.Interface
+	Home   records.Home
+	Clock  Clock
+}
+
+// Read returns the report for the whole cluster.
+func (r *Reader) Read(ctx context.Context) (*Report, error) {
+	var report *Report
+	err := poll(ctx, recordWait, func() (done bool, err error) {
+		report, err = r.readLeader(ctx)
+		return err == nil && report.Leading == report.recorded, err
+	})
+	if err != nil && !errors.Is(err, errGaveUp) {
+		return nil, err
+	}
+	return report, r.addPause(ctx, report)
+}
+
+func (r *Reader) readLeader(ctx context.Context) (*Report, error) {
+	holder, err := r.leaseHolder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var recorded *records.Status
+	problem := errors.New("it has not written its status yet")
+	switch record, err := r.Client.CoreV1().ConfigMaps(r.Home.Namespace).Get(ctx, r.Home.StatusName(), metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return nil, fmt.Errorf("reading the status record: %w", err)
+	default:
+		if recorded, err = records.ReadStatus(record); err != nil {
+			problem = err
+		}
+	}
+
+	report := &Report{Now: r.Clock.Now(), Status: records.Status{Zones: []records.Zone{}, Holds: []records.Hold{}, Nodes: []records.Node{}}}
+	switch {
+	case recorded != nil && (holder != "" && recorded.Leader == holder || holder == "" && report.Now.Before(recorded.Expires)):
+		report.Status, report.Leading, report.recorded = *recorded, true, true
+	case holder != "":
+		report.Leader, report.Leading = holder, true
+		report.Message = fmt.Sprintf("%s is leading, but %v.", holder, problem)
+	default:
+		report.Message = "No manager is leading: node-lifecycle-manager is marking, tainting and evicting nothing."
+		if recorded != nil {
+			report.Settings = recorded.Settings
+			report.Message += fmt.Sprintf(" The last leader was %s.", recorded.Leader)
+		}
+	}
+	return report, nil
+}
+
+// leaseHolder returns "" if the Lease is missing, released or expired.
+func (r *Reader) leaseHolder(ctx context.Context) (string, error) {
+	lease, err := r.Client.CoordinationV1().Leases(r.Home.Namespace).Get(ctx, r.Home.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("reading the leader Lease: %w", err)
+	}
+	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	if renewed := lease.Spec.RenewTime; renewed == nil || r.Clock.Now().After(renewed.Add(duration)) {
+		return "", nil
+	}
+	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
+}
+
+// addPause shows the pause as it is recorded, which also holds for whoever leads next.
+func (r *Reader) addPause(ctx context.Context, report *Report) error {
+	var pause records.Pause
+	switch record, err := r.Client.CoreV1().ConfigMaps(r.Home.Namespace).Get(ctx, r.Home.PauseName(), metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return fmt.Errorf("reading the pause record: %w", err)
+	default:
+		if pause, err = records.ReadPause(record, report.Now); err != nil && !slices.Contains(report.Warnings, err.Error()) {
+			report.Warnings = append(report.Warnings, err.Error())
+		}
+	}
+	report.Holds = slices.DeleteFunc(report.Holds, isPause)
+	if pause.Active(report.Now) {
+		report.Holds = slices.Insert(report.Holds, 0, *pause.Hold())
+	}
+	return nil
+}
+
+func isPause(hold records.Hold) bool { return hold.Cause == records.Paused }
+
+// AwaitPause waits until the leader's record shows the given pause, or none.
+func (r *Reader) AwaitPause(ctx context.Context, wanted records.Pause) error {
+	err := poll(ctx, confirmWait, func() (bool, error) {
+		report, err := r.readLeader(ctx)
+		switch {
+		case err != nil:
+			return false, err
+		case !report.Leading:
+			return false, errors.New("no manager is leading; the next leader will read the record before it acts")
+		}
+		i := slices.IndexFunc(report.Holds, isPause)
+		if !wanted.Active(report.Now) {
+			return report.recorded && i < 0, nil
+		}
+		return i >= 0 && report.Holds[i].Until.Equal(wanted.Until), nil
+	})
+	if errors.Is(err, errGaveUp) {
+		return fmt.Errorf("the leader's status has not shown the change within %v; see the status command", confirmWait)
+	}
+	return err
+}
+
+var errGaveUp = errors.New("gave up waiting")
+
+// poll lets a request that is under way finish after the time is up.
+func poll(ctx context.Context, patience time.Duration, done func() (bool, error)) error {
+	giveUp := time.Now().Add(patience)
+	return wait.PollUntilContextCancel(ctx, pollPeriod, true, func(context.Context) (bool, error) {
+		if ok, err := done(); ok || err != nil || time.Now().Before(giveUp) {
+			return ok, err
+		}
+		return false, errGaveUp
+	})
+}

@@ -1,0 +1,84 @@
+package writer
+
+import (
+	"context"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/rest"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+const sampleSize = 250
+
+// fetch sends a request that answers with one object, and keeps that.
+func fetch(ctx context.Context, r *action.Result, resource cluster.Resource, request *rest.Request) error {
+	full, err := request.Do(ctx).Get()
+	if err != nil {
+		return err
+	}
+	object, err := cluster.Trim(full)
+	if err != nil {
+		return err
+	}
+	r.Update = &cluster.Update{Resource: resource, Source: cluster.Fetched, Objects: []cluster.Object{object}, Asked: r.At}
+	return nil
+}
+
+func (w *Writer) list(ctx context.Context, r *action.Result) error {
+	var options metav1.ListOptions
+	var onNode string
+	if r.Resource == cluster.Pods {
+		// Only the API server's cache is indexed by node; etcd would read every pod.
+		onNode = r.Node.Name
+		options = metav1.ListOptions{ResourceVersion: "0", FieldSelector: fields.OneTermEqualSelector("spec.nodeName", onNode).String()}
+	}
+	update, err := w.client.List(ctx, r.Resource, options)
+	if err != nil {
+		return err
+	}
+	update.OnNode = onNode
+	r.Update = &update
+	return nil
+}
+
+// sampleNodes reads the versions of one page of nodes, another each time.
+func (w *Writer) sampleNodes(ctx context.Context, r *action.Result) error {
+	page, err := w.metadata.Resource(v1.SchemeGroupVersion.WithResource("nodes")).
+		List(ctx, metav1.ListOptions{Limit: sampleSize, Continue: w.sampleFrom})
+	if w.sampleFrom = ""; err != nil {
+		return err
+	}
+	w.sampleFrom = page.Continue
+	r.Update = &cluster.Update{Resource: cluster.Nodes, Source: cluster.Fetched}
+	for i := range page.Items {
+		r.Update.Newest = max(r.Update.Newest, cluster.ParseVersion(page.Items[i].ResourceVersion))
+	}
+	return nil
+}
+
+func (w *Writer) readRecord(ctx context.Context, name string) (*v1.ConfigMap, error) {
+	record := &v1.ConfigMap{}
+	return record, w.client.Core.Get().MaxRetries(0).Namespace(w.home.Namespace).Resource("configmaps").Name(name).Do(ctx).Into(record)
+}
+
+func (w *Writer) readPause(ctx context.Context, r *action.Result) error {
+	record, err := w.readRecord(ctx, w.home.PauseName())
+	if err == nil {
+		r.Pause, r.Malformed = records.ReadPause(record, time.Now())
+	}
+	return err
+}
+
+func (w *Writer) readStatus(ctx context.Context, r *action.Result) error {
+	record, err := w.readRecord(ctx, w.home.StatusName())
+	if err == nil {
+		r.Recorded, r.Malformed = records.ReadStatus(record)
+	}
+	return err
+}

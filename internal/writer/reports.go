@@ -1,0 +1,72 @@
+package writer
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+const (
+	longestEventPrefix  = 200
+	longestEventMessage = 1000
+)
+
+func (w *Writer) writeStatus(ctx context.Context, r action.Request) error {
+	record, err := r.Status.Record(w.home)
+	if err != nil {
+		return err
+	}
+	body, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	err = w.client.Core.Patch(types.ApplyPatchType).MaxRetries(0).Namespace(w.home.Namespace).Resource("configmaps").Name(w.home.StatusName()).
+		Param("fieldManager", records.FieldManager).Param("force", "true").Body(body).Do(ctx).Error()
+	if err == nil || !r.Canary || classify(err) == action.Lost {
+		return err
+	}
+	// A refusal of this one object must not pass for an API server that takes no writes.
+	if err := w.client.AwaitBudget(ctx); err != nil {
+		return err
+	}
+	return w.writeEvent(ctx, &action.Event{
+		Object: cluster.Meta{Namespace: w.home.Namespace, Name: w.home.StatusName()}, Kind: "ConfigMap",
+		Type: v1.EventTypeWarning, Reason: "StatusNotWritten", Message: err.Error(), Source: records.FieldManager, At: r.At,
+	})
+}
+
+func (w *Writer) writeEvent(ctx context.Context, e *action.Event) error {
+	// The name is the same at every try, so an event whose answer was lost is not doubled.
+	suffix := fnv.New64a()
+	_, _ = suffix.Write([]byte(cmp.Or(e.Occasion, fmt.Sprint(e.At.UnixNano(), e.Object.UID, e.Reason, e.Message))))
+	prefix := strings.TrimRight(e.Object.Name[:min(len(e.Object.Name), longestEventPrefix)], ".-")
+	at := metav1.NewTime(e.At)
+	event := &v1.Event{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: cmp.Or(e.Object.Namespace, metav1.NamespaceDefault),
+			Name:      fmt.Sprintf("%s.%016x", prefix, suffix.Sum64()),
+		},
+		InvolvedObject:      v1.ObjectReference{APIVersion: "v1", Kind: e.Kind, Namespace: e.Object.Namespace, Name: e.Object.Name, UID: e.Object.UID},
+		Type:                e.Type,
+		Reason:              e.Reason,
+		Message:             strings.ToValidUTF8(e.Message[:min(len(e.Message), longestEventMessage)], ""),
+		Source:              v1.EventSource{Component: e.Source},
+		ReportingController: e.Source,
+		FirstTimestamp:      at,
+		LastTimestamp:       at,
+		Count:               1,
+	}
+	return w.client.Core.Post().MaxRetries(0).Namespace(event.Namespace).Resource("events").
+		Param("fieldManager", records.FieldManager).Body(event).Do(ctx).Error()
+}

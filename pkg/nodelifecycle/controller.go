@@ -1,0 +1,205 @@
+// Package nodelifecycle runs the node lifecycle manager: it joins the watches,
+// the decisions and the writes, and leads or stands by.
+package nodelifecycle
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+	basemetrics "k8s.io/component-base/metrics"
+	"k8s.io/component-base/metrics/legacyregistry"
+	"k8s.io/klog/v2"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/metrics"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/leaderelection"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
+)
+
+// Config is what a Controller is made from.
+type Config struct {
+	Options *options.Options
+	// Client says how to reach the API server. Its rate limits give way to those of Options.
+	Client *rest.Config
+	// Registry receives the metrics; nil means component-base's global one.
+	Registry basemetrics.KubeRegistry
+}
+
+// Controller is one replica.
+type Controller struct {
+	loop    *loop
+	elector *leaderelection.Elector
+	access  *accessMonitor
+	// writing is true from the start of a term until the last write has ended.
+	writing atomic.Bool
+}
+
+// New checks the configuration and makes no request.
+func New(config Config) (*Controller, error) {
+	opts := config.Options
+	if err := opts.Validate(); err != nil {
+		return nil, err
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, fmt.Errorf("naming this replica: %w", err)
+	}
+	register := legacyregistry.Register
+	if config.Registry != nil {
+		register = config.Registry.Register
+	}
+	collectors, err := metrics.New(register, opts.DryRun)
+	if err != nil {
+		return nil, fmt.Errorf("registering metrics: %w", err)
+	}
+	c := &Controller{
+		access: &accessMonitor{refused: map[string]refusal{}},
+		loop:   newLoop(settingsOf(opts, host+"_"+string(uuid.NewUUID())), rate.NewLimiter(rate.Limit(opts.QPS), opts.Burst), collectors),
+	}
+	if opts.DryRun {
+		c.loop.shadow = dryrun.New()
+	}
+	if err := c.connect(config); err != nil {
+		return nil, fmt.Errorf("building the API client: %w", err)
+	}
+	return c, nil
+}
+
+func (c *Controller) connect(config Config) error {
+	election := config.Options.LeaderElection
+	client := rest.CopyConfig(config.Client)
+	client.UserAgent, client.QPS, client.RateLimiter = records.FieldManager, -1, nil
+	client.Wrap(c.access.wrap)
+	if c.loop.settings.RetryPeriod > 0 {
+		leases, err := coordinationclient.NewForConfig(client)
+		if err != nil {
+			return err
+		}
+		c.elector = leaderelection.New(leaderelection.Config{
+			Client: leases, Identity: c.loop.settings.Identity, Election: election,
+			OnLeaseWritten: func() { c.loop.inbox.put(input{at: time.Now(), writeSeen: true}) },
+		})
+	}
+
+	client = rest.CopyConfig(client)
+	client.Wrap(func(next http.RoundTripper) http.RoundTripper { return writer.Fence(next, c.mayWrite) })
+	httpClient, err := rest.HTTPClientFor(client)
+	if err != nil {
+		return err
+	}
+	reader, err := cluster.NewClient(client, httpClient, c.loop.budget.Wait)
+	if err != nil {
+		return err
+	}
+	for resource := range cluster.ResourceCount {
+		c.loop.feeds[resource] = cluster.NewFeed(reader, resource, c.loop.deliver)
+	}
+	c.loop.writer, err = writer.New(reader, client, httpClient, records.Home{Namespace: election.ResourceNamespace, Name: election.ResourceName})
+	return err
+}
+
+func (c *Controller) mayWrite() bool {
+	return c.writing.Load() && !c.loop.settings.DryRun && (c.elector == nil || c.elector.Holds())
+}
+
+func settingsOf(o *options.Options, identity string) engine.Settings {
+	duration := func(d time.Duration) metav1.Duration { return metav1.Duration{Duration: d} }
+	// A read must stay fresh until the budget has allowed the few requests that rest on it.
+	const requestsPerRead = 8
+	s := engine.Settings{
+		Identity: identity, Version: buildinfo.Version(), DryRun: o.DryRun,
+		Freshness: time.Duration(min(max(1, requestsPerRead/o.QPS), time.Hour.Seconds()) * float64(time.Second)),
+		Settings: records.Settings{
+			MonitorPeriod:          duration(o.NodeMonitorPeriod),
+			GracePeriod:            duration(o.NodeMonitorGracePeriod),
+			StartupGracePeriod:     duration(o.NodeStartupGracePeriod),
+			EvictionRate:           o.NodeEvictionRate,
+			SecondaryEvictionRate:  o.SecondaryNodeEvictionRate,
+			LargeClusterSize:       o.LargeClusterSizeThreshold,
+			UnhealthyZoneThreshold: o.UnhealthyZoneThreshold,
+			TaintEviction:          o.TaintEviction,
+			PodEvictionTimeout:     duration(o.PodEvictionTimeout),
+			DisruptionBudgetWait:   duration(o.DisruptionBudgetWait),
+			MassSilenceThreshold:   o.MassSilenceThreshold,
+			MassSilenceHold:        duration(o.MassSilenceHold),
+			DegradedNodeAction:     o.DegradedNodeAction,
+			DegradedNodeWindow:     duration(o.DegradedNodeWindow),
+		},
+	}
+	if o.LeaderElection.LeaderElect && !o.DryRun {
+		s.RetryPeriod = o.LeaderElection.RetryPeriod.Duration
+	}
+	return s
+}
+
+// Run works until ctx ends, and then hands over and returns nil. If the Lease is
+// lost it returns leaderelection.ErrLost. A Controller runs once.
+func (c *Controller) Run(ctx context.Context) error {
+	// The loop outlives ctx, to see its last writes through before the Lease is released.
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	group, background := errgroup.WithContext(background)
+	group.Go(func() error { c.loop.run(background); return nil })
+	for _, feed := range c.loop.feeds {
+		group.Go(func() error { return feed.Run(background) })
+	}
+	group.Go(func() error {
+		defer stop()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		context.AfterFunc(background, cancel)
+		return c.standByAndLead(ctx)
+	})
+	return group.Wait()
+}
+
+// standByAndLead campaigns only with full caches, so that a cold replica never
+// takes the Lease from under a warm one.
+func (c *Controller) standByAndLead(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-c.loop.synced:
+	}
+	if c.elector != nil {
+		return c.elector.Run(ctx, c.lead)
+	}
+	c.lead(ctx)
+	return nil
+}
+
+func (c *Controller) lead(ctx context.Context) {
+	klog.FromContext(ctx).Info("Started leading", "identity", c.loop.settings.Identity, "dryRun", c.loop.settings.DryRun)
+	c.writing.Store(true)
+	defer c.writing.Store(false)
+	c.loop.inbox.putUrgent(input{at: time.Now(), lead: true})
+	<-ctx.Done()
+	c.loop.finish(ctx)
+}
+
+// Budget returns the limiter that all of this Controller's requests share, for
+// other clients of the same process.
+func (c *Controller) Budget() flowcontrol.RateLimiter { return sharedBudget{c.loop.budget} }
+
+type sharedBudget struct{ *rate.Limiter }
+
+func (b sharedBudget) TryAccept() bool { return b.Allow() }
+func (b sharedBudget) Accept()         { time.Sleep(b.Reserve().Delay()) }
+func (b sharedBudget) QPS() float32    { return float32(b.Limit()) }
+func (sharedBudget) Stop()             {}

@@ -1,0 +1,262 @@
+package nodelifecycle
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/klog/v2"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/metrics"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer"
+)
+
+const (
+	// longestTurn is how long the loop may be kept from running before that counts as blindness.
+	longestTurn = engine.Tick + time.Second
+	// finishTimeout leaves most of a second to the standby.
+	finishTimeout = 300 * time.Millisecond
+	// eventReserve is the share of the burst that events leave untouched.
+	eventReserve = 0.9
+)
+
+// slots bounds the requests in flight. Each class has its own, so that writes
+// that hang in one cannot delay another.
+var slots = [engine.ClassCount]int{
+	engine.Housekeeping: 64, engine.LeaseChecks: 32, engine.NodeConditions: 64, engine.NodeTaints: 32,
+	engine.PodReadiness: 32, engine.PodRemoval: 32, engine.DegradedReports: 4, engine.Events: 2,
+}
+
+// loop is the one goroutine that owns the engine. It never waits for the API server.
+type loop struct {
+	settings engine.Settings
+	budget   *rate.Limiter
+	metrics  *metrics.Metrics
+	feeds    [cluster.ResourceCount]*cluster.Feed
+	writer   *writer.Writer
+	shadow   *dryrun.Shadow
+
+	inbox  inbox
+	synced chan struct{}
+	// turned is when the loop last came round.
+	turned atomic.Pointer[time.Time]
+
+	// sending guards finishing, so that no request starts once finish has begun to wait.
+	sending   sync.Mutex
+	finishing bool
+	writes    sync.WaitGroup
+
+	engine    *engine.Engine
+	log       klog.Logger
+	failures  failureLog
+	inFlight  [engine.ClassCount]int
+	requests  sync.WaitGroup
+	published time.Time
+}
+
+func newLoop(settings engine.Settings, budget *rate.Limiter, collectors *metrics.Metrics) *loop {
+	return &loop{
+		settings: settings, budget: budget, metrics: collectors,
+		inbox: inbox{bell: make(chan struct{}, 1)}, synced: make(chan struct{}),
+	}
+}
+
+func (l *loop) deliver(update cluster.Update) {
+	in := input{at: time.Now(), update: &update}
+	if update.Resource == cluster.Leases && update.Source == cluster.Watched {
+		l.inbox.put(in)
+	} else {
+		l.inbox.putUrgent(in)
+	}
+}
+
+func (l *loop) run(ctx context.Context) {
+	defer l.requests.Wait()
+	l.log = klog.FromContext(ctx)
+	last := time.Now()
+	l.engine = engine.New(l.settings, l.log, last)
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-alarm.C:
+		case <-l.inbox.bell:
+		}
+		// The time is read first: whatever arrived by then is in the inbox.
+		now := time.Now()
+		if max(now.Sub(last), now.Round(0).Sub(last.Round(0))) > longestTurn {
+			l.engine.Stalled(last, now)
+		}
+		last = now
+		l.turned.Store(&now)
+		for _, in := range l.inbox.take() {
+			l.apply(in)
+		}
+		advancing := time.Now()
+		l.engine.Advance(now)
+		l.keepHouse(advancing)
+		next := l.dispatch(ctx, now)
+		if due := l.engine.WakeAt(); next.IsZero() || due.Before(next) {
+			next = due
+		}
+		alarm.Reset(time.Until(next))
+	}
+}
+
+func (l *loop) apply(in input) {
+	switch {
+	case in.lead:
+		l.engine.Lead(in.at)
+		l.published = time.Time{}
+	case in.writeSeen:
+		l.engine.WriteSeen(in.at)
+	case in.result != nil:
+		l.inFlight[in.class]--
+		if in.result.Update != nil {
+			l.observe(in.at, *in.result.Update)
+		}
+		l.done(in.at, *in.result)
+	default:
+		wasSynced, began := l.engine.Synced(), time.Now()
+		l.observe(in.at, *in.update)
+		if in.update.Resource != cluster.Pods && in.update.Source == cluster.Watched {
+			l.metrics.NodeUpdate.Observe(time.Since(began).Seconds())
+		}
+		if !wasSynced && l.engine.Synced() {
+			l.log.Info("Caches are synced")
+			close(l.synced)
+		}
+	}
+}
+
+func (l *loop) observe(at time.Time, update cluster.Update) {
+	if l.shadow == nil {
+		l.engine.Observe(at, update)
+		return
+	}
+	for _, seen := range l.shadow.Overlay(update) {
+		l.engine.Observe(at, seen)
+	}
+}
+
+func (l *loop) done(at time.Time, result action.Result) {
+	l.engine.Done(at, result)
+	l.metrics.Count(result, at)
+	logAction(l.log, result, l.settings.DryRun)
+	l.failures.note(l.log, result, at)
+}
+
+// keepHouse refreshes the metrics, each period and at least each second.
+func (l *loop) keepHouse(began time.Time) {
+	if began.Sub(l.published) >= min(l.settings.MonitorPeriod.Duration, time.Second) {
+		l.published = began
+		l.metrics.Publish(l.engine.Gauges())
+		l.metrics.Housekeeping.Observe(time.Since(began).Seconds())
+	}
+}
+
+// dispatch sends what the budget allows, most urgent first. If the budget is what
+// stops it, it returns when there will be more.
+func (l *loop) dispatch(ctx context.Context, decided time.Time) time.Time {
+	l.sending.Lock()
+	defer l.sending.Unlock()
+	reserve := max(1, eventReserve*float64(l.budget.Burst()))
+	for !l.finishing {
+		now := time.Now()
+		if now.Sub(decided) > engine.Tick {
+			// We were held up, and what the engine believes may no longer be so.
+			return now
+		}
+		tokens := l.budget.TokensAt(now)
+		if tokens < 1 {
+			return l.refilled(now, 1-tokens)
+		}
+		request, class, ok := l.engine.Next(func(class engine.Class) bool {
+			return l.inFlight[class] < slots[class] && (class != engine.Events || tokens >= reserve)
+		})
+		switch {
+		case ok:
+			l.send(ctx, request, class)
+		case tokens < reserve:
+			return l.refilled(now, reserve-tokens)
+		default:
+			return time.Time{}
+		}
+	}
+	return time.Time{}
+}
+
+func (l *loop) refilled(now time.Time, tokens float64) time.Time {
+	seconds := min(tokens/float64(l.budget.Limit()), engine.Tick.Seconds())
+	return now.Add(time.Duration(seconds*float64(time.Second)) + time.Microsecond)
+}
+
+func (l *loop) send(ctx context.Context, request action.Request, class engine.Class) {
+	switch request.Kind {
+	case action.Reopen:
+		l.feeds[request.Resource].Reopen()
+		return
+	case action.Relist:
+		l.feeds[request.Resource].Relist()
+		return
+	}
+	l.budget.Reserve()
+	if l.shadow != nil && request.Kind.IsChange() {
+		result := l.shadow.Pretend(request)
+		l.engine.Observe(request.At, *result.Update)
+		l.done(request.At, result)
+		l.engine.Advance(request.At)
+		return
+	}
+	l.inFlight[class]++
+	write := request.Kind.IsWrite()
+	if write {
+		l.writes.Add(1)
+	}
+	l.requests.Go(func() {
+		if write {
+			defer l.writes.Done()
+		}
+		result := l.writer.Do(ctx, request)
+		l.inbox.putUrgent(input{at: time.Now(), result: &result, class: class})
+	})
+}
+
+// finish stops new requests, and gives the writes in flight a moment to end.
+// Preconditions guard those that do not.
+func (l *loop) finish(ctx context.Context) {
+	l.sending.Lock()
+	l.finishing = true
+	l.sending.Unlock()
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishTimeout)
+	defer cancel()
+	go func() {
+		l.writes.Wait()
+		cancel()
+	}()
+	<-ctx.Done()
+	if l.settings.RetryPeriod == 0 && !l.settings.DryRun {
+		l.signOff(ctx)
+	}
+}
+
+// signOff expires the status record, which stands in for the Lease without an election.
+func (l *loop) signOff(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishTimeout)
+	defer cancel()
+	now := time.Now()
+	l.writer.Do(ctx, action.Request{Kind: action.WriteStatus, At: now, Status: &records.Status{
+		Leader: l.settings.Identity, Version: l.settings.Version, Settings: l.settings.Settings,
+		Updated: now, Expires: now.Add(-time.Minute),
+	}})
+}
