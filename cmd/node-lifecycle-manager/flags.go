@@ -67,6 +67,8 @@ type operatorFlags struct {
 
 func addOperatorFlags(fs *pflag.FlagSet) *operatorFlags {
 	f := &operatorFlags{rules: clientcmd.NewDefaultClientConfigLoadingRules()}
+	// Migration would move files in the home folder, and fails where there is none.
+	f.rules.MigrationRules = nil
 	defaults := options.New().LeaderElection
 	fs.StringVar(&f.rules.ExplicitPath, "kubeconfig", "", "Path of the kubeconfig. Without it: $KUBECONFIG, then ~/.kube/config.")
 	fs.StringVar(&f.overrides.CurrentContext, "context", "", "The kubeconfig context to use.")

@@ -18,9 +18,8 @@ type degradation struct {
 	everReady bool
 	// bad says that an episode is open, and excused that it is not being counted.
 	bad, excused bool
-	// unready is whether the node was not Ready at the last look, and onlyLate
-	// whether the last episode ended with a heartbeat rather than with Ready.
-	unready, onlyLate bool
+	// beganLate says that the latest episode began with lateness rather than with not being Ready.
+	beganLate bool
 	began, ended      time.Time
 	history           *degraded.History
 
@@ -65,23 +64,22 @@ func (e *Engine) trackEpisode(n *node) {
 	if e.degradedAction == degraded.Off || !d.everReady {
 		return
 	}
-	late, unready := e.late(n), n.obj.Ready != v1.ConditionTrue
+	late := e.late(n)
 	e.noteLateness(n, late)
-	switch bad := late || unready; {
+	switch bad := late || n.obj.Ready != v1.ConditionTrue; {
 	case bad && !d.bad:
 		// A kubelet that boots renews its Lease before it reports that it is not Ready yet.
-		sameReboot := !late && d.onlyLate && e.now.Sub(d.ended) <= e.lateAfter(n)
-		d.bad, d.began = true, e.now
+		sameReboot := !late && d.beganLate && e.now.Sub(d.ended) <= e.lateAfter(n)
+		d.bad, d.began, d.beganLate = true, e.now, late
 		if d.excused = sameReboot && d.excused || e.history.shared || !e.settled(); !d.excused {
 			e.historyOf(n).Begin(e.now, sameReboot)
 		}
 	case !bad && d.bad:
-		d.bad, d.ended, d.onlyLate = false, e.now, !d.unready
+		d.bad, d.ended = false, e.now
 		if d.history != nil {
 			d.history.End(e.now)
 		}
 	}
-	d.unready = unready
 }
 
 func (e *Engine) noteLateness(n *node, late bool) {
