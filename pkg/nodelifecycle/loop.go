@@ -132,7 +132,7 @@ func (l *loop) apply(in input) {
 			l.metrics.NodeUpdate.Observe(time.Since(began).Seconds())
 		}
 		if !wasSynced && l.engine.Synced() {
-			l.log.Info("Caches are synced")
+			l.log.Info("Caches are synced for nodes, Leases and pods")
 			close(l.synced)
 		}
 	}

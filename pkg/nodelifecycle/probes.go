@@ -92,7 +92,10 @@ func (t monitored) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil || response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
 		return response, err
 	}
-	if info, err := requestKinds.NewRequestInfo(req); err == nil {
+	// Bad credentials concern every kind of request, and any success disproves them.
+	unauthorized := response.StatusCode == http.StatusUnauthorized
+	t.monitor.note("every request", unauthorized, time.Now())
+	if info, err := requestKinds.NewRequestInfo(req); err == nil && !unauthorized {
 		kind := strings.TrimSuffix(info.Verb+" "+info.Resource+"/"+info.Subresource, "/")
 		if info.Resource == "leases" {
 			kind += " in " + info.Namespace
@@ -106,7 +109,7 @@ func (t monitored) RoundTrip(req *http.Request) (*http.Response, error) {
 // object, which answers 403 as well.
 func deniesAccess(response *http.Response) bool {
 	if response.StatusCode != http.StatusForbidden {
-		return response.StatusCode == http.StatusUnauthorized
+		return false
 	}
 	const enough = 4096
 	body := bufio.NewReaderSize(response.Body, enough)
