@@ -49,6 +49,7 @@ type ControlPlane struct {
 	options      Options
 	port         int
 	etcdURL      string
+	etcdServer   *process.Process
 	tokens       tokenReviewer
 	tokenWebhook *httptest.Server
 
@@ -158,22 +159,30 @@ func (cp *ControlPlane) StartAPIServer(ctx context.Context) error {
 	cp.mu.Lock()
 	cp.apiServer = apiServer
 	cp.mu.Unlock()
-	return apiServer.WaitUntil(ctx, "become ready", func() bool {
-		time.Sleep(100 * time.Millisecond) // Each failed check costs the starting server a long log entry.
-		return cp.ready(ctx)
-	})
+	var unready error
+	if err := apiServer.WaitUntil(ctx, "become ready", func() bool {
+		time.Sleep(100 * time.Millisecond) // Checks take CPU from the starting server.
+		err := cp.checkReady(ctx)
+		if ctx.Err() == nil {
+			unready = err
+		}
+		return err == nil
+	}); err != nil {
+		return errors.Join(err, unready)
+	}
+	return nil
 }
 
-func (cp *ControlPlane) ready(ctx context.Context) bool {
-	if cp.Client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error() != nil {
-		return false
+func (cp *ControlPlane) checkReady(ctx context.Context) error {
+	if err := cp.Client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
+		return err
 	}
 	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, corev1.NamespaceNodeLease} {
 		if _, err := cp.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); err != nil {
-			return false
+			return err
 		}
 	}
-	return true
+	return nil
 }
 
 // APIServer returns the API server's current process, to freeze it or read its log.

@@ -39,6 +39,7 @@ func (cp *ControlPlane) startEtcd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	cp.etcdServer = etcd
 	// Connecting too early would cost a second of gRPC's backoff.
 	if err := etcd.WaitUntil(ctx, "listen", func() bool {
 		conn, err := net.Dial("tcp", process.Loopback(clientPort))
@@ -54,6 +55,9 @@ func (cp *ControlPlane) startEtcd(ctx context.Context) error {
 		return err == nil
 	})
 }
+
+// EtcdServer returns etcd's process, to freeze it or read its log.
+func (cp *ControlPlane) EtcdServer() *process.Process { return cp.etcdServer }
 
 // RefuseWrites raises etcd's NOSPACE alarm: reads and watches work, and every create or update fails.
 func (cp *ControlPlane) RefuseWrites(ctx context.Context) error {

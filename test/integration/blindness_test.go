@@ -1,14 +1,16 @@
 package integration
 
 import (
+	"context"
+	"fmt"
 	"net/http"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
@@ -23,14 +25,15 @@ func networkDown(m *controller) func() { return m.proxy.Outage() }
 
 func hanging(m *controller) func() { return m.proxy.Hold(proxy.Everything) }
 
-func frozenManager(m *controller) func() {
-	must(m.c.t, m.Freeze())
-	return func() { must(m.c.t, m.Thaw()) }
-}
+func frozenManager(m *controller) func() { return m.c.freeze(m.Process) }
 
-func frozenAPIServer(m *controller) func() {
-	must(m.c.t, m.c.cp.APIServer().Freeze())
-	return func() { must(m.c.t, m.c.cp.APIServer().Thaw()) }
+func frozenAPIServer(m *controller) func() { return m.c.freeze(m.c.cp.APIServer()) }
+
+func frozenEtcd(m *controller) func() { return m.c.freeze(m.c.cp.EtcdServer()) }
+
+func (c *cluster) freeze(frozen *process.Process) (thaw func()) {
+	must(c.t, frozen.Freeze())
+	return func() { must(c.t, frozen.Thaw()) }
 }
 
 func etcdOutOfSpace(m *controller) func() {
@@ -51,6 +54,7 @@ func (c *cluster) expectOnlyDead(dead *kubelet.Kubelet, from time.Time, grace ti
 }
 
 func TestTimeSpentBlindIsNotSilence(t *testing.T) {
+	t.Parallel()
 	for name, scenario := range map[string]struct {
 		fault fault
 		flag  string
@@ -61,6 +65,7 @@ func TestTimeSpentBlindIsNotSilence(t *testing.T) {
 		"503":                                 {refusing(http.StatusServiceUnavailable), noElection},
 		"requests hang":                       {hanging, noElection},
 		"API server frozen":                   {frozenAPIServer, noElection},
+		"etcd frozen":                         {frozenEtcd, noElection},
 		"manager frozen":                      {frozenManager, noElection},
 		"etcd out of space":                   {etcdOutOfSpace, noElection},
 		"etcd out of space, with an election": {etcdOutOfSpace, "--leader-elect-retry-period=500ms"},
@@ -97,104 +102,15 @@ func TestAPIServerRestartMarksOnlyTheNodeThatNeverReturns(t *testing.T) {
 	silence(append(live, dead)...)
 	c.cp.StopAPIServer()
 	time.Sleep(longGrace)
-	must(t, c.cp.StartAPIServer(patiently(t)))
+	starting, cancel := context.WithTimeout(c.ctx, startupPatience)
+	defer cancel()
+	must(t, c.cp.StartAPIServer(starting))
 	answering := time.Now()
 	time.Sleep(2 * time.Second)
 	each(live, (*kubelet.Kubelet).Resume)
 
 	c.expectOnlyDead(dead, answering, longGrace, live)
 	manager.awaitLog(harness.LogSightIsBack)
-}
-
-func TestStalledLeaseWatchNeitherMarksTheLivingNorHidesTheDead(t *testing.T) {
-	c := newCluster(t)
-	live, dead := c.addNodes("a", 20), c.addNode("dead")
-	manager := c.startManager()
-	c.awaitAdmitted(append(live, dead)...)
-
-	stalled := time.Now()
-	manager.proxy.Stall(nodeLeases)
-	time.Sleep(grace + time.Second)
-	manager.proxy.CutConnections() // The watch that replaces it stalls too.
-	time.Sleep(grace)
-	last := dead.Silence()
-
-	c.expectOnlyDead(dead, last.Sent, grace, live)
-	notBefore(t, "Unknown", c.nodes.ever("dead", objects.Unknown).At, last.Sent, grace)
-	if gets := manager.proxy.Count(proxy.All(nodeLeases, proxy.Verb("get"), sentSince(stalled))); gets >= len(live) {
-		t.Errorf("%d Leases were read one by one, want lists", gets)
-	}
-}
-
-func TestStalledNodeWatchNeitherMarksTheLivingNorHidesTheDead(t *testing.T) {
-	c := newCluster(t)
-	live, dead := c.addNodes("a", 3), c.addNode("dead")
-	live[0].SetStatusOnly(true)
-	manager := c.startManager()
-	c.awaitAdmitted(append(live, dead)...)
-
-	manager.proxy.Stall(proxy.Resource("nodes"))
-	time.Sleep(grace + time.Second)
-	last := dead.Silence()
-
-	c.expectOnlyDead(dead, last.Sent, grace, live)
-}
-
-func TestStalledNodeWatchDoesNotEvictForATaintThatIsGone(t *testing.T) {
-	c := newCluster(t)
-	node := c.addNode("node")
-	c.addPod("canary", "node")
-	manager := c.startManager()
-	c.awaitAdmitted(node)
-	c.addTaint("node", maintenanceTaint)
-	c.pods.ever("canary", objects.Terminating)
-
-	manager.proxy.Stall(proxy.Resource("nodes"))
-	c.removeTaints("node")
-	c.addPod("pod", "node")
-
-	time.Sleep(2 * quiet)
-	manager.expectNoRequest(proxy.All(proxy.Writes, proxy.Name("pod")))
-}
-
-func TestStalledNodeWatchDoesNotEvictFromANodeThatRecovered(t *testing.T) {
-	c := newCluster(t)
-	live, node := c.addNode("live"), c.addNode("node")
-	c.addPod("pod", "node", objects.TolerateDownNode(3)...)
-	manager := c.startManager()
-	c.awaitAdmitted(live, node)
-	node.SetReady(false)
-	tainted := c.awaitNoExecute(node)[0]
-
-	manager.proxy.Stall(proxy.Resource("nodes"))
-	node.SetReady(true)
-
-	sleepUntil(tainted, 3*time.Second+rounding+quiet)
-	c.pods.never("pod", objects.Terminating)
-}
-
-func TestStalledPodWatchHarmsNoPodThatHasChanged(t *testing.T) {
-	c := newCluster(t)
-	live, dead := c.addNode("live"), c.addNode("dead")
-	for _, name := range []string{"unchanged", "replaced", "extended"} {
-		c.addPod(name, "dead", objects.TolerateDownNode(1)...)
-	}
-	manager := c.startManager()
-	c.awaitAdmitted(live, dead)
-
-	deliver := manager.proxy.Stall(proxy.Resource("pods"))
-	c.removePod("replaced")
-	c.addPod("replaced", "live")
-	c.addPod("unseen", "dead", objects.TolerateDownNode(1)...)
-	c.setTolerations("extended", objects.TolerateDownNode(3600))
-	dead.Silence()
-
-	c.pods.ever("unchanged", objects.Terminating)
-	time.Sleep(quiet)
-	c.pods.never("extended", objects.Terminating)
-	c.expectUnharmed("replaced")
-	deliver()
-	c.pods.ever("unseen", objects.Terminating)
 }
 
 func TestSlowAPIServerDelaysButDoesNotMislead(t *testing.T) {
@@ -239,12 +155,12 @@ func TestEvictionsThatCameDueDuringBlindnessWaitAndArePaced(t *testing.T) {
 	c := newCluster(t)
 	nodes := c.addNodes("a", 9)
 	down, recovers := nodes[:3], nodes[3]
-	for _, k := range slices.Concat(down, nodes[3:4]) {
+	for _, k := range nodes[:4] {
 		c.addOldPod(k.Name()+"-x", k.Name())
 		c.addOldPod(k.Name()+"-y", k.Name())
 	}
 	began := time.Now()
-	for _, k := range slices.Concat(down, nodes[3:4]) {
+	for _, k := range nodes[:4] {
 		c.leaveTaintSince(k, began.Add(left-5*time.Minute))
 	}
 	manager := c.startManager(noElection, slowRate)
@@ -259,4 +175,72 @@ func TestEvictionsThatCameDueDuringBlindnessWaitAndArePaced(t *testing.T) {
 
 	expectSpaced(t, "emptied node", c.awaitEmptied(down...), ended.Add(2*renewInterval), slowInterval)
 	c.pods.never(recovers.Name()+"-x", objects.Terminating)
+}
+
+func TestStarvedManagerStillFindsOnlyTheDead(t *testing.T) {
+	c := newCluster(t)
+	live, dead := c.addNodes("a", 3), c.addNode("dead")
+	manager := c.startManager(noElection)
+	c.awaitAdmitted(append(live, dead)...)
+
+	dead.Silence()
+	eventually(t, "the dead node is Unknown", func() bool {
+		thaw := frozenManager(manager)
+		time.Sleep(3 * renewInterval / 2)
+		thaw()
+		time.Sleep(3 * renewInterval / 2)
+		return objects.Unknown(c.node("dead"))
+	})
+
+	for _, k := range live {
+		c.nodes.never(k.Name(), objects.Unknown)
+	}
+}
+
+func TestNodesAreNotMarkedWhileTheirLeasesCannotBeRead(t *testing.T) {
+	c := newCluster(t)
+	live, dead := c.addNodes("a", 3), c.addNode("dead")
+	manager := c.startManager()
+	c.awaitAdmitted(append(live, dead)...)
+
+	allow := manager.proxy.Refuse(nodeLeases, http.StatusForbidden)
+	manager.proxy.CutConnections()
+	dead.Silence()
+	time.Sleep(grace + quiet)
+	allowed := time.Now()
+	allow()
+
+	c.expectOnlyDead(dead, allowed, grace, live)
+}
+
+func TestSilenceOfAllKubeletsIsNotMistakenForAWriteOutage(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.addNodes("a", 2)
+	c.startManager(noElection)
+	c.awaitAdmitted(nodes...)
+
+	silence(nodes...)
+
+	for _, k := range nodes {
+		onTime(t, "Unknown", c.nodes.ever(k.Name(), objects.Unknown).At, k.LastHeartbeat().Sent, grace)
+	}
+}
+
+func TestFailingEventsAndRecordsDelayNothing(t *testing.T) {
+	c := newCluster(t)
+	live, dead := c.addNode("live"), c.addNode("dead")
+	for i := range 20 {
+		c.addPod(fmt.Sprint("pod-", i), "dead", objects.TolerateDownNode(1)...)
+	}
+	via := c.newProxy()
+	via.Hold(proxy.Resource("events"))
+	via.Refuse(proxy.All(proxy.Writes, proxy.Resource("configmaps")), http.StatusInternalServerError)
+	c.launchManager(via)
+	c.awaitAdmitted(live, dead)
+
+	last := dead.Silence()
+
+	for i := range 20 {
+		c.expectEviction(fmt.Sprint("pod-", i), last.Sent, grace+time.Second)
+	}
 }

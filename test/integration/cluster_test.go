@@ -27,6 +27,8 @@ const (
 	grace         = 4 * time.Second
 	// patience bounds every wait for something that must happen.
 	patience = 40 * time.Second
+	// startupPatience bounds the start of an API server, which needs seconds of CPU.
+	startupPatience = 3 * time.Minute
 	// slack is what a busy machine may add to a time that the contract promises.
 	slack = 3 * time.Second
 	// quiet is long enough for a controller to do what it must not.
@@ -71,7 +73,7 @@ func newClusterWithAPIServerFlags(t *testing.T, flags ...string) *cluster {
 	t.Helper()
 	t.Parallel()
 	c := &cluster{t: t, ctx: t.Context(), spoiled: len(flags) > 0}
-	starting, cancel := context.WithTimeout(c.ctx, 3*time.Minute)
+	starting, cancel := context.WithTimeout(c.ctx, startupPatience)
 	defer cancel()
 	var err error
 	c.cp, err = controlPlanes.take(starting, flags)

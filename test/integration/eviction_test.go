@@ -81,7 +81,7 @@ func TestEvictionConfirmsThenMarksThenDeletesOnce(t *testing.T) {
 
 	var steps []string
 	for _, r := range manager.proxy.Requests(proxy.All(sentSince(tainted), proxy.Resource("nodes", "pods", "pods/status"))) {
-		if r.Verb != "get" || r.Resource != "pods" {
+		if proxy.Writes(r) || r.Verb == "get" && r.Resource == "nodes" {
 			steps = append(steps, fmt.Sprintf("%s %s %s", r.Verb, r.Resource, r.Name))
 		}
 	}
@@ -229,6 +229,7 @@ func TestPodEvictionTimeoutStandsInForTheDefaultTolerationsOnly(t *testing.T) {
 }
 
 func TestPodEvictionTimeoutOfFiveMinutesAndMore(t *testing.T) {
+	t.Parallel()
 	for name, scenario := range map[string]struct {
 		flags   []string
 		timeout time.Duration
@@ -298,4 +299,22 @@ func TestBesideKubeControllerManager(t *testing.T) {
 	kcm.expectNoRequest(nodeStatusWrites)
 	kcm.awaitRequest(proxy.All(electionWrites, proxy.Name("kube-controller-manager"), sentSince(last.Sent), succeeded))
 	manager.awaitRequest(proxy.All(electionWrites, proxy.Name(leaderLease), sentSince(last.Sent), succeeded))
+}
+
+func TestDeadlinesFollowChangedTolerations(t *testing.T) {
+	c := newCluster(t)
+	live, down := c.addNode("live"), c.addNode("down")
+	c.addPod("shortened", "down", objects.TolerateDownNode(3600)...)
+	c.addPod("extended", "down", objects.TolerateDownNode(3)...)
+	c.startManager()
+	c.awaitAdmitted(live, down)
+	began := time.Now()
+	down.SetReady(false)
+	c.awaitNoExecute(down)
+
+	c.setTolerations("extended", objects.TolerateDownNode(7))
+	c.setTolerations("shortened", objects.TolerateDownNode(3))
+
+	c.expectEviction("shortened", began, 3*time.Second)
+	c.expectEviction("extended", began, 7*time.Second)
 }

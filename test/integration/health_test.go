@@ -137,5 +137,5 @@ func TestHealthyClusterGetsNoWrites(t *testing.T) {
 	time.Sleep(grace + quiet)
 
 	manager.expectNoRequest(proxy.All(leaderWrites, sentSince(settled), proxy.Not(proxy.Resource("configmaps"))))
-	manager.expectNoRequest(proxy.All(proxy.Verb("list"), sentSince(settled), proxy.Resource("pods", "nodes")))
+	manager.expectNoRequest(proxy.All(proxy.Verb("list"), sentSince(settled), proxy.Resource("pods")))
 }

@@ -100,6 +100,7 @@ func TestStandbyThatTakesOverAfterAWriteOutageMarksNoLiveNode(t *testing.T) {
 }
 
 func TestLeaderThatCannotRenewStopsWritingAndExits(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]fault{
 		"refused": func(m *controller) func() { return m.proxy.Refuse(election, http.StatusForbidden) },
 		"hanging": func(m *controller) func() { return m.proxy.Hold(election) },

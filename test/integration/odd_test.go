@@ -150,6 +150,7 @@ func (c *cluster) refuseByWebhook(nodes, pods []string) (end func()) {
 }
 
 func TestObjectsThatAWebhookRefusesHoldUpNoOthers(t *testing.T) {
+	t.Parallel()
 	for name, flag := range map[string]string{"with an election": "--leader-elect=true", "without": noElection} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)

@@ -48,6 +48,7 @@ func TestPodsAreMarkedWhenANotReadyNodeDies(t *testing.T) {
 }
 
 func TestSuccessorFinishesTheJobAfterAKillAtAnyWrite(t *testing.T) {
+	t.Parallel()
 	for name, write := range map[string]proxy.Match{
 		"node status": nodeStatusWrites, "taint": nodeWrites, "pod mark": podStatusWrites, "delete": podDeletes,
 	} {
@@ -101,6 +102,7 @@ func TestRestartDoesNotRestartTheEvictionClock(t *testing.T) {
 }
 
 func TestRefusedWritesAreTriedUntilTheyLand(t *testing.T) {
+	t.Parallel()
 	for name, scenario := range map[string]struct {
 		write  proxy.Match
 		status int
@@ -159,6 +161,7 @@ func TestRequestThatIsNeverAnsweredTimesOutAndIsTriedAgain(t *testing.T) {
 }
 
 func TestPodThatTakesTheNameOfOneBeingEvictedStays(t *testing.T) {
+	t.Parallel()
 	for name, write := range map[string]proxy.Match{"during the condition": podStatusWrites, "during the delete": podDeletes} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)

@@ -45,6 +45,7 @@ func TestSwapAndRecoveryAreOneWriteEach(t *testing.T) {
 
 	c.nodes.neverSince(returned, "node", func(node *corev1.Node) bool { return len(node.Spec.Taints) == 1 })
 	expectEqual(t, "the annotation after recovery", "", recovered.Object.Annotations[swapAnnotation])
+	time.Sleep(quiet)
 	expectEqual(t, "writes for the recovery", 1, manager.proxy.Count(proxy.All(nodeWrites, sentSince(returned), succeeded)))
 }
 

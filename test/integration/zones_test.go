@@ -23,6 +23,7 @@ func silenceInTurn(kubelets ...*kubelet.Kubelet) {
 }
 
 func TestFirstVictimOfAnOutageDoesNotSlipPastTheBrakes(t *testing.T) {
+	t.Parallel()
 	for name, scenario := range map[string]struct {
 		zones, silentPerZone int
 		grace                string
