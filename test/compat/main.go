@@ -26,6 +26,8 @@ var defaultTests = []string{
 	"BesideKubeControllerManager", "WritesCarryOurName",
 	"StatusPostedMeanwhile", "TaintAddedDuringOurWrite", "PodThatTakesTheName", "NodeThatTakesTheName",
 	"StalledLeaseWatch", "StalledPodWatch", "APIServerRestart", "StandbyThatTakesOver", "SIGTERMStopsWriting",
+	"CheckPassesAndChangesNothing", "ServingGuardsMetrics", "TheOperatorRole",
+	"DegradedNodesAreReported", "PauseHoldsSurvives", "BudgetWaitHolds", "StatusGivesEachPods", "DryRunFollows",
 }
 
 func main() {

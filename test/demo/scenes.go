@@ -56,7 +56,7 @@ func (s *stage) nodeStarves(ctx context.Context) error {
 	if err := await(ctx, s, &s.record.Nodes, starvingNode, objects.HasTaint("node-lifecycle-manager.io/degraded", corev1.TaintEffectNoSchedule)); err != nil {
 		return err
 	}
-	return s.status(ctx, starvingNode)
+	return s.status(ctx, "degraded: ")
 }
 
 func (s *stage) nodeIsRelieved(ctx context.Context) error {

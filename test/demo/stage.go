@@ -20,6 +20,8 @@ import (
 
 const (
 	renewInterval = time.Second
+	// statusLag is how far the leader's status record may be behind.
+	statusLag = 1500 * time.Millisecond
 	// patience bounds each wait, so that a demo that goes wrong ends with an error.
 	patience = 45 * time.Second
 )
@@ -164,6 +166,7 @@ func await[T recorder.Object](ctx context.Context, s *stage, history *recorder.H
 // status prints the status command's output, once the leader's record has caught up and it contains want.
 func (s *stage) status(ctx context.Context, want string, args ...string) error {
 	args = append([]string{"status"}, args...)
+	time.Sleep(statusLag)
 	return poll(ctx, "status to show "+want, func(ctx context.Context) (bool, error) {
 		result, err := s.binary.Run(ctx, append(args, "--kubeconfig="+s.kubeconfig)...)
 		if err == nil && result.ExitCode != 0 {

@@ -17,7 +17,7 @@ import (
 
 // Log lines of the manager that mark a change of its state.
 const (
-	LogSynced        = "Caches are synced"
+	LogSynced        = "Caches are synced for nodes, Leases and pods"
 	LogLeading       = "Started leading"
 	LogWaitingForAPI = "Waiting for the API server"
 	LogBlind         = "Blind: "
