@@ -13,5 +13,6 @@ bench-docs: ## Put the last benchmark run into docs/performance.md and its chart
 soak: ## Run random faults against two replicas (SEED=1,2,3 DURATION=10m NODES=100 ARGS=-v)
 	CGO_ENABLED=0 $(GO) run ./test/soak --seed=$(SEED) --duration=$(DURATION) $(if $(NODES),--nodes=$(NODES)) $(ARGS)
 
-soak-short: ## Run each fault of the soak once, in about a minute
+soak-short: ## Test the soak and benchmark programs, then run every kind of fault for about a minute
+	CGO_ENABLED=0 $(GO) test ./test/soak/... ./test/bench
 	@$(MAKE) --no-print-directory soak DURATION=30s

@@ -53,7 +53,7 @@ func measureChurn(ctx context.Context, b *bench, r *result) error {
 		}
 		// One wave comes first, so that what is set up on first use is not taken for a leak.
 		before, err := running.afterGuests(ctx, residentNodes, waveSize)
-		if err != nil {
+		if err := errors.Join(err, running.saveSnapshots(ctx, "-before")); err != nil {
 			return err
 		}
 		began := time.Now()

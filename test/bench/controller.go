@@ -124,19 +124,24 @@ func (c *controller) pprof(ctx context.Context, path string) ([]byte, error) {
 	return body, errors.Join(err, response.Body.Close())
 }
 
-// profile starts a CPU profile of ours, if asked for. finish waits for it, and adds a heap profile.
+// profile starts a CPU profile of ours, if asked for. finish waits for it, and adds heap and goroutine profiles.
 func (c *controller) profile(ctx context.Context, length time.Duration) (finish func() error) {
-	if c.subject != ours || !c.cluster.bench.profiles {
-		return func() error { return nil }
-	}
-	save := func(kind, path string) error {
-		data, err := c.pprof(ctx, path)
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(filepath.Join(c.cluster.bench.out, c.cluster.result.Scenario+"-"+kind+".pprof"), data, 0o644)
-	}
 	cpu := make(chan error, 1)
-	go func() { cpu <- save("cpu", fmt.Sprintf("profile?seconds=%.0f", length.Seconds())) }()
-	return func() error { return errors.Join(<-cpu, save("heap", "heap?gc=1")) }
+	go func() { cpu <- c.saveProfile(ctx, "cpu", fmt.Sprintf("profile?seconds=%.0f", length.Seconds())) }()
+	return func() error { return errors.Join(<-cpu, c.saveSnapshots(ctx, "")) }
+}
+
+func (c *controller) saveSnapshots(ctx context.Context, suffix string) error {
+	return errors.Join(c.saveProfile(ctx, "heap"+suffix, "heap?gc=1"), c.saveProfile(ctx, "goroutines"+suffix, "goroutine"))
+}
+
+func (c *controller) saveProfile(ctx context.Context, name, path string) error {
+	if c.subject != ours || !c.cluster.bench.profiles {
+		return nil
+	}
+	data, err := c.pprof(ctx, path)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(c.cluster.bench.out, c.cluster.result.Scenario+"-"+name+".pprof"), data, 0o644)
 }

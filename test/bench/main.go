@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
@@ -46,12 +48,13 @@ type bench struct {
 
 func main() {
 	log.SetFlags(log.Ltime)
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go would report each request that a simulated kubelet loses.
 	var b bench
 	pflag.StringSliceVar(&b.scenarios, "scenario", scenarioNames(), "scenarios to run")
 	pflag.IntVar(&b.nodes, "nodes", 0, "number of nodes, in place of each scenario's own")
 	pflag.DurationVar(&b.window, "window", standardWindow, "how long a healthy cluster is measured")
 	pflag.StringVar(&b.only, "only", "", "measure one controller alone: ours or stock")
-	pflag.BoolVar(&b.profiles, "profiles", false, "save CPU and heap profiles of ours, which costs it some CPU and memory")
+	pflag.BoolVar(&b.profiles, "profiles", false, "save CPU, heap and goroutine profiles of ours, which costs it some CPU and memory")
 	pflag.StringVar(&b.out, "out", "bin/bench", "folder for "+resultsFile+", the chart and profiles")
 	pflag.StringVar(&b.oldDir, "old-kubernetes", "", "folder with the programs of Kubernetes "+oldVersion+" (default: where make test-compat keeps them)")
 	pflag.StringVar(&b.publishTo, "publish", "", "measure nothing, but put the results in --out into this docs folder")

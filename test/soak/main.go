@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 )
@@ -32,6 +34,7 @@ type options struct {
 
 func main() {
 	log.SetFlags(log.Ltime)
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go would report each request that a simulated kubelet loses.
 	var o options
 	pflag.Int64SliceVar(&o.seeds, "seed", []int64{1}, "seed of the faults; several run side by side, each on its own control plane")
 	pflag.DurationVar(&o.duration, "duration", 10*time.Minute, "how long new faults begin; every kind comes at least once")

@@ -19,6 +19,9 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/storage"
 )
 
+// mostShown limits a list of problems on the terminal.
+const mostShown = 25
+
 // soak is the run of one seed.
 type soak struct {
 	options
@@ -112,7 +115,7 @@ func (s *soak) settle(ctx context.Context, dead []string) error {
 			return nil
 		}
 		if time.Since(began) > settleTimeout {
-			return fmt.Errorf("%d things have not converged after %v:\n  %s", len(left), settleTimeout, strings.Join(left[:min(len(left), 20)], "\n  "))
+			return fmt.Errorf("%d things have not converged after %v:\n  %s", len(left), settleTimeout, strings.Join(left[:min(len(left), mostShown)], "\n  "))
 		}
 	}
 }
@@ -127,8 +130,11 @@ func (s *soak) judge(failure error) error {
 		}
 	}
 	s.log.Print(summary)
-	for _, violation := range violations {
+	for _, violation := range violations[:min(len(violations), mostShown)] {
 		s.log.Printf("VIOLATION at %s", violation)
+	}
+	for _, violation := range violations {
+		s.journal.Printf("VIOLATION at %s", violation)
 	}
 	if len(violations) > 0 {
 		return errors.Join(fmt.Errorf("%d violations", len(violations)), failure)
@@ -148,7 +154,7 @@ func (s *soak) dice(stream int) dice {
 
 // seconds returns a duration between two numbers of seconds.
 func (d dice) seconds(low, high float64) time.Duration {
-	return time.Duration((low + (high-low)*d.Float64()) * float64(time.Second))
+	return time.Duration((low+(high-low)*d.Float64())*100) * 10 * time.Millisecond
 }
 
 func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
