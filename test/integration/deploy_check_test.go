@@ -9,7 +9,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
@@ -64,11 +63,9 @@ func TestCheckPassesAndChangesNothing(t *testing.T) {
 	c := newCluster(t)
 	c.addNode("a")
 	c.mirrorKCM("1", "v1.37.2", "*,bootstrapsigner,tokencleaner,-nodelifecycle,-taint-eviction-controller")
-	server, err := c.client.Discovery().ServerVersion()
-	must(t, err)
 	via := c.newProxy()
 	report := c.check(via.Config, "--pod-eviction-timeout=1h", "--degraded-node-action=evict").
-		expect("pass", "api-server", version.MustParseGeneric(server.GitVersion).String())
+		expect("pass", "api-server", c.serverVersion().String())
 	if strings.Contains(report.text, "Remedy") {
 		t.Errorf("not all passed:\n%s", report.text)
 	}

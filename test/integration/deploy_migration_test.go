@@ -27,9 +27,7 @@ func (c *cluster) shippedControllers() string {
 	}
 	must(c.t, yaml.Unmarshal(manifest, &config))
 	arg := config.ControllerManager.ExtraArgs[0]
-	server, err := c.client.Discovery().ServerVersion()
-	must(c.t, err)
-	if version.MustParseGeneric(server.GitVersion).LessThan(version.MajorMinor(1, 29)) {
+	if c.serverVersion().LessThan(version.MajorMinor(1, 29)) {
 		arg.Value = strings.TrimSuffix(arg.Value, ",-taint-eviction-controller")
 	}
 	return "--" + arg.Name + "=" + arg.Value
