@@ -44,7 +44,7 @@ func (e *Elector) watchLease(ctx context.Context, lookAgain chan<- struct{}) {
 			logger.V(2).Info("Cannot watch the leader Lease", "err", err)
 			return
 		}
-		defer changes.Stop()
+		context.AfterFunc(ctx, changes.Stop)
 		for change := range changes.ResultChan() {
 			lease, ok := change.Object.(*coordinationv1.Lease)
 			if !ok || lease.ResourceVersion == version {

@@ -1,0 +1,186 @@
+package engine_test
+
+import (
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+func setAlive(alive bool, machines ...*machine) {
+	for _, m := range machines {
+		m.alive = alive
+	}
+}
+
+func expectSpacing(t *testing.T, times []time.Duration, least time.Duration) {
+	t.Helper()
+	for i := 1; i < len(times); i++ {
+		if times[i]-times[i-1] < least {
+			t.Errorf("writes at %v are less than %v apart", times, least)
+		}
+	}
+}
+
+func expectOneAt(t *testing.T, what string, times []time.Duration, earliest, latest time.Duration) {
+	t.Helper()
+	if len(times) != 1 || times[0] < earliest || times[0] > latest {
+		t.Errorf("%s at %v, want once between %v and %v", what, times, earliest, latest)
+	}
+}
+
+// populated returns a running world of three zones, whose pods tolerate a dead node for some seconds.
+func populated(t *testing.T, settings func(*records.Settings), perZone int, seconds int64) *world {
+	s := defaults()
+	settings(&s.Settings)
+	w := newWorld(t, 1, s)
+	for _, zone := range []string{"a", "b", "c"} {
+		for _, m := range w.addMachines(zone, perZone) {
+			w.addPod(m, tolerateDown(seconds)...)
+		}
+	}
+	w.start()
+	w.run(time.Minute)
+	return w
+}
+
+func asDefault(*records.Settings) {}
+
+func holdingMassSilence(s *records.Settings) { s.MassSilenceThreshold = 0.6 }
+
+func TestEachStepComesOnItsDeadline(t *testing.T) {
+	w := populated(t, asDefault, 3, 300)
+	m := w.machines[0]
+	m.alive = false
+	w.run(10 * time.Minute)
+	const prompt = 50 * time.Millisecond
+	deadline := m.heard.Sub(epoch) + grace
+	expectOneAt(t, "Unknown", w.when(action.MarkUnknown, nil), deadline, deadline+prompt)
+	expectOneAt(t, "both taints", w.when(action.UpdateNode, nil), deadline, deadline+prompt)
+	expectOneAt(t, "not ready", w.when(action.MarkPod, nil), deadline, deadline+prompt)
+	expectOneAt(t, "deletion", w.when(action.DeletePod, nil), deadline+5*time.Minute, deadline+5*time.Minute+prompt)
+}
+
+func TestAFlappingAPIServerDelaysDetectionButNotForEver(t *testing.T) {
+	w := populated(t, asDefault, 3, 0)
+	m := w.machines[0]
+	m.alive = false
+	for range 40 {
+		w.down = true
+		w.run(7 * time.Second)
+		w.down = false
+		w.run(8 * time.Second)
+	}
+	expectOneAt(t, "Unknown", w.when(action.MarkUnknown, nil), time.Minute+grace, w.elapsed)
+	expectOneAt(t, "deletion", w.when(action.DeletePod, m), time.Minute+grace, w.elapsed)
+}
+
+func TestThousandsOfLeasesAreCheckedByList(t *testing.T) {
+	w := populated(t, asDefault, 1000, 300)
+	setAlive(false, w.machines[:2000]...)
+	w.run(70 * time.Second)
+	if marked, reads := len(w.when(action.MarkUnknown, nil)), w.sent[action.ReadLease]+w.sent[action.List]; marked != 2000 || reads > 300 {
+		t.Errorf("%d nodes marked with %d reads, want 2000 with at most 300", marked, reads)
+	}
+}
+
+func TestEventsAreBoundedWhileTheyCannotBeWritten(t *testing.T) {
+	w := newWorld(t, 1, defaults())
+	w.addMachines("a", 10500)
+	w.refuse = func(request action.Request) action.Outcome {
+		if request.Kind == action.WriteEvent {
+			return action.Failed
+		}
+		return action.OK
+	}
+	w.start()
+	w.run(time.Second)
+	if dropped := w.engine.Gauges().DroppedEvents; dropped != 500 {
+		t.Errorf("dropped %d of 10,500 events, want 500", dropped)
+	}
+}
+
+func TestARestoredStoreMarksNoLiveNode(t *testing.T) {
+	w := populated(t, asDefault, 3, 0)
+	w.version += 1e6
+	w.run(time.Minute)
+	w.version, w.stalled = 100, [cluster.ResourceCount]bool{true, true, true}
+	w.run(5 * time.Minute)
+	if marks := w.when(action.MarkUnknown, nil); len(marks) > 0 || w.sent[action.Relist] == 0 {
+		t.Errorf("marks at %v and %d relists, want none and some", marks, w.sent[action.Relist])
+	}
+}
+
+func TestMassSilenceHoldsAcrossARestartAndThenExpires(t *testing.T) {
+	w := populated(t, holdingMassSilence, 10, 0)
+	setAlive(false, w.machines[:20]...)
+	began := w.elapsed
+	w.run(5 * time.Minute)
+	w.start()
+	w.run(6 * time.Minute)
+	marks := w.when(action.MarkPod, nil)
+	if len(marks) == 0 || marks[0] < began+10*time.Minute || marks[0] > began+10*time.Minute+grace {
+		t.Errorf("pods were marked at %v, want from 10m after the silence began at %v", marks, began)
+	}
+	if unknown := w.when(action.MarkUnknown, nil); len(unknown) != 20 || unknown[19] > began+grace+time.Second {
+		t.Errorf("nodes went Unknown at %v, want 20 on time", unknown)
+	}
+}
+
+func TestTheLastNodesBackFromAMassSilenceKeepTheirPods(t *testing.T) {
+	w := populated(t, holdingMassSilence, 10, 0)
+	setAlive(false, w.machines...)
+	w.run(3 * time.Minute)
+	setAlive(true, w.machines...)
+	w.run(3 * time.Minute)
+	if marks, deletions := w.when(action.MarkPod, nil), w.when(action.DeletePod, nil); len(marks)+len(deletions) > 0 {
+		t.Errorf("pods marked at %v and deleted at %v", marks, deletions)
+	}
+}
+
+func TestZonesLostOneAfterAnotherAreNoMassSilence(t *testing.T) {
+	w := populated(t, holdingMassSilence, 10, 3600)
+	for zone := range 2 {
+		setAlive(false, w.machines[10*zone:10*zone+10]...)
+		w.run(3 * time.Minute)
+		if marked := len(w.when(action.MarkPod, nil)); marked != 10*(zone+1) {
+			t.Errorf("%d pods are marked after %d lost zones", marked, zone+1)
+		}
+	}
+}
+
+func TestAfterAPauseOverdueNodesGoOneByOne(t *testing.T) {
+	w := populated(t, asDefault, 10, 120)
+	setAlive(false, w.machines[:4]...)
+	w.run(100 * time.Second)
+	w.pause = records.Pause{Until: w.now().Add(10 * time.Minute), Reason: "test"}
+	ends := w.pause.Until.Sub(epoch)
+	w.run(12 * time.Minute)
+	deletions := w.when(action.DeletePod, nil)
+	if len(deletions) != 4 || deletions[0] < ends+2*interval {
+		t.Errorf("deletions at %v, want 4 from two intervals after %v", deletions, ends)
+	}
+	expectSpacing(t, deletions, 10*time.Second)
+}
+
+func TestANodeThatRefusesWritesHoldsUpNoOther(t *testing.T) {
+	w := populated(t, asDefault, 10, 0)
+	stubborn := w.machines[0]
+	w.refuse = func(request action.Request) action.Outcome {
+		if request.Kind == action.UpdateNode && request.Node.Name == stubborn.node.Name {
+			return action.Failed
+		}
+		return action.OK
+	}
+	stubborn.alive = false
+	w.run(30 * time.Second)
+	setAlive(false, w.machines[1:4]...)
+	w.run(90 * time.Second)
+	if deletions := w.when(action.DeletePod, nil); len(deletions) != 3 || stubborn.node.Ready != v1.ConditionUnknown {
+		t.Errorf("deletions at %v, want 3", deletions)
+	}
+}
