@@ -119,11 +119,16 @@ func build(ctx context.Context, pkg, path string, progress io.Writer) error {
 	}
 	name := filepath.Base(path)
 	_, _ = fmt.Fprintf(progress, "Building %s into %s. This happens once; the whole control plane takes about 5 minutes on two cores.\n", name, filepath.Dir(path))
-	partial := path + ".partial"
+	work, err := os.MkdirTemp(filepath.Dir(path), "build-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(work) }()
+	partial := filepath.Join(work, name)
 	cmd := exec.CommandContext(ctx, "go", "build", "-o", partial,
 		"-ldflags", "-s -w -X k8s.io/component-base/version.gitVersion=v"+Version, pkg)
 	cmd.Dir = filepath.Join(root, binariesModule)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOTMPDIR="+work)
 	cmd.Stdout, cmd.Stderr = progress, progress
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("building %s: %w", name, err)

@@ -37,10 +37,14 @@ func Build(ctx context.Context, dir string) (Binary, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, "node-lifecycle-manager")
+	path, err := filepath.Abs(filepath.Join(dir, "node-lifecycle-manager"))
+	if err != nil {
+		return "", err
+	}
 	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", path, "./cmd/node-lifecycle-manager")
 	cmd.Dir = root
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	// An interrupted build leaves its work folder behind, so keep that where the caller cleans up.
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOTMPDIR="+filepath.Dir(path))
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building node-lifecycle-manager: %w\n%s", err, output)
 	}

@@ -104,12 +104,18 @@ func TestAPIServerRestartMarksOnlyTheNodeThatNeverReturns(t *testing.T) {
 	time.Sleep(longGrace)
 	starting, cancel := context.WithTimeout(c.ctx, startupPatience)
 	defer cancel()
-	must(t, c.cp.StartAPIServer(starting))
-	answering := time.Now()
-	time.Sleep(2 * time.Second)
+	restarted := time.Now()
+	ready := make(chan error, 1)
+	go func() { ready <- c.cp.StartAPIServer(starting) }()
+	// An API server answers well before it calls itself ready, and the kubelets' time runs from then.
+	must(t, manager.WaitUntil(starting, "get an answer", func() bool {
+		return manager.proxy.Count(proxy.All(sentSince(restarted), succeeded)) > 0
+	}))
+	time.Sleep(3 * time.Second)
 	each(live, (*kubelet.Kubelet).Resume)
+	must(t, <-ready)
 
-	c.expectOnlyDead(dead, answering, longGrace, live)
+	c.expectOnlyDead(dead, time.Now(), longGrace, live)
 	manager.awaitLog(harness.LogSightIsBack)
 }
 
