@@ -70,14 +70,24 @@ kcm_health_is() {
 # Renews a copy, so that the file in use is only ever renamed over.
 renew_by_rename() {
 	on_host bash -ec "mkdir -p $W/copy; cp -a /etc/kubernetes/. $W/copy/
-		unshare -m bash -ec 'mount --bind $W/copy /etc/kubernetes; kubeadm certs renew controller-manager.conf' >>$W/log/kubeadm
+		unshare -m bash -ec 'mount --bind $W/copy /etc/kubernetes; kubeadm certs renew controller-manager.conf' >>$W/log/kubeadm 2>&1
 		cp $W/copy/controller-manager.conf $kubeadm_conf.new
 		mv $kubeadm_conf.new $kubeadm_conf"
+}
+
+expect_a_broken_kubeconfig_to_be_ignored() {
+	local before
+	before=$(leader)
+	on_host bash -ec "cp $kubeadm_conf $W/intact.conf; truncate -s -100 $kubeadm_conf"
+	sleep 8
+	is_ready >/dev/null && [ "$(leader)" = "$before" ] || fail "a broken kubeconfig stopped the manager"
+	on_host cp "$W/intact.conf" $kubeadm_conf
 }
 
 renew_under_the_static_pod() {
 	step "Renewing the static pod's credentials, in place and by rename"
 	expect_new_start follow node install.md "Renewed credentials#1"
+	expect_a_broken_kubeconfig_to_be_ignored
 	expect_new_start renew_by_rename
 	expect_someone_in_charge
 	[ "$(pod_field '.status.containerStatuses[0].restartCount')" = 0 ] || fail "the container restarted"
@@ -133,6 +143,8 @@ renew_under_systemd() {
 	step "Renewing the service's credentials, in place and by rename"
 	expect_new_start follow systemd install.md "Renewed credentials#1"
 	expect_new_start renew_by_rename
+	# The repair restarts it.
+	expect_new_start expect_a_broken_kubeconfig_to_be_ignored
 
 	step "Upgrading the service, with the dedicated user and a flag of its own"
 	folder=$W/dist2/release
