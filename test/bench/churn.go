@@ -106,6 +106,7 @@ func (c *controller) afterGuests(ctx context.Context, first, guests int) (footpr
 func newGuest(i int, zone string) []runtime.Object {
 	node := newNode(i, metav1.Now())
 	node.Labels[corev1.LabelTopologyZone] = zone
+	node.Status.Images = nil // They would only slow the API server down.
 	guest := []runtime.Object{node, newLease(node, churnGrace)}
 	for slot := range podsPerGuest {
 		guest = append(guest, newPod(i, slot, node.CreationTimestamp))

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"time"
@@ -77,6 +78,9 @@ func (b *bench) withCluster(ctx context.Context, r *result, spec clusterSpec, us
 	go c.postStatuses(ctx)
 	defer func() {
 		for _, running := range c.controllers {
+			if running.Exited() {
+				err = errors.Join(err, fmt.Errorf("%s exited:\n%s", running.subject, running.Tail(10)))
+			}
 			running.Kill()
 		}
 	}()

@@ -22,6 +22,8 @@ import (
 // quietFor is how long a controller must make no request before its start-up counts as over.
 const quietFor = 3 * time.Second
 
+const startTimeout = 5 * time.Minute
+
 // controller is a running subject. Both elect a leader and serve HTTPS, as they do in production.
 type controller struct {
 	*process.Process
@@ -33,6 +35,8 @@ type controller struct {
 // start returns once the subject has begun its work.
 func (c *cluster) start(ctx context.Context, s subject, flags ...string) (*controller, error) {
 	log.Printf("  Starting %s", s)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
 	// Administrators are exempt from priority and fairness, so only a subject's own budget limits it.
 	identity, err := c.ConfigFor(string(s), "system:masters")
 	if err != nil {

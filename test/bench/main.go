@@ -110,7 +110,7 @@ func (b *bench) run(ctx context.Context) error {
 		log.Printf("Scenario %d of %d: %s", i+1, len(b.scenarios), name)
 		r, err := b.measure(ctx, scenarios[scenarioIndex(name)])
 		if ctx.Err() != nil {
-			return errors.New("interrupted")
+			return errors.Join(errors.New("interrupted"), err)
 		}
 		if err != nil {
 			log.Printf("Scenario %s failed: %v", name, err)
