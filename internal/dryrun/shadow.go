@@ -29,6 +29,7 @@ type node struct {
 	actual *cluster.Node
 	// unknownSince is set while we pretend that it is Unknown.
 	unknownSince time.Time
+	podsMarked   bool
 	// spec is the node as our last UpdateNode would have left it.
 	spec     *cluster.Node
 	degraded *v1.ConditionStatus
@@ -55,12 +56,17 @@ func (s *Shadow) Pretend(request action.Request) action.Result {
 	return action.Result{Request: request, Update: update}
 }
 
-func (s *Shadow) pretendNode(request action.Request) *cluster.Node {
+func (s *Shadow) nodeOf(request action.Request) *node {
 	n := s.nodes[request.Node.Name]
 	if n == nil || n.actual.UID != request.Node.UID {
 		n = &node{actual: request.Node}
 		s.nodes[request.Node.Name] = n
 	}
+	return n
+}
+
+func (s *Shadow) pretendNode(request action.Request) *cluster.Node {
+	n := s.nodeOf(request)
 	switch after := request.NodeAfter(); request.Kind {
 	case action.MarkUnknown:
 		n.unknownSince = request.At
@@ -80,7 +86,7 @@ func (s *Shadow) pretendPod(request action.Request) *cluster.Pod {
 	}
 	switch request.Kind {
 	case action.MarkPod:
-		p.marked = true
+		p.marked, s.nodeOf(request).podsMarked = true, true
 	case action.CondemnPod:
 		p.condemned = true
 	default:
@@ -128,7 +134,7 @@ func (s *Shadow) Overlay(update cluster.Update) []cluster.Update {
 		case *cluster.Pod:
 			update.Objects[i] = s.overlayPod(object, update.Gone)
 		}
-		if heard != nil && !heard.unknownSince.IsZero() {
+		if heard != nil && (heard.podsMarked || !heard.unknownSince.IsZero()) {
 			returned = append(returned, heard)
 		}
 	}
@@ -184,7 +190,7 @@ func (s *Shadow) overlayPod(actual *cluster.Pod, gone bool) *cluster.Pod {
 
 // comeBack does what a returning kubelet would: it posts its status and its pods' readiness.
 func (s *Shadow) comeBack(n *node) []cluster.Update {
-	n.unknownSince = time.Time{}
+	n.unknownSince, n.podsMarked = time.Time{}, false
 	pods := cluster.Update{Resource: cluster.Pods, Source: cluster.Fetched}
 	for _, p := range s.pods {
 		if p.marked && p.actual.Node == n.actual.Name {

@@ -13,15 +13,31 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 )
 
+// standing says what becomes of an episode's time.
+type standing uint8
+
+const (
+	counted standing = iota
+	// suspended time is not counted until our own view is good again.
+	suspended
+	// excused episodes began with those of many other nodes, and never count.
+	excused
+)
+
 // degradation is one node's record of bad time.
 type degradation struct {
 	everReady bool
-	// bad says that an episode is open, and excused that it is not being counted.
-	bad, excused bool
-	// beganLate says that the latest episode began with lateness rather than with not being Ready.
-	beganLate bool
-	began, ended      time.Time
-	history           *degraded.History
+	// bad says that an episode is open. The next fields describe it, or else the latest one.
+	bad      bool
+	standing standing
+	// entered says that history has it as an episode already.
+	entered bool
+	// beganLate says that it began with lateness rather than with not being Ready.
+	beganLate    bool
+	began, ended time.Time
+	// lastCounted is the end of the latest bad time that counted.
+	lastCounted time.Time
+	history     *degraded.History
 
 	is    bool
 	tally degraded.Tally
@@ -70,16 +86,32 @@ func (e *Engine) trackEpisode(n *node) {
 	case bad && !d.bad:
 		// A kubelet that boots renews its Lease before it reports that it is not Ready yet.
 		sameReboot := !late && d.beganLate && e.now.Sub(d.ended) <= e.lateAfter(n)
-		d.bad, d.began, d.beganLate = true, e.now, late
-		if d.excused = sameReboot && d.excused || e.history.shared || !e.settled(); !d.excused {
-			e.historyOf(n).Begin(e.now, sameReboot)
+		d.bad, d.began, d.beganLate, d.entered = true, e.now, late, d.entered && sameReboot
+		if e.history.shared || sameReboot && d.standing == excused {
+			d.standing = excused
+		} else {
+			d.standing = suspended
 		}
 	case !bad && d.bad:
 		d.bad, d.ended = false, e.now
-		if d.history != nil {
+		if d.standing == counted && d.history != nil {
 			d.history.End(e.now)
+			d.lastCounted = e.now
 		}
 	}
+	if d.bad && d.standing == suspended && e.settled() && !e.history.shared {
+		e.historyOf(n).Begin(e.now, d.entered)
+		d.standing, d.entered = counted, true
+	}
+}
+
+// failing reports whether a node is in an episode that is its own.
+func (d *degradation) failing() bool { return d.bad && d.standing != excused }
+
+// dead reports whether an episode has lasted too long to be one. Such a node is
+// for the lifecycle taints to deal with.
+func (e *Engine) dead(n *node) bool {
+	return n.degraded.bad && e.now.Sub(n.degraded.began) >= e.window()/2
 }
 
 func (e *Engine) noteLateness(n *node, late bool) {
@@ -100,16 +132,30 @@ func (e *Engine) noteLateness(n *node, late bool) {
 func (e *Engine) judgeSharedLateness() {
 	shared := len(e.history.late) > max(2, (e.nodeCount-e.history.overdue)/5)
 	if shared && !e.history.shared {
-		e.retractEpisodes(e.now.Add(-e.twoIntervals()))
+		e.retractEpisodes(e.now.Add(-e.twoIntervals()), excused)
+	}
+	if !shared && e.history.shared {
+		e.touchTroubled()
 	}
 	e.history.shared = shared
 }
 
-func (e *Engine) retractEpisodes(since time.Time) {
-	for _, n := range e.history.nodes {
-		d := &n.degraded
-		d.history.Retract(since)
-		d.excused = d.excused || d.bad || !d.began.Before(since)
+// retractEpisodes takes back the bad time since a moment. Episodes that began
+// after it get the given standing, and older ones are suspended.
+func (e *Engine) retractEpisodes(since time.Time, recent standing) {
+	for _, nodes := range []map[string]*node{e.history.nodes, e.troubled} {
+		for _, n := range nodes {
+			d := &n.degraded
+			if d.history != nil {
+				d.history.Retract(since)
+			}
+			switch {
+			case !d.began.Before(since):
+				d.standing, d.entered = max(d.standing, recent), false
+			case d.bad && d.standing == counted:
+				d.standing, d.lastCounted = suspended, since
+			}
+		}
 	}
 }
 
@@ -120,7 +166,7 @@ func (e *Engine) followDegradedCondition(n *node, old *cluster.Node) {
 	switch d := &n.degraded; {
 	case e.degradedAction == degraded.Off:
 	case is && !was && !d.is:
-		d.is, d.everReady, d.ended = true, true, e.now
+		d.is, d.everReady, d.lastCounted = true, true, e.now
 		e.historyOf(n)
 	case was && !is && d.is && !e.leading():
 		e.clearHistory(n)
@@ -157,7 +203,7 @@ func (e *Engine) sweepHistories() {
 		}
 	}
 	for z, nodes := range byZone {
-		shareOutTaints(z, nodes)
+		e.shareOutTaints(z, nodes)
 	}
 }
 
@@ -167,7 +213,7 @@ func (e *Engine) judgeHistory(n *node) {
 	// A shared cause shows within one renewal interval of the first late node.
 	d.tally = d.history.Tally(e.now, e.window(), e.interval()*5/4)
 	switch {
-	case d.is && !d.bad && e.now.Sub(d.ended) >= e.window()/2:
+	case d.is && !d.failing() && e.now.Sub(d.lastCounted) >= e.window()/2:
 		e.log.Info("A degraded node has recovered", "node", n.name)
 		e.clearHistory(n)
 		e.touch(n)
@@ -179,10 +225,13 @@ func (e *Engine) judgeHistory(n *node) {
 	}
 }
 
-// shareOutTaints gives a zone's places to the nodes that hold one, then to the worst.
-func shareOutTaints(z *zone, nodes []*node) {
+// shareOutTaints gives a zone's places to the nodes that hold one, then to the
+// worst. A dead node, which takes no pods anyway, comes last.
+func (e *Engine) shareOutTaints(z *zone, nodes []*node) {
 	rank := func(n *node) int {
 		switch {
+		case e.dead(n):
+			return 3
 		case n.carriesDegradedTaint():
 			return 0
 		case n.degraded.taintable:
@@ -224,10 +273,15 @@ func (e *Engine) reportDegraded(n *node) (action.Request, bool) {
 	case !d.is:
 		return none()
 	}
-	if d.bad {
+	switch {
+	case e.degradedAction >= degraded.Taint && !d.taintable && !e.dead(n):
+		n.expect("add the degraded taint once its zone has a free place", time.Time{}, nil)
+	case e.degradedAction == degraded.Evict && !d.tally.WarrantsDrain() && e.stillFailing(n):
+		n.expect("drain it if it gets bad for 25% of the window", time.Time{}, nil)
+	case d.failing():
 		n.expect("stay degraded until it has no episode for half the window", time.Time{}, nil)
-	} else {
-		n.expect("count as recovered, unless it has another episode", d.ended.Add(e.window()/2), nil)
+	default:
+		n.expect("count as recovered, unless it has another episode", d.lastCounted.Add(e.window()/2), nil)
 	}
 	// A new process has less evidence than the message that it found, so it leaves that for a while.
 	outdated := !e.settings.DryRun && d.tally.Degraded() && e.now.Sub(cmp.Or(d.reported, e.holds.ledSince)) >= e.window()/2

@@ -5,8 +5,11 @@ import (
 	"testing"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 )
 
@@ -82,5 +85,82 @@ func TestAStalledLeaseWatchDegradesNoNode(t *testing.T) {
 	}
 	if len(w.landed) != 2 {
 		t.Errorf("got %d writes, want only the two RegisteredNode events", len(w.landed))
+	}
+}
+
+// flap has a node be Ready for a moment every four minutes, and calls during in each episode.
+func (w *world) flap(m *machine, times int, during func()) {
+	for range times {
+		m.ready = false
+		w.run(30 * time.Second)
+		during()
+		w.run(195 * time.Second)
+		m.ready = true
+		w.run(15 * time.Second)
+	}
+}
+
+func TestBlindSpellsOnlyInterruptAnEpisode(t *testing.T) {
+	w := newWorld(t, 1, defaults())
+	m := w.addMachines("a", 10)[0]
+	w.start()
+	w.flap(m, 3, func() {
+		w.engine.Stalled(w.now().Add(-2*time.Second), w.now())
+	})
+	expectOneAt(t, "the report", w.when(action.SetDegraded, m), 8*time.Minute, 10*time.Minute)
+}
+
+func TestSharedLatenessKeepsNoNodeDegraded(t *testing.T) {
+	w := newWorld(t, 1, defaults())
+	machines := w.addMachines("a", 10)
+	w.start()
+	w.flap(machines[0], 3, func() {})
+	cured := w.elapsed
+	for range 3 {
+		w.run(5 * time.Minute)
+		setAlive(false, machines[:6]...)
+		w.run(35 * time.Second)
+		setAlive(true, machines[:6]...)
+	}
+	expectOneAt(t, "the release", w.when(action.ClearDegraded, nil), cured+9*time.Minute, cured+11*time.Minute)
+}
+
+// twoStarved returns a world with the evict action and two starved nodes, of which the first is ahead.
+func twoStarved(t *testing.T, zoneSize int) (w *world, first, second *machine) {
+	settings := defaults()
+	settings.DegradedNodeAction = "evict"
+	w = newWorld(t, 1, settings)
+	machines := w.addMachines("a", zoneSize)
+	first, second = machines[0], machines[1]
+	first.every = 45 * time.Second
+	w.after(2*time.Minute, func() { second.every = 45 * time.Second })
+	w.addPod(first, v1.Toleration{Key: v1.TaintNodeUnreachable, Operator: v1.TolerationOpExists})
+	w.addPod(second, tolerateDown(300)...)
+	w.start()
+	return w, first, second
+}
+
+func TestABudgetOnOneNodeHoldsUpNoOtherDrain(t *testing.T) {
+	w, first, second := twoStarved(t, 40)
+	w.refuse = func(request action.Request) action.Outcome {
+		if request.Kind == action.DrainPod && request.Node.Name == first.node.Name {
+			return action.OverBudget
+		}
+		return action.OK
+	}
+	w.run(20 * time.Minute)
+	if len(first.pods) != 1 || len(second.pods) != 0 {
+		t.Errorf("%d and %d pods are left, want 1 and 0", len(first.pods), len(second.pods))
+	}
+	w.expectHeld(first, records.Budget)
+}
+
+func TestADegradedNodeThatDiesKeepsItsPodsAndGivesUpItsPlace(t *testing.T) {
+	w, first, second := twoStarved(t, 10)
+	w.run(5 * time.Minute)
+	first.alive = false
+	w.run(15 * time.Minute)
+	if len(first.pods) != 1 || len(second.pods) != 0 {
+		t.Errorf("%d and %d pods are left, want 1 and 0", len(first.pods), len(second.pods))
 	}
 }

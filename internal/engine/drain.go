@@ -5,24 +5,33 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
 func (e *Engine) drainStep() time.Duration { return e.window() / 20 }
 
-// stillFailing reports whether episodes go on. One that lasts half the window is
-// no longer an episode but a dead node, which the lifecycle taints deal with.
-func (e *Engine) stillFailing(d *degradation) bool {
-	switch {
-	case d.excused:
-		return false
-	case d.bad:
-		return e.now.Sub(d.began) < e.window()/2
+// stillFailing reports whether a node's episodes go on.
+func (e *Engine) stillFailing(n *node) bool {
+	d := &n.degraded
+	return !e.dead(n) && (d.failing() || e.now.Sub(d.lastCounted) < e.drainStep())
+}
+
+// drainable leaves a silent node the pods whose owners want them to stay on one.
+func drainable(n *node, p *pod) bool {
+	if n.silent {
+		t := eviction.FirstToleration(p.obj.Tolerations, &v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute})
+		if t != nil && t.TolerationSeconds == nil {
+			return false
+		}
 	}
-	return e.now.Sub(d.ended) < e.drainStep()
+	return !p.leaving() && degraded.Drainable(p.obj)
 }
 
 // drainPods moves pods off a degraded node, slowly, in the hope of curing it.
@@ -31,23 +40,32 @@ func (e *Engine) drainPods(n *node) (action.Request, bool) {
 	d, z := &n.degraded, n.zone
 	var pods []*pod
 	if e.degradedAction == degraded.Evict && e.wantsDegradedTaint(n) && n.carriesDegradedTaint() && d.tally.WarrantsDrain() {
-		pods = slices.DeleteFunc(slices.Clone(n.pods), func(p *pod) bool { return p.leaving() || !degraded.Drainable(p.obj) })
+		pods = slices.DeleteFunc(slices.Clone(n.pods), func(p *pod) bool { return !drainable(n, p) })
 	}
-	if len(pods) == 0 || d.bad && e.now.Sub(d.began) >= e.window()/2 {
-		if z.draining == n {
-			z.draining = nil
-		}
+	if len(pods) == 0 || e.dead(n) {
+		z.stopDraining(n)
 		return none()
 	}
-	if !e.stillFailing(d) {
+	if !e.stillFailing(n) {
+		return none()
+	}
+	slices.SortFunc(pods, func(a, b *pod) int { return degraded.DrainOrder(a.obj, b.obj) })
+	next := slices.IndexFunc(pods, func(p *pod) bool { return e.mayTry(n, &p.w().removal) })
+	if next < 0 {
+		// Pods that may not go must not keep the zone's other nodes waiting.
+		z.stopDraining(n)
+		n.expect(step, time.Time{}, budgetHold(pods[0], time.Time{}))
 		return none()
 	}
 	if z.draining = cmp.Or(z.draining, n); z.draining != n {
 		n.expect(step+" once "+z.draining.name+" is done", time.Time{}, nil)
 		return none()
 	}
-	rate, brake := e.waryRate(n)
-	if held := cmp.Or(e.evictionHold(), brake); held != nil || rate == 0 {
+	_, brake := e.waryRate(n)
+	if brake != nil && brake.Cause == records.ZoneDisruption {
+		brake.Detail = "zone " + zones.DisplayName(z.key) + " is in PartialDisruption, or would be with its late nodes, so nothing is drained"
+	}
+	if held := cmp.Or(e.evictionHold(), brake); held != nil {
 		n.expect(step, time.Time{}, held)
 		return none()
 	}
@@ -57,23 +75,17 @@ func (e *Engine) drainPods(n *node) (action.Request, bool) {
 		e.wake(n, opens)
 		return none()
 	}
-
-	slices.SortFunc(pods, func(a, b *pod) int { return degraded.DrainOrder(a.obj, b.obj) })
+	n.expect(step, time.Time{}, nil)
 	if slices.ContainsFunc(n.pods, func(p *pod) bool { return p.work != nil && p.work.writing }) {
 		return none()
 	}
-	for _, p := range pods {
-		if e.mayTry(n, &p.w().removal) {
-			n.expect(step, time.Time{}, nil)
-			return e.removePod(n, p, action.Request{Kind: action.DrainPod, Reason: "its node is degraded: " + d.tally.String()})
-		}
+	return e.removePod(n, pods[next], action.Request{Kind: action.DrainPod, Reason: "its node is degraded: " + d.tally.String()})
+}
+
+func (z *zone) stopDraining(n *node) {
+	if z.draining == n {
+		z.draining = nil
 	}
-	var held *records.Hold
-	if pods[0].work.overBudget {
-		held = &records.Hold{Cause: records.Budget, Detail: "a PodDisruptionBudget protects pod " + pods[0].obj.Key()}
-	}
-	n.expect(step, time.Time{}, held)
-	return none()
 }
 
 func (e *Engine) drainDone(n *node, p *pod, result action.Result) {

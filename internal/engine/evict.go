@@ -67,14 +67,9 @@ func (e *Engine) duePods(n *node) (due []duePod, backlogged bool) {
 			continue
 		}
 		doomed, next = doomed+1, eviction.Earlier(next, first)
-		if lifecycle.Set() {
-			held = cmp.Or(held, lifecycleHold)
-			e.wake(n, lifecycle.At)
-		}
-		if other.Set() {
-			held = cmp.Or(held, otherHold)
-			e.wake(n, other.At)
-		}
+		held = cmp.Or(held, delaying(lifecycleHold, lifecycle), delaying(otherHold, other))
+		e.wake(n, lifecycle.At)
+		e.wake(n, other.At)
 		switch {
 		case !e.settings.TaintEviction:
 		case other.Due(e.now) && otherHold == nil:
@@ -92,6 +87,14 @@ func (e *Engine) duePods(n *node) (due []duePod, backlogged bool) {
 		n.expect(fmt.Sprintf("evict the first of %s", podCount(doomed)), next.At, held)
 	}
 	return due, backlogged
+}
+
+// delaying returns a hold unless it will be over by the deadline.
+func delaying(hold *records.Hold, deadline eviction.Deadline) *records.Hold {
+	if hold == nil || !deadline.Set() || !hold.Until.IsZero() && hold.Until.Before(deadline.At) {
+		return nil
+	}
+	return hold
 }
 
 func podCount(count int) string {
@@ -131,12 +134,7 @@ func (e *Engine) evict(n *node, d duePod) (action.Request, bool) {
 	if waitEnds := d.At.Add(e.settings.DisruptionBudgetWait.Duration); e.now.Before(waitEnds) {
 		request.Kind = action.EvictPod
 		e.wake(n, waitEnds)
-		if w.overBudget {
-			n.expect("", time.Time{}, &records.Hold{
-				Cause: records.Budget, Until: waitEnds,
-				Detail: "a PodDisruptionBudget protects pod " + d.obj.Key(),
-			})
-		}
+		n.expect("", time.Time{}, budgetHold(d.pod, waitEnds))
 	} else {
 		if w.overBudget {
 			w.overBudget, w.removal = false, retry{}
@@ -155,6 +153,14 @@ func (e *Engine) evict(n *node, d duePod) (action.Request, bool) {
 	}
 	request.Reason = d.Why()
 	return e.removePod(n, d.pod, request)
+}
+
+// budgetHold returns nil unless a budget refused the pod's latest eviction.
+func budgetHold(p *pod, until time.Time) *records.Hold {
+	if !p.w().overBudget {
+		return nil
+	}
+	return &records.Hold{Cause: records.Budget, Until: until, Detail: "a PodDisruptionBudget protects pod " + p.obj.Key()}
 }
 
 // removePod looks again before it hands out a removal: at the node, at the pause,

@@ -43,13 +43,15 @@ type massSilence struct {
 	// unread says that the previous leader may have recorded a hold that still runs.
 	unread  bool
 	reading reading
+	// adopted is when that hold was taken over.
+	adopted health.Stamp
 }
 
 // gates is what the plans of all troubled nodes depend on.
 type gates struct {
-	blind, trusting, paused, massSilence, massUnread, down bool
-	pause                                                  records.Pause
-	stale                                                  [cluster.ResourceCount]bool
+	blind, trusting, settled, paused, massSilence, massUnread, down bool
+	pause                                                           records.Pause
+	stale                                                           [cluster.ResourceCount]bool
 }
 
 func (e *Engine) refreshGates() {
@@ -58,6 +60,7 @@ func (e *Engine) refreshGates() {
 	e.gates = gates{
 		blind:       e.sight.Blind() != 0,
 		trusting:    e.trusting(),
+		settled:     e.settled(),
 		paused:      e.holds.pause.Active(e.now),
 		massSilence: !mass.since.IsZero() && e.now.Before(e.massSilenceEnds()) || e.now.Before(mass.lingers),
 		massUnread:  mass.unread,
@@ -137,7 +140,9 @@ func (e *Engine) judgeMassSilence() {
 	if holding {
 		began = mass.since
 	}
-	switch reached := e.massIsSilent(began); {
+	// A process that has just started finds nobody late, however silent they are.
+	tooEarly := holding && !mass.adopted.At.IsZero() && e.sight.Since(mass.adopted, e.now) <= e.twoIntervals()
+	switch reached := tooEarly || e.massIsSilent(began); {
 	case reached && mass.since.IsZero():
 		mass.since = e.now
 	case !reached && holding:
@@ -155,10 +160,6 @@ func (e *Engine) massIsSilent(began time.Time) bool {
 	var cutoff time.Time
 	if heard := e.holds.mass.victimHeard; !heard.IsZero() && e.history.overdue > 0 {
 		cutoff = heard.Add(e.interval())
-		// A node can only be missed once it has had time to renew after the cutoff.
-		if latest := e.now.Add(-e.interval() * 11 / 10); cutoff.After(latest) {
-			cutoff = latest
-		}
 	}
 	silent, counted := 0, e.census.Nodes
 	for pulse := range e.tracker.Suspects(cutoff) {
@@ -191,8 +192,8 @@ func (e *Engine) holdReadDone(result action.Result) {
 	}
 	for _, hold := range result.Recorded.Holds {
 		running := hold.Cause == records.MassSilence && !hold.Since.IsZero() && e.now.Sub(hold.Since) < e.settings.MassSilenceHold.Duration
-		if running && e.massIsSilent(hold.Since) && hold.Since.Before(cmp.Or(mass.since, e.now)) {
-			mass.since = e.now.Add(-e.now.Sub(hold.Since))
+		if running && hold.Since.Before(cmp.Or(mass.since, e.now)) {
+			mass.since, mass.adopted = e.now.Add(-e.now.Sub(hold.Since)), e.sight.Stamp(e.now)
 		}
 	}
 }

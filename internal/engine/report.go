@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// statusRefresh restores a record that somebody deleted.
-	statusRefresh  = time.Minute
 	longestFailure = 200
 )
 
@@ -41,7 +39,7 @@ func (e *Engine) nextStatus() (action.Request, bool) {
 	}
 	// The record is also the write with which we learn whether the API server takes any.
 	canary := e.writesUnproven() && e.now.Sub(s.sent) >= eagerProbing
-	refresh := statusRefresh
+	refresh := records.Refresh
 	if e.settings.RetryPeriod == 0 {
 		refresh = e.statusHeartbeat()
 	}
@@ -68,7 +66,7 @@ func (e *Engine) nextStatus() (action.Request, bool) {
 
 // statusHeartbeat is how often the record shows that a manager without a Lease lives.
 func (e *Engine) statusHeartbeat() time.Duration {
-	return max(e.settings.MonitorPeriod.Duration, 2*e.settings.Freshness)
+	return min(max(e.settings.MonitorPeriod.Duration, 2*e.settings.Freshness), records.Refresh)
 }
 
 func (e *Engine) statusDone(result action.Result) {
@@ -105,16 +103,32 @@ func (e *Engine) Status() *records.Status {
 			status.Warnings = append(status.Warnings, "the watch of "+resource.String()+" is behind; lists stand in for it")
 		}
 	}
+	turns := e.taintTurns()
 	for _, n := range sorted(e.troubled) {
 		switch saw := e.evidence(n); {
 		case saw == "":
 		case len(status.Nodes) == records.MostNodes:
 			status.OmittedNodes++
 		default:
-			status.Nodes = append(status.Nodes, e.describe(n, saw))
+			status.Nodes = append(status.Nodes, e.describe(n, saw, turns[n.name]))
 		}
 	}
 	return status
+}
+
+// taintTurns estimates when the nodes behind the head of a zone's queue get their taint.
+func (e *Engine) taintTurns() map[string]time.Time {
+	turns := map[string]time.Time{}
+	for _, z := range e.zones {
+		if z.rate == 0 || e.evictionHold() != nil {
+			continue
+		}
+		at := health.Later(z.tainting.OpensAt(z.rate), e.now)
+		for _, name := range z.tainting.Order() {
+			turns[name], at = at, at.Add(zones.Spacing(z.rate))
+		}
+	}
+	return turns
 }
 
 func (e *Engine) activeHolds() []records.Hold {
@@ -168,12 +182,15 @@ func (e *Engine) evidence(n *node) string {
 	return strings.Join(saw, "; ")
 }
 
-func (e *Engine) describe(n *node, saw string) records.Node {
+func (e *Engine) describe(n *node, saw string, turn time.Time) records.Node {
 	described := records.Node{
 		Name: n.name, Zone: zones.DisplayName(n.obj.Zone), Ready: string(cmp.Or(n.obj.Ready, "None")),
 		Saw: saw, Degraded: n.degraded.is, Clocks: n.clocks,
 		Next: n.outlook.next, NextAt: n.outlook.at.Round(time.Second), Held: n.outlook.held,
 		Failure: strings.ToValidUTF8(n.failure()[:min(len(n.failure()), longestFailure)], ""),
+	}
+	if n.outlook.next == taintInTurn {
+		described.NextAt = turn.Round(time.Second)
 	}
 	if n.pulse.Quiet() {
 		described.SilentSince = n.pulse.Heard.At.Round(time.Second)

@@ -184,3 +184,86 @@ func TestANodeThatRefusesWritesHoldsUpNoOther(t *testing.T) {
 		t.Errorf("deletions at %v, want 3", deletions)
 	}
 }
+
+// described returns what the status record says of a machine.
+func (w *world) described(m *machine) (described records.Node) {
+	for _, n := range w.recorded.Nodes {
+		if n.Name == m.node.Name {
+			described = n
+		}
+	}
+	return described
+}
+
+func (w *world) expectHeld(m *machine, cause records.Cause) {
+	w.tb.Helper()
+	if n := w.described(m); n.Held == nil || n.Held.Cause != cause {
+		w.tb.Errorf("the status says %+v, held by %+v; want %s", n, n.Held, cause)
+	}
+}
+
+func TestMassSilenceHoldsAcrossARestartWhileItSpreads(t *testing.T) {
+	w := populated(t, holdingMassSilence, 10, 0)
+	setAlive(false, w.machines[:20]...)
+	w.run(44 * time.Second)
+	w.start()
+	w.run(8 * time.Minute)
+	if marks, deletions := w.when(action.MarkPod, nil), w.when(action.DeletePod, nil); len(marks)+len(deletions) > 0 {
+		t.Errorf("pods marked at %v and deleted at %v", marks, deletions)
+	}
+}
+
+func TestMassSilenceHoldsTheFirstNodeWithAShortGracePeriod(t *testing.T) {
+	w := populated(t, func(s *records.Settings) { s.MassSilenceThreshold, s.GracePeriod.Duration = 0.6, 15*time.Second }, 10, 0)
+	setAlive(false, w.machines[:20]...)
+	w.run(time.Minute)
+	if marks := w.when(action.MarkPod, nil); len(marks) > 0 {
+		t.Errorf("pods marked at %v", marks)
+	}
+}
+
+func TestStatusTimesEachTurnInAZone(t *testing.T) {
+	w := populated(t, asDefault, 10, 300)
+	setAlive(false, w.machines[:5]...)
+	w.run(53 * time.Second)
+	promised := map[string]time.Time{}
+	for _, m := range w.machines[:5] {
+		promised[m.node.Name] = w.described(m).NextAt
+	}
+	w.landed = nil
+	w.run(time.Minute)
+	kept := 0
+	for _, request := range w.landed {
+		if request.Taints.StartsEviction() && request.At.Sub(promised[request.Node.Name]).Abs() <= time.Second {
+			kept++
+		}
+	}
+	if kept < 3 {
+		t.Errorf("%d taints came when promised: %v", kept, promised)
+	}
+}
+
+func TestStatusNamesTheRarerCauses(t *testing.T) {
+	w := populated(t, func(s *records.Settings) { s.EvictionRate = 0 }, 3, 0)
+	w.machines[0].alive = false
+	w.run(time.Minute)
+	w.expectHeld(w.machines[0], records.RateZero)
+
+	w = populated(t, asDefault, 3, 60)
+	m := w.machines[0]
+	m.alive = false
+	w.run(time.Minute)
+	w.pause = records.Pause{Until: w.now().Add(10 * time.Second)}
+	w.run(8 * time.Second)
+	if held := w.described(m).Held; held != nil {
+		t.Errorf("a pause that ends before the deadline is blamed: %+v", held)
+	}
+	w.down = true
+	w.run(time.Minute)
+	w.down = false
+	w.run(20 * time.Second)
+	w.expectHeld(m, records.Blind)
+	w.start()
+	w.run(5 * time.Second)
+	w.expectHeld(m, records.Backlog)
+}

@@ -59,7 +59,7 @@ func (e *Engine) loseSight(reason health.Blindness, lastProof time.Time, err err
 		s.doubted = s.Stamp(e.now)
 	}
 	e.log.Info("Blind: "+reason.String()+"; silence does not count", "since", s.BlindSince().Format(time.RFC3339), "err", err)
-	e.retractEpisodes(s.BlindSince())
+	e.retractEpisodes(s.BlindSince(), suspended)
 }
 
 func (e *Engine) regainSight(reason health.Blindness) {

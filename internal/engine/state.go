@@ -151,7 +151,7 @@ func (r *retry) record(result action.Result, now time.Time) {
 	}
 	r.failed, r.notBefore = now, now.Add(min(firstBackoff<<min(r.failures, 10), longestBackoff))
 	r.failures++
-	if result.Err != nil {
+	if result.Err != nil && result.Outcome != action.OverBudget {
 		r.lastError = result.Err.Error()
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
+const taintInTurn = "add the NoExecute taint in its turn"
+
 func (n *node) awaitsNoExecute() bool {
 	return n.obj.Unhealthy() && !slices.ContainsFunc(n.obj.Taints, taints.IsLifecycle)
 }
@@ -62,12 +64,12 @@ func (e *Engine) admit(n *node) bool {
 		n.expect(step, time.Time{}, held)
 		return false
 	case z.tainting.Head() != n.name:
-		n.expect(step+" in its turn", time.Time{}, z.brake)
+		n.expect(taintInTurn, time.Time{}, z.brake)
 		return false
 	}
 
 	rate, brake := e.waryRate(n)
-	if !sameHold(brake, z.brake) {
+	if z.rate = rate; !sameHold(brake, z.brake) {
 		z.brake = brake
 		e.touchTroubled()
 	}

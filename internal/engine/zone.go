@@ -25,7 +25,8 @@ type zone struct {
 	// that failed might still show up.
 	landing bool
 	unsure  time.Time
-	// brake is what slowed the head of tainting at the last look.
+	// rate and brake are what applied to the head of tainting at the last look.
+	rate  float64
 	brake *records.Hold
 
 	// backlog paces the nodes whose evictions came due while we could not act.
@@ -68,9 +69,7 @@ func (e *Engine) leaveZone(n *node, next string) {
 func (e *Engine) leaveQueues(n *node) {
 	e.enqueue(n.zone.tainting, n, false)
 	e.enqueue(n.zone.backlog, n, false)
-	if n.zone.draining == n {
-		n.zone.draining = nil
-	}
+	n.zone.stopDraining(n)
 	e.status.changed = true
 }
 

@@ -19,7 +19,9 @@ import (
 const (
 	statusKey = "status.json.gz"
 	// MostNodes keeps the compressed record well inside a ConfigMap's megabyte.
-	MostNodes     = 10000
+	MostNodes = 10000
+	// Refresh is the longest that a leader leaves its record unwritten.
+	Refresh       = time.Minute
 	largestStatus = 64 << 20
 )
 

@@ -81,6 +81,10 @@ func (r *Reader) readLeader(ctx context.Context) (*Report, error) {
 	switch {
 	case recorded != nil && (holder != "" && recorded.Leader == holder || holder == "" && report.Now.Before(recorded.Expires)):
 		report.Status, report.Leading, report.recorded = *recorded, true, true
+		if age := report.Now.Sub(recorded.Updated); age > 2*records.Refresh {
+			report.Warnings = append(report.Warnings,
+				fmt.Sprintf("all of this is %v old: the leader cannot write its status; see its log", age.Round(time.Second)))
+		}
 	case holder != "":
 		report.Leader, report.Leading = holder, true
 		report.Message = fmt.Sprintf("%s is leading, but %v.", holder, problem)

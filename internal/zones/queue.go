@@ -1,6 +1,8 @@
 package zones
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/util/flowcontrol"
@@ -17,11 +19,14 @@ type Queue struct {
 	waiting *scheduler.RateLimitedTimedQueue
 	head    string
 	landed  time.Time
+	// tickets number the nodes in the order of their arrival.
+	tickets map[string]int
+	issued  int
 }
 
 // NewQueue returns an empty Queue.
 func NewQueue() *Queue {
-	q := &Queue{}
+	q := &Queue{tickets: map[string]int{}}
 	q.waiting = scheduler.NewRateLimitedTimedQueue(turnstile{flowcontrol.NewFakeNeverRateLimiter(), q})
 	return q
 }
@@ -35,11 +40,21 @@ type turnstile struct {
 func (t turnstile) TryAccept() bool { return t.queue.head == "" }
 
 // Add puts a node at the back, unless it is in the queue already.
-func (q *Queue) Add(node string) { q.waiting.Add(node, nil) }
+func (q *Queue) Add(node string) {
+	if q.waiting.Add(node, nil) {
+		q.tickets[node], q.issued = q.issued, q.issued+1
+	}
+}
+
+// Order returns the waiting nodes, the head first.
+func (q *Queue) Order() []string {
+	return slices.SortedFunc(maps.Keys(q.tickets), func(a, b string) int { return q.tickets[a] - q.tickets[b] })
+}
 
 // Remove takes a node out.
 func (q *Queue) Remove(node string) {
 	q.waiting.Remove(node)
+	delete(q.tickets, node)
 	if q.head == node {
 		q.head = ""
 	}

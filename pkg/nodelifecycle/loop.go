@@ -48,10 +48,11 @@ type loop struct {
 	// turned is when the loop last came round.
 	turned atomic.Pointer[time.Time]
 
-	// sending guards finishing, so that no request starts once finish has begun to wait.
+	// sending guards finishing and the latest status, so that no request starts once finish has begun to wait.
 	sending   sync.Mutex
 	finishing bool
 	writes    sync.WaitGroup
+	status    *records.Status
 
 	engine    *engine.Engine
 	log       klog.Logger
@@ -208,6 +209,8 @@ func (l *loop) send(ctx context.Context, request action.Request, class engine.Cl
 	case action.Relist:
 		l.feeds[request.Resource].Relist()
 		return
+	case action.WriteStatus:
+		l.status = request.Status
 	}
 	l.budget.Reserve()
 	if l.shadow != nil && request.Kind.IsChange() {
@@ -236,6 +239,7 @@ func (l *loop) send(ctx context.Context, request action.Request, class engine.Cl
 func (l *loop) finish(ctx context.Context) {
 	l.sending.Lock()
 	l.finishing = true
+	status := l.status
 	l.sending.Unlock()
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishTimeout)
@@ -245,18 +249,17 @@ func (l *loop) finish(ctx context.Context) {
 		cancel()
 	}()
 	<-ctx.Done()
-	if l.settings.RetryPeriod == 0 && !l.settings.DryRun {
-		l.signOff(ctx)
+	if l.settings.RetryPeriod == 0 && status != nil {
+		l.signOff(ctx, *status)
 	}
 }
 
-// signOff expires the status record, which stands in for the Lease without an election.
-func (l *loop) signOff(ctx context.Context) {
+// signOff expires the status record, which stands in for the Lease without an
+// election. The rest stays, since the next process takes running holds from it.
+func (l *loop) signOff(ctx context.Context, status records.Status) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishTimeout)
 	defer cancel()
 	now := time.Now()
-	l.writer.Do(ctx, action.Request{Kind: action.WriteStatus, At: now, Status: &records.Status{
-		Leader: l.settings.Identity, Version: l.settings.Version, Settings: l.settings.Settings,
-		Updated: now, Expires: now.Add(-time.Minute),
-	}})
+	status.Updated, status.Expires = now, now.Add(-time.Minute)
+	l.writer.Do(ctx, action.Request{Kind: action.WriteStatus, At: now, Status: &status})
 }
