@@ -75,7 +75,7 @@ type Request struct {
 	Pod      *cluster.Pod
 	// AnyVersion guards a pod by its UID alone.
 	AnyVersion bool
-	// Paced says that a removal uses its node's turn among the overdue.
+	// Paced says that a removal is overdue, and so needs its node's turn.
 	Paced bool
 
 	Taints taints.Change
@@ -128,6 +128,8 @@ type Result struct {
 	// Pause answers a Probe, unless Malformed says what is wrong with the record.
 	Pause     records.Pause
 	Malformed error
+	// OthersAnswer says that a Probe failed for the record alone.
+	OthersAnswer bool
 	// Recorded answers ReadStatus.
 	Recorded *records.Status
 }

@@ -97,7 +97,7 @@ type Update struct {
 	Newest Version
 	// OnNode narrows a list of pods to one node.
 	OnNode string
-	// Asked is when the request was sent; a watch has none.
+	// Asked is when the request was sent, if the answer is sure to be no older than that.
 	Asked time.Time
 }
 

@@ -44,8 +44,10 @@ func none() (action.Request, bool) { return action.Request{}, false }
 // Next returns the most urgent request among the classes that have room. The
 // caller must send it at once, and report to Done whatever becomes of it.
 func (e *Engine) Next(hasRoom func(Class) bool) (action.Request, Class, bool) {
-	for class := range ClassCount {
-		if !hasRoom(class) {
+	// Housekeeping goes first, but not twice in a row: a tiny budget would go to it alone.
+	order := [...]Class{Housekeeping, LeaseChecks, NodeConditions, NodeTaints, PodReadiness, PodRemoval, DegradedReports, Housekeeping, Events}
+	for i, class := range order {
+		if i == 0 && e.lastClass == Housekeeping || !hasRoom(class) {
 			continue
 		}
 		var request action.Request
@@ -61,7 +63,7 @@ func (e *Engine) Next(hasRoom func(Class) bool) (action.Request, Class, bool) {
 			request, ok = e.nextOf(class)
 		}
 		if ok {
-			request.At = e.now
+			request.At, e.lastClass = e.now, class
 			e.begin(request)
 			return request, class, true
 		}
@@ -110,6 +112,9 @@ func (e *Engine) begin(request action.Request) {
 			return
 		}
 		p.work.writing = true
+		if request.Paced && request.Kind != action.CondemnPod {
+			e.release(n)
+		}
 		if request.Kind == action.CondemnPod || request.Kind == action.DeletePod || request.Kind == action.EvictPod {
 			e.announceDeletion(p)
 		}

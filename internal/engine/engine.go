@@ -66,9 +66,10 @@ type Engine struct {
 	status  statusRecord
 	events  eventBacklog
 
-	dirty  fifo[*node]
-	timers timerHeap
-	queues [ClassCount]fifo[*node]
+	dirty     fifo[*node]
+	timers    timerHeap
+	queues    [ClassCount]fifo[*node]
+	lastClass Class
 }
 
 // New returns an Engine that knows nothing and does not lead.

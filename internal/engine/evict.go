@@ -15,7 +15,7 @@ import (
 type duePod struct {
 	*pod
 	eviction.Deadline
-	// overdue says that it came due while we could not act, and must be paced.
+	// overdue says that it came due while we could not act.
 	overdue bool
 }
 
@@ -32,7 +32,7 @@ func (e *Engine) evictPods(n *node) (action.Request, bool) {
 	}
 	due, backlogged := e.duePods(n)
 	e.enqueue(n.zone.backlog, n, backlogged)
-	mayRelease := backlogged && e.backlogOpen(n)
+	mayRelease := !e.awaitsTurn(n) || backlogged && e.backlogOpen(n)
 	for _, d := range due {
 		if d.overdue && !mayRelease {
 			continue
@@ -75,8 +75,10 @@ func (e *Engine) duePods(n *node) (due []duePod, backlogged bool) {
 		case other.Due(e.now) && otherHold == nil:
 			due = append(due, duePod{pod: p, Deadline: other})
 		case lifecycle.Due(e.now) && lifecycleHold == nil:
-			overdue := lifecycle.At.Before(e.holds.resumed) && n.released.Before(e.holds.resumed)
-			due, backlogged = append(due, duePod{p, lifecycle, overdue}), backlogged || overdue
+			overdue := lifecycle.At.Before(e.holds.resumed)
+			due = append(due, duePod{p, lifecycle, overdue})
+			// A pod that cannot be removed must not keep the whole zone waiting.
+			backlogged = overdue && e.awaitsTurn(n) && e.mayTry(n, &p.w().removal) || backlogged
 		}
 	}
 	switch n.hasDeadlines = doomed > 0; {
@@ -104,6 +106,8 @@ func podCount(count int) string {
 	return fmt.Sprintf("%d pods", count)
 }
 
+func (e *Engine) awaitsTurn(n *node) bool { return n.released.Before(e.holds.resumed) }
+
 // backlogOpen reports whether it is this node's turn to lose its overdue pods.
 func (e *Engine) backlogOpen(n *node) bool {
 	hold := &records.Hold{Cause: records.Backlog, Detail: "its pods came due while nothing could be evicted, and such nodes go one by one"}
@@ -127,6 +131,17 @@ func (e *Engine) release(n *node) {
 	}
 }
 
+// pacedDone has a node take another turn if its removals fail, or those of many
+// nodes would land together once they work again.
+func (e *Engine) pacedDone(n *node, result action.Result) {
+	switch {
+	case result.WriteFailed():
+		n.released = time.Time{}
+	case result.At.Equal(n.released):
+		n.zone.backlog.Landed(e.now)
+	}
+}
+
 // evict returns the next request that brings a due pod closer to deletion.
 func (e *Engine) evict(n *node, d duePod) (action.Request, bool) {
 	w := d.w()
@@ -144,11 +159,6 @@ func (e *Engine) evict(n *node, d duePod) (action.Request, bool) {
 		}
 	}
 	if w.writing || !e.mayTry(n, &w.removal) {
-		if d.overdue && !w.writing {
-			// A pod that cannot be removed must not keep the whole zone waiting.
-			e.release(n)
-			e.touch(n)
-		}
 		return none()
 	}
 	request.Reason = d.Why()

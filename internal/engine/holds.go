@@ -109,7 +109,7 @@ func (e *Engine) refreshGates() {
 func (e *Engine) readPause(result action.Result) {
 	problem := ""
 	switch {
-	case result.Outcome == action.Refused:
+	case result.Outcome != action.OK && result.Outcome != action.Missing:
 		// The last pause that we saw stands until it expires.
 		problem = "cannot read the pause record: " + result.Err.Error()
 	case result.Malformed != nil:
@@ -187,7 +187,7 @@ func (e *Engine) nextHoldRead() (action.Request, bool) {
 func (e *Engine) holdReadDone(result action.Result) {
 	mass := &e.holds.mass
 	mass.reading.record(result, e.now, 0)
-	if mass.unread = result.Unanswered(); result.Recorded == nil {
+	if mass.unread = result.Unanswered() && (mass.reading.failures < pauseTries/2 || !e.settled()); result.Recorded == nil {
 		return
 	}
 	for _, hold := range result.Recorded.Holds {

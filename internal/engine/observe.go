@@ -22,13 +22,23 @@ type intake struct {
 // rewound reports whether the store went back in time, as after a restore.
 func (in *intake) rewound() bool { return in.Source == cluster.Relisted && in.Version < in.position }
 
-// supersedes reports whether an object is news, given our copy or nil.
-func (in *intake) supersedes(known *cluster.Meta, object *cluster.Meta) bool {
-	if known != nil {
-		return object.Version >= known.Version || in.rewound()
-	}
-	// If the watch is past an object that we lack, it has also seen it deleted.
+// isNew reports whether to take an object that we lack. If the watch is past it,
+// it has also seen it deleted.
+func (in *intake) isNew(object *cluster.Meta) bool {
 	return in.Source == cluster.Watched || in.Source == cluster.Relisted || object.Version > in.position
+}
+
+// supersedes reports whether an object replaces our copy, which arrived at seen.
+func (e *Engine) supersedes(in *intake, object, known *cluster.Meta, seen time.Time) bool {
+	if object.Version >= known.Version || in.rewound() {
+		return true
+	}
+	// A read that began after our copy arrived is older only if the store was restored.
+	restored := seen.Before(in.Asked)
+	if restored && in.Source != cluster.Relisted {
+		e.startOver()
+	}
+	return restored
 }
 
 // Observe takes in news from a watch or a list.
@@ -76,11 +86,7 @@ func (e *Engine) dropIfEmpty(n *node) {
 
 func (e *Engine) observeNode(in *intake, obj *cluster.Node) {
 	n := e.nodeNamed(obj.Name)
-	var known *cluster.Meta
-	if n.obj != nil {
-		known = &n.obj.Meta
-	}
-	if !in.supersedes(known, &obj.Meta) {
+	if n.obj == nil && !in.isNew(&obj.Meta) || n.obj != nil && !e.supersedes(in, &obj.Meta, &n.obj.Meta, n.seen) {
 		e.dropIfEmpty(n)
 		return
 	}
@@ -89,7 +95,7 @@ func (e *Engine) observeNode(in *intake, obj *cluster.Node) {
 	}
 	old := n.obj
 	e.leaveZone(n, obj.Zone)
-	n.obj, n.clocks = obj, eviction.Clocks(n.clocks, obj, e.now)
+	n.obj, n.seen, n.clocks = obj, e.now, eviction.Clocks(n.clocks, obj, e.now)
 	e.joinZone(n, old)
 	if n.work != nil && old.Version != obj.Version {
 		n.work.stale = false
@@ -98,7 +104,7 @@ func (e *Engine) observeNode(in *intake, obj *cluster.Node) {
 	switch {
 	case old == nil:
 		e.nodeCount++
-		e.firstSight(n, in.Source)
+		e.firstSight(n)
 		if e.leading() {
 			e.announceRegistered(n)
 		}
@@ -129,17 +135,9 @@ func (e *Engine) forgetNode(n *node) {
 func (e *Engine) observeLease(in *intake, lease *cluster.Lease) {
 	n := e.nodeNamed(lease.Name)
 	old := n.lease
-	var known *cluster.Meta
-	if old != nil {
-		known = &old.Meta
-	}
-	if !in.supersedes(known, &lease.Meta) {
-		if old == nil || !n.leaseSeen.Before(in.Asked) {
-			e.dropIfEmpty(n)
-			return
-		}
-		// A read that began after our copy arrived cannot be older than it.
-		e.startOver()
+	if old == nil && !in.isNew(&lease.Meta) || old != nil && !e.supersedes(in, &lease.Meta, &old.Meta, n.leaseSeen) {
+		e.dropIfEmpty(n)
+		return
 	}
 	e.setLease(n, lease)
 	if old != nil && old.Renewed.Equal(lease.Renewed) {
@@ -166,7 +164,7 @@ func (e *Engine) observePod(in *intake, obj *cluster.Pod) {
 	}
 	n := e.nodeNamed(obj.Node)
 	switch i := n.podIndex(obj.UID); {
-	case i >= 0 && in.supersedes(&n.pods[i].obj.Meta, &obj.Meta):
+	case i >= 0 && e.supersedes(in, &obj.Meta, &n.pods[i].obj.Meta, n.pods[i].seen):
 		p := n.pods[i]
 		if obj.ArrivedUnix > p.obj.ArrivedUnix {
 			p.arrived = cluster.NotBefore(obj.Arrived(), e.now)
@@ -174,9 +172,14 @@ func (e *Engine) observePod(in *intake, obj *cluster.Pod) {
 		if p.work != nil && p.obj.Version != obj.Version {
 			p.work.stale = false
 		}
-		p.obj = obj
-	case i < 0 && in.supersedes(nil, &obj.Meta):
-		n.pods = append(n.pods, &pod{obj: obj, arrived: cluster.NotBefore(obj.Arrived(), e.now)})
+		if n.silent && obj.InService && !p.obj.InService {
+			// Only a kubelet does that, so our other watches may be behind: look again.
+			n.silent, n.expired = false, time.Time{}
+			e.touch(n)
+		}
+		p.obj, p.seen = obj, e.now
+	case i < 0 && in.isNew(&obj.Meta):
+		n.pods = append(n.pods, &pod{obj: obj, seen: e.now, arrived: cluster.NotBefore(obj.Arrived(), e.now)})
 	default:
 		e.dropIfEmpty(n)
 		return

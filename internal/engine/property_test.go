@@ -229,6 +229,8 @@ func TestDecisionsHoldUnderRandomFaults(t *testing.T) {
 				}
 				return action.OK
 			}
+			// A busy pod watch, so that no poll of ours wakes a node that forgot to set its timer.
+			r.churnPods()
 			r.start()
 			for range 150 {
 				r.disturb()

@@ -108,8 +108,8 @@ func (e *Engine) podDone(result action.Result) {
 	case n.obj == nil:
 	case result.Kind == action.DrainPod:
 		e.drainDone(n, p, result)
-	case result.Paced && result.Kind != action.CondemnPod && result.Outcome != action.Outdated:
-		e.release(n)
+	case result.Paced:
+		e.pacedDone(n, result)
 	}
 }
 

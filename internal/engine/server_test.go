@@ -47,6 +47,7 @@ func (w *world) serve(request action.Request) action.Result {
 			w.serveCluster(&result)
 		}
 	}
+	result.OthersAnswer = request.Kind == action.Probe && !w.down
 	if result.Update != nil {
 		result.Update.Asked = request.At
 	}

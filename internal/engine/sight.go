@@ -11,6 +11,9 @@ import (
 // the short good spells of a flapping API server are found and counted.
 const eagerProbing = 500 * time.Millisecond
 
+// pauseTries is how often the pause record alone must fail before we go on without it.
+const pauseTries = 10
+
 // sight decides when silence proves nothing.
 type sight struct {
 	health.Sight
@@ -19,11 +22,14 @@ type sight struct {
 
 	// settled is when kubelets have had time to return after the latest blindness.
 	settled time.Time
-	// doubted is the start of a run of blind spells with no settling between them.
+	// doubted is the start of a run of blind spells with no settling between them,
+	// and longest the worst of them.
 	doubted health.Stamp
+	longest time.Duration
 
-	probe       reading
-	probeWanted bool
+	probe         reading
+	probeWanted   bool
+	pauseFailures int
 	// probed is when the latest probe was sent; unanswered, the oldest still out.
 	probed, unanswered time.Time
 	// awaitingProbe holds the nodes that cannot go on without a fresh look at the pause.
@@ -56,7 +62,7 @@ func (e *Engine) loseSight(reason health.Blindness, lastProof time.Time, err err
 	credited := regained.Add(min(e.now.Sub(regained), e.cadence()/2))
 	s.Lose(reason, health.Later(lastProof, credited))
 	if !e.now.Before(s.settled) {
-		s.doubted = s.Stamp(e.now)
+		s.doubted, s.longest = s.Stamp(e.now), 0
 	}
 	e.log.Info("Blind: "+reason.String()+"; silence does not count", "since", s.BlindSince().Format(time.RFC3339), "err", err)
 	e.retractEpisodes(s.BlindSince(), suspended)
@@ -72,6 +78,10 @@ func (e *Engine) regainSight(reason health.Blindness) {
 	}
 	// Kubelets back off for longer after a longer outage.
 	_, lasted := s.Regained()
+	if lasted > 2*s.longest {
+		// This was not more of the same flapping, so it gets patience of its own.
+		s.doubted, s.longest = s.Stamp(e.now), lasted
+	}
 	s.settled = health.Later(s.settled, e.now.Add(max(e.twoIntervals(), min(lasted, e.patience()))))
 	e.log.Info("Sight is back", "blindFor", lasted.Round(time.Millisecond), "markingNothingFor", s.settled.Sub(e.now).Round(time.Millisecond))
 	e.touchTroubled()
@@ -138,13 +148,20 @@ func (e *Engine) probeDone(result action.Result) {
 		return
 	}
 	s.unanswered = time.Time{}
-	if result.Unanswered() {
+	if result.Unanswered() && !result.OthersAnswer {
 		s.probe.record(result, e.now, 0)
 		e.noAnswer(result.Err)
 		return
 	}
 	s.answered = e.now
 	e.regainSight(health.NoAnswers)
+	if !result.Unanswered() {
+		s.pauseFailures = 0
+	} else if s.pauseFailures++; s.pauseFailures < pauseTries {
+		s.probe.record(result, e.now, 0)
+		s.probeWanted = true
+		return
+	}
 	e.readPause(result)
 	// Even a refusal is the best answer that we will get about the pause.
 	result.Outcome = action.OK

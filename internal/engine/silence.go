@@ -44,13 +44,14 @@ func (e *Engine) late(n *node) bool {
 	return n.pulse.Quiet() && e.sight.Since(n.pulse.Heard, e.now) >= e.lateAfter(n)
 }
 
-func (e *Engine) firstSight(n *node, source cluster.Source) {
+func (e *Engine) firstSight(n *node) {
 	n.pulse.Name = n.name
 	switch {
 	case n.obj.Ready == v1.ConditionUnknown:
 		n.presumed = true
 		e.tracker.Presume(&n.pulse, e.sight.Stamp(e.now))
-	case n.obj.Ready == "" && n.lease == nil && source != cluster.Watched:
+	case n.obj.Ready == "" && n.lease == nil && !e.views[cluster.Nodes].synced:
+		// Later on we see a node as it is created, or else were blind when it was.
 		created := e.sight.Stamp(e.now)
 		created.At = cluster.NotBefore(n.obj.Created, e.now)
 		e.tracker.Presume(&n.pulse, created)

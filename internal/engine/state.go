@@ -32,6 +32,7 @@ type node struct {
 // incarnation is what we remember of one Node object, and forget with it.
 type incarnation struct {
 	obj    *cluster.Node
+	seen   time.Time
 	zone   *zone
 	clocks []eviction.Clock
 
@@ -98,8 +99,8 @@ func (n *node) expect(next string, at time.Time, held *records.Hold) {
 }
 
 type pod struct {
-	obj     *cluster.Pod
-	arrived time.Time
+	obj           *cluster.Pod
+	seen, arrived time.Time
 	// doomed says that it had a deadline at the last look.
 	doomed bool
 	// work exists from the first request on.

@@ -22,7 +22,7 @@ func (n *node) awaitsNoExecute() bool {
 // queueForTaint keeps a node in its zone's queue while it needs a NoExecute
 // taint. One whose writes fail steps out, so that it holds up no other.
 func (e *Engine) queueForTaint(n *node) {
-	e.enqueue(n.zone.tainting, n, n.awaitsNoExecute() && !e.census.Down() && !e.backedOff(&n.w().spec))
+	e.enqueue(n.zone.tainting, n, n.awaitsNoExecute() && !e.census.Down() && e.mayTry(n, &n.w().spec))
 }
 
 func (e *Engine) updateNode(n *node) (action.Request, bool) {

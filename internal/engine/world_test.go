@@ -188,6 +188,12 @@ func (w *world) changePod(m *machine, i int, change func(*cluster.Pod)) {
 	w.publish(cluster.Pods, &pod, false)
 }
 
+// churnPods has a pod that no node has taken change every second.
+func (w *world) churnPods() {
+	w.publish(cluster.Pods, &cluster.Pod{Meta: w.meta("default", "pending")}, false)
+	w.after(time.Second, w.churnPods)
+}
+
 func tolerate(key string, seconds int64) v1.Toleration {
 	return v1.Toleration{Key: key, Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoExecute, TolerationSeconds: &seconds}
 }
@@ -259,14 +265,14 @@ func (w *world) dispatch() bool {
 	asker := w.engine
 	w.after(w.latency(), func() {
 		result := w.serve(request)
-		if w.engine != asker {
-			return
-		}
-		if result.Update != nil {
-			asker.Observe(w.now(), *result.Update)
-		}
-		asker.Done(w.now(), result)
-		w.urgent = true
+		// The watch may tell of a write before its answer does.
+		w.after(time.Millisecond, func() {
+			if result.Update != nil {
+				asker.Observe(w.now(), *result.Update)
+			}
+			asker.Done(w.now(), result)
+			w.urgent = true
+		})
 	})
 	return true
 }

@@ -42,7 +42,9 @@ func (w *Writer) list(ctx context.Context, r *action.Result) error {
 	if err != nil {
 		return err
 	}
-	update.OnNode = onNode
+	if update.OnNode = onNode; onNode != "" {
+		update.Asked = time.Time{}
+	}
 	r.Update = &update
 	return nil
 }
@@ -69,8 +71,11 @@ func (w *Writer) readRecord(ctx context.Context, name string) (*v1.ConfigMap, er
 
 func (w *Writer) readPause(ctx context.Context, r *action.Result) error {
 	record, err := w.readRecord(ctx, w.home.PauseName())
-	if err == nil {
+	switch {
+	case err == nil:
 		r.Pause, r.Malformed = records.ReadPause(record, time.Now())
+	case classify(err) == action.Failed && w.client.AwaitBudget(ctx) == nil:
+		r.OthersAnswer = w.client.Get(cluster.Leases).Param("limit", "1").Do(ctx).Error() == nil
 	}
 	return err
 }

@@ -1,0 +1,112 @@
+package engine_test
+
+import (
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+// failWhile answers 500 to the requests that match.
+func (w *world) failWhile(matches func(action.Request) bool) {
+	w.refuse = func(request action.Request) action.Outcome {
+		if matches(request) {
+			return action.Failed
+		}
+		return action.OK
+	}
+}
+
+func TestAFailedNoExecuteTaintIsTriedAgain(t *testing.T) {
+	w := populated(t, asDefault, 10, 0)
+	w.churnPods()
+	tries := 0
+	w.failWhile(func(request action.Request) bool {
+		if request.Taints.StartsEviction() {
+			tries++
+		}
+		return request.Taints.StartsEviction() && tries == 2
+	})
+	setAlive(false, w.machines[:2]...)
+	w.run(2 * time.Minute)
+	if deletions := w.when(action.DeletePod, nil); len(deletions) != 2 || tries != 3 {
+		t.Errorf("deletions at %v after %d tries, want 2 after 3", deletions, tries)
+	}
+}
+
+func TestARestoreWithBumpedRevisionsEvictsForNoLostTaint(t *testing.T) {
+	w := populated(t, asDefault, 3, 300)
+	m := w.addMachines("a", 1)[0]
+	w.addPod(m, tolerate(maintenance, 60))
+	backup := m.node
+	w.changeNode(m, func(n *cluster.Node) { n.Taints = []v1.Taint{{Key: maintenance, Effect: v1.TaintEffectNoExecute}} })
+	w.run(10 * time.Second)
+	m.node, w.version = backup, w.version+1e9
+	w.run(2 * time.Minute)
+	if len(m.pods) != 1 {
+		t.Error("the pod was deleted for a taint that the store does not have")
+	}
+}
+
+func TestRefusedDeletionsStayPaced(t *testing.T) {
+	w := populated(t, asDefault, 10, 120)
+	setAlive(false, w.machines[:4]...)
+	w.run(100 * time.Second)
+	w.pause = records.Pause{Until: w.now().Add(5 * time.Minute)}
+	works := w.pause.Until.Add(70 * time.Second)
+	w.failWhile(func(request action.Request) bool { return request.Kind == action.DeletePod && w.now().Before(works) })
+	w.run(10 * time.Minute)
+	deletions := w.when(action.DeletePod, nil)
+	if len(deletions) != 4 {
+		t.Errorf("deletions at %v, want 4", deletions)
+	}
+	expectSpacing(t, deletions, 10*time.Second)
+}
+
+func TestALongOutageAfterFlappingStillGivesKubeletsTime(t *testing.T) {
+	w := populated(t, asDefault, 3, 600)
+	m := w.machines[0]
+	m.alive = false
+	w.run(time.Minute)
+	for range 8 {
+		w.down = true
+		w.run(8 * time.Second)
+		w.down = false
+		w.run(15 * time.Second)
+	}
+	w.down, m.alive = true, true
+	w.run(15 * time.Minute)
+	m.alive, w.down = false, false
+	w.after(5*time.Second, func() { m.alive = true })
+	w.run(time.Minute)
+	if deletions := w.when(action.DeletePod, nil); len(deletions) > 0 {
+		t.Errorf("deletions at %v", deletions)
+	}
+}
+
+func TestAPauseRecordThatCannotBeReadIsNoBlindness(t *testing.T) {
+	w := populated(t, asDefault, 3, 0)
+	w.failWhile(func(request action.Request) bool { return request.Kind == action.Probe })
+	m := w.machines[0]
+	m.alive = false
+	w.run(2 * time.Minute)
+	deadline := m.heard.Sub(epoch) + grace
+	expectOneAt(t, "deletion", w.when(action.DeletePod, m), deadline, deadline+time.Second)
+}
+
+func TestAPodThatItsKubeletRestoredIsNotMarkedAgain(t *testing.T) {
+	w := populated(t, asDefault, 3, 300)
+	m := w.machines[0]
+	m.alive = false
+	w.run(time.Minute)
+	w.stalled[cluster.Nodes], w.stalled[cluster.Leases], m.alive = true, true, true
+	w.renew(m)
+	w.run(time.Minute)
+	if marks := w.when(action.MarkPod, m); len(marks) != 1 {
+		t.Errorf("marks at %v, want one", marks)
+	}
+}
