@@ -34,7 +34,7 @@ var steps = [ClassCount]step{
 	LeaseChecks:     (*Engine).checkLease,
 	NodeConditions:  (*Engine).markUnknown,
 	NodeTaints:      (*Engine).updateNode,
-	PodReadiness:    (*Engine).markPods,
+	PodReadiness:    (*Engine).findAndMarkPods,
 	PodRemoval:      (*Engine).removePods,
 	DegradedReports: (*Engine).reportDegraded,
 }

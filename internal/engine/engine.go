@@ -193,7 +193,7 @@ func (e *Engine) plan(n *node) {
 	}
 
 	_, was := e.troubled[n.name]
-	troubled := n.pulse.Quiet() || n.obj.Unhealthy() || len(n.clocks) > 0 || n.degraded.is || !n.wakeAt.IsZero() || n.failure() != ""
+	troubled := n.pulse.Quiet() || n.obj.Unhealthy() || len(n.clocks) > 0 || n.degraded.is || !n.wakeAt.IsZero() || n.outlook.failure != ""
 	if troubled {
 		e.troubled[n.name] = n
 	} else {

@@ -176,7 +176,7 @@ func (e *Engine) evidence(n *node) string {
 			saw = append(saw, "has taint "+clock.Taint.ToString())
 		}
 	}
-	if len(saw) == 0 && n.failure() != "" {
+	if len(saw) == 0 && n.outlook.failure != "" {
 		return "a write fails"
 	}
 	return strings.Join(saw, "; ")
@@ -187,7 +187,7 @@ func (e *Engine) describe(n *node, saw string, turn time.Time) records.Node {
 		Name: n.name, Zone: zones.DisplayName(n.obj.Zone), Ready: string(cmp.Or(n.obj.Ready, "None")),
 		Saw: saw, Degraded: n.degraded.is, Clocks: n.clocks,
 		Next: n.outlook.next, NextAt: n.outlook.at.Round(time.Second), Held: n.outlook.held,
-		Failure: strings.ToValidUTF8(n.failure()[:min(len(n.failure()), longestFailure)], ""),
+		Failure: strings.ToValidUTF8(n.outlook.failure[:min(len(n.outlook.failure), longestFailure)], ""),
 	}
 	if n.outlook.next == taintInTurn {
 		described.NextAt = turn.Round(time.Second)

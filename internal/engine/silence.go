@@ -185,10 +185,7 @@ func (e *Engine) nextLeaseCheck() (action.Request, bool) {
 }
 
 func (e *Engine) markUnknown(n *node) (action.Request, bool) {
-	if n.obj.Ready == v1.ConditionUnknown || n.expired.IsZero() {
-		return none()
-	}
-	if !e.confirmedSilent(n) {
+	if n.obj.Ready == v1.ConditionUnknown || !e.confirmedSilent(n) {
 		return none()
 	}
 	return e.writeNode(n, &n.w().mark, action.Request{
@@ -197,10 +194,14 @@ func (e *Engine) markUnknown(n *node) (action.Request, bool) {
 	})
 }
 
-func (e *Engine) markPods(n *node) (action.Request, bool) {
-	if request, ok := e.relistPods(n); ok {
+func (e *Engine) findAndMarkPods(n *node) (action.Request, bool) {
+	if request, ok := e.markPods(n); ok {
 		return request, true
 	}
+	return e.relistPods(n)
+}
+
+func (e *Engine) markPods(n *node) (action.Request, bool) {
 	if !n.silent || n.obj.Ready != v1.ConditionUnknown {
 		return none()
 	}

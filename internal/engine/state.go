@@ -75,18 +75,16 @@ func (n *node) w() *nodeWork {
 	return n.work
 }
 
-// failure returns the error of a write that is being retried.
-func (n *node) failure() string { return n.outlook.failure }
-
 func (n *node) podIndex(uid types.UID) int {
 	return slices.IndexFunc(n.pods, func(p *pod) bool { return p.obj.UID == uid })
 }
 
 // outlook is what the last plan expects for a node.
 type outlook struct {
-	next    string
-	at      time.Time
-	held    *records.Hold
+	next string
+	at   time.Time
+	held *records.Hold
+	// failure is the error of a request that is being retried.
 	failure string
 }
 

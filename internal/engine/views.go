@@ -14,6 +14,8 @@ const (
 	stallAllowance = 2 * time.Second
 	lagAllowance   = 10 * time.Second
 	reopenPeriod   = 5 * time.Second
+	// podListsASec bounds the repeated lists that stand in for the pod watch.
+	podListsASec = 10
 )
 
 // view judges one watch. An open watch proves nothing, but any object that we
@@ -61,6 +63,15 @@ func (v *view) stale(now time.Time) bool {
 		(now.Sub(health.Later(v.owedSince, v.delivered)) >= stallAllowance || now.Sub(v.owedSince) >= lagAllowance)
 }
 
+// reopenAfter spares a watch that still delivers: it is more likely to be behind
+// because the API server is busy, and reopening adds to that.
+func (v *view) reopenAfter(now time.Time) time.Duration {
+	if now.Sub(v.delivered) < stallAllowance {
+		return time.Minute
+	}
+	return reopenPeriod
+}
+
 // startOver lists everything again, because versions have gone backwards.
 func (e *Engine) startOver() {
 	if !e.views[cluster.Leases].relist && e.now.Sub(e.views[cluster.Leases].reopened) >= reopenPeriod {
@@ -78,7 +89,7 @@ func (e *Engine) nextWatchRepair() (action.Request, bool) {
 		case v.relist:
 			v.relist, v.reopened = false, e.now
 			return action.Request{Kind: action.Relist, Resource: resource}, true
-		case v.stale(e.now) && e.now.Sub(v.reopened) >= reopenPeriod:
+		case v.stale(e.now) && e.now.Sub(v.reopened) >= v.reopenAfter(e.now):
 			v.reopened = e.now
 			e.log.Info("A watch is behind; reopening it, and listing meanwhile", "resource", resource, "since", v.owedSince.Format(time.RFC3339))
 			return action.Request{Kind: action.Reopen, Resource: resource}, true
@@ -154,7 +165,8 @@ func (e *Engine) relistPods(n *node) (action.Request, bool) {
 		return none()
 	}
 	l := &n.w().podListing
-	if due := l.asked.Add(max(e.settings.MonitorPeriod.Duration, e.settings.Freshness)); e.now.Before(due) {
+	period := max(e.settings.MonitorPeriod.Duration, e.settings.Freshness, time.Duration(len(e.troubled))*time.Second/podListsASec)
+	if due := l.asked.Add(period); e.now.Before(due) {
 		e.wake(n, due)
 		return none()
 	}
