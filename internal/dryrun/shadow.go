@@ -103,7 +103,7 @@ func (n *node) view() *cluster.Node {
 	if n.spec != nil {
 		foreign := slices.DeleteFunc(slices.Clone(n.actual.Taints), taints.IsManaged)
 		ours := slices.DeleteFunc(slices.Clone(n.spec.Taints), func(t v1.Taint) bool { return !taints.IsManaged(t) })
-		seen.Taints, seen.SwapNote, seen.LabelFixes = append(foreign, ours...), n.spec.SwapNote, nil
+		seen.Taints, seen.SwapNote, seen.LabelFixes = slices.Concat(foreign, ours), n.spec.SwapNote, nil
 	}
 	if n.degraded != nil {
 		seen.Degraded = *n.degraded
