@@ -175,13 +175,14 @@ func TestParityFullDisruptionLiftsNoExecuteTaints(t *testing.T) {
 	tainted := c.awaitNoExecute(first...)
 
 	setReady(false, last...)
-	for _, name := range []string{"a-0", "a-1", "b-0"} {
-		c.nodes.becomes(name, hasOnlyTaints(notReady+":NoSchedule"))
+	for _, k := range first {
+		c.nodes.becomes(k.Name(), hasOnlyTaints(notReady+":NoSchedule"))
 	}
+	time.Sleep(2 * monitorPeriod)
+	c.startOver(last...)
 	lifted := time.Now()
 	sleepUntil(tainted[1], 5*time.Second+quiet)
-	c.nodes.neverSince(lifted, "a-0", objects.HasNoExecute)
-	c.nodes.neverSince(lifted, "a-1", objects.HasNoExecute)
+	c.nodes.neverSince(lifted, anyName, objects.HasNoExecute)
 	c.pods.never("pod", objects.Terminating)
 
 	setReady(true, last...)
