@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 )
 
@@ -30,15 +30,24 @@ var pageSizes = [ResourceCount]int64{Nodes: 250, Leases: 2500, Pods: 250}
 // retries: its callers know better whether a request is still wanted.
 type Client struct {
 	Core         rest.Interface
+	Metadata     metadata.Interface
 	coordination rest.Interface
 	// AwaitBudget is called before each page of a list but the first.
 	AwaitBudget func(context.Context) error
 }
 
-// NewClient returns a Client that sends through httpClient.
-func NewClient(config *rest.Config, httpClient *http.Client, awaitBudget func(context.Context) error) (*Client, error) {
+// NewClient makes no request.
+func NewClient(config *rest.Config, awaitBudget func(context.Context) error) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter = -1, nil
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	metadataClient, err := metadata.NewForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
 	core, err := coreclient.NewForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, err
@@ -47,7 +56,7 @@ func NewClient(config *rest.Config, httpClient *http.Client, awaitBudget func(co
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Core: core.RESTClient(), coordination: coordination.RESTClient(), AwaitBudget: awaitBudget}, nil
+	return &Client{Core: core.RESTClient(), Metadata: metadataClient, coordination: coordination.RESTClient(), AwaitBudget: awaitBudget}, nil
 }
 
 // Get starts a GET request for a resource.

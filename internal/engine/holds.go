@@ -110,8 +110,7 @@ func (e *Engine) readPause(result action.Result) {
 	problem := ""
 	switch {
 	case result.Outcome != action.OK && result.Outcome != action.Missing:
-		// The last pause that we saw stands until it expires.
-		problem = "cannot read the pause record: " + result.Err.Error()
+		problem = "cannot read the pause record, so the last one read stands: " + result.Err.Error()
 	case result.Malformed != nil:
 		problem = result.Malformed.Error()
 		fallthrough
@@ -121,7 +120,7 @@ func (e *Engine) readPause(result action.Result) {
 	if problem != e.holds.pauseProblem {
 		e.holds.pauseProblem, e.status.changed = problem, true
 		if problem != "" {
-			e.log.Error(nil, "Ignoring the pause record", "problem", problem)
+			e.log.Error(nil, "The pause record is unusable", "problem", problem)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -85,6 +87,17 @@ func TestThousandsOfLeasesAreCheckedByList(t *testing.T) {
 	w.run(70 * time.Second)
 	if marked, reads := len(w.when(action.MarkUnknown, nil)), w.sent[action.ReadLease]+w.sent[action.List]; marked != 2000 || reads > 300 {
 		t.Errorf("%d nodes marked with %d reads, want 2000 with at most 300", marked, reads)
+	}
+}
+
+func TestALostZoneCostsOneRequestAPodAndFourANode(t *testing.T) {
+	w := populated(t, func(s *records.Settings) { s.EvictionRate = 1 }, 100, 300)
+	setAlive(false, w.machines[:100]...)
+	w.run(5*time.Minute + grace - 2*interval)
+	tainted := slices.DeleteFunc(slices.Clone(w.landed), func(r action.Request) bool { return !r.Taints.StartsEviction() })
+	forNodes := w.sentBy[engine.LeaseChecks] + w.sentBy[engine.NodeConditions] + w.sentBy[engine.NodeTaints]
+	if forPods := w.sentBy[engine.PodReadiness] + w.sentBy[engine.PodRemoval]; len(tainted) != 100 || forNodes > 400 || forPods != 100 {
+		t.Errorf("%d nodes tainted, with %d requests for nodes and %d for pods; want 100, at most 400, and 100", len(tainted), forNodes, forPods)
 	}
 }
 

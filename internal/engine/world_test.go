@@ -64,6 +64,7 @@ type world struct {
 	beforeWrite func(action.Request)
 	landed      []action.Request
 	sent        map[action.Kind]int
+	sentBy      [engine.ClassCount]int
 }
 
 // machine is a node as the API server stores it, with its kubelet.
@@ -257,11 +258,12 @@ func (w *world) run(length time.Duration) {
 }
 
 func (w *world) dispatch() bool {
-	request, _, ok := w.engine.Next(func(engine.Class) bool { return true })
+	request, class, ok := w.engine.Next(func(engine.Class) bool { return true })
 	if !ok {
 		return false
 	}
 	w.sent[request.Kind]++
+	w.sentBy[class]++
 	asker := w.engine
 	w.after(w.latency(), func() {
 		result := w.serve(request)

@@ -133,7 +133,8 @@ func (m *Metrics) Count(result action.Result, now time.Time) {
 
 // Publish sets the gauges.
 func (m *Metrics) Publish(g engine.Gauges) {
-	m.leading.Set(flag(g.Leading))
+	// A dry run must not hide from alerts that nobody acts.
+	m.leading.Set(flag(g.Leading && !m.dryRun))
 	m.blind.Set(flag(g.Blind))
 	m.degradedNodes.Set(float64(g.DegradedNodes))
 	m.blindSeconds.Add(max(g.BlindTime-m.published.BlindTime, 0).Seconds())

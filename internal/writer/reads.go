@@ -51,7 +51,7 @@ func (w *Writer) list(ctx context.Context, r *action.Result) error {
 
 // sampleNodes reads the versions of one page of nodes, another each time.
 func (w *Writer) sampleNodes(ctx context.Context, r *action.Result) error {
-	page, err := w.metadata.Resource(v1.SchemeGroupVersion.WithResource("nodes")).
+	page, err := w.client.Metadata.Resource(v1.SchemeGroupVersion.WithResource("nodes")).
 		List(ctx, metav1.ListOptions{Limit: sampleSize, Continue: w.sampleFrom})
 	if w.sampleFrom = ""; err != nil {
 		return err

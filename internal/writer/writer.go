@@ -10,8 +10,6 @@ import (
 
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
@@ -25,22 +23,15 @@ var (
 
 // Writer sends each request once: retrying is the engine's decision.
 type Writer struct {
-	client   *cluster.Client
-	metadata metadata.Interface
-	home     records.Home
+	client *cluster.Client
+	home   records.Home
 	// sampleFrom is where the next sample of nodes begins. Samples never overlap.
 	sampleFrom string
 }
 
-// New returns a Writer that sends through httpClient.
-func New(client *cluster.Client, config *rest.Config, httpClient *http.Client, home records.Home) (*Writer, error) {
-	config = rest.CopyConfig(config)
-	config.QPS, config.RateLimiter = -1, nil
-	metadataClient, err := metadata.NewForConfigAndClient(config, httpClient)
-	if err != nil {
-		return nil, err
-	}
-	return &Writer{client: client, metadata: metadataClient, home: home}, nil
+// New returns a Writer whose records are at home.
+func New(client *cluster.Client, home records.Home) *Writer {
+	return &Writer{client: client, home: home}
 }
 
 // Do sends a request and waits for the answer.

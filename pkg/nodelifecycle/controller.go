@@ -99,19 +99,21 @@ func (c *Controller) connect(config Config) error {
 
 	client = rest.CopyConfig(client)
 	client.Wrap(func(next http.RoundTripper) http.RoundTripper { return writer.Fence(next, c.mayWrite) })
-	httpClient, err := rest.HTTPClientFor(client)
+	api, err := cluster.NewClient(client, c.loop.budget.Wait)
 	if err != nil {
 		return err
 	}
-	reader, err := cluster.NewClient(client, httpClient, c.loop.budget.Wait)
+	heartbeats, err := cluster.NewClient(cluster.Batched(client), c.loop.budget.Wait)
 	if err != nil {
 		return err
 	}
-	for resource := range cluster.ResourceCount {
-		c.loop.feeds[resource] = cluster.NewFeed(reader, resource, c.loop.deliver)
+	c.loop.feeds = [...]*cluster.Feed{
+		cluster.Nodes:  cluster.NewFeed(api, cluster.Nodes, c.loop.deliver),
+		cluster.Leases: cluster.NewFeed(heartbeats, cluster.Leases, c.loop.deliver),
+		cluster.Pods:   cluster.NewFeed(api, cluster.Pods, c.loop.deliver),
 	}
-	c.loop.writer, err = writer.New(reader, client, httpClient, records.Home{Namespace: election.ResourceNamespace, Name: election.ResourceName})
-	return err
+	c.loop.writer = writer.New(api, records.Home{Namespace: election.ResourceNamespace, Name: election.ResourceName})
+	return nil
 }
 
 func (c *Controller) mayWrite() bool {

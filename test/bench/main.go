@@ -148,7 +148,7 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 	}
 	if slices.Contains(b.scenarios, oldScenario) {
 		if err := b.findOld(ctx); err != nil {
-			return fmt.Errorf("scenario %s needs Kubernetes %s (run make test-compat, give --old-kubernetes, or leave it out of --scenario): %w",
+			return fmt.Errorf("scenario %s needs Kubernetes %s (run make test-compat VERSIONS=%[2]s, give --old-kubernetes, or leave it out of --scenario): %[3]w",
 				oldScenario, oldVersion, err)
 		}
 	}

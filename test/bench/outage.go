@@ -126,8 +126,10 @@ func (z zoneOutage) measure(ctx context.Context, b *bench, r *result) error {
 	r.Title = fmt.Sprintf("a zone dies, %d of %d nodes and %d pods, %s", nodes, r.Nodes, pods, z.budget)
 	r.Timelines = map[subject]timeline{}
 	return o.run(ctx, b, r, func(s subject, seen *reactions, requests []request) {
-		forPods := count(requests, func(r request) bool { return r.resource == "pods" })
-		forNodes := count(requests, func(r request) bool { return r.resource != "pods" && r.resource != "events" })
+		// A list of one node's pods is a request about that node.
+		aboutAPod := func(r request) bool { return r.resource == "pods" && r.verb != "list" }
+		forPods := count(requests, aboutAPod)
+		forNodes := count(requests, func(r request) bool { return !aboutAPod(r) && r.resource != "events" })
 		r.add(figure{Measure: "worst delay to Unknown", Unit: "s", MaxRatio: z.unknownRatio}, s, seen.worstDelay(seen.unknown))
 		r.add(figure{Measure: "worst delay to a pod not ready", Unit: "s", MaxRatio: z.podRatio}, s, seen.worstDelay(seen.notReady))
 		r.add(figure{Measure: "requests a pod", Limit: new(1.0)}, s, forPods/float64(pods))

@@ -198,10 +198,10 @@ func (c *cluster) addTaint(name string, taint corev1.Taint) time.Time {
 	return c.updateNode(name, func(node *corev1.Node) { node.Spec.Taints = append(node.Spec.Taints, taint) })
 }
 
-// removeTaints removes all of a node's taints by hand, and returns a time just before that.
-func (c *cluster) removeTaints(name string) time.Time {
+// removeTaints removes all of a node's taints by hand.
+func (c *cluster) removeTaints(name string) {
 	c.t.Helper()
-	return c.updateNode(name, func(node *corev1.Node) { node.Spec.Taints = nil })
+	c.updateNode(name, func(node *corev1.Node) { node.Spec.Taints = nil })
 }
 
 // writeLease stands in for a kubelet, with any renewTime.
