@@ -56,7 +56,7 @@ func run(signalled context.Context, flags *managerFlags) error {
 	}
 	klog.InfoS("Starting", "version", buildinfo.Version(), "server", config.Host)
 	budgeted := rest.CopyConfig(config)
-	budgeted.RateLimiter = controller.Budget()
+	budgeted.RateLimiter = controller.SpareBudget()
 	go check.Monitor(ctx, budgeted, flags.options, flags.serving.Permissions()...)
 
 	switch err := controller.Run(ctx); {

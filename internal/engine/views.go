@@ -98,9 +98,14 @@ func (e *Engine) nextWatchRepair() (action.Request, bool) {
 	return none()
 }
 
+// samplePeriod keeps a long --node-monitor-period from hiding a stale watch.
+func (e *Engine) samplePeriod() time.Duration {
+	return min(e.settings.MonitorPeriod.Duration, e.settings.GracePeriod.Duration/2)
+}
+
 // nextPoll reads around a watch that is behind, and tests one that is quiet.
 func (e *Engine) nextPoll() (action.Request, bool) {
-	period, cadence := e.settings.MonitorPeriod.Duration, e.cadence()
+	period, cadence := e.samplePeriod(), e.cadence()
 	quiet := func(v *view, d time.Duration) bool { return e.now.Sub(v.delivered) >= d }
 
 	if v := &e.views[cluster.Leases]; (v.stale(e.now) || quiet(v, cadence*11/10)) && e.mayPoll(v, cadence/2) {
@@ -165,7 +170,7 @@ func (e *Engine) relistPods(n *node) (action.Request, bool) {
 		return none()
 	}
 	l := &n.w().podListing
-	period := max(e.settings.MonitorPeriod.Duration, e.settings.Freshness, time.Duration(len(e.troubled))*time.Second/podListsASec)
+	period := max(e.samplePeriod(), e.settings.Freshness, time.Duration(len(e.troubled))*time.Second/podListsASec)
 	if due := l.asked.Add(period); e.now.Before(due) {
 		e.wake(n, due)
 		return none()

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/flowcontrol"
 	basemetrics "k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
@@ -194,14 +193,3 @@ func (c *Controller) lead(ctx context.Context) {
 	<-ctx.Done()
 	c.loop.finish(ctx)
 }
-
-// Budget returns the limiter that all of this Controller's requests share, for
-// other clients of the same process.
-func (c *Controller) Budget() flowcontrol.RateLimiter { return sharedBudget{c.loop.budget} }
-
-type sharedBudget struct{ *rate.Limiter }
-
-func (b sharedBudget) TryAccept() bool { return b.Allow() }
-func (b sharedBudget) Accept()         { time.Sleep(b.Reserve().Delay()) }
-func (b sharedBudget) QPS() float32    { return float32(b.Limit()) }
-func (sharedBudget) Stop()             {}

@@ -88,3 +88,15 @@ func TestDryRunCoversDegradedNodesAndObeysAPause(t *testing.T) {
 	}
 	manager.expectNoWrites()
 }
+
+func TestDryRunCoversMassSilenceAndBudgets(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.threeZones()
+	manager := c.startManager("--dry-run", holdAtSixTenths, "--mass-silence-hold=10s", "--disruption-budget-wait=1m")
+	silenced := time.Now()
+	silence(nodes[:6]...)
+	manager.awaitLog("Mass silence").awaitLog("would mark pod not ready")
+	notBefore(t, "the first mark", time.Now(), silenced, 10*time.Second)
+	eventually(t, "it would evict six pods", func() bool { return manager.countLines("would evict pod if its budget allows") == 6 })
+	manager.expectNoWrites()
+}

@@ -61,10 +61,16 @@ func labelled(pod *corev1.Pod) *corev1.Pod {
 }
 
 func TestMassSilenceHoldsSurvivesARestartAndExpires(t *testing.T) {
+	for _, election := range []string{"--leader-elect=true", noElection} {
+		t.Run(election, func(t *testing.T) { massSilenceAcrossARestart(t, election) })
+	}
+}
+
+func massSilenceAcrossARestart(t *testing.T, election string) {
 	const hold = 20 * time.Second
 	c := newCluster(t)
 	nodes, port := c.threeZones(), c.newPortClient()
-	flags := []string{holdAtSixTenths, "--mass-silence-hold=" + hold.String()}
+	flags := []string{election, holdAtSixTenths, "--mass-silence-hold=" + hold.String()}
 	first := c.startManager(append(flags, port.flag())...)
 	c.awaitAdmitted(nodes...)
 
