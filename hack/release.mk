@@ -13,6 +13,7 @@ image: release-binary-$(ARCH) ## Write an OCI archive to dist/ (ARCH, VERSION); 
 	$(release) image $(ARCH)=$(call release_binary,$(ARCH))
 
 dist: $(ARCHES:%=release-binary-%) ## Write Linux tarballs and their checksums to dist/ (ARCHES, VERSION)
+	rm -f $(abspath $(DIST))/node-lifecycle-manager-*-linux-*.tar.gz
 	$(release) dist $(foreach arch,$(ARCHES),$(arch)=$(call release_binary,$(arch)))
 
 release-binary-%: release-always

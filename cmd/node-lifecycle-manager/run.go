@@ -35,13 +35,14 @@ at a safe rate per zone. Without a command, it runs until it is stopped.`,
 }
 
 func run(signalled context.Context, flags *managerFlags) error {
+	baseline := credentials.ReadBaseline(append(flags.options.Kubeconfigs(), flags.serving.Kubeconfigs()...))
 	config, err := flags.apply()
 	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(signalled)
 	defer stop(nil)
-	go stopOnRenewal(ctx, flags, stop)
+	go stopOnRenewal(ctx, baseline, stop)
 
 	controller, err := nodelifecycle.New(nodelifecycle.Config{Options: flags.options, Client: config})
 	if err != nil {
@@ -72,8 +73,8 @@ func run(signalled context.Context, flags *managerFlags) error {
 	return nil
 }
 
-func stopOnRenewal(ctx context.Context, flags *managerFlags, stop context.CancelCauseFunc) {
-	changed, err := credentials.AwaitChange(ctx, append(flags.options.Kubeconfigs(), flags.serving.Kubeconfigs()...))
+func stopOnRenewal(ctx context.Context, baseline credentials.Baseline, stop context.CancelCauseFunc) {
+	changed, err := baseline.AwaitChange(ctx)
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:

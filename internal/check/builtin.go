@@ -24,40 +24,44 @@ func BuiltInEviction(ctx context.Context, client kubernetes.Interface) (mayBeOn 
 		return true, printable(fmt.Sprintf("cannot read the version of Kubernetes: %v", err))
 	}
 	kcms := findControllerManagers(ctx, client, server)
-	if kcms.unseen != nil {
-		return true, printable(kcms.unseen.Error())
-	}
 	if evicting := kcms.where(controllerManager.evicts); len(evicting) > 0 {
 		return true, "taint eviction is on in " + some(evicting)
+	}
+	if kcms.unseen != nil {
+		return true, printable(kcms.unseen.Error())
 	}
 	return false, "no " + kcmName + " evicts"
 }
 
 func (ms controllerManagers) judgeBuiltIn(opts *options.Options) Finding {
-	if ms.unseen != nil {
-		return unknown("%v", ms.unseen).remedy("See for yourself that --controllers of every %s has -nodelifecycle.", kcmName)
-	}
 	on := ms.where(controllerManager.runsNodeLifecycle)
 	switch {
-	case len(on) == 0:
-		return pass("off in every %s", kcmName)
-	case opts.DryRun:
+	case len(on) > 0 && !opts.DryRun:
+		return fail("still on in %s", some(on)).remedy("Once node-lifecycle-manager runs, give %s %s.", kcmName, ms.wantedControllers())
+	case ms.unseen != nil:
+		return unknown("%v", ms.unseen).remedy("See for yourself that --controllers of every %s has -nodelifecycle.", kcmName)
+	case len(on) > 0:
 		return pass("on in %s, which a dry run does not disturb", some(on))
 	}
-	return fail("still on in %s", some(on)).remedy("Once node-lifecycle-manager runs, give %s %s.", kcmName, ms.wantedControllers())
+	return pass("off in every %s", kcmName)
 }
 
 func (ms controllerManagers) judgeOthers() Finding {
-	if ms.unseen != nil {
-		return unknown("%v", ms.unseen).remedy("See for yourself that --controllers of every %s starts with *.", kcmName)
+	for _, m := range ms.all {
+		if entry := m.fatalEntry(); entry != "" {
+			return fail("%s cannot start: --controllers has %s", m.pod, entry).remedy("Give %s %s.", kcmName, ms.wantedControllers())
+		}
 	}
 	if pods := ms.where(controllerManager.lacksStar); len(pods) > 0 {
 		return fail("--controllers has no * in %s, so all controllers that it does not name are off", some(pods)).
 			remedy("Give %s %s.", kcmName, ms.wantedControllers())
 	}
-	if pods := ms.where(controllerManager.namesUnknownController); len(pods) > 0 {
-		return fail("%s cannot start: before Kubernetes %s there is no %s", some(pods), separateEvictionSince, taintEvictionController).
-			remedy("Give %s %s.", kcmName, ms.wantedControllers())
+	if len(ms.crashing) > 0 {
+		return fail("%s is crashing in %s", kcmName, some(ms.crashing)).
+			remedy("Read its log. It exits on any name in --controllers that it does not know.")
+	}
+	if ms.unseen != nil {
+		return unknown("%v", ms.unseen).remedy("See for yourself that --controllers of every %s starts with *.", kcmName)
 	}
 	return pass("--controllers of every %s is sound", kcmName)
 }
@@ -85,11 +89,11 @@ func (ms controllerManagers) judgeEviction(opts *options.Options) Finding {
 // judgeSoleEvictor is for --taint-eviction=false, which counts on kube-controller-manager.
 func (ms controllerManagers) judgeSoleEvictor() Finding {
 	remedy := fmt.Sprintf("Drop --taint-eviction=false, unless every %s is %s or later and runs %s.", kcmName, independentEvictionSince, taintEvictionController)
-	if ms.unseen != nil {
-		return unknown("%v, and with --taint-eviction=false only it evicts", ms.unseen).remedy("%s", remedy)
-	}
 	if idle := ms.where(func(m controllerManager) bool { return !m.evicts() }); len(idle) > 0 {
 		return fail("nobody evicts: --taint-eviction is false, and it does not work in %s", some(idle)).remedy("%s", remedy)
+	}
+	if ms.unseen != nil {
+		return unknown("%v, and with --taint-eviction=false only it evicts", ms.unseen).remedy("%s", remedy)
 	}
 	return pass("left to %s, which `pause` cannot stop", kcmName)
 }

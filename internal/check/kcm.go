@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,11 +35,11 @@ type controllerManager struct {
 	featureGates []string
 }
 
-// controllerManagers has at least one member, or says why not. Standbys count:
-// any of them may lead next.
+// controllerManagers includes standbys: any of them may lead next.
 type controllerManagers struct {
-	all    []controllerManager
-	unseen error
+	all      []controllerManager // those whose flags can be read
+	unseen   error               // why all may not be all of them
+	crashing []string
 }
 
 func findControllerManagers(ctx context.Context, client kubernetes.Interface, server *version.Version) controllerManagers {
@@ -50,29 +51,60 @@ func findControllerManagers(ctx context.Context, client kubernetes.Interface, se
 	if err != nil {
 		return controllerManagers{unseen: fmt.Errorf("cannot list the pods of %s: %w", kcmName, err)}
 	}
-	var found []controllerManager
-	for i := range pods.Items {
-		if kcm, ok := readControllerManager(&pods.Items[i], server); ok {
-			found = append(found, kcm)
-		}
-	}
-	if len(found) == 0 {
-		return controllerManagers{unseen: errors.New("no pod in kube-system shows the flags of " + kcmName)}
-	}
-	slices.SortFunc(found, func(a, b controllerManager) int { return strings.Compare(a.pod, b.pod) })
-	return controllerManagers{all: found}
+	return readControllerManagers(pods.Items, server)
 }
 
-func readControllerManager(pod *corev1.Pod, server *version.Version) (controllerManager, bool) {
+func readControllerManagers(pods []corev1.Pod, server *version.Version) controllerManagers {
+	if len(pods) == 0 {
+		return controllerManagers{unseen: errors.New("no pod in kube-system shows the flags of " + kcmName)}
+	}
+	slices.SortFunc(pods, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+	var (
+		found      controllerManagers
+		unreadable []string
+	)
+	for i := range pods {
+		pod := &pods[i]
+		if kcm, ok := readControllerManager(pod, server); ok {
+			found.all = append(found.all, kcm)
+		} else {
+			unreadable = append(unreadable, pod.Name)
+		}
+		if isCrashing(pod) {
+			found.crashing = append(found.crashing, pod.Name)
+		}
+	}
+	if len(unreadable) > 0 {
+		found.unseen = fmt.Errorf("cannot read the flags of %s in %s", kcmName, some(unreadable))
+	}
+	return found
+}
+
+func kcmContainer(pod *corev1.Pod) (corev1.Container, bool) {
 	containers := pod.Spec.Containers
 	i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == kcmName })
 	if i < 0 && len(containers) != 1 {
+		return corev1.Container{}, false
+	}
+	return containers[max(i, 0)], true
+}
+
+// isCrashing ignores an exit that it has recovered from: each lost Lease causes one.
+func isCrashing(pod *corev1.Pod) bool {
+	container, _ := kcmContainer(pod)
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		waiting, exited := status.State.Waiting, status.State.Terminated
+		return status.Name == container.Name &&
+			(waiting != nil && waiting.Reason == "CrashLoopBackOff" || exited != nil && exited.ExitCode != 0)
+	})
+}
+
+func readControllerManager(pod *corev1.Pod, server *version.Version) (controllerManager, bool) {
+	container, ok := kcmContainer(pod)
+	if !ok {
 		return controllerManager{}, false
 	}
-	container := containers[max(i, 0)]
-	// Some installers wrap the command line in `sh -c`.
-	line := strings.Join(slices.Concat(container.Command, container.Args), " ")
-	words := strings.Fields(strings.NewReplacer(`"`, "", `'`, "").Replace(line))
+	words := commandWords(slices.Concat(container.Command, container.Args))
 	kcm := controllerManager{
 		pod:          pod.Name,
 		version:      server,
@@ -93,7 +125,21 @@ func readControllerManager(pod *corev1.Pod, server *version.Version) (controller
 	return kcm, true
 }
 
-// listFlag returns the values of a comma-separated flag. Repeating it appends.
+// commandWords splits what may be a script for `sh -c`, as some installers use.
+// Flags and their values stay as they are: a stray space or quote in one matters.
+func commandWords(args []string) []string {
+	var words []string
+	for i, arg := range args {
+		if strings.HasPrefix(arg, "--") || i > 0 && args[i-1] == "--controllers" {
+			words = append(words, arg)
+		} else {
+			words = append(words, strings.Fields(strings.NewReplacer(`"`, "", `'`, "").Replace(arg))...)
+		}
+	}
+	return words
+}
+
+// listFlag returns the values of a comma-separated flag, or nil if it is not given. Repeating it appends.
 func listFlag(words []string, flag string) []string {
 	var values []string
 	for i, word := range words {
@@ -101,8 +147,17 @@ func listFlag(words []string, flag string) []string {
 		if word == flag && i+1 < len(words) {
 			value, found = words[i+1], true
 		}
-		if found {
-			values = append(values, strings.Split(value, ",")...)
+		if !found {
+			continue
+		}
+		if values == nil {
+			values = []string{}
+		}
+		// pflag reads a list as a line of CSV.
+		if entries, err := csv.NewReader(strings.NewReader(value)).Read(); err == nil {
+			values = append(values, entries...)
+		} else if value != "" {
+			values = append(values, value)
 		}
 	}
 	return values
@@ -132,23 +187,12 @@ func (m controllerManager) evicts() bool {
 func (m controllerManager) gateIsOff(gate string) bool {
 	off := false
 	for _, setting := range m.featureGates {
-		if value, found := strings.CutPrefix(setting, gate+"="); found {
+		if value, found := strings.CutPrefix(strings.TrimSpace(setting), gate+"="); found {
 			on, err := strconv.ParseBool(value)
 			off = err == nil && !on
 		}
 	}
 	return off
-}
-
-// lacksStar spots a list that takes controllers away from nothing.
-func (m controllerManager) lacksStar() bool {
-	return !slices.Contains(m.controllers, "*") &&
-		slices.ContainsFunc(m.controllers, func(entry string) bool { return entry == "" || entry[0] == '-' })
-}
-
-func (m controllerManager) namesUnknownController() bool {
-	return m.version.LessThan(separateEvictionSince) &&
-		(slices.Contains(m.controllers, taintEvictionController) || slices.Contains(m.controllers, "-"+taintEvictionController))
 }
 
 // wantedControllers is the value of --controllers that leaves the job to us, on kubeadm.

@@ -14,14 +14,28 @@ import (
 // Polling by path sees a write, a rename and a swapped symlink alike, on any file system.
 const pollInterval = 500 * time.Millisecond
 
-// AwaitChange returns the first of the kubeconfigs whose content differs from
-// that at the call, and is complete and usable. Other content is logged once
-// and waited out. The only error is that of ctx.
-func AwaitChange(ctx context.Context, paths []string) (changed string, err error) {
-	files := make([]*watchedFile, len(paths))
-	for i, path := range paths {
-		files[i] = watch(path)
+// Baseline is what some kubeconfigs held at one moment.
+type Baseline struct {
+	files []*watchedFile
+}
+
+// ReadBaseline must come before the kubeconfigs are loaded, or a renewal in
+// between is never noticed.
+func ReadBaseline(paths []string) Baseline {
+	var b Baseline
+	for _, path := range paths {
+		// Reading a pipe would leave nothing to load.
+		if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
+			b.files = append(b.files, watch(path))
+		}
 	}
+	return b
+}
+
+// AwaitChange returns the first of the kubeconfigs whose content differs from
+// the baseline, and is complete and usable. Other content is logged once and
+// waited out. The only error is that of ctx.
+func (b Baseline) AwaitChange(ctx context.Context) (changed string, err error) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for {
@@ -30,7 +44,7 @@ func AwaitChange(ctx context.Context, paths []string) (changed string, err error
 			return "", ctx.Err()
 		case <-ticker.C:
 		}
-		for _, file := range files {
+		for _, file := range b.files {
 			if file.renewed(klog.FromContext(ctx)) {
 				return file.path, nil
 			}

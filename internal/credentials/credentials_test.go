@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,7 +60,7 @@ func awaitAfter(t *testing.T, original []byte, change func(path string)) (change
 	defer cancel()
 	result := make(chan error)
 	go func() {
-		got, err := AwaitChange(ctx, []string{path + ".absent", path})
+		got, err := ReadBaseline([]string{path + ".absent", path}).AwaitChange(ctx)
 		if err == nil && got != path {
 			err = errors.New("it named " + got)
 		}
@@ -98,6 +100,32 @@ func TestRenewalIsSeen(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestARenewalBeforeTheWaitBeginsIsSeen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "kubeconfig")
+		write(t, path, kubeconfig(t, time.Hour))
+		baseline := ReadBaseline([]string{path})
+		write(t, path, kubeconfig(t, time.Hour))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		_, err := baseline.AwaitChange(ctx)
+		must(t, err)
+	})
+}
+
+func TestAPipeIsLeftForTheLoader(t *testing.T) {
+	r, w, err := os.Pipe()
+	must(t, err)
+	_, err = w.WriteString("content")
+	must(t, errors.Join(err, w.Close()))
+	ReadBaseline([]string{fmt.Sprintf("/dev/fd/%d", r.Fd())})
+	left, err := io.ReadAll(r)
+	must(t, errors.Join(err, r.Close()))
+	if string(left) != "content" {
+		t.Errorf("the pipe holds %q", left)
 	}
 }
 

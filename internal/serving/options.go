@@ -53,6 +53,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	o.authentication.AddFlags(fs)
 	o.authorization.AddFlags(fs)
 	fs.BoolVar(&o.profiling, "profiling", o.profiling, "Serve /debug/pprof/ to authorized clients.")
+	fs.Lookup("authorization-always-allow-paths").Usage = "Paths that anyone may read; each may end in *. /healthz, /livez and /readyz are open in any case."
 	fs.Lookup("authentication-kubeconfig").Usage = "Kubeconfig with which to ask the API server who a client is. Defaults to --kubeconfig."
 	fs.Lookup("authorization-kubeconfig").Usage = "Kubeconfig with which to ask the API server what a client may read. Defaults to --kubeconfig."
 }

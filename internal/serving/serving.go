@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"slices"
 	"time"
 
 	"k8s.io/apiserver/pkg/server"
@@ -16,6 +17,9 @@ import (
 )
 
 const shutdownTimeout = time.Second
+
+// probePaths stay open whatever the flags say: the kubelet kills a pod whose probes are refused.
+var probePaths = []string{"/healthz", "/livez", "/readyz"}
 
 // Probes say how the manager is doing; nil means well. They must not block.
 type Probes struct {
@@ -29,7 +33,7 @@ func (o *Options) Start(ctx context.Context, kubeconfig string, probes Probes) e
 	if o.secure.BindPort == 0 {
 		return nil
 	}
-	gate, err := newGate(o.routes(probes), o.authorization.AlwaysAllowPaths)
+	gate, err := newGate(o.routes(probes), slices.Concat(probePaths, o.authorization.AlwaysAllowPaths))
 	if err != nil {
 		return fmt.Errorf("--authorization-always-allow-paths: %w", err)
 	}

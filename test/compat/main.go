@@ -26,7 +26,7 @@ var defaultTests = []string{
 	"BesideKubeControllerManager", "WritesCarryOurName",
 	"StatusPostedMeanwhile", "TaintAddedDuringOurWrite", "PodThatTakesTheName", "NodeThatTakesTheName",
 	"StalledLeaseWatch", "StalledPodWatch", "APIServerRestart", "StandbyThatTakesOver", "SIGTERMStopsWriting",
-	"CheckPassesAndChangesNothing", "ServingGuardsMetrics", "TheOperatorRole",
+	"CheckPassesAndChangesNothing", "ServingGuardsMetrics", "TheOperatorRole", "MigrationAndRollback", "FlowSchemasCatch",
 	"DegradedNodesAreReported", "PauseHoldsSurvives", "BudgetWaitHolds", "StatusGivesEachPods", "DryRunFollows",
 }
 

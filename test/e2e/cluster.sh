@@ -8,6 +8,9 @@ build_releases() {
 	local n
 	folder=$root
 	for n in 1 2; do
+		# Unpacking fails if an earlier release's tarball is left.
+		mkdir "$W/dist$n"
+		touch "$W/dist$n/node-lifecycle-manager-v0.0.0-e2e.0-linux-amd64.tar.gz"
 		DIST=$W/dist$n VERSION=v0.0.0-e2e.$n follow builder install.md "Get a release#1"
 	done
 }
@@ -30,6 +33,7 @@ start_cluster() {
 	spawn node bash "$W/contained/jail.sh" "$id-node" bash "$W/contained/node.sh"
 	node_pid=$!
 	await "the node" node_is Ready True
+	kube label node cp1 node-role.kubernetes.io/control-plane= >/dev/null
 	await "the built-in controller to admit the node" node_is_untainted
 	await "kube-controller-manager's mirror pod" kube -n kube-system get pod kube-controller-manager-cp1
 }

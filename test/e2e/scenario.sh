@@ -38,6 +38,8 @@ expect_someone_in_charge() {
 try_it() {
 	step "Trying it with --dry-run"
 	unpack 1
+	follow node install.md "Carry over your flags#1"
+	expect_output "^none$"
 	follow node install.md "Try it#1"
 	expect_output "^pass +built-in-controller +on in"
 	expect_output "Caches are synced"
@@ -46,12 +48,14 @@ try_it() {
 install_and_migrate() {
 	step "Installing the static pod"
 	follow node install.md "As a static pod#1"
-	await "the pod" pod_runs v0.0.0-e2e.1
+	pod_runs v0.0.0-e2e.1 || fail "the wait ended before the pod was ready"
 
 	step "Turning the built-in controller off"
 	follow node install.md "Turn the built-in controller off#1"
 	sed '1,/^controllerManager:/d' "$folder/manifests/kubeadm-config.yaml" | sed -i '/^controllerManager:/r /dev/stdin' "$folder/cluster.yaml"
 	follow node install.md "Turn the built-in controller off#2"
+	rm "$folder/cluster.yaml" # as on any other node
+	follow node install.md "Turn the built-in controller off#3"
 	follow node install.md "Check#1"
 	expect_output "^pass +taint-eviction +only node-lifecycle-manager evicts"
 	await "the other controllers" kcm_health_is '[+]deployment-controller' '[+]node-lifecycle-controller'
@@ -111,15 +115,19 @@ lose_the_kubelet() {
 	await "the taint to go" node_is_untainted
 }
 
+upgrade_the_static_pod() {
+	follow node install.md "As a static pod#1"
+	pod_runs v0.0.0-e2e.2 || fail "the wait ended before the new pod was ready"
+}
+
 upgrade_to_a_dedicated_user() {
 	step "Upgrading, and moving to the dedicated user"
 	unpack 2
 	follow node install.md "Upgrade#1"
-	follow node install.md "Turn the built-in controller off#1"
 	follow node install.md "A dedicated user#1"
+	[ "$(on_host stat -c %a /etc/kubernetes/node-lifecycle-manager/kubeconfig)" = 600 ] || fail "others can read the key"
 	follow node install.md "A dedicated user#2"
-	expect_new_start follow node install.md "As a static pod#1"
-	await "the new pod" pod_runs v0.0.0-e2e.2
+	expect_new_start upgrade_the_static_pod
 	expect_someone_in_charge
 	expect_new_start follow node install.md "A dedicated user#1"
 	local schema
@@ -160,6 +168,12 @@ roll_back() {
 	follow node install.md "Roll back#1"
 	sed -i -e '/- name: controllers$/,+1d' "$folder/cluster.yaml"
 	follow node install.md "Roll back#2"
+	rm "$folder/cluster.yaml"
+	follow node install.md "Roll back#3"
+	follow node install.md "Roll back#4"
+	expect_output "^on in cp1$"
+	[[ $(kube -n kube-system get pod kube-controller-manager-cp1 -o jsonpath='{.spec}') != *-nodelifecycle* ]] ||
+		fail "the wait ended before the built-in controller was on"
 	follow systemd install.md "Stop the manager#2"
 	! is_ready || fail "the service still runs"
 	await "the built-in controller" kcm_health_is '[+]node-lifecycle-controller' '[-]'

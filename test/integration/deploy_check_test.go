@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
@@ -59,6 +60,15 @@ func (c *cluster) mirrorKCM(node, tag, controllers string) {
 	must(c.t, err)
 }
 
+func (c *cluster) managerIdentityLasting(lifetime time.Duration) *rest.Config {
+	c.t.Helper()
+	pair, err := c.cp.CA.ClientCertificate("node-lifecycle-manager", nil, lifetime)
+	must(c.t, err)
+	identity := c.managerIdentity()
+	identity.CertData, identity.KeyData = pair.Cert, pair.Key
+	return identity
+}
+
 func TestCheckPassesAndChangesNothing(t *testing.T) {
 	c := newCluster(t)
 	c.addNode("a")
@@ -85,11 +95,7 @@ func TestCheckOfAccess(t *testing.T) {
 	c.check(c.managerIdentity(), "--leader-elect-resource-name=other").expect("fail", "permissions", "update leases other in kube-system")
 
 	for lifetime, want := range map[time.Duration]string{5 * time.Minute: "expires soon", -time.Minute: "expired"} {
-		pair, err := c.cp.CA.ClientCertificate("node-lifecycle-manager", nil, lifetime)
-		must(t, err)
-		identity := c.managerIdentity()
-		identity.CertData, identity.KeyData = pair.Cert, pair.Key
-		report := c.check(identity).expect("fail", "certificate", want)
+		report := c.check(c.managerIdentityLasting(lifetime)).expect("fail", "certificate", want)
 		if lifetime < 0 {
 			report.expect("fail", "api-server", "credentials")
 		}
@@ -121,6 +127,52 @@ func TestCheckOfTheControllerManagers(t *testing.T) {
 
 	c.startManager("--pod-eviction-timeout=1h").
 		awaitLog("over 5m needs").awaitLog("still on in kcm-forgotten").awaitLog("no * in kcm-starless").awaitLog("defeats --pod-eviction-timeout")
+}
+
+func TestCheckAndPauseDoubtAnUnreadableControllerManager(t *testing.T) {
+	c := newCluster(t)
+	c.mirrorKCM("plain", "v1.37.2", "*,-nodelifecycle,-taint-eviction-controller")
+	c.mirrorKCM("templated", "v1.37.2", "$(CONTROLLERS)")
+	c.check(c.managerIdentity()).expect("unknown", "built-in-controller", "kcm-templated").expect("unknown", "other-controllers", "kcm-templated")
+
+	c.startManager()
+	result, err := binary.Run(patiently(t), "pause", "--for=1m", "--reason=test", "--kubeconfig="+c.kubeconfig(c.cp.Config))
+	must(t, err)
+	if !strings.Contains(result.Stderr, "kcm-templated") {
+		t.Errorf("no warning in %+v", result)
+	}
+}
+
+func TestCheckLetsSystemdRestartOnlyOntoUsableCredentials(t *testing.T) {
+	c := newCluster(t)
+	unit, err := harness.ReadManifest("systemd/node-lifecycle-manager-restart.service")
+	must(t, err)
+	grep := regexp.MustCompile(`grep -E "(.*?)"`).FindSubmatch(unit)
+	if grep == nil {
+		t.Fatalf("no grep in:\n%s", unit)
+	}
+	usable := regexp.MustCompile("(?m)" + string(grep[1]))
+	serverAway := func(identity *rest.Config) *rest.Config {
+		away := c.newProxy()
+		away.Outage()
+		identity.Host = away.Config.Host
+		return identity
+	}
+	token := rest.AnonymousClientConfig(c.cp.Config)
+	token.BearerToken = c.cp.TokenFor("node-lifecycle-manager")
+	for name, test := range map[string]struct {
+		identity *rest.Config
+		want     bool
+	}{
+		"a certificate while the API server is away": {serverAway(c.managerIdentityLasting(24 * time.Hour)), true},
+		"one that expires soon":                      {serverAway(c.managerIdentityLasting(5 * time.Minute)), true},
+		"an expired one":                             {c.managerIdentityLasting(-time.Minute), false},
+		"a token":                                    {token, true},
+	} {
+		if report := c.check(test.identity); usable.MatchString(report.text) != test.want {
+			t.Errorf("%s: want a restart to be %v on:\n%s", name, test.want, report.text)
+		}
+	}
 }
 
 func TestCheckOfSlowKubelets(t *testing.T) {

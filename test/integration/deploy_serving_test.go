@@ -113,6 +113,9 @@ func TestServingFlags(t *testing.T) {
 	c.startManager(anonymous.flag(), "--profiling=false", "--authorization-always-allow-paths=/metrics")
 	anonymous.expect("/metrics", http.StatusOK)
 	anonymous.withCertificate(c.cp.Config).await("/debug/pprof/", http.StatusNotFound)
+	for _, path := range []string{"/healthz", "/livez", "/readyz"} {
+		anonymous.await(path, http.StatusOK)
+	}
 
 	second := c.launchManager(c.newProxy(), anonymous.flag())
 	second.expectExit(1, second.Wait)
