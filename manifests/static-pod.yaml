@@ -27,7 +27,8 @@ spec:
     resources:
       requests:
         cpu: 100m
-        memory: 128Mi
+        # Twice the peak at 1,000 nodes; docs/performance.md has the sizing.
+        memory: 200Mi
     securityContext:
       # kubeadm's kubeconfigs are readable by root alone. Root needs no capability for that.
       runAsUser: 0

@@ -48,6 +48,7 @@ func TestControllerManagerFlags(t *testing.T) {
 		{"v1.37.2", "--controllers=", "pass fail pass fail"},
 		{"v1.37.2", "--controllers=deployment-controller,replicaset,daemonset,endpointslice,namespace,serviceaccount,garbagecollector", "pass pass pass fail"},
 		{"v1.37.2", "--controllers=$(CONTROLLERS)", "unknown unknown unknown unknown"},
+		{"v1.37.2", "$KCM_ARGS", "unknown unknown unknown unknown"},
 		{"latest", "--controllers=*,-nodelifecycle", "pass pass fail pass"},
 		{"v1.33.4", "--controllers=*,-nodelifecycle --feature-gates=SeparateTaintEvictionController=false", "pass pass pass fail"},
 		{"v1.32.3@sha256:1234", "--controllers=*,-nodelifecycle", "pass pass pass fail"},

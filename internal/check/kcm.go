@@ -115,6 +115,9 @@ func readControllerManager(pod *corev1.Pod, server *version.Version) (controller
 		return controllerManager{}, false // set from a variable
 	}
 	if kcm.controllers == nil {
+		if slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "$") }) {
+			return controllerManager{}, false // the variable may hold the flag
+		}
 		kcm.controllers = []string{"*"}
 	}
 	// During an upgrade it may be older than the API server.

@@ -32,9 +32,9 @@ func (e *Engine) evictPods(n *node) (action.Request, bool) {
 	}
 	due, backlogged := e.duePods(n)
 	e.enqueue(n.zone.backlog, n, backlogged)
-	mayRelease := !e.awaitsTurn(n) || backlogged && e.backlogOpen(n)
+	itsTurn := backlogged && e.backlogOpen(n)
 	for _, d := range due {
-		if d.overdue && !mayRelease {
+		if d.overdue && !itsTurn && e.awaitsTurn(n, d.pod) {
 			continue
 		}
 		if request, ok := e.evict(n, d); ok {
@@ -78,7 +78,7 @@ func (e *Engine) duePods(n *node) (due []duePod, backlogged bool) {
 			overdue := lifecycle.At.Before(e.holds.resumed)
 			due = append(due, duePod{p, lifecycle, overdue})
 			// A pod that cannot be removed must not keep the whole zone waiting.
-			backlogged = overdue && e.awaitsTurn(n) && e.mayTry(n, &p.w().removal) || backlogged
+			backlogged = overdue && e.awaitsTurn(n, p) && e.mayTry(n, &p.w().removal) || backlogged
 		}
 	}
 	switch n.hasDeadlines = doomed > 0; {
@@ -106,7 +106,14 @@ func podCount(count int) string {
 	return fmt.Sprintf("%d pods", count)
 }
 
-func (e *Engine) awaitsTurn(n *node) bool { return n.released.Before(e.holds.resumed) }
+// awaitsTurn reports whether an overdue pod needs its node to take a turn. One that
+// failed needs another once the zone has moved on, or the pods of many nodes
+// would go together when removals work again.
+func (e *Engine) awaitsTurn(n *node, p *pod) bool {
+	return n.released.Before(e.holds.resumed) || p.failedIn(n.released) && n.zone.released.After(n.released)
+}
+
+func (p *pod) failedIn(turn time.Time) bool { return p.work != nil && p.work.failedTurn.Equal(turn) }
 
 // backlogOpen reports whether it is this node's turn to lose its overdue pods.
 func (e *Engine) backlogOpen(n *node) bool {
@@ -125,19 +132,20 @@ func (e *Engine) backlogOpen(n *node) bool {
 // release ends a node's turn in the backlog: the rest of its overdue pods may follow.
 func (e *Engine) release(n *node) {
 	if q := n.zone.backlog; q.Head() == n.name {
-		n.released = e.now
+		n.released, n.zone.released = e.now, e.now
 		q.Landed(e.now)
 		e.enqueue(q, n, false)
 	}
 }
 
-// pacedDone has a node take another turn if its removals fail, or those of many
-// nodes would land together once they work again.
-func (e *Engine) pacedDone(n *node, result action.Result) {
+// pacedDone spaces the zone's next turn from when this one's removals landed.
+func (e *Engine) pacedDone(n *node, p *pod, result action.Result) {
 	switch {
 	case result.WriteFailed():
-		n.released = time.Time{}
-	case result.At.Equal(n.released):
+		if p != nil {
+			p.work.failedTurn = n.released
+		}
+	case result.At.Equal(n.released), result.Outcome == action.OK && p != nil && p.failedIn(n.released):
 		n.zone.backlog.Landed(e.now)
 	}
 }

@@ -67,6 +67,54 @@ func TestRefusedDeletionsStayPaced(t *testing.T) {
 	expectSpacing(t, deletions, 10*time.Second)
 }
 
+func TestARefusedOverduePodHoldsUpNoOtherAndIsRetriedInItsTurn(t *testing.T) {
+	w := populated(t, asDefault, 10, 120)
+	dead := w.machines[:4]
+	for _, m := range dead {
+		for range 5 {
+			w.addPod(m, tolerateDown(120)...)
+		}
+	}
+	setAlive(false, dead...)
+	w.run(100 * time.Second)
+	w.pause = records.Pause{Until: w.now().Add(5 * time.Minute)}
+	refusals := map[string]int{}
+	for _, m := range dead {
+		refusals[m.pods[0].Name] = 2
+	}
+	w.failWhile(func(request action.Request) bool {
+		if request.Kind != action.DeletePod {
+			return false
+		}
+		refusals[request.Pod.Name]--
+		return refusals[request.Pod.Name] >= 0
+	})
+	w.run(10 * time.Minute)
+	for _, m := range dead {
+		if deletions := w.when(action.DeletePod, m); len(deletions) != 6 || deletions[5]-deletions[0] > time.Second {
+			t.Errorf("%s: deletions at %v, want 6 within one turn", m.node.Name, deletions)
+		}
+	}
+}
+
+func TestARestoreIsNoticedWhileAStaleWatchIsBeingReopened(t *testing.T) {
+	w := populated(t, asDefault, 3, 0)
+	w.version += 1e6
+	w.stalled = [cluster.ResourceCount]bool{true, true, true}
+	w.run(time.Minute)
+	w.down, w.version = true, 100
+	for _, m := range w.machines {
+		lease := *m.lease
+		lease.Version, m.lease = w.version, &lease
+	}
+	w.run(time.Minute)
+	w.down = false
+	w.run(time.Minute)
+	if w.sent[action.Relist] == 0 {
+		t.Error("nothing was listed again")
+	}
+}
+
 func TestALongOutageAfterFlappingStillGivesKubeletsTime(t *testing.T) {
 	w := populated(t, asDefault, 3, 600)
 	m := w.machines[0]

@@ -109,7 +109,7 @@ func (e *Engine) podDone(result action.Result) {
 	case result.Kind == action.DrainPod:
 		e.drainDone(n, p, result)
 	case result.Paced:
-		e.pacedDone(n, result)
+		e.pacedDone(n, p, result)
 	}
 }
 

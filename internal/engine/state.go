@@ -112,6 +112,8 @@ type podWork struct {
 	stale         bool
 	announced     bool
 	overBudget    bool
+	// failedTurn is the latest turn of its node in which its overdue removal failed.
+	failedTurn time.Time
 	// removed says that our delete succeeded, whatever the watch has shown so far.
 	removed bool
 }

@@ -32,6 +32,7 @@ type view struct {
 	poll     reading
 	polled   time.Time
 	reopened time.Time
+	relisted time.Time
 	relist   bool
 }
 
@@ -74,7 +75,7 @@ func (v *view) reopenAfter(now time.Time) time.Duration {
 
 // startOver lists everything again, because versions have gone backwards.
 func (e *Engine) startOver() {
-	if !e.views[cluster.Leases].relist && e.now.Sub(e.views[cluster.Leases].reopened) >= reopenPeriod {
+	if !e.views[cluster.Leases].relist && e.now.Sub(e.views[cluster.Leases].relisted) >= reopenPeriod {
 		e.log.Info("The API server's state went back in time; listing everything again")
 		for i := range e.views {
 			e.views[i].relist = true
@@ -87,7 +88,7 @@ func (e *Engine) nextWatchRepair() (action.Request, bool) {
 	for resource := range cluster.ResourceCount {
 		switch v := &e.views[resource]; {
 		case v.relist:
-			v.relist, v.reopened = false, e.now
+			v.relist, v.reopened, v.relisted = false, e.now, e.now
 			return action.Request{Kind: action.Relist, Resource: resource}, true
 		case v.stale(e.now) && e.now.Sub(v.reopened) >= v.reopenAfter(e.now):
 			v.reopened = e.now

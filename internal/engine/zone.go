@@ -31,6 +31,8 @@ type zone struct {
 
 	// backlog paces the nodes whose evictions came due while we could not act.
 	backlog *zones.Queue
+	// released is when the latest turn in the backlog began.
+	released time.Time
 
 	degradedTaints int
 	draining       *node

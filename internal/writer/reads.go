@@ -70,14 +70,22 @@ func (w *Writer) readRecord(ctx context.Context, name string) (*v1.ConfigMap, er
 }
 
 func (w *Writer) readPause(ctx context.Context, r *action.Result) error {
-	record, err := w.readRecord(ctx, w.home.PauseName())
-	switch {
-	case err == nil:
+	reading, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
+	defer cancel()
+	record, err := w.readRecord(reading, w.home.PauseName())
+	switch classify(err) {
+	case action.OK:
 		r.Pause, r.Malformed = records.ReadPause(record, time.Now())
-	case classify(err) == action.Failed && w.client.AwaitBudget(ctx) == nil:
-		r.OthersAnswer = w.client.Get(cluster.Leases).Param("limit", "1").Do(ctx).Error() == nil
+	case action.Failed, action.Lost:
+		r.OthersAnswer = w.leasesAnswer(ctx)
 	}
 	return err
+}
+
+func (w *Writer) leasesAnswer(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
+	defer cancel()
+	return w.client.AwaitBudget(ctx) == nil && w.client.Get(cluster.Leases).Param("limit", "1").Do(ctx).Error() == nil
 }
 
 func (w *Writer) readStatus(ctx context.Context, r *action.Result) error {

@@ -36,8 +36,8 @@ func New(client *cluster.Client, home records.Home) *Writer {
 
 // Do sends a request and waits for the answer.
 func (w *Writer) Do(ctx context.Context, request action.Request) action.Result {
-	if request.Kind != action.List || request.Resource != cluster.Nodes {
-		// The one exception has a timeout for each page.
+	// These two are several requests, each with a timeout of its own.
+	if several := request.Kind == action.Probe || request.Kind == action.List && request.Resource == cluster.Nodes; !several {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, cluster.RequestTimeout)
 		defer cancel()

@@ -61,17 +61,21 @@ func labelled(pod *corev1.Pod) *corev1.Pod {
 }
 
 func TestMassSilenceHoldsSurvivesARestartAndExpires(t *testing.T) {
-	for _, election := range []string{"--leader-elect=true", noElection} {
-		t.Run(election, func(t *testing.T) { massSilenceAcrossARestart(t, election) })
-	}
+	t.Parallel()
+	t.Run("cold", func(t *testing.T) { massSilenceAcrossARestart(t, false) })
+	t.Run("without an election", func(t *testing.T) { massSilenceAcrossARestart(t, false, noElection) })
+	t.Run("warm", func(t *testing.T) { massSilenceAcrossARestart(t, true) })
 }
 
-func massSilenceAcrossARestart(t *testing.T, election string) {
+func massSilenceAcrossARestart(t *testing.T, warm bool, flags ...string) {
 	const hold = 20 * time.Second
 	c := newCluster(t)
 	nodes, port := c.threeZones(), c.newPortClient()
-	flags := []string{election, holdAtSixTenths, "--mass-silence-hold=" + hold.String()}
+	flags = append(flags, holdAtSixTenths, "--mass-silence-hold="+hold.String())
 	first := c.startManager(append(flags, port.flag())...)
+	if warm {
+		c.startStandby(flags...)
+	}
 	c.awaitAdmitted(nodes...)
 
 	silenced := time.Now()
@@ -85,7 +89,9 @@ func massSilenceAcrossARestart(t *testing.T, election string) {
 	// By now a cold process would take these nodes for long dead, were it not for the record.
 	sleepUntil(silenced, 3*grace)
 	first.terminate()
-	c.startManager(flags...)
+	if !warm {
+		c.startManager(flags...)
+	}
 
 	marked := c.pods.ever(anyName, objects.PodNotReady)
 	notBefore(t, "the first mark", marked.At, silenced, hold)
@@ -209,6 +215,18 @@ func TestMalformedPauseRecordIsReportedAndStopsNothing(t *testing.T) {
 	}
 	c.succeed("pause", "--for=1m", "--reason=mended")
 	expectEqual(t, "holds", []reportedHold{{"pause", "paused: mended"}}, c.status().Holds)
+}
+
+func TestAPauseRecordWhoseReadsHangHidesNoDeadNode(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.addNodes("a", 3)
+	manager := c.startManager()
+	c.awaitAdmitted(nodes...)
+	manager.proxy.Hold(proxy.Name("node-lifecycle-manager-pause"))
+	// Longer than a request may take.
+	time.Sleep(12 * time.Second)
+	last := nodes[0].Silence()
+	notAfter(t, "Unknown", c.nodes.ever("a-0", objects.Unknown).At, last.Sent, 2*grace+slack)
 }
 
 func TestBudgetWaitHoldsSurvivesFailoverAndExpires(t *testing.T) {
