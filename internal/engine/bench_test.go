@@ -49,6 +49,7 @@ func still(b *testing.B, nodes int) *world {
 func BenchmarkHeartbeat(b *testing.B) {
 	bySize(b, func(b *testing.B, nodes int) {
 		w := still(b, nodes)
+		b.ReportAllocs()
 		for i := 0; b.Loop(); i++ {
 			w.elapsed += interval / time.Duration(nodes)
 			w.renew(w.machines[i%nodes])

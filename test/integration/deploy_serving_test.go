@@ -110,9 +110,11 @@ func TestServingGuardsMetricsAndProfiles(t *testing.T) {
 func TestServingFlags(t *testing.T) {
 	c := newCluster(t)
 	anonymous := c.newPortClient()
-	c.startManager(anonymous.flag(), "--profiling=false", "--authorization-always-allow-paths=/metrics")
+	manager := c.startManager(anonymous.flag(), "--profiling=false", "--authorization-always-allow-paths=/metrics")
 	anonymous.expect("/metrics", http.StatusOK)
 	anonymous.withCertificate(c.cp.Config).await("/debug/pprof/", http.StatusNotFound)
+	// Or the API server would let anybody read these paths.
+	manager.proxy.Refuse(proxy.Resource("subjectaccessreviews"), http.StatusInternalServerError)
 	for _, path := range []string{"/healthz", "/livez", "/readyz"} {
 		anonymous.await(path, http.StatusOK)
 	}
