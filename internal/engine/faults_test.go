@@ -136,6 +136,45 @@ func TestALongOutageAfterFlappingStillGivesKubeletsTime(t *testing.T) {
 	}
 }
 
+func TestANodeLongOverdueGetsTimeToReturnAfterAnOutage(t *testing.T) {
+	w := populated(t, asDefault, 3, 600)
+	m := w.machines[0]
+	m.alive = false
+	// As if nobody had led.
+	unmarkable := w.now().Add(4 * grace)
+	w.failWhile(func(request action.Request) bool {
+		return request.Kind == action.MarkUnknown && w.now().Before(unmarkable)
+	})
+	w.run(3 * grace)
+	w.down = true
+	w.run(grace)
+	w.down = false
+	w.after(3*interval/4, func() { m.alive = true })
+	w.run(time.Minute)
+	if marks := w.when(action.MarkUnknown, nil); len(marks) > 0 {
+		t.Errorf("marks at %v", marks)
+	}
+}
+
+func TestAMomentOfDeniedAccessHidesNoPause(t *testing.T) {
+	w := populated(t, asDefault, 3, 600)
+	w.pause = records.Pause{Until: w.now().Add(time.Hour)}
+	w.changeNode(w.machines[0], func(n *cluster.Node) { n.Taints = []v1.Taint{{Key: maintenance, Effect: v1.TaintEffectNoExecute}} })
+	// An API server that has just started denies everything until it has read RBAC.
+	granted := w.now().Add(100 * time.Millisecond)
+	w.refuse = func(action.Request) action.Outcome {
+		if w.now().Before(granted) {
+			return action.Refused
+		}
+		return action.OK
+	}
+	w.start()
+	w.run(time.Minute)
+	if deletions := w.when(action.DeletePod, nil); len(deletions) > 0 {
+		t.Errorf("deletions at %v", deletions)
+	}
+}
+
 func TestAPauseRecordThatCannotBeReadIsNoBlindness(t *testing.T) {
 	w := populated(t, asDefault, 3, 0)
 	w.failWhile(func(request action.Request) bool { return request.Kind == action.Probe })

@@ -155,7 +155,8 @@ func (e *Engine) probeDone(result action.Result) {
 	}
 	s.answered = e.now
 	e.regainSight(health.NoAnswers)
-	if !result.Unanswered() {
+	// An API server that has just started denies access for a moment.
+	if !result.Unanswered() && result.Outcome != action.Refused {
 		s.pauseFailures = 0
 	} else if s.pauseFailures++; s.pauseFailures < pauseTries {
 		s.probe.record(result, e.now, 0)
@@ -163,7 +164,7 @@ func (e *Engine) probeDone(result action.Result) {
 		return
 	}
 	e.readPause(result)
-	// Even a refusal is the best answer that we will get about the pause.
+	// By now even a failure is the best answer that we will get about the pause.
 	result.Outcome = action.OK
 	s.probe.record(result, e.now, e.settings.Freshness)
 	for _, n := range sorted(s.awaitingProbe) {

@@ -107,12 +107,7 @@ func (e *Engine) judgeSilence(n *node) {
 	left := allowed - e.sight.Since(e.graceStart(n), e.now)
 	e.setOverdue(n, left <= 0 || n.silent)
 
-	settled := e.sight.settled
-	if regained, _ := e.sight.Regained(); n.renews() && !regained.IsZero() {
-		settled = health.Later(settled, regained.Add(e.lateAfter(n)))
-	}
-	// Waiting for a flapping API server to settle ends with our patience.
-	wait := max(left, min(settled.Sub(e.now), left+e.patience()))
+	wait := max(left, e.settlingWait(n, left))
 	blind := e.sight.Blind() != 0
 	switch {
 	case blind || wait > 0:
@@ -135,6 +130,18 @@ func (e *Engine) judgeSilence(n *node) {
 		n.expect("mark Unknown", at, held)
 	}
 	n.silent = n.silent || e.confirmedSilent(n)
+}
+
+// settlingWait is the time that a node, with so much of its grace period left, still
+// gets to return after blindness. With a flapping API server that ends with our patience.
+func (e *Engine) settlingWait(n *node, left time.Duration) time.Duration {
+	s := &e.sight
+	// Time that it was overdue before the trouble began, say while nobody led, uses none up.
+	wait := min(s.settled.Sub(e.now), max(left, -s.Since(s.doubted, e.now))+e.patience())
+	if regained, _ := s.Regained(); n.renews() && !regained.IsZero() {
+		wait = max(wait, min(regained.Add(e.lateAfter(n)).Sub(e.now), left+e.patience()))
+	}
+	return wait
 }
 
 // confirmedSilent reports whether the API server showed no heartbeat just now,
