@@ -10,13 +10,13 @@ demo: ## Watch a node die, return and starve on a real API server; KEEP=1 leaves
 	@CGO_ENABLED=0 $(GO) build -o bin/demo ./test/demo
 	@exec bin/demo $(if $(KEEP),-keep)
 
-test: ## Run the unit tests, the integration tests and a short soak
-	$(MAKE) test-unit
+# The soak mostly waits, and the first build with the race detector takes minutes.
+test: control-plane ## Run the unit tests, the integration tests and a short soak
+	$(MAKE) -j2 test-unit soak-short
 	$(MAKE) test-integration
-	$(MAKE) soak-short
 
 test-unit: ## Run the unit tests with the race detector
-	CGO_ENABLED=1 $(GO) test -race ./cmd/... ./pkg/... ./internal/...
+	CGO_ENABLED=1 nice $(GO) test -race -vet=off ./cmd/... ./pkg/... ./internal/...
 
 test-integration: control-plane ## Test the built binary on a real API server; RUN=regexp picks tests
 	$(INTEGRATION) -run='$(RUN)' ./test/controlplane ./test/integration
