@@ -145,6 +145,8 @@ func (e *Engine) pacedDone(n *node, p *pod, result action.Result) {
 		if p != nil {
 			p.work.failedTurn = n.released
 		}
+	case result.Kind == action.CondemnPod:
+		// The turn is used only by the deletion that follows.
 	case result.At.Equal(n.released), result.Outcome == action.OK && p != nil && p.failedIn(n.released):
 		n.zone.backlog.Landed(e.now)
 	}

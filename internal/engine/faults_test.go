@@ -52,6 +52,19 @@ func TestARestoreWithBumpedRevisionsEvictsForNoLostTaint(t *testing.T) {
 	}
 }
 
+func TestOverdueNodesGoAtTheFullRate(t *testing.T) {
+	w := populated(t, asDefault, 10, 120)
+	setAlive(false, w.machines[:4]...)
+	w.run(100 * time.Second)
+	w.pause = records.Pause{Until: w.now().Add(5 * time.Minute)}
+	w.run(10 * time.Minute)
+	deletions := w.when(action.DeletePod, nil)
+	if len(deletions) != 4 || deletions[3]-deletions[0] > 31*time.Second {
+		t.Errorf("deletions at %v, want 4 that are 10s apart", deletions)
+	}
+	expectSpacing(t, deletions, 10*time.Second)
+}
+
 func TestRefusedDeletionsStayPaced(t *testing.T) {
 	w := populated(t, asDefault, 10, 120)
 	setAlive(false, w.machines[:4]...)
@@ -154,6 +167,18 @@ func TestANodeLongOverdueGetsTimeToReturnAfterAnOutage(t *testing.T) {
 	if marks := w.when(action.MarkUnknown, nil); len(marks) > 0 {
 		t.Errorf("marks at %v", marks)
 	}
+}
+
+func TestAStarvedProcessStillEmptiesOnlyTheDeadNode(t *testing.T) {
+	w := populated(t, asDefault, 3, 0)
+	m := w.machines[0]
+	m.alive = false
+	for range 20 {
+		w.freeze(3 * interval / 2)
+		w.run(3 * interval / 2)
+	}
+	expectOneAt(t, "Unknown", w.when(action.MarkUnknown, nil), time.Minute+grace, w.elapsed)
+	expectOneAt(t, "deletion", w.when(action.DeletePod, m), time.Minute+grace, w.elapsed)
 }
 
 func TestAMomentOfDeniedAccessHidesNoPause(t *testing.T) {

@@ -61,7 +61,8 @@ func (e *Engine) loseSight(reason health.Blindness, lastProof time.Time, err err
 	regained, _ := s.Regained()
 	credited := regained.Add(min(e.now.Sub(regained), e.cadence()/2))
 	s.Lose(reason, health.Later(lastProof, credited))
-	if !e.now.Before(s.settled) {
+	// Not e.now: a stall is noticed only at its end.
+	if !s.BlindSince().Before(s.settled) {
 		s.doubted, s.longest = s.Stamp(e.now), 0
 	}
 	e.log.Info("Blind: "+reason.String()+"; silence does not count", "since", s.BlindSince().Format(time.RFC3339), "err", err)

@@ -257,6 +257,16 @@ func (w *world) run(length time.Duration) {
 	}
 }
 
+// freeze stops the process for a time; what was due meanwhile happens when it runs again.
+func (w *world) freeze(length time.Duration) {
+	from := w.now()
+	w.elapsed += length
+	for i := range w.agenda {
+		w.agenda[i].at = max(w.agenda[i].at, w.elapsed)
+	}
+	w.engine.Stalled(from, w.now())
+}
+
 func (w *world) dispatch() bool {
 	request, class, ok := w.engine.Next(func(engine.Class) bool { return true })
 	if !ok {
