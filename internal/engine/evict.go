@@ -78,7 +78,7 @@ func (e *Engine) duePods(n *node) (due []duePod, backlogged bool) {
 			overdue := lifecycle.At.Before(e.holds.resumed)
 			due = append(due, duePod{p, lifecycle, overdue})
 			// A pod that cannot be removed must not keep the whole zone waiting.
-			backlogged = overdue && e.awaitsTurn(n, p) && e.mayTry(n, &p.w().removal) || backlogged
+			backlogged = overdue && e.awaitsTurn(n, p) && e.mayTryRemoval(n, p) || backlogged
 		}
 	}
 	switch n.hasDeadlines = doomed > 0; {
@@ -89,6 +89,11 @@ func (e *Engine) duePods(n *node) (due []duePod, backlogged bool) {
 		n.expect(fmt.Sprintf("evict the first of %s", podCount(doomed)), next.At, held)
 	}
 	return due, backlogged
+}
+
+// mayTryRemoval reports whether neither the removal nor a read before it is backed off.
+func (e *Engine) mayTryRemoval(n *node, p *pod) bool {
+	return e.mayTry(n, &p.w().removal) && e.mayTry(n, &p.w().read.retry) && e.mayTry(n, &n.w().read.retry)
 }
 
 // delaying returns a hold unless it will be over by the deadline.

@@ -65,6 +65,25 @@ func TestOverdueNodesGoAtTheFullRate(t *testing.T) {
 	expectSpacing(t, deletions, 10*time.Second)
 }
 
+func TestAnUnreadableOverdueNodeHoldsUpNoOther(t *testing.T) {
+	w := populated(t, asDefault, 10, 120)
+	first := w.machines[0]
+	first.alive = false
+	w.run(2 * interval)
+	setAlive(false, w.machines[1:4]...)
+	w.run(100 * time.Second)
+	w.pause = records.Pause{Until: w.now().Add(5 * time.Minute)}
+	w.failWhile(func(request action.Request) bool {
+		return request.Kind == action.ReadNode && request.Node.Name == first.node.Name
+	})
+	w.run(10 * time.Minute)
+	deletions := w.when(action.DeletePod, nil)
+	if len(deletions) != 3 || len(first.pods) != 1 {
+		t.Errorf("deletions at %v, want one on each of the other 3", deletions)
+	}
+	expectSpacing(t, deletions, 10*time.Second)
+}
+
 func TestRefusedDeletionsStayPaced(t *testing.T) {
 	w := populated(t, asDefault, 10, 120)
 	setAlive(false, w.machines[:4]...)
@@ -179,6 +198,44 @@ func TestAStarvedProcessStillEmptiesOnlyTheDeadNode(t *testing.T) {
 	}
 	expectOneAt(t, "Unknown", w.when(action.MarkUnknown, nil), time.Minute+grace, w.elapsed)
 	expectOneAt(t, "deletion", w.when(action.DeletePod, m), time.Minute+grace, w.elapsed)
+}
+
+func TestEvictionsThatCameDueInOneOfManyStallsArePaced(t *testing.T) {
+	w := populated(t, asDefault, 20, 600)
+	setAlive(false, w.machines[:6]...)
+	w.run(3 * time.Minute)
+	firstDue := w.when(action.MarkUnknown, nil)[0] + 600*time.Second
+	w.run(firstDue - 212*time.Second - w.elapsed)
+	for range 3 {
+		w.freeze(time.Minute)
+		w.run(45 * time.Second)
+	}
+	w.run(5 * time.Minute)
+	deletions := w.when(action.DeletePod, nil)
+	if len(deletions) != 6 {
+		t.Errorf("deletions at %v, want 6", deletions)
+	}
+	expectSpacing(t, deletions, 10*time.Second)
+}
+
+func TestASecondLongOutageStillGivesKubeletsTime(t *testing.T) {
+	w := populated(t, asDefault, 3, 600)
+	m := w.machines[0]
+	m.alive = false
+	w.run(time.Minute)
+	w.down = true
+	w.run(6 * time.Minute)
+	// This uses up our patience.
+	w.down = false
+	w.run(grace)
+	w.down = true
+	w.run(10 * time.Minute)
+	w.down = false
+	w.after(interval/2, func() { m.alive = true })
+	w.run(time.Minute)
+	if deletions := w.when(action.DeletePod, nil); len(deletions) > 0 {
+		t.Errorf("deletions at %v", deletions)
+	}
 }
 
 func TestAMomentOfDeniedAccessHidesNoPause(t *testing.T) {

@@ -84,6 +84,12 @@ func (e *Engine) regainSight(reason health.Blindness) {
 		s.doubted, s.longest = s.Stamp(e.now), lasted
 	}
 	s.settled = health.Later(s.settled, e.now.Add(max(e.twoIntervals(), min(lasted, e.patience()))))
+	// Even with our patience at an end, what came due is paced, and waits after a long outage.
+	opens := e.now
+	if lasted > e.patience() {
+		opens = opens.Add(e.twoIntervals())
+	}
+	e.holds.resumeAfterHold(e.now, opens)
 	e.log.Info("Sight is back", "blindFor", lasted.Round(time.Millisecond), "markingNothingFor", s.settled.Sub(e.now).Round(time.Millisecond))
 	e.touchTroubled()
 }
