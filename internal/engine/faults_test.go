@@ -153,9 +153,7 @@ func TestALongOutageAfterFlappingStillGivesKubeletsTime(t *testing.T) {
 	m.alive = false
 	w.run(time.Minute)
 	for range 8 {
-		w.down = true
-		w.run(8 * time.Second)
-		w.down = false
+		w.outage(8 * time.Second)
 		w.run(15 * time.Second)
 	}
 	w.down, m.alive = true, true
@@ -163,9 +161,7 @@ func TestALongOutageAfterFlappingStillGivesKubeletsTime(t *testing.T) {
 	m.alive, w.down = false, false
 	w.after(5*time.Second, func() { m.alive = true })
 	w.run(time.Minute)
-	if deletions := w.when(action.DeletePod, nil); len(deletions) > 0 {
-		t.Errorf("deletions at %v", deletions)
-	}
+	expectNone(t, "deletions", w.when(action.DeletePod, nil))
 }
 
 func TestANodeLongOverdueGetsTimeToReturnAfterAnOutage(t *testing.T) {
@@ -178,26 +174,17 @@ func TestANodeLongOverdueGetsTimeToReturnAfterAnOutage(t *testing.T) {
 		return request.Kind == action.MarkUnknown && w.now().Before(unmarkable)
 	})
 	w.run(3 * grace)
-	w.down = true
-	w.run(grace)
-	w.down = false
+	w.outage(grace)
 	w.after(3*interval/4, func() { m.alive = true })
 	w.run(time.Minute)
-	if marks := w.when(action.MarkUnknown, nil); len(marks) > 0 {
-		t.Errorf("marks at %v", marks)
-	}
+	expectNone(t, "marks", w.when(action.MarkUnknown, nil))
 }
 
 func TestAStarvedProcessStillEmptiesOnlyTheDeadNode(t *testing.T) {
-	w := populated(t, asDefault, 3, 0)
-	m := w.machines[0]
-	m.alive = false
-	for range 20 {
+	expectOnlyTheDeadNodeEmptied(t, 20, func(w *world) {
 		w.freeze(3 * interval / 2)
 		w.run(3 * interval / 2)
-	}
-	expectOneAt(t, "Unknown", w.when(action.MarkUnknown, nil), time.Minute+grace, w.elapsed)
-	expectOneAt(t, "deletion", w.when(action.DeletePod, m), time.Minute+grace, w.elapsed)
+	})
 }
 
 func TestEvictionsThatCameDueInOneOfManyStallsArePaced(t *testing.T) {
@@ -223,19 +210,13 @@ func TestASecondLongOutageStillGivesKubeletsTime(t *testing.T) {
 	m := w.machines[0]
 	m.alive = false
 	w.run(time.Minute)
-	w.down = true
-	w.run(6 * time.Minute)
+	w.outage(6 * time.Minute)
 	// This uses up our patience.
-	w.down = false
 	w.run(grace)
-	w.down = true
-	w.run(10 * time.Minute)
-	w.down = false
+	w.outage(10 * time.Minute)
 	w.after(interval/2, func() { m.alive = true })
 	w.run(time.Minute)
-	if deletions := w.when(action.DeletePod, nil); len(deletions) > 0 {
-		t.Errorf("deletions at %v", deletions)
-	}
+	expectNone(t, "deletions", w.when(action.DeletePod, nil))
 }
 
 func TestAMomentOfDeniedAccessHidesNoPause(t *testing.T) {
@@ -252,9 +233,7 @@ func TestAMomentOfDeniedAccessHidesNoPause(t *testing.T) {
 	}
 	w.start()
 	w.run(time.Minute)
-	if deletions := w.when(action.DeletePod, nil); len(deletions) > 0 {
-		t.Errorf("deletions at %v", deletions)
-	}
+	expectNone(t, "deletions", w.when(action.DeletePod, nil))
 }
 
 func TestAPauseRecordThatCannotBeReadIsNoBlindness(t *testing.T) {

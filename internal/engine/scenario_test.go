@@ -28,6 +28,13 @@ func expectSpacing(t *testing.T, times []time.Duration, least time.Duration) {
 	}
 }
 
+func expectNone(t *testing.T, what string, times []time.Duration) {
+	t.Helper()
+	if len(times) > 0 {
+		t.Errorf("%s at %v", what, times)
+	}
+}
+
 func expectOneAt(t *testing.T, what string, times []time.Duration, earliest, latest time.Duration) {
 	t.Helper()
 	if len(times) != 1 || times[0] < earliest || times[0] > latest {
@@ -67,18 +74,24 @@ func TestEachStepComesOnItsDeadline(t *testing.T) {
 	expectOneAt(t, "deletion", w.when(action.DeletePod, nil), deadline+5*time.Minute, deadline+5*time.Minute+prompt)
 }
 
-func TestAFlappingAPIServerDelaysDetectionButNotForEver(t *testing.T) {
+// expectOnlyTheDeadNodeEmptied kills a node and then repeats a spell of trouble.
+func expectOnlyTheDeadNodeEmptied(t *testing.T, spells int, trouble func(*world)) {
+	t.Helper()
 	w := populated(t, asDefault, 3, 0)
 	m := w.machines[0]
 	m.alive = false
-	for range 40 {
-		w.down = true
-		w.run(7 * time.Second)
-		w.down = false
-		w.run(8 * time.Second)
+	for range spells {
+		trouble(w)
 	}
 	expectOneAt(t, "Unknown", w.when(action.MarkUnknown, nil), time.Minute+grace, w.elapsed)
 	expectOneAt(t, "deletion", w.when(action.DeletePod, m), time.Minute+grace, w.elapsed)
+}
+
+func TestAFlappingAPIServerDelaysDetectionButNotForEver(t *testing.T) {
+	expectOnlyTheDeadNodeEmptied(t, 40, func(w *world) {
+		w.outage(7 * time.Second)
+		w.run(8 * time.Second)
+	})
 }
 
 func TestThousandsOfLeasesAreCheckedByList(t *testing.T) {
@@ -230,9 +243,7 @@ func TestMassSilenceHoldsTheFirstNodeWithAShortGracePeriod(t *testing.T) {
 	w := populated(t, func(s *records.Settings) { s.MassSilenceThreshold, s.GracePeriod.Duration = 0.6, 15*time.Second }, 10, 0)
 	setAlive(false, w.machines[:20]...)
 	w.run(time.Minute)
-	if marks := w.when(action.MarkPod, nil); len(marks) > 0 {
-		t.Errorf("pods marked at %v", marks)
-	}
+	expectNone(t, "pods marked", w.when(action.MarkPod, nil))
 }
 
 func TestStatusTimesEachTurnInAZone(t *testing.T) {
@@ -271,9 +282,7 @@ func TestStatusNamesTheRarerCauses(t *testing.T) {
 	if held := w.described(m).Held; held != nil {
 		t.Errorf("a pause that ends before the deadline is blamed: %+v", held)
 	}
-	w.down = true
-	w.run(time.Minute)
-	w.down = false
+	w.outage(time.Minute)
 	w.run(20 * time.Second)
 	w.expectHeld(m, records.Blind)
 	w.start()

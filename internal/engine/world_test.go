@@ -257,6 +257,12 @@ func (w *world) run(length time.Duration) {
 	}
 }
 
+func (w *world) outage(length time.Duration) {
+	w.down = true
+	w.run(length)
+	w.down = false
+}
+
 // freeze stops the process for a time; what was due meanwhile happens when it runs again.
 func (w *world) freeze(length time.Duration) {
 	from := w.now()
