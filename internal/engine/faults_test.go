@@ -58,11 +58,9 @@ func TestOverdueNodesGoAtTheFullRate(t *testing.T) {
 	w.run(100 * time.Second)
 	w.pause = records.Pause{Until: w.now().Add(5 * time.Minute)}
 	w.run(10 * time.Minute)
-	deletions := w.when(action.DeletePod, nil)
-	if len(deletions) != 4 || deletions[3]-deletions[0] > 31*time.Second {
-		t.Errorf("deletions at %v, want 4 that are 10s apart", deletions)
+	if deletions := expectPacedDeletions(t, w, 4); deletions[3]-deletions[0] > 31*time.Second {
+		t.Errorf("deletions at %v, want them 10s apart", deletions)
 	}
-	expectSpacing(t, deletions, 10*time.Second)
 }
 
 func TestAnUnreadableOverdueNodeHoldsUpNoOther(t *testing.T) {
@@ -77,11 +75,9 @@ func TestAnUnreadableOverdueNodeHoldsUpNoOther(t *testing.T) {
 		return request.Kind == action.ReadNode && request.Node.Name == first.node.Name
 	})
 	w.run(10 * time.Minute)
-	deletions := w.when(action.DeletePod, nil)
-	if len(deletions) != 3 || len(first.pods) != 1 {
+	if deletions := expectPacedDeletions(t, w, 3); len(first.pods) != 1 {
 		t.Errorf("deletions at %v, want one on each of the other 3", deletions)
 	}
-	expectSpacing(t, deletions, 10*time.Second)
 }
 
 func TestRefusedDeletionsStayPaced(t *testing.T) {
@@ -92,11 +88,7 @@ func TestRefusedDeletionsStayPaced(t *testing.T) {
 	works := w.pause.Until.Add(70 * time.Second)
 	w.failWhile(func(request action.Request) bool { return request.Kind == action.DeletePod && w.now().Before(works) })
 	w.run(10 * time.Minute)
-	deletions := w.when(action.DeletePod, nil)
-	if len(deletions) != 4 {
-		t.Errorf("deletions at %v, want 4", deletions)
-	}
-	expectSpacing(t, deletions, 10*time.Second)
+	expectPacedDeletions(t, w, 4)
 }
 
 func TestARefusedOverduePodHoldsUpNoOtherAndIsRetriedInItsTurn(t *testing.T) {
@@ -198,11 +190,7 @@ func TestEvictionsThatCameDueInOneOfManyStallsArePaced(t *testing.T) {
 		w.run(45 * time.Second)
 	}
 	w.run(5 * time.Minute)
-	deletions := w.when(action.DeletePod, nil)
-	if len(deletions) != 6 {
-		t.Errorf("deletions at %v, want 6", deletions)
-	}
-	expectSpacing(t, deletions, 10*time.Second)
+	expectPacedDeletions(t, w, 6)
 }
 
 func TestASecondLongOutageStillGivesKubeletsTime(t *testing.T) {

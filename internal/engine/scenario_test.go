@@ -28,6 +28,17 @@ func expectSpacing(t *testing.T, times []time.Duration, least time.Duration) {
 	}
 }
 
+// expectPacedDeletions wants so many deletions, at no more than the default rate, and returns their times.
+func expectPacedDeletions(t *testing.T, w *world, count int) []time.Duration {
+	t.Helper()
+	deletions := w.when(action.DeletePod, nil)
+	if len(deletions) != count {
+		t.Fatalf("deletions at %v, want %d", deletions, count)
+	}
+	expectSpacing(t, deletions, 10*time.Second)
+	return deletions
+}
+
 func expectNone(t *testing.T, what string, times []time.Duration) {
 	t.Helper()
 	if len(times) > 0 {
@@ -186,11 +197,9 @@ func TestAfterAPauseOverdueNodesGoOneByOne(t *testing.T) {
 	w.pause = records.Pause{Until: w.now().Add(10 * time.Minute), Reason: "test"}
 	ends := w.pause.Until.Sub(epoch)
 	w.run(12 * time.Minute)
-	deletions := w.when(action.DeletePod, nil)
-	if len(deletions) != 4 || deletions[0] < ends+2*interval {
-		t.Errorf("deletions at %v, want 4 from two intervals after %v", deletions, ends)
+	if deletions := expectPacedDeletions(t, w, 4); deletions[0] < ends+2*interval {
+		t.Errorf("deletions at %v, want them from two intervals after %v", deletions, ends)
 	}
-	expectSpacing(t, deletions, 10*time.Second)
 }
 
 func TestANodeThatRefusesWritesHoldsUpNoOther(t *testing.T) {
