@@ -7,24 +7,16 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 )
 
-const (
-	// RequestTimeout bounds one request for one object.
-	RequestTimeout = 10 * time.Second
-	pageTimeout    = time.Minute
-)
-
-// pageSizes keep an untrimmed page to a few megabytes, which is what sets peak memory.
-var pageSizes = [ResourceCount]int64{Nodes: 250, Leases: 2500, Pods: 250}
+// RequestTimeout bounds one read of one object.
+const RequestTimeout = 10 * time.Second
 
 // Client makes requests for the watched resources. It neither throttles nor
 // retries: its callers know better whether a request is still wanted.
@@ -67,35 +59,10 @@ func (c *Client) Get(resource Resource) *rest.Request {
 	return c.Core.Get().MaxRetries(0).Resource(resource.String())
 }
 
-// List reads a complete list, and trims each page before it asks for the next.
-func (c *Client) List(ctx context.Context, resource Resource, options metav1.ListOptions) (Update, error) {
-	update := Update{Resource: resource, Source: Listed, Asked: time.Now()}
-	options.Limit = pageSizes[resource]
-	for {
-		page, err := c.Get(resource).VersionedParams(&options, scheme.ParameterCodec).Timeout(pageTimeout).Do(ctx).Get()
-		if err != nil {
-			return Update{}, err
-		}
-		position, err := meta.ListAccessor(page)
-		if err != nil {
-			return Update{}, err
-		}
-		if err := meta.EachListItem(page, func(item runtime.Object) error {
-			trimmed, err := Trim(item)
-			update.Objects = append(update.Objects, trimmed)
-			return err
-		}); err != nil {
-			return Update{}, err
-		}
-		if position.GetContinue() == "" {
-			update.Version = ParseVersion(position.GetResourceVersion())
-			return update, nil
-		}
-		options.Continue, options.ResourceVersion = position.GetContinue(), ""
-		if err := c.AwaitBudget(ctx); err != nil {
-			return Update{}, err
-		}
-	}
+// RetryAfter returns how long an answer asks us to wait, up to a minute; 0 if it does not.
+func RetryAfter(err error) time.Duration {
+	seconds, _ := apierrors.SuggestsClientDelay(err)
+	return time.Duration(min(seconds, 60)) * time.Second
 }
 
 // Trim cuts down any of the watched kinds.

@@ -98,17 +98,23 @@ func (f *Feed) forward(item any, gone bool) {
 	}
 }
 
-// list tries until it succeeds. It never asks for resourceVersion 0, at which a
-// server may ignore the page size and may answer from a stale cache.
+// list tries until it succeeds. Where pages keep failing, every other try asks in another way.
 func (f *Feed) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	for {
+	var err error
+	for failures := 0; ; failures++ {
 		if err := f.client.AwaitBudget(ctx); err != nil {
 			return nil, err
 		}
-		update, err := f.client.List(ctx, f.resource, metav1.ListOptions{})
+		var update Update
+		if expired(err) || failures > 0 && failures%2 == 0 {
+			update, err = f.client.listUnpaged(ctx, f.resource, err)
+		} else {
+			// Never at resourceVersion 0, where a server may ignore the page size and answer from a stale cache.
+			update, err = f.client.List(ctx, f.resource, metav1.ListOptions{})
+		}
 		if err != nil {
 			f.complain(ctx, err)
-			sleep(ctx, retryDelay)
+			sleep(ctx, max(retryDelay, RetryAfter(err)))
 			continue
 		}
 		list := &metainternal.List{Items: make([]runtime.Object, len(update.Objects))}

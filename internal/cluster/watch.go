@@ -17,7 +17,8 @@ import (
 const shortestWatch = 5 * time.Minute
 
 // follow joins one watch request to the next, so that the informer sees a single
-// watch that never fails.
+// watch that never fails. client-go's RetryWatcher cannot be told to drop a stalled
+// connection, and does not say when one broke.
 func (f *Feed) follow(ctx context.Context, version string, events chan<- watch.Event) {
 	for ctx.Err() == nil {
 		opened := time.Now()
@@ -25,7 +26,7 @@ func (f *Feed) follow(ctx context.Context, version string, events chan<- watch.E
 		switch {
 		case ctx.Err() != nil:
 			return
-		case apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
+		case expired(err) ||
 			apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
 			klog.FromContext(ctx).V(2).Info("The watch cannot be resumed; listing again", "resource", f.resource, "err", err)
 			f.Relist()
