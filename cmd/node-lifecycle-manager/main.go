@@ -16,7 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 )
 
 // errReported ends the process with a failure that has been explained already.
@@ -32,7 +32,7 @@ func main() {
 		return
 	}
 	if !errors.Is(err, errReported) {
-		fmt.Fprintln(os.Stderr, "node-lifecycle-manager:", status.Text(err.Error()))
+		fmt.Fprintln(os.Stderr, "node-lifecycle-manager:", plain.Text(err.Error()))
 	}
 	os.Exit(1)
 }

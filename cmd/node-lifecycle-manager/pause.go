@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/check"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
 )
@@ -52,7 +53,7 @@ func pause(command *cobra.Command, reader *status.Reader, length time.Duration, 
 		return err
 	}
 	if mayEvict {
-		command.PrintErrln("Warning: kube-controller-manager's taint eviction may still be deleting pods from nodes that are already tainted:", status.Text(why))
+		command.PrintErrln("Warning: kube-controller-manager's taint eviction may still be deleting pods from nodes that are already tainted:", plain.Text(why))
 	}
 	confirm(command, reader, wanted)
 	return nil
@@ -85,6 +86,6 @@ func newResumeCommand() *cobra.Command {
 // confirm only warns: the record is in place whatever the leader says.
 func confirm(command *cobra.Command, reader *status.Reader, wanted records.Pause) {
 	if err := reader.AwaitPause(command.Context(), wanted); err != nil {
-		command.PrintErrln("Warning: not confirmed:", status.Text(err.Error()))
+		command.PrintErrln("Warning: not confirmed:", plain.Text(err.Error()))
 	}
 }

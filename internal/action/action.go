@@ -7,10 +7,10 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/slots"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 )
 
@@ -69,6 +69,9 @@ type Request struct {
 	At, Due time.Time
 	// Reason says why, for people.
 	Reason string
+	// Queue and Slot say which place the request occupies until it is done.
+	Queue uint8
+	Slot  slots.Ticket
 
 	Resource cluster.Resource
 	Node     *cluster.Node
@@ -123,12 +126,14 @@ type Result struct {
 	Request
 	Outcome Outcome
 	Err     error
+	// RetryAfter is how long the API server asked us to wait.
+	RetryAfter time.Duration
 	// Update holds the objects that came back, if any.
 	Update *cluster.Update
 	// Pause answers a Probe, unless Malformed says what is wrong with the record.
 	Pause     records.Pause
 	Malformed error
-	// OthersAnswer says that a Probe failed for the record alone.
+	// OthersAnswer says that a Probe or a Canary failed for the record alone.
 	OthersAnswer bool
 	// Recorded answers ReadStatus.
 	Recorded *records.Status
@@ -137,10 +142,13 @@ type Result struct {
 // Unanswered reports whether the result says more of the API server than of the request.
 func (r Result) Unanswered() bool { return r.Outcome == Failed || r.Outcome == Lost }
 
+// Answered reports whether a read showed what is there, or that nothing is.
+func (r Result) Answered() bool { return r.Outcome == OK || r.Outcome == Missing }
+
 // WriteFailed reports whether a write failed for a reason that an operator should
 // hear of: not a lost race, an object that is gone, or a budget at work.
 func (r Result) WriteFailed() bool {
-	return r.Kind.IsWrite() && (r.Unanswered() || r.Outcome == Refused || apierrors.IsInvalid(r.Err) && r.Pod == nil)
+	return r.Kind.IsWrite() && (r.Unanswered() || r.Outcome == Refused)
 }
 
 // SilentConditions returns the conditions that MarkUnknown sets, in the kubelet's

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
@@ -26,6 +27,13 @@ func (c Class) String() string {
 	return [...]string{"housekeeping", "lease_checks", "node_conditions", "node_taints", "pod_readiness", "pod_removal", "degraded_reports", "events"}[c]
 }
 
+// slotCounts bounds the requests in flight. Each class has its own slots, so that
+// writes that hang in one cannot delay another.
+var slotCounts = [ClassCount]int{
+	Housekeeping: 64, LeaseChecks: 32, NodeConditions: 64, NodeTaints: 32,
+	PodReadiness: 32, PodRemoval: 32, DegradedReports: 4, Events: 2,
+}
+
 // A step returns the next request of its class that a node needs now. It may
 // be asked any number of times: only Next turns its answer into a commitment.
 type step func(*Engine, *node) (action.Request, bool)
@@ -41,13 +49,13 @@ var steps = [ClassCount]step{
 
 func none() (action.Request, bool) { return action.Request{}, false }
 
-// Next returns the most urgent request among the classes that have room. The
+// Next returns the most urgent request that has a slot; an event only if eventsToo. The
 // caller must send it at once, and report to Done whatever becomes of it.
-func (e *Engine) Next(hasRoom func(Class) bool) (action.Request, Class, bool) {
+func (e *Engine) Next(eventsToo bool) (action.Request, Class, bool) {
 	// Housekeeping goes first, but not twice in a row: a tiny budget would go to it alone.
 	order := [...]Class{Housekeeping, LeaseChecks, NodeConditions, NodeTaints, PodReadiness, PodRemoval, DegradedReports, Housekeeping, Events}
 	for i, class := range order {
-		if i == 0 && e.lastClass == Housekeeping || !hasRoom(class) {
+		if i == 0 && e.lastClass == Housekeeping || class == Events && !eventsToo || e.slots[class].Busy(e.now) {
 			continue
 		}
 		var request action.Request
@@ -64,6 +72,7 @@ func (e *Engine) Next(hasRoom func(Class) bool) (action.Request, Class, bool) {
 		}
 		if ok {
 			request.At, e.lastClass = e.now, class
+			request.Queue, request.Slot = uint8(class), e.slots[class].Take(ownerOf(request), e.now)
 			e.begin(request)
 			return request, class, true
 		}
@@ -73,7 +82,7 @@ func (e *Engine) Next(hasRoom func(Class) bool) (action.Request, Class, bool) {
 
 func (e *Engine) nextHousekeeping() (action.Request, bool) {
 	for _, next := range [...]func(*Engine) (action.Request, bool){
-		(*Engine).nextProbe, (*Engine).nextHoldRead, (*Engine).nextWatchRepair, (*Engine).nextPoll, (*Engine).nextStatus,
+		(*Engine).nextProbe, (*Engine).nextHandover, (*Engine).nextWatchRepair, (*Engine).nextPoll, (*Engine).nextStatus,
 	} {
 		if request, ok := next(e); ok {
 			return request, true
@@ -82,10 +91,27 @@ func (e *Engine) nextHousekeeping() (action.Request, bool) {
 	return none()
 }
 
-// nextOf leaves a node at the front of its queue until it has nothing more to ask.
+// ownerOf returns whose share of the slots a request uses.
+func ownerOf(request action.Request) string {
+	switch {
+	case request.Node != nil:
+		return request.Node.Name
+	case request.Event != nil:
+		return request.Event.Object.Name
+	}
+	return ""
+}
+
+// nextOf leaves a node at the front of its queue until it has nothing more to ask,
+// or has used up its share of the slots.
 func (e *Engine) nextOf(class Class) (action.Request, bool) {
-	for q := &e.queues[class]; q.len() > 0; {
+	q := &e.queues[class]
+	for range q.len() {
 		n := q.front()
+		if !e.slots[class].Admits(n.name, e.now) {
+			q.push(q.pop())
+			continue
+		}
 		if n.obj != nil {
 			if request, ok := steps[class](e, n); ok {
 				return request, true
@@ -105,13 +131,14 @@ func (e *Engine) begin(request action.Request) {
 		return
 	}
 	n := e.nodes[request.Node.Name]
+	e.touch(n)
 	if request.Pod != nil {
 		p := n.pods[n.podIndex(request.Pod.UID)]
 		if request.Kind == action.ReadPod {
-			p.work.read.busy = true
+			p.work.read.busy, p.work.sent = true, e.now
 			return
 		}
-		p.work.writing = true
+		p.work.writing, p.work.sent = true, e.now
 		if request.Paced && request.Kind != action.CondemnPod {
 			e.release(n)
 		}
@@ -121,13 +148,30 @@ func (e *Engine) begin(request action.Request) {
 		return
 	}
 	if r := n.readingFor(request.Kind); r != nil {
-		r.busy = true
+		r.busy, r.sent = true, e.now
 		return
 	}
-	n.work.writing = true
+	n.work.writing, n.work.sent = true, e.now
 	if request.Taints.StartsEviction() {
-		n.zone.landing = true
+		n.zone.landing = e.now
 	}
+}
+
+// hangs reports whether a request has been out for so long that its node must give
+// up its turn in a zone. If not, it has the node planned again when that would be so.
+func (e *Engine) hangs(n *node, out bool, sent time.Time) bool {
+	limit := sent.Add(e.interval())
+	if out {
+		e.wake(n, limit)
+	}
+	return out && !e.now.Before(limit)
+}
+
+// removalsHang reports whether a request hangs that a node's removals wait for.
+func (e *Engine) removalsHang(n *node) bool {
+	return e.hangs(n, n.w().read.busy, n.w().read.sent) || slices.ContainsFunc(n.pods, func(p *pod) bool {
+		return p.work != nil && e.hangs(n, p.work.writing || p.work.read.busy, p.work.sent)
+	})
 }
 
 func (n *node) readingFor(kind action.Kind) *reading {

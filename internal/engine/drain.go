@@ -51,7 +51,7 @@ func (e *Engine) drainPods(n *node) (action.Request, bool) {
 	}
 	slices.SortFunc(pods, func(a, b *pod) int { return degraded.DrainOrder(a.obj, b.obj) })
 	next := slices.IndexFunc(pods, func(p *pod) bool { return e.mayTry(n, &p.w().removal) })
-	if next < 0 {
+	if next < 0 || e.removalsHang(n) {
 		// Pods that may not go must not keep the zone's other nodes waiting.
 		z.stopDraining(n)
 		n.expect(step, time.Time{}, budgetHold(pods[0], time.Time{}))

@@ -19,6 +19,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/slots"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
@@ -50,25 +51,28 @@ type Engine struct {
 	troubled  map[string]*node
 	nodeCount int
 	zones     map[string]*zone
-	census    zones.Count
+	// census counts the nodes that are not excluded from disruption checks, and everyone all.
+	census, everyone zones.Count
 
 	tracker *health.Tracker
 	rhythm  rhythm
 	// graceFloor gives every node a new grace period at once.
 	graceFloor health.Stamp
 
-	sight   sight
-	views   [cluster.ResourceCount]view
-	checks  leaseChecks
-	holds   holds
-	gates   gates
-	history badTime
-	status  statusRecord
-	events  eventBacklog
+	sight    sight
+	views    [cluster.ResourceCount]view
+	checks   leaseChecks
+	holds    holds
+	handover handover
+	gates    gates
+	history  badTime
+	status   statusRecord
+	events   eventBacklog
 
 	dirty     fifo[*node]
 	timers    timerHeap
 	queues    [ClassCount]fifo[*node]
+	slots     [ClassCount]*slots.Pool
 	lastClass Class
 }
 
@@ -92,6 +96,9 @@ func New(settings Settings, log klog.Logger, now time.Time) *Engine {
 		sight:          sight{answered: now, wrote: now},
 		history:        badTime{nodes: map[string]*node{}, late: map[*node]time.Time{}},
 	}
+	for class, count := range slotCounts {
+		e.slots[class] = slots.NewPool(count)
+	}
 	e.refreshGates()
 	return e
 }
@@ -105,8 +112,9 @@ func (e *Engine) Synced() bool {
 func (e *Engine) Lead(now time.Time) {
 	e.setTime(now)
 	e.holds.ledSince = e.now
-	e.holds.resumeAfterHold(e.now, e.now.Add(e.twoIntervals()))
-	e.holds.mass.unread = e.settings.MassSilenceThreshold > 0 && !e.settings.DryRun
+	// A process that starts cold cannot yet tell which kubelets are on their way back.
+	e.holds.resumeAfterHold(health.Later(e.now, e.holds.synced.Add(e.twoIntervals())), e.now.Add(e.twoIntervals()))
+	e.handover = handover{pending: !e.settings.DryRun, began: e.sight.Stamp(e.now)}
 	for _, n := range sorted(e.nodes) {
 		if n.obj != nil {
 			e.announceRegistered(n)
@@ -129,6 +137,7 @@ func (e *Engine) Advance(now time.Time) {
 	}
 	e.sweepHistories()
 	e.sweepZones()
+	e.logZoneStates()
 	// Plans move the gates, and the gates move plans.
 	for e.refreshGates(); e.dirty.len() > 0; e.refreshGates() {
 		for e.dirty.len() > 0 {
@@ -193,7 +202,7 @@ func (e *Engine) plan(n *node) {
 	}
 
 	_, was := e.troubled[n.name]
-	troubled := n.pulse.Quiet() || n.obj.Unhealthy() || len(n.clocks) > 0 || n.degraded.is || !n.wakeAt.IsZero() || n.outlook.failure != ""
+	troubled := n.pulse.Quiet() || n.obj.Unhealthy() || len(n.clocks) > 0 || n.outOfService() || n.degraded.is || !n.wakeAt.IsZero() || n.outlook.failure != ""
 	if troubled {
 		e.troubled[n.name] = n
 	} else {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -57,13 +58,17 @@ func (e *Engine) nextEvent() (action.Request, bool) {
 		return none()
 	}
 	for class := range Events {
-		if e.queues[class].len() > 0 {
+		if e.queues[class].len() > 0 && !e.slots[class].Clogged(e.now) {
 			return none()
 		}
 	}
 	q := &b.nodes
 	if q.len() == 0 {
 		q = &b.pods
+	}
+	if !e.slots[Events].Admits(q.front().Object.Name, e.now) {
+		q.push(q.pop())
+		return none()
 	}
 	return action.Request{Kind: action.WriteEvent, Event: q.pop()}, true
 }
@@ -122,7 +127,7 @@ func (e *Engine) announceDeletion(p *pod) {
 
 func (e *Engine) announceReprieve(p *pod) {
 	if p.work != nil {
-		p.work.announced, p.work.overBudget, p.work.removal = false, false, retry{}
+		p.work.announced, p.work.overBudget, p.work.removal, p.work.budget = false, false, retry{}, budgetWait{}
 	}
 	e.taintEvent(p, "Cancelling deletion of Pod ")
 }
@@ -153,13 +158,13 @@ func (e *Engine) announceHold(n *node) {
 		return
 	}
 	w.announced = append(w.announced, kind)
-	e.log.Info("Eviction is held", "node", n.name, "cause", held.Cause, "detail", held.Detail)
+	e.log.Info("Eviction is held", "node", n.name, "cause", held.Cause, "detail", plain.Text(held.Detail))
 	occasion := fmt.Sprint(n.obj.UID, kind, n.obj.ReadySince.Unix())
 	if kind == records.Paused {
 		occasion += fmt.Sprint(held.Until.Unix())
 	}
 	e.emit(action.Event{
 		Kind: "Node", Object: n.obj.Meta, Type: v1.EventTypeWarning, Reason: "EvictionHeld", Source: nodeSource, Occasion: occasion,
-		Message: fmt.Sprintf("Eviction is held (%s): %s", held.Cause, held.Detail),
+		Message: fmt.Sprintf("Eviction is held (%s): %s", held.Cause, plain.Text(held.Detail)),
 	})
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
@@ -31,12 +32,12 @@ func (e *Engine) evictPods(n *node) (action.Request, bool) {
 		return none()
 	}
 	due, backlogged := e.duePods(n)
+	backlogged = backlogged && !e.removalsHang(n)
 	e.enqueue(n.zone.backlog, n, backlogged)
 	itsTurn := backlogged && e.backlogOpen(n)
+	due = slices.DeleteFunc(due, func(d duePod) bool { return d.overdue && !itsTurn && e.awaitsTurn(n, d.pod) })
+	e.countBudgetWaits(n, due)
 	for _, d := range due {
-		if d.overdue && !itsTurn && e.awaitsTurn(n, d.pod) {
-			continue
-		}
 		if request, ok := e.evict(n, d); ok {
 			return request, true
 		}
@@ -49,33 +50,42 @@ func (e *Engine) evictPods(n *node) (action.Request, bool) {
 func (e *Engine) duePods(n *node) (due []duePod, backlogged bool) {
 	var next eviction.Deadline
 	var held *records.Hold
-	lifecycleHold, otherHold := e.evictionHold(), e.pauseHold()
+	lifecycleHold, otherHold := cmp.Or(e.evictionHold(), e.newGraceHold(n), e.comebackHold(n)), e.pauseHold()
 	doomed := 0
 	for _, p := range n.pods {
-		if p.leaving() {
+		if p.obj.Terminating && p.obj.Condemned || p.work != nil && p.work.removed {
 			continue
 		}
 		lifecycle, other := e.evictionPolicy.Deadlines(n.clocks, n.obj.Ready, p.obj.Tolerations, p.arrived)
-		if e.census.Down() {
+		if e.wholeCluster().Down() {
 			lifecycle = eviction.Deadline{}
 		}
 		first := eviction.Earlier(lifecycle, other)
-		if p.doomed && !first.Set() && e.settings.TaintEviction {
+		if p.doomed && !first.Set() && e.settings.TaintEviction && !p.obj.Terminating {
 			e.announceReprieve(p)
 		}
 		if p.doomed = first.Set(); !p.doomed {
 			continue
 		}
-		doomed, next = doomed+1, eviction.Earlier(next, first)
-		held = cmp.Or(held, delaying(lifecycleHold, lifecycle), delaying(otherHold, other))
+		if !p.obj.Terminating {
+			doomed, next = doomed+1, eviction.Earlier(next, first)
+			held = cmp.Or(held, delaying(lifecycleHold, lifecycle), delaying(otherHold, other))
+		}
 		e.wake(n, lifecycle.At)
 		e.wake(n, other.At)
 		switch {
 		case !e.settings.TaintEviction:
 		case other.Due(e.now) && otherHold == nil:
 			due = append(due, duePod{pod: p, Deadline: other})
-		case lifecycle.Due(e.now) && lifecycleHold == nil:
-			overdue := lifecycle.At.Before(e.holds.resumed)
+		case !lifecycle.Due(e.now) || lifecycleHold != nil:
+		case lifecycle.At.Before(n.comeback.ended) && e.now.Before(n.comeback.lingers):
+			e.wake(n, n.comeback.lingers)
+			held = cmp.Or(held, &records.Hold{Cause: records.Returning, Detail: "its kubelet is back, and gets time to become Ready", Until: n.comeback.lingers})
+		case p.obj.Terminating && lifecycle.At.Before(e.holds.resumed) && e.now.Before(e.holds.backlogOpens):
+			e.wake(n, e.holds.backlogOpens)
+		default:
+			// A pod that is leaving anyway takes no turn.
+			overdue := lifecycle.At.Before(e.resumed(n)) && !p.obj.Terminating
 			due = append(due, duePod{p, lifecycle, overdue})
 			// A pod that cannot be removed must not keep the whole zone waiting.
 			backlogged = overdue && e.awaitsTurn(n, p) && e.mayTryRemoval(n, p) || backlogged
@@ -115,7 +125,7 @@ func podCount(count int) string {
 // failed needs another once the zone has moved on, or the pods of many nodes
 // would go together when removals work again.
 func (e *Engine) awaitsTurn(n *node, p *pod) bool {
-	return n.released.Before(e.holds.resumed) || p.failedIn(n.released) && n.zone.released.After(n.released)
+	return n.released.Before(e.resumed(n)) || p.failedIn(n.released) && n.zone.released.After(n.released)
 }
 
 func (p *pod) failedIn(turn time.Time) bool { return p.work != nil && p.work.failedTurn.Equal(turn) }
@@ -161,7 +171,7 @@ func (e *Engine) pacedDone(n *node, p *pod, result action.Result) {
 func (e *Engine) evict(n *node, d duePod) (action.Request, bool) {
 	w := d.w()
 	request := action.Request{Kind: action.DeletePod, Due: d.At, Paced: d.overdue}
-	if waitEnds := d.At.Add(e.settings.DisruptionBudgetWait.Duration); e.now.Before(waitEnds) {
+	if waitEnds, waiting := e.budgetWaitEnds(d); waiting {
 		request.Kind = action.EvictPod
 		e.wake(n, waitEnds)
 		n.expect("", time.Time{}, budgetHold(d.pod, waitEnds))
@@ -173,7 +183,7 @@ func (e *Engine) evict(n *node, d duePod) (action.Request, bool) {
 			request.Kind = action.CondemnPod
 		}
 	}
-	if w.writing || !e.mayTry(n, &w.removal) {
+	if !e.mayTry(n, &w.removal) || w.writing {
 		return none()
 	}
 	request.Reason = d.Why()

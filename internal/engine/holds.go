@@ -10,6 +10,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -17,19 +18,21 @@ const fewestForMassSilence = 3
 
 // holds is the state of everything that stops work for the whole cluster.
 type holds struct {
-	ledSince time.Time
+	synced, ledSince time.Time
 	// resumed is when lifecycle evictions last became possible. Those due before
 	// it are a backlog, which starts to move at backlogOpens.
 	resumed, backlogOpens time.Time
 
 	pause records.Pause
+	// pauseKnown says that pause was read, or taken over from the previous leader.
+	pauseKnown bool
 	// pauseProblem says why the pause record is being ignored.
 	pauseProblem string
 	mass         massSilence
 }
 
-func (h *holds) resumeAfterHold(now, backlogOpens time.Time) {
-	h.resumed, h.backlogOpens = now, health.Later(h.backlogOpens, backlogOpens)
+func (h *holds) resumeAfterHold(resumed, backlogOpens time.Time) {
+	h.resumed, h.backlogOpens = health.Later(h.resumed, resumed), health.Later(h.backlogOpens, backlogOpens)
 }
 
 type massSilence struct {
@@ -40,32 +43,31 @@ type massSilence struct {
 	ended, lingers time.Time
 	// victimHeard is the last heartbeat of the node that most recently ran out of time.
 	victimHeard time.Time
-	// unread says that the previous leader may have recorded a hold that still runs.
-	unread  bool
-	reading reading
-	// adopted is when that hold was taken over.
+	// adopted is when a running hold was taken over from the previous leader.
 	adopted health.Stamp
 }
 
 // gates is what the plans of all troubled nodes depend on.
 type gates struct {
-	blind, trusting, settled, paused, massSilence, massUnread, down bool
-	pause                                                           records.Pause
-	stale                                                           [cluster.ResourceCount]bool
+	blind, trusting, settled, paused, massSilence, massUnread, down, leasesUnlisted bool
+	pause                                                                           records.Pause
+	stale                                                                           [cluster.ResourceCount]bool
 }
 
 func (e *Engine) refreshGates() {
 	e.judgeMassSilence()
+	e.judgeHandover()
 	was, mass := e.gates, &e.holds.mass
 	e.gates = gates{
-		blind:       e.sight.Blind() != 0,
-		trusting:    e.trusting(),
-		settled:     e.settled(),
-		paused:      e.holds.pause.Active(e.now),
-		massSilence: !mass.since.IsZero() && e.now.Before(e.massSilenceEnds()) || e.now.Before(mass.lingers),
-		massUnread:  mass.unread,
-		down:        e.census.Down(),
-		pause:       e.holds.pause,
+		blind:          e.sight.Blind() != 0,
+		trusting:       e.trusting(),
+		settled:        e.settled(),
+		paused:         e.holds.pause.Active(e.now),
+		massSilence:    !mass.since.IsZero() && e.now.Before(e.massSilenceEnds()) || e.now.Before(mass.lingers),
+		massUnread:     e.handover.pending && e.massSilenceMayRun(),
+		down:           e.wholeCluster().Down(),
+		pause:          e.holds.pause,
+		leasesUnlisted: e.leasesUnlisted(),
 	}
 	for i := range e.views {
 		e.gates.stale[i] = e.views[i].stale(e.now)
@@ -78,10 +80,10 @@ func (e *Engine) refreshGates() {
 	e.touchTroubled()
 
 	if is.trusting && !was.trusting {
-		e.holds.resumed = e.now
+		e.holds.resumeAfterHold(e.now, time.Time{})
 	}
 	if is.paused && is.pause != was.pause {
-		e.log.Info("Paused: no NoExecute taints and no deletions", "until", is.pause.Until.Format(time.RFC3339), "reason", is.pause.Reason)
+		e.log.Info("Paused: no NoExecute taints and no deletions", "until", is.pause.Until.Format(time.RFC3339), "reason", plain.Text(is.pause.Reason))
 	}
 	if was.paused && !is.paused {
 		e.log.Info("The pause is over")
@@ -115,7 +117,7 @@ func (e *Engine) readPause(result action.Result) {
 		problem = result.Malformed.Error()
 		fallthrough
 	default:
-		e.holds.pause = result.Pause
+		e.holds.pause, e.holds.pauseKnown = result.Pause, true
 	}
 	if problem != e.holds.pauseProblem {
 		e.holds.pauseProblem, e.status.changed = problem, true
@@ -171,30 +173,6 @@ func (e *Engine) massIsSilent(began time.Time) bool {
 		}
 	}
 	return silent >= fewestForMassSilence && float64(silent)/float64(counted) >= e.settings.MassSilenceThreshold
-}
-
-// nextHoldRead has a new leader learn of a hold that began before it could see it.
-func (e *Engine) nextHoldRead() (action.Request, bool) {
-	mass := &e.holds.mass
-	if !mass.unread || mass.reading.busy || e.backedOff(&mass.reading.retry) {
-		return none()
-	}
-	mass.reading.busy = true
-	return action.Request{Kind: action.ReadStatus}, true
-}
-
-func (e *Engine) holdReadDone(result action.Result) {
-	mass := &e.holds.mass
-	mass.reading.record(result, e.now, 0)
-	if mass.unread = result.Unanswered() && (mass.reading.failures < pauseTries/2 || !e.settled()); result.Recorded == nil {
-		return
-	}
-	for _, hold := range result.Recorded.Holds {
-		running := hold.Cause == records.MassSilence && !hold.Since.IsZero() && e.now.Sub(hold.Since) < e.settings.MassSilenceHold.Duration
-		if running && hold.Since.Before(cmp.Or(mass.since, e.now)) {
-			mass.since, mass.adopted = e.now.Add(-e.now.Sub(hold.Since)), e.sight.Stamp(e.now)
-		}
-	}
 }
 
 func (e *Engine) pauseHold() *records.Hold {

@@ -48,6 +48,9 @@ func (e *Engine) Observe(now time.Time, update cluster.Update) {
 		e.sight.probeWanted = true
 		return
 	}
+	if update.Resource == cluster.Leases {
+		e.leasesAnswered()
+	}
 	in := &intake{Update: update, position: e.views[update.Resource].position}
 	for _, object := range update.Objects {
 		if update.Gone {
@@ -67,6 +70,10 @@ func (e *Engine) Observe(now time.Time, update cluster.Update) {
 		e.removeUnlisted(in)
 	}
 	e.views[update.Resource].record(update, e.now)
+	if e.holds.synced.IsZero() && e.Synced() {
+		e.holds.synced = e.now
+		e.noticeEndOfFullDisruption()
+	}
 }
 
 func (e *Engine) nodeNamed(name string) *node {
@@ -101,6 +108,8 @@ func (e *Engine) observeNode(in *intake, obj *cluster.Node) {
 		n.work.stale = false
 	}
 
+	e.followReadiness(n)
+
 	switch {
 	case old == nil:
 		e.nodeCount++
@@ -110,7 +119,7 @@ func (e *Engine) observeNode(in *intake, obj *cluster.Node) {
 		}
 	case !obj.Heartbeat.Equal(old.Heartbeat) && (!obj.Heartbeat.IsZero() || obj.Ready != v1.ConditionUnknown),
 		old.Ready == "" && obj.Ready != "" && obj.Ready != v1.ConditionUnknown:
-		e.heartbeat(n)
+		e.heardAgain(n)
 	}
 	e.followDegradedCondition(n, old)
 	e.trackEpisode(n)
@@ -153,8 +162,10 @@ func (e *Engine) observeLease(in *intake, lease *cluster.Lease) {
 		// Finding the Lease of a node that was down before we started is no sign of life.
 		e.tracker.Presume(&n.pulse, e.sight.Stamp(e.now))
 		e.touch(n)
-	default:
+	case old == nil:
 		e.heartbeat(n)
+	default:
+		e.heardAgain(n)
 	}
 }
 

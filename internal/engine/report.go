@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	longestFailure = 200
+	longestFailure = 400
 )
 
 // statusRecord schedules the writes of the status record.
@@ -34,7 +34,7 @@ type statusRecord struct {
 
 func (e *Engine) nextStatus() (action.Request, bool) {
 	s := &e.status
-	if !e.leading() || e.settings.DryRun || s.busy || e.holds.mass.unread {
+	if !e.leading() || e.settings.DryRun || s.busy || e.handover.pending {
 		return none()
 	}
 	// The record is also the write with which we learn whether the API server takes any.
@@ -91,7 +91,7 @@ func (e *Engine) Status() *records.Status {
 		if z := e.zones[key]; z.members > 0 {
 			status.Zones = append(status.Zones, records.Zone{
 				Name: zones.DisplayName(key), State: e.zonePolicy.State(z.census),
-				Nodes: z.census.Nodes, Unhealthy: z.census.Unhealthy, Rate: e.zonePolicy.RateIn(z.census, e.census),
+				Nodes: z.census.Nodes, Unhealthy: z.census.Unhealthy, Rate: e.zonePolicy.RateIn(z.census, e.wholeCluster()),
 			})
 		}
 	}
@@ -176,10 +176,31 @@ func (e *Engine) evidence(n *node) string {
 			saw = append(saw, "has taint "+clock.Taint.ToString())
 		}
 	}
+	if n.outOfService() {
+		saw = append(saw, "is Ready but still has the taint "+v1.TaintNodeOutOfService)
+	}
+	if stuck := n.stuckPods(); stuck > 0 {
+		saw = append(saw, podCount(stuck)+" stuck Terminating")
+	}
 	if len(saw) == 0 && n.outlook.failure != "" {
 		return "a write fails"
 	}
 	return strings.Join(saw, "; ")
+}
+
+// outOfService reports whether a node is back, and somebody has yet to take their taint off.
+func (n *node) outOfService() bool {
+	return n.obj.Ready == v1.ConditionTrue && slices.ContainsFunc(n.obj.Taints, func(t v1.Taint) bool { return t.Key == v1.TaintNodeOutOfService })
+}
+
+// stuckPods counts the deleted pods that no kubelet is there to finish.
+func (n *node) stuckPods() (count int) {
+	for _, p := range n.pods {
+		if n.overdue && n.obj.Ready == v1.ConditionUnknown && p.obj.Terminating {
+			count++
+		}
+	}
+	return count
 }
 
 func (e *Engine) describe(n *node, saw string, turn time.Time) records.Node {
@@ -193,20 +214,20 @@ func (e *Engine) describe(n *node, saw string, turn time.Time) records.Node {
 		described.NextAt = turn.Round(time.Second)
 	}
 	if n.pulse.Quiet() {
-		described.SilentSince = n.pulse.Heard.At.Round(time.Second)
+		described.SilentSince, described.NeverHeard = n.pulse.Heard.At.Round(time.Second), !n.heard
 	}
 	return described
 }
 
 // Gauges is the state that metrics show.
 type Gauges struct {
-	Leading, Blind bool
-	BlindTime      time.Duration
-	Zones          map[string]zones.Count
-	Holds          []records.Hold
-	HeldNodes      map[records.Cause]int
-	DegradedNodes  int
-	QueueDepths    [ClassCount]int
+	Leading, Blind                              bool
+	BlindTime                                   time.Duration
+	Zones                                       map[string]zones.Count
+	Holds                                       []records.Hold
+	HeldNodes                                   map[records.Cause]int
+	DegradedNodes, OutOfServiceNodes, StuckPods int
+	QueueDepths                                 [ClassCount]int
 	// AwaitingTaint counts the nodes in the zone queues.
 	AwaitingTaint int
 	StaleWatches  [cluster.ResourceCount]bool
@@ -230,6 +251,10 @@ func (e *Engine) Gauges() Gauges {
 		if n.degraded.is {
 			g.DegradedNodes++
 		}
+		if n.outOfService() {
+			g.OutOfServiceNodes++
+		}
+		g.StuckPods += n.stuckPods()
 		if n.awaitsNoExecute() {
 			g.AwaitingTaint++
 		}

@@ -12,14 +12,15 @@ import (
 // any, must have gone through Observe.
 func (e *Engine) Done(now time.Time, result action.Result) {
 	e.setTime(now)
-	if result.Outcome == action.OK && !e.settings.DryRun && provesWrites(result.Kind) {
+	e.slots[result.Queue].Release(result.Slot, result.Outcome == action.OK, e.now)
+	if (result.Outcome == action.OK || result.OthersAnswer) && !e.settings.DryRun && provesWrites(result.Kind) {
 		e.WriteSeen(now)
 	}
 	switch {
 	case result.Kind == action.Probe:
 		e.probeDone(result)
 	case result.Kind == action.ReadStatus:
-		e.holdReadDone(result)
+		e.handoverDone(result)
 	case result.Kind == action.WriteStatus:
 		e.statusDone(result)
 	case result.Kind == action.WriteEvent:
@@ -46,6 +47,9 @@ func provesWrites(kind action.Kind) bool {
 func (e *Engine) nodeDone(result action.Result) {
 	if result.Taints.StartsEviction() {
 		e.taintDone(result)
+	}
+	if result.Kind == action.ReadLease {
+		e.leaseReadDone(result)
 	}
 	n := e.nodes[result.Node.Name]
 	if n == nil || n.obj == nil || n.obj.UID != result.Node.UID || n.work == nil {
@@ -132,5 +136,6 @@ func (e *Engine) recordPodResult(p *pod, result action.Result) {
 	}
 	w.removal.record(result, e.now)
 	w.overBudget = result.Outcome == action.OverBudget
+	w.budget.asked = w.budget.asked || result.Kind == action.EvictPod && result.Outcome != action.Outdated
 	w.removed = result.Outcome == action.OK && result.Kind != action.CondemnPod
 }

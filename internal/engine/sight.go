@@ -32,6 +32,8 @@ type sight struct {
 	pauseFailures int
 	// probed is when the latest probe was sent; unanswered, the oldest still out.
 	probed, unanswered time.Time
+	// probeAfter is the end of the wait that the API server asked for.
+	probeAfter time.Time
 	// awaitingProbe holds the nodes that cannot go on without a fresh look at the pause.
 	awaitingProbe map[string]*node
 }
@@ -139,7 +141,7 @@ func (e *Engine) nextProbe() (action.Request, bool) {
 	case s.probeWanted || !e.settled():
 		period = min(period, eagerProbing)
 	}
-	if e.now.Sub(s.probed) < period {
+	if e.now.Sub(s.probed) < period || e.now.Before(s.probeAfter) {
 		return none()
 	}
 	s.probed, s.probeWanted = e.now, false
@@ -154,7 +156,7 @@ func (e *Engine) probeDone(result action.Result) {
 	if result.At.Before(s.probe.asked) {
 		return
 	}
-	s.unanswered = time.Time{}
+	s.unanswered, s.probeAfter = time.Time{}, e.now.Add(min(result.RetryAfter, max(e.cadence(), time.Second)))
 	if result.Unanswered() && !result.OthersAnswer {
 		s.probe.record(result, e.now, 0)
 		e.noAnswer(result.Err)
@@ -165,7 +167,10 @@ func (e *Engine) probeDone(result action.Result) {
 	// An API server that has just started denies access for a moment.
 	if !result.Unanswered() && result.Outcome != action.Refused {
 		s.pauseFailures = 0
-	} else if s.pauseFailures++; s.pauseFailures < pauseTries {
+	} else if s.pauseFailures++; s.pauseFailures < pauseTries || !e.holds.pauseKnown && !e.settings.DryRun {
+		if s.pauseFailures == pauseTries {
+			e.log.Error(result.Err, "Neither the pause record nor the status record can be read; no NoExecute taints and no deletions until one can")
+		}
 		s.probe.record(result, e.now, 0)
 		s.probeWanted = true
 		return

@@ -153,7 +153,7 @@ func (e *Engine) confirmedSilent(n *node) bool {
 
 func (e *Engine) checkLease(n *node) (action.Request, bool) {
 	if n.expired.IsZero() || n.silent && n.obj.Ready == v1.ConditionUnknown || e.confirmedSilent(n) {
-		return none()
+		return e.readLateLease(n)
 	}
 	w := n.w()
 	if w.leaseRead.busy || w.writing || n.silent && !e.mayTry(n, &w.mark) || !e.mayTry(n, &w.leaseRead.retry) {
@@ -164,7 +164,24 @@ func (e *Engine) checkLease(n *node) (action.Request, bool) {
 	return action.Request{Kind: action.ReadLease, Resource: cluster.Leases, Node: n.obj}, true
 }
 
-// nextLeaseCheck reads few Leases one by one, which is quick, and many by list.
+// readLateLease stands in for the watch and the lists, once in a renewal interval.
+func (e *Engine) readLateLease(n *node) (action.Request, bool) {
+	if !n.pulse.Quiet() || !e.gates.leasesUnlisted || n.lease == nil {
+		return none()
+	}
+	r := &n.w().leaseRead
+	if due := r.sent.Add(e.interval()); e.now.Before(due) {
+		e.wake(n, due)
+		return none()
+	}
+	if r.busy || !e.mayTry(n, &r.retry) {
+		return none()
+	}
+	return action.Request{Kind: action.ReadLease, Resource: cluster.Leases, Node: n.obj}, true
+}
+
+// nextLeaseCheck reads few Leases one by one, which is quick, and many by list
+// unless lists are slow or fail.
 func (e *Engine) nextLeaseCheck() (action.Request, bool) {
 	v, c := &e.views[cluster.Leases], &e.checks
 	if e.now.Sub(c.second) >= time.Second {
@@ -174,15 +191,13 @@ func (e *Engine) nextLeaseCheck() (action.Request, bool) {
 	switch waiting := e.queues[LeaseChecks].len(); {
 	case waiting == 0:
 		return none()
-	case v.poll.busy && e.now.Sub(v.polled) < e.settings.Freshness:
+	case v.poll.busy && e.now.Sub(v.polled) < e.settings.Freshness && v.poll.failures == 0:
 		return none()
 	case (waiting >= manyChecks || spent) && !v.poll.busy && !e.backedOff(&v.poll.retry):
 		if !e.mayPoll(v, Tick) {
 			return none()
 		}
 		return e.poll(action.Request{Kind: action.List, Resource: cluster.Leases})
-	case spent:
-		return none()
 	}
 	request, ok := e.nextOf(LeaseChecks)
 	if ok {

@@ -44,6 +44,12 @@ type incarnation struct {
 	// expired is when we were first entitled to act on that, and deadline when it happened.
 	expired, deadline time.Time
 
+	// heard says that we have had a heartbeat other than our first sight.
+	heard bool
+	// wentDown is when we saw it stop being Ready; zero while it is.
+	wentDown time.Time
+	comeback comeback
+
 	degraded degradation
 	outlook  outlook
 	// hasDeadlines says that some pod was due for deletion at the last look.
@@ -58,6 +64,7 @@ type incarnation struct {
 type nodeWork struct {
 	// writing serialises writes, each of which needs the version that the last one left.
 	writing                     bool
+	sent                        time.Time
 	mark, spec, degradedWrite   retry
 	leaseRead, read, podListing reading
 	// stale says that our copy is known to be behind.
@@ -106,7 +113,10 @@ type pod struct {
 }
 
 type podWork struct {
-	writing       bool
+	writing bool
+	// sent is when its latest request went out.
+	sent          time.Time
+	budget        budgetWait
 	mark, removal retry
 	read          reading
 	stale         bool
@@ -153,7 +163,7 @@ func (r *retry) record(result action.Result, now time.Time) {
 	r.failed, r.notBefore = now, now.Add(min(firstBackoff<<min(r.failures, 10), longestBackoff))
 	r.failures++
 	if result.Err != nil && result.Outcome != action.OverBudget {
-		r.lastError = result.Err.Error()
+		r.lastError, r.notBefore = result.Err.Error(), health.Later(r.notBefore, now.Add(result.RetryAfter))
 	}
 }
 
@@ -161,6 +171,7 @@ func (r *retry) record(result action.Result, now time.Time) {
 type reading struct {
 	retry
 	busy bool
+	sent time.Time
 	// asked and freshUntil belong to the latest answer.
 	asked, freshUntil time.Time
 }

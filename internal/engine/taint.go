@@ -20,9 +20,15 @@ func (n *node) awaitsNoExecute() bool {
 }
 
 // queueForTaint keeps a node in its zone's queue while it needs a NoExecute
-// taint. One whose writes fail steps out, so that it holds up no other.
+// taint. One whose writes fail or hang steps out, so that it holds up no other.
 func (e *Engine) queueForTaint(n *node) {
-	e.enqueue(n.zone.tainting, n, n.awaitsNoExecute() && !e.census.Down() && e.mayTry(n, &n.w().spec))
+	e.enqueue(n.zone.tainting, n, n.awaitsNoExecute() && !e.wholeCluster().Down() && e.newGraceHold(n) == nil && e.mayWriteTaints(n))
+}
+
+func (e *Engine) mayWriteTaints(n *node) bool {
+	w := n.w()
+	return e.mayTry(n, &w.spec) && !e.hangs(n, w.writing, w.sent) &&
+		(!w.stale || e.mayTry(n, &w.read.retry) && !e.hangs(n, w.read.busy, w.read.sent))
 }
 
 func (e *Engine) updateNode(n *node) (action.Request, bool) {
@@ -30,7 +36,7 @@ func (e *Engine) updateNode(n *node) (action.Request, bool) {
 	if n.awaitsNoExecute() && e.admit(n) {
 		mode = taints.Add
 	}
-	if e.census.Down() {
+	if e.wholeCluster().Down() {
 		mode = taints.Lift
 	}
 	change := taints.Plan(n.obj, mode, e.wantsDegradedTaint(n), e.now)
@@ -55,9 +61,9 @@ func (e *Engine) updateNode(n *node) (action.Request, bool) {
 func (e *Engine) admit(n *node) bool {
 	const step = "add the NoExecute taint"
 	z := n.zone
-	held := e.evictionHold()
+	held := cmp.Or(e.evictionHold(), e.newGraceHold(n))
 	switch {
-	case e.census.Down():
+	case e.wholeCluster().Down():
 		n.expect(step, time.Time{}, cmp.Or(held, fullDisruptionHold()))
 		return false
 	case held != nil:
@@ -73,6 +79,12 @@ func (e *Engine) admit(n *node) bool {
 		z.brake = brake
 		e.touchTroubled()
 	}
+	if !z.landing.IsZero() && !e.hangs(n, true, z.landing) {
+		n.expect(step, time.Time{}, brake)
+		return false
+	}
+	// A taint that hangs may land at any time, so it counts as if it had.
+	z.tainting.Landed(z.landing)
 	opens := health.Later(z.tainting.OpensAt(rate), z.unsure)
 	if rate == 0 || !e.now.Before(opens) {
 		opens = time.Time{}
@@ -84,7 +96,7 @@ func (e *Engine) admit(n *node) bool {
 		e.wake(n, opens)
 		return false
 	}
-	return !z.landing && e.pauseIsFresh(n)
+	return e.pauseIsFresh(n)
 }
 
 func sameHold(a, b *records.Hold) bool { return a == b || a != nil && b != nil && *a == *b }
@@ -92,7 +104,12 @@ func sameHold(a, b *records.Hold) bool { return a == b || a != nil && b != nil &
 // taintDone spaces the zone's next taint from this one, if it may have landed.
 func (e *Engine) taintDone(result action.Result) {
 	z := e.zones[result.Node.Zone]
-	z.landing = false
+	if z == nil {
+		return
+	}
+	if z.landing.Equal(result.At) {
+		z.landing = time.Time{}
+	}
 	switch result.Outcome {
 	case action.OK, action.Lost:
 		z.tainting.Landed(e.now)

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"strings"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
@@ -29,11 +31,13 @@ type view struct {
 	owed, newest cluster.Version
 	owedSince    time.Time
 
-	poll     reading
-	polled   time.Time
-	reopened time.Time
-	relisted time.Time
-	relist   bool
+	poll   reading
+	polled time.Time
+	// sampled is when one object was last asked for, and answered when any way of asking last worked.
+	sampled, answered time.Time
+	reopened          time.Time
+	relisted          time.Time
+	relist            bool
 }
 
 func (v *view) record(update cluster.Update, now time.Time) {
@@ -112,6 +116,9 @@ func (e *Engine) nextPoll() (action.Request, bool) {
 	if v := &e.views[cluster.Leases]; (v.stale(e.now) || quiet(v, cadence*11/10)) && e.mayPoll(v, cadence/2) {
 		return e.poll(action.Request{Kind: action.List, Resource: cluster.Leases})
 	}
+	if request, ok := e.sampleLease(); ok {
+		return request, true
+	}
 	if v := &e.views[cluster.Nodes]; e.mayPoll(v, min(period, cadence)) {
 		if v.stale(e.now) {
 			return e.poll(action.Request{Kind: action.List, Resource: cluster.Nodes})
@@ -135,6 +142,51 @@ func (e *Engine) nextPoll() (action.Request, bool) {
 	return none()
 }
 
+// leasesUnlisted reports whether neither the watch nor a list brings heartbeats,
+// which leaves reading the Leases one by one.
+func (e *Engine) leasesUnlisted() bool {
+	v := &e.views[cluster.Leases]
+	return v.poll.failures > 0 && (v.stale(e.now) || e.now.Sub(v.delivered) >= e.cadence()*11/10)
+}
+
+// sampleLease finds out whether that last way works.
+func (e *Engine) sampleLease() (action.Request, bool) {
+	v := &e.views[cluster.Leases]
+	if !e.leasesUnlisted() || e.now.Sub(v.sampled) < min(e.cadence()/2, eagerProbing) {
+		return none()
+	}
+	v.sampled = e.now
+	var longestUnread *node
+	for _, n := range e.nodes {
+		if n.obj == nil || n.lease == nil || n.w().leaseRead.busy {
+			continue
+		}
+		if longestUnread == nil || cmp.Or(n.work.leaseRead.sent.Compare(longestUnread.work.leaseRead.sent), strings.Compare(n.name, longestUnread.name)) < 0 {
+			longestUnread = n
+		}
+	}
+	if longestUnread == nil {
+		return none()
+	}
+	return action.Request{Kind: action.ReadLease, Resource: cluster.Leases, Node: longestUnread.obj}, true
+}
+
+// leaseReadDone takes it for blindness when no way of asking for Leases works.
+func (e *Engine) leaseReadDone(result action.Result) {
+	v := &e.views[cluster.Leases]
+	switch {
+	case result.Answered():
+		e.leasesAnswered()
+	case e.leasesUnlisted() && e.now.Sub(v.answered) >= e.cadence():
+		e.loseSight(health.NoLeases, v.answered, result.Err)
+	}
+}
+
+func (e *Engine) leasesAnswered() {
+	e.views[cluster.Leases].answered = e.now
+	e.regainSight(health.NoLeases)
+}
+
 func (e *Engine) mayPoll(v *view, period time.Duration) bool {
 	return v.synced && !v.poll.busy && !e.backedOff(&v.poll.retry) && e.now.Sub(v.polled) >= period
 }
@@ -151,8 +203,8 @@ func (e *Engine) pollDone(result action.Result) {
 	if result.Resource != cluster.Leases {
 		return
 	}
-	if result.Unanswered() {
-		e.noAnswer(result.Err)
+	if result.Outcome != action.OK {
+		e.sight.probeWanted = true
 	}
 	for q := &e.queues[LeaseChecks]; q.len() > 0; {
 		n := q.pop()

@@ -274,7 +274,7 @@ func (w *world) freeze(length time.Duration) {
 }
 
 func (w *world) dispatch() bool {
-	request, class, ok := w.engine.Next(func(engine.Class) bool { return true })
+	request, class, ok := w.engine.Next(true)
 	if !ok {
 		return false
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -19,12 +20,13 @@ type zone struct {
 	members int
 	census  zones.Count
 	emptied time.Time
+	// logged is its state as the log has it.
+	logged zones.State
 
 	tainting *zones.Queue
-	// landing says that a NoExecute taint is on its way, and unsure until when one
-	// that failed might still show up.
-	landing bool
-	unsure  time.Time
+	// landing is when the NoExecute taint that is on its way was sent, and unsure
+	// until when one that failed might still show up.
+	landing, unsure time.Time
 	// rate and brake are what applied to the head of tainting at the last look.
 	rate  float64
 	brake *records.Hold
@@ -45,14 +47,38 @@ func (e *Engine) count(n *node, delta int) {
 	if slices.ContainsFunc(n.obj.Taints, taints.IsDegraded) {
 		z.degradedTaints += delta
 	}
+	censuses := []*zones.Count{&e.everyone, &z.census, &e.census}
 	if n.obj.Excluded {
-		return
+		censuses = censuses[:1]
 	}
-	for _, census := range []*zones.Count{&z.census, &e.census} {
+	for _, census := range censuses {
 		census.Nodes += delta
 		if n.obj.Ready != v1.ConditionTrue {
 			census.Unhealthy += delta
 		}
+	}
+}
+
+// wholeCluster is the census that says whether every zone is in FullDisruption.
+func (e *Engine) wholeCluster() zones.Count {
+	if e.census.Nodes == 0 {
+		return e.everyone
+	}
+	return e.census
+}
+
+func (e *Engine) logZoneStates() {
+	var changed []*zone
+	for _, z := range e.zones {
+		if z.logged != e.zonePolicy.State(z.census) {
+			changed = append(changed, z)
+		}
+	}
+	slices.SortFunc(changed, func(a, b *zone) int { return strings.Compare(a.key, b.key) })
+	for _, z := range changed {
+		z.logged = e.zonePolicy.State(z.census)
+		e.log.Info("Zone state changed", "zone", zones.DisplayName(z.key), "state", z.logged,
+			"nodes", z.census.Nodes, "unhealthy", z.census.Unhealthy, "rate", e.zonePolicy.RateIn(z.census, e.wholeCluster()))
 	}
 }
 
@@ -78,7 +104,7 @@ func (e *Engine) leaveQueues(n *node) {
 func (e *Engine) joinZone(n *node, old *cluster.Node) {
 	z := e.zones[n.obj.Zone]
 	if z == nil {
-		z = &zone{key: n.obj.Zone, tainting: zones.NewQueue(), backlog: zones.NewQueue()}
+		z = &zone{key: n.obj.Zone, logged: zones.Normal, tainting: zones.NewQueue(), backlog: zones.NewQueue()}
 		e.zones[z.key] = z
 	}
 	n.zone = z
@@ -120,7 +146,7 @@ func (e *Engine) sweepZones() {
 	e.status.zonesSwept = e.now
 	memory := max(zones.Spacing(e.zonePolicy.Rate), zones.Spacing(e.zonePolicy.SecondaryRate))
 	for key, z := range e.zones {
-		if z.members == 0 && !z.landing && e.now.Sub(z.emptied) > memory {
+		if z.members == 0 && z.landing.IsZero() && e.now.Sub(z.emptied) > memory {
 			delete(e.zones, key)
 		}
 	}
@@ -143,19 +169,19 @@ func (e *Engine) waryRate(victim *node) (float64, *records.Hold) {
 	}
 	z, lateHere, lateAnywhere := victim.zone, 0, 0
 	for pulse := range e.tracker.Suspects(cutoff) {
-		if n := e.nodes[pulse.Name]; n.obj.Ready == v1.ConditionTrue && !n.obj.Excluded && e.suspect(n, cutoff) {
+		if n := e.nodes[pulse.Name]; n.obj.Ready == v1.ConditionTrue && (!n.obj.Excluded || e.census.Nodes == 0) && e.suspect(n, cutoff) {
 			lateAnywhere++
-			if n.zone == z {
+			if n.zone == z && !n.obj.Excluded {
 				lateHere++
 			}
 		}
 	}
-	everywhere := e.census.Doubting(lateAnywhere)
-	plain := e.zonePolicy.RateIn(z.census, e.census)
+	everywhere := e.wholeCluster().Doubting(lateAnywhere)
+	plain := e.zonePolicy.RateIn(z.census, e.wholeCluster())
 	rate := min(plain, e.zonePolicy.RateIn(z.census.Doubting(lateHere), everywhere))
 
 	switch {
-	case e.census.Down():
+	case e.wholeCluster().Down():
 		return 0, fullDisruptionHold()
 	case rate == 0 && e.zonePolicy.Rate == 0:
 		return 0, &records.Hold{Cause: records.RateZero, Detail: "--node-eviction-rate is 0"}

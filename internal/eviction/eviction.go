@@ -57,6 +57,9 @@ func clockOf(before []Clock, taint v1.Taint, swapNote string, now time.Time) Clo
 	}
 	for _, old := range before {
 		switch {
+		case !lifecycle && old.Taint.Key == taint.Key:
+			// Its owner may rewrite the value or the time as often as it likes.
+			clock.Since = old.Since
 		case !old.Taint.TimeAdded.Equal(taint.TimeAdded):
 		case old.Taint.Key == taint.Key && old.Taint.Value == taint.Value:
 			// There and back again while the watch was down shows only in the note.

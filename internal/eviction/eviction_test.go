@@ -27,6 +27,16 @@ func tolerate(key string, seconds int64) v1.Toleration {
 	return v1.Toleration{Key: key, Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoExecute, TolerationSeconds: &seconds}
 }
 
+func TestAForeignTaintKeepsItsClockHoweverItIsRewritten(t *testing.T) {
+	first, rewritten := taint("example.com/repair", 0), taint("example.com/repair", time.Minute)
+	rewritten.Value = "again"
+	clocks := Clocks(nil, &cluster.Node{Taints: []v1.Taint{first}}, now)
+	clocks = Clocks(clocks, &cluster.Node{Taints: []v1.Taint{rewritten}}, now.Add(time.Minute))
+	if got := clocks[0]; !got.Since.Equal(now) || got.Taint.Value != "again" {
+		t.Errorf("got %+v, want the new value and the first time", got)
+	}
+}
+
 func TestDeadlinesAtFirstSight(t *testing.T) {
 	const s = time.Second
 	down := []v1.Taint{taint(unreachable, -100*s)}

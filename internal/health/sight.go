@@ -12,6 +12,7 @@ const (
 	NoAnswers Blindness = 1 << iota
 	NoWrites
 	NotRunning
+	NoLeases
 )
 
 func (b Blindness) String() string {
@@ -22,6 +23,8 @@ func (b Blindness) String() string {
 		return "the API server takes no writes"
 	case b&NotRunning != 0:
 		return "this process did not run"
+	case b&NoLeases != 0:
+		return "the nodes' Leases cannot be watched, listed or read"
 	}
 	return ""
 }

@@ -27,6 +27,7 @@ type Metrics struct {
 
 	detectionDelay                                *base.Histogram
 	leading, blind, degradedNodes                 *base.Gauge
+	outOfService, stuckPods                       *base.Gauge
 	blindSeconds, droppedEvents                   *base.Counter
 	queueDepth, watchStale, holdActive, heldNodes *base.GaugeVec
 	actions, failedWrites                         *base.CounterVec
@@ -84,6 +85,8 @@ func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) 
 		blind:         b.gauge(own+"blind", "1 while silence does not count, because we could not have heard."),
 		blindSeconds:  b.counter(own+"blind_seconds_total", "Time spent blind."),
 		degradedNodes: b.gauge(own+"degraded_nodes", "Nodes that are late or not Ready again and again."),
+		outOfService:  b.gauge(own+"out_of_service_ready_nodes", "Ready nodes that still carry the out-of-service taint."),
+		stuckPods:     b.gauge(own+"stuck_terminating_pods", "Deleted pods that stay because their node is silent."),
 		droppedEvents: b.counter(own+"dropped_events_total", "Events that were refused or did not fit the backlog."),
 		queueDepth:    b.gauges(own+"queue_depth", "Nodes, or events, that wait for a request.", "queue"),
 		watchStale:    b.gauges(own+"watch_stale", "1 while a watch is known to be behind.", "resource"),
@@ -137,6 +140,8 @@ func (m *Metrics) Publish(g engine.Gauges) {
 	m.leading.Set(flag(g.Leading && !m.dryRun))
 	m.blind.Set(flag(g.Blind))
 	m.degradedNodes.Set(float64(g.DegradedNodes))
+	m.outOfService.Set(float64(g.OutOfServiceNodes))
+	m.stuckPods.Set(float64(g.StuckPods))
 	m.blindSeconds.Add(max(g.BlindTime-m.published.BlindTime, 0).Seconds())
 	m.droppedEvents.Add(float64(g.DroppedEvents - m.published.DroppedEvents))
 	for class := engine.LeaseChecks; class < engine.ClassCount; class++ {

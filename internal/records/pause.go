@@ -22,6 +22,7 @@ const (
 	LongestReason = 500
 
 	formatVersion = "1"
+	pausedPrefix  = "paused: "
 	// clockSlack allows for a record that was dated by another clock than the reader's.
 	clockSlack = 5 * time.Minute
 )
@@ -46,7 +47,12 @@ func (p Pause) Active(now time.Time) bool { return now.Before(p.Until) }
 
 // Hold describes p.
 func (p Pause) Hold() *Hold {
-	return &Hold{Cause: Paused, Detail: "paused: " + p.Reason, Until: p.Until}
+	return &Hold{Cause: Paused, Detail: pausedPrefix + p.Reason, Until: p.Until}
+}
+
+// Pause returns the pause that a hold of cause Paused describes.
+func (h Hold) Pause() Pause {
+	return Pause{Until: h.Until, Reason: strings.TrimPrefix(h.Detail, pausedPrefix)}
 }
 
 // Record returns the ConfigMap that holds p.

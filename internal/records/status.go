@@ -38,10 +38,11 @@ const (
 	Budget         Cause = "disruption_budget"
 	Blind          Cause = "blind"
 	Backlog        Cause = "overdue_backlog"
+	Returning      Cause = "kubelet_returning"
 )
 
 // Causes lists every Cause.
-var Causes = []Cause{Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog}
+var Causes = []Cause{Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning}
 
 // Status is what the leader knows and plans.
 type Status struct {
@@ -103,7 +104,9 @@ type Node struct {
 	Saw string `json:"saw"`
 	// SilentSince is the last heartbeat of a quiet node, or our first sight of it.
 	SilentSince time.Time `json:"silentSince,omitzero"`
-	Degraded    bool      `json:"degraded,omitempty"`
+	// NeverHeard says that SilentSince is our first sight, so the silence may be longer.
+	NeverHeard bool `json:"neverHeard,omitempty"`
+	Degraded   bool `json:"degraded,omitempty"`
 	// Next is the next step, and NextAt its time if that is known.
 	Next   string    `json:"next,omitempty"`
 	NextAt time.Time `json:"nextAt,omitzero"`

@@ -8,28 +8,14 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
 const nothing = "-"
-
-// Text escapes whatever a terminal would not simply show, so that text from the
-// cluster can neither move the cursor nor forge a row.
-func Text(s string) string {
-	var plain strings.Builder
-	for _, r := range s {
-		if unicode.IsPrint(r) {
-			plain.WriteRune(r)
-		} else {
-			plain.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return plain.String()
-}
 
 type table [][]string
 
@@ -45,7 +31,7 @@ func (r *Report) Print(w io.Writer) error {
 		columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 		for _, row := range t {
 			for i, cell := range row {
-				row[i] = cmp.Or(Text(cell), nothing)
+				row[i] = cmp.Or(plain.Text(cell), nothing)
 			}
 			if _, err := fmt.Fprintln(columns, strings.Join(row, "\t")); err != nil {
 				return err
@@ -115,7 +101,11 @@ func (r *Report) nodeTable() (t table) {
 	for _, n := range r.Nodes {
 		saw := n.Saw
 		if !n.SilentSince.IsZero() {
-			saw += "; not heard for " + duration.HumanDuration(max(r.Now.Sub(n.SilentSince), 0))
+			saw += "; not heard for "
+			if n.NeverHeard {
+				saw += "at least "
+			}
+			saw += duration.HumanDuration(max(r.Now.Sub(n.SilentSince), 0))
 		}
 		t.add(n.Name, n.Zone, n.Ready, saw, n.Next, r.when(n.NextAt), r.obstacle(n))
 	}
@@ -126,15 +116,17 @@ func (r *Report) nodeTable() (t table) {
 }
 
 func (r *Report) obstacle(n records.Node) string {
+	var obstacles []string
 	switch {
 	case n.Held != nil && !n.Held.Until.IsZero():
-		return fmt.Sprintf("%s (ends %s)", n.Held.Detail, r.when(n.Held.Until))
+		obstacles = append(obstacles, fmt.Sprintf("%s (ends %s)", n.Held.Detail, r.when(n.Held.Until)))
 	case n.Held != nil:
-		return n.Held.Detail
-	case n.Failure != "":
-		return "a failing request: " + n.Failure
+		obstacles = append(obstacles, n.Held.Detail)
 	}
-	return ""
+	if n.Failure != "" {
+		obstacles = append(obstacles, "a failing request: "+n.Failure)
+	}
+	return strings.Join(obstacles, "; ")
 }
 
 func (r *Report) podTable() (t table) {

@@ -85,7 +85,12 @@ func (w *Writer) readPause(ctx context.Context, r *action.Result) error {
 func (w *Writer) leasesAnswer(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
 	defer cancel()
-	return w.client.AwaitBudget(ctx) == nil && w.client.Get(cluster.Leases).Param("limit", "1").Do(ctx).Error() == nil
+	if w.client.AwaitBudget(ctx) != nil {
+		return false
+	}
+	// Not a list, which a busy server sheds first. That there is no such Lease is an answer too.
+	outcome := classify(w.client.Get(cluster.Leases).Name(w.home.Name).Do(ctx).Error())
+	return outcome == action.OK || outcome == action.Missing
 }
 
 func (w *Writer) readStatus(ctx context.Context, r *action.Result) error {

@@ -22,7 +22,7 @@ const (
 	longestEventMessage = 1000
 )
 
-func (w *Writer) writeStatus(ctx context.Context, r action.Request) error {
+func (w *Writer) writeStatus(ctx context.Context, r *action.Result) error {
 	record, err := r.Status.Record(w.home)
 	if err != nil {
 		return err
@@ -37,13 +37,11 @@ func (w *Writer) writeStatus(ctx context.Context, r action.Request) error {
 		return err
 	}
 	// A refusal of this one object must not pass for an API server that takes no writes.
-	if err := w.client.AwaitBudget(ctx); err != nil {
-		return err
-	}
-	return w.writeEvent(ctx, &action.Event{
+	r.OthersAnswer = w.client.AwaitBudget(ctx) == nil && w.writeEvent(ctx, &action.Event{
 		Object: cluster.Meta{Namespace: w.home.Namespace, Name: w.home.StatusName()}, Kind: "ConfigMap",
 		Type: v1.EventTypeWarning, Reason: "StatusNotWritten", Message: err.Error(), Source: records.FieldManager, At: r.At,
-	})
+	}) == nil
+	return err
 }
 
 func (w *Writer) writeEvent(ctx context.Context, e *action.Event) error {

@@ -7,14 +7,22 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
+	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
+
+// writeTimeout is a little more than the minute that the API server allows a request.
+// Admission webhooks may use that up, and the write still lands.
+const writeTimeout = 65 * time.Second
 
 var (
 	errNotLeading = errors.New("this process may have lost its Lease")
@@ -36,16 +44,26 @@ func New(client *cluster.Client, home records.Home) *Writer {
 
 // Do sends a request and waits for the answer.
 func (w *Writer) Do(ctx context.Context, request action.Request) action.Result {
-	// These two are several requests, each with a timeout of its own.
-	if several := request.Kind == action.Probe || request.Kind == action.List && request.Resource == cluster.Nodes; !several {
+	if timeout := timeoutOf(request); timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, cluster.RequestTimeout)
+		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
 	result := action.Result{Request: request}
 	result.Err = w.send(ctx, &result)
-	result.Outcome = classify(result.Err)
+	result.Outcome, result.RetryAfter = classify(result.Err), cluster.RetryAfter(result.Err)
 	return result
+}
+
+// timeoutOf returns 0 for what is several requests, each with a timeout of its own.
+func timeoutOf(request action.Request) time.Duration {
+	switch {
+	case request.Kind.IsWrite():
+		return writeTimeout
+	case request.Kind == action.Probe || request.Kind == action.List && request.Resource == cluster.Nodes:
+		return 0
+	}
+	return cluster.RequestTimeout
 }
 
 func (w *Writer) send(ctx context.Context, r *action.Result) error {
@@ -73,7 +91,7 @@ func (w *Writer) send(ctx context.Context, r *action.Result) error {
 	case action.EvictPod, action.DrainPod:
 		return w.evictPod(ctx, r.Pod)
 	case action.WriteStatus:
-		return w.writeStatus(ctx, r.Request)
+		return w.writeStatus(ctx, r)
 	case action.WriteEvent:
 		return w.writeEvent(ctx, r.Event)
 	}
@@ -89,10 +107,11 @@ func classify(err error) action.Outcome {
 		return action.Refused
 	case !errors.As(err, &answer) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err):
 		return action.Lost
+	case DeniedByAdmission(answer.Status().Message):
+		return action.Refused
 	case apierrors.IsNotFound(err):
 		return action.Missing
-	// A patch that names another UID is refused as invalid.
-	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsInvalid(err):
+	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || namesAnotherUID(answer.Status()):
 		return action.Outdated
 	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
 		return action.OverBudget
@@ -100,6 +119,18 @@ func classify(err error) action.Outcome {
 		return action.Failed
 	}
 	return action.Refused
+}
+
+// DeniedByAdmission recognises the answer of a webhook or a policy, which may
+// choose any status code, by the words that the API server puts around it.
+func DeniedByAdmission(message string) bool {
+	return strings.Contains(message, "admission webhook") || strings.Contains(message, "AdmissionPolicy")
+}
+
+// namesAnotherUID recognises a patch of an object that was replaced, which is refused as invalid.
+func namesAnotherUID(answer metav1.Status) bool {
+	return answer.Details != nil &&
+		slices.ContainsFunc(answer.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field == "metadata.uid" })
 }
 
 // Fence wraps a transport so that no write starts unless mayWrite agrees. It sits

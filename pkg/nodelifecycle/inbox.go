@@ -6,7 +6,6 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 )
 
 // input is one piece of news for the engine, with the time at which it arrived.
@@ -14,7 +13,6 @@ type input struct {
 	at        time.Time
 	update    *cluster.Update
 	result    *action.Result
-	class     engine.Class
 	writeSeen bool
 	lead      bool
 }

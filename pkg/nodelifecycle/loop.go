@@ -27,13 +27,6 @@ const (
 	eventReserve = 0.9
 )
 
-// slots bounds the requests in flight. Each class has its own, so that writes
-// that hang in one cannot delay another.
-var slots = [engine.ClassCount]int{
-	engine.Housekeeping: 64, engine.LeaseChecks: 32, engine.NodeConditions: 64, engine.NodeTaints: 32,
-	engine.PodReadiness: 32, engine.PodRemoval: 32, engine.DegradedReports: 4, engine.Events: 2,
-}
-
 // loop is the one goroutine that owns the engine. It never waits for the API server.
 type loop struct {
 	settings engine.Settings
@@ -57,7 +50,6 @@ type loop struct {
 	engine    *engine.Engine
 	log       klog.Logger
 	failures  failureLog
-	inFlight  [engine.ClassCount]int
 	requests  sync.WaitGroup
 	published time.Time
 }
@@ -121,7 +113,6 @@ func (l *loop) apply(in input) {
 	case in.writeSeen:
 		l.engine.WriteSeen(in.at)
 	case in.result != nil:
-		l.inFlight[in.class]--
 		if in.result.Update != nil {
 			l.observe(in.at, *in.result.Update)
 		}
@@ -181,12 +172,10 @@ func (l *loop) dispatch(ctx context.Context, decided time.Time) time.Time {
 		if tokens < 1 {
 			return l.refilled(now, 1-tokens)
 		}
-		request, class, ok := l.engine.Next(func(class engine.Class) bool {
-			return l.inFlight[class] < slots[class] && (class != engine.Events || tokens >= reserve)
-		})
+		request, _, ok := l.engine.Next(tokens >= reserve)
 		switch {
 		case ok:
-			l.send(ctx, request, class)
+			l.send(ctx, request)
 		case tokens < reserve:
 			return l.refilled(now, reserve-tokens)
 		default:
@@ -201,13 +190,15 @@ func (l *loop) refilled(now time.Time, tokens float64) time.Time {
 	return now.Add(time.Duration(seconds*float64(time.Second)) + time.Microsecond)
 }
 
-func (l *loop) send(ctx context.Context, request action.Request, class engine.Class) {
+func (l *loop) send(ctx context.Context, request action.Request) {
 	switch request.Kind {
 	case action.Reopen:
 		l.feeds[request.Resource].Reopen()
+		l.engine.Done(request.At, action.Result{Request: request})
 		return
 	case action.Relist:
 		l.feeds[request.Resource].Relist()
+		l.engine.Done(request.At, action.Result{Request: request})
 		return
 	case action.WriteStatus:
 		l.status = request.Status
@@ -220,7 +211,6 @@ func (l *loop) send(ctx context.Context, request action.Request, class engine.Cl
 		l.engine.Advance(request.At)
 		return
 	}
-	l.inFlight[class]++
 	write := request.Kind.IsWrite()
 	if write {
 		l.writes.Add(1)
@@ -230,7 +220,7 @@ func (l *loop) send(ctx context.Context, request action.Request, class engine.Cl
 			defer l.writes.Done()
 		}
 		result := l.writer.Do(ctx, request)
-		l.inbox.putUrgent(input{at: time.Now(), result: &result, class: class})
+		l.inbox.putUrgent(input{at: time.Now(), result: &result})
 	})
 }
 

@@ -15,6 +15,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer"
 )
 
 const (
@@ -118,6 +120,5 @@ func deniesAccess(response *http.Response) bool {
 		io.Closer
 	}{body, response.Body}
 	start, _ := body.Peek(enough)
-	return !slices.ContainsFunc([]string{"admission webhook", "AdmissionPolicy", "being terminated"},
-		func(sign string) bool { return bytes.Contains(start, []byte(sign)) })
+	return !writer.DeniedByAdmission(string(start)) && !bytes.Contains(start, []byte("being terminated"))
 }
