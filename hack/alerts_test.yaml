@@ -37,6 +37,8 @@ tests:
   - {series: 'node_lifecycle_manager_failed_writes_total{job="node-lifecycle-manager",instance="a",action="taint"}', values: 0+6x30}
   - {series: 'node_lifecycle_manager_hold_active{job="node-lifecycle-manager",instance="a",hold="pause"}', values: 1x30}
   - {series: 'node_lifecycle_manager_degraded_nodes{job="node-lifecycle-manager",instance="a"}', values: 2x30}
+  - {series: 'node_lifecycle_manager_out_of_service_ready_nodes{job="node-lifecycle-manager",instance="a"}', values: 1x30}
+  - {series: 'node_lifecycle_manager_stuck_terminating_pods{job="node-lifecycle-manager",instance="a"}', values: 3x30}
   - {series: 'node_collector_zone_health{job="node-lifecycle-manager",instance="a",zone="z"}', values: 40x30}
   - {series: 'node_collector_unhealthy_nodes_in_zone{job="node-lifecycle-manager",instance="a",zone="z"}', values: 6x30}
   promql_expr_test:
@@ -50,3 +52,5 @@ tests:
     - {labels: '{alertname="NodeLifecycleManagerEvictionsHeld"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerZoneUnhealthy"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerDegradedNodes"}', value: 1}
+    - {labels: '{alertname="NodeLifecycleManagerNodeLeftOutOfService"}', value: 1}
+    - {labels: '{alertname="NodeLifecycleManagerPodsStuckTerminating"}', value: 1}

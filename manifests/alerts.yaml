@@ -58,3 +58,17 @@ groups:
     annotations:
       summary: Nodes keep missing heartbeats.
       description: "{{ $value }} degraded. `node-lifecycle-manager status` names them."
+  - alert: NodeLifecycleManagerNodeLeftOutOfService
+    expr: max by (job) (node_lifecycle_manager_out_of_service_ready_nodes{job="node-lifecycle-manager"}) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Nodes are Ready again, but still tainted out-of-service.
+      description: "{{ $value }} take no pods until somebody removes the taint. `node-lifecycle-manager status` names them."
+  - alert: NodeLifecycleManagerPodsStuckTerminating
+    expr: max by (job) (node_lifecycle_manager_stuck_terminating_pods{job="node-lifecycle-manager"}) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Deleted pods are stuck on silent nodes.
+      description: "{{ $value }} keep their names and volumes. `node-lifecycle-manager status` names the nodes. Once a machine is surely off, delete its Node or taint it out-of-service."

@@ -61,17 +61,19 @@ func (r *Reader) Read(ctx context.Context) (*Report, error) {
 }
 
 func (r *Reader) readLeader(ctx context.Context) (*Report, error) {
-	holder, err := r.leaseHolder(ctx)
+	holder, unwritable, err := r.leaseHolder(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var recorded *records.Status
+	var immutable bool
 	problem := errors.New("it has not written its status yet")
 	switch record, err := r.Client.CoreV1().ConfigMaps(r.Home.Namespace).Get(ctx, r.Home.StatusName(), metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return nil, fmt.Errorf("reading the status record: %w", err)
 	default:
+		immutable = ptr.Deref(record.Immutable, false)
 		if recorded, err = records.ReadStatus(record); err != nil {
 			problem = err
 		}
@@ -81,7 +83,7 @@ func (r *Reader) readLeader(ctx context.Context) (*Report, error) {
 	switch {
 	case recorded != nil && (holder != "" && recorded.Leader == holder || holder == "" && report.Now.Before(recorded.Expires)):
 		report.Status, report.Leading, report.recorded = *recorded, true, true
-		if age := report.Now.Sub(recorded.Updated); age > 2*records.Refresh {
+		if age := report.Now.Sub(recorded.Updated); age > 2*records.Refresh || immutable || unwritable != "" {
 			report.Warnings = append(report.Warnings,
 				fmt.Sprintf("all of this is %v old: the leader cannot write its status; see its log", age.Round(time.Second)))
 		}
@@ -95,23 +97,32 @@ func (r *Reader) readLeader(ctx context.Context) (*Report, error) {
 			report.Message += fmt.Sprintf(" The last leader was %s.", recorded.Leader)
 		}
 	}
+	switch record := r.Home.Namespace + "/" + r.Home.StatusName(); {
+	case immutable:
+		report.Warnings = append(report.Warnings, fmt.Sprintf("ConfigMap %s is immutable, so no leader can write it; run: kubectl -n %s delete configmap %s",
+			record, r.Home.Namespace, r.Home.StatusName()))
+	case unwritable != "":
+		report.Warnings = append(report.Warnings, fmt.Sprintf("writing ConfigMap %s fails: %s; apply manifests/rbac.yaml, or exempt it from the webhook, policy or quota that refuses it",
+			record, unwritable))
+	}
 	return report, nil
 }
 
-// leaseHolder returns "" if the Lease is missing, released or expired.
-func (r *Reader) leaseHolder(ctx context.Context) (string, error) {
+// leaseHolder returns "" if the Lease is missing, released or expired. It also
+// returns why the holder cannot write its status, if that is so.
+func (r *Reader) leaseHolder(ctx context.Context) (holder, unwritable string, err error) {
 	lease, err := r.Client.CoordinationV1().Leases(r.Home.Namespace).Get(ctx, r.Home.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return "", nil
+		return "", "", nil
 	case err != nil:
-		return "", fmt.Errorf("reading the leader Lease: %w", err)
+		return "", "", fmt.Errorf("reading the leader Lease: %w", err)
 	}
 	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
 	if renewed := lease.Spec.RenewTime; renewed == nil || r.Clock.Now().After(renewed.Add(duration)) {
-		return "", nil
+		return "", "", nil
 	}
-	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
+	return ptr.Deref(lease.Spec.HolderIdentity, ""), records.StatusError(lease), nil
 }
 
 // addPause shows the pause as it is recorded, which also holds for whoever leads next.

@@ -91,7 +91,7 @@ func (c *Controller) connect(config Config) error {
 			return err
 		}
 		c.elector = leaderelection.New(leaderelection.Config{
-			Client: leases, Identity: c.loop.settings.Identity, Election: election,
+			Client: complainingLeases{leases, &c.loop.statusError}, Identity: c.loop.settings.Identity, Election: election,
 			OnLeaseWritten: func() { c.loop.inbox.put(input{at: time.Now(), writeSeen: true}) },
 		})
 	}

@@ -40,6 +40,8 @@ type loop struct {
 	synced chan struct{}
 	// turned is when the loop last came round.
 	turned atomic.Pointer[time.Time]
+	// statusError is how the latest write of the status record ended.
+	statusError atomic.Pointer[error]
 
 	// sending guards finishing and the latest status, so that no request starts once finish has begun to wait.
 	sending   sync.Mutex
@@ -142,6 +144,9 @@ func (l *loop) observe(at time.Time, update cluster.Update) {
 
 func (l *loop) done(at time.Time, result action.Result) {
 	l.engine.Done(at, result)
+	if err := result.Err; result.Kind == action.WriteStatus {
+		l.statusError.Store(&err)
+	}
 	l.metrics.Count(result, at)
 	logAction(l.log, result, l.settings.DryRun)
 	l.failures.note(l.log, result, at)
