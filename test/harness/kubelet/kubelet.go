@@ -40,6 +40,7 @@ type Kubelet struct {
 	turn       sync.Mutex
 	silent     bool
 	statusOnly bool
+	leaseOnly  bool
 	statusDue  bool
 	interval   time.Duration
 	backoff    time.Duration
@@ -74,7 +75,13 @@ func (k *Kubelet) Silence() Heartbeat {
 }
 
 // Resume ends a silence, with a heartbeat and a status at once.
-func (k *Kubelet) Resume() { k.change(func() { k.silent, k.statusDue, k.posted = false, true, nil }) }
+func (k *Kubelet) Resume() {
+	k.change(func() { k.silent, k.leaseOnly, k.statusDue, k.posted = false, false, true, nil })
+}
+
+// ResumeLeaseOnly ends a silence but posts no status, like a kubelet whose Node informer is still
+// backing off. Resume completes the return.
+func (k *Kubelet) ResumeLeaseOnly() { k.change(func() { k.silent, k.leaseOnly = false, true }) }
 
 // ResumeNotReady ends a silence by way of Ready=False, as after a reboot. SetReady completes the return.
 func (k *Kubelet) ResumeNotReady() {
@@ -178,7 +185,7 @@ func (k *Kubelet) beat(ctx context.Context) time.Duration {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	accepted := k.statusOnly || k.attempt(ctx, k.renewLease)
-	if accepted && (k.statusOnly || k.statusDue || k.statusWasOverwritten()) {
+	if accepted && !k.leaseOnly && (k.statusOnly || k.statusDue || k.statusWasOverwritten()) {
 		accepted = k.attempt(ctx, k.postStatus)
 	}
 	if !accepted {

@@ -61,6 +61,17 @@ func (p *Proxy) Delay(match Match, delay time.Duration) (end func()) {
 // Hold keeps matching requests until it is ended or their client gives up.
 func (p *Proxy) Hold(match Match) (end func()) { return p.Delay(match, 24*time.Hour) }
 
+// Hang is Hold, but what it kept is dropped when it ends, and so never lands.
+func (p *Proxy) Hang(match Match) (end func()) {
+	return p.add(&fault{match: match, intercept: func(_ http.ResponseWriter, r *http.Request, ended <-chan struct{}) bool {
+		select {
+		case <-ended:
+		case <-r.Context().Done():
+		}
+		panic(http.ErrAbortHandler)
+	}})
+}
+
 // Stall keeps matching watches open but silent, both those open now and those opened later. When it
 // ends they deliver what they kept back.
 func (p *Proxy) Stall(match Match) (end func()) { return p.add(&fault{match: match}) }

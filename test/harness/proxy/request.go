@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -68,6 +69,11 @@ func Namespace(namespace string) Match {
 
 // Name matches requests for one object.
 func Name(name string) Match { return func(r Request) bool { return r.Name == name } }
+
+// NamePrefix matches requests for the objects whose names begin alike.
+func NamePrefix(prefix string) Match {
+	return func(r Request) bool { return strings.HasPrefix(r.Name, prefix) }
+}
 
 // Not inverts a match.
 func Not(match Match) Match { return func(r Request) bool { return !match(r) } }
