@@ -42,18 +42,44 @@ func (s *soak) throughProxies(ctx context.Context, length time.Duration, begin f
 	return sleep(ctx, length)
 }
 
+func someWatchedResources(d dice) []string {
+	return someOf(d, []string{"leases", "nodes", "pods"}, 1+d.IntN(3))
+}
+
 func (s *soak) stallWatches(ctx context.Context, d dice) error {
-	resources, length := someOf(d, []string{"leases", "nodes", "pods"}, 1+d.IntN(3)), d.seconds(5, 13)
+	resources, length := someWatchedResources(d), d.seconds(5, 13)
 	s.fault("stalled watches", "%v for %v", resources, length)
 	return s.throughProxies(ctx, length, func(p *proxy.Proxy) func() { return p.Stall(proxy.Resource(resources...)) })
 }
 
+func someWrittenResources(d dice) []string {
+	return someOf(d, []string{"nodes", "nodes/status", "pods", "pods/status", "pods/eviction", "events", "configmaps", "leases"}, 1+d.IntN(6))
+}
+
 func (s *soak) refuseRequests(ctx context.Context, d dice) error {
-	resources := someOf(d, []string{"nodes", "nodes/status", "pods", "pods/status", "pods/eviction", "events", "configmaps", "leases"}, 1+d.IntN(6))
+	resources := someWrittenResources(d)
 	status, length := oneOf(d, http.StatusInternalServerError, http.StatusServiceUnavailable, http.StatusTooManyRequests), d.seconds(2, 7)
 	s.fault("refused writes", "%v with %d for %v", resources, status, length)
 	return s.throughProxies(ctx, length, func(p *proxy.Proxy) func() {
 		return p.Refuse(proxy.All(proxy.Writes, proxy.Resource(resources...)), status)
+	})
+}
+
+// hangWrites lets none of them land, because the observer allows a write only rules.InFlight.
+func (s *soak) hangWrites(ctx context.Context, d dice) error {
+	resources, length := someWrittenResources(d), d.seconds(4, 14)
+	s.fault("hanging writes", "%v for %v", resources, length)
+	return s.throughProxies(ctx, length, func(p *proxy.Proxy) func() {
+		return p.Hang(proxy.All(proxy.Writes, proxy.Resource(resources...)))
+	})
+}
+
+// shedLists does what priority and fairness does first under load.
+func (s *soak) shedLists(ctx context.Context, d dice) error {
+	resources, length := someWatchedResources(d), d.seconds(7, 16)
+	s.fault("shed lists", "%v for %v", resources, length)
+	return s.throughProxies(ctx, length, func(p *proxy.Proxy) func() {
+		return p.Refuse(proxy.All(proxy.Verb("list"), proxy.Resource(resources...)), http.StatusTooManyRequests)
 	})
 }
 

@@ -50,6 +50,7 @@ func (s *soak) injectFaults(ctx context.Context) (dead []string, err error) {
 		{[]episode{s.replacePod}, 0.3},
 		{[]episode{s.foreignTaint}, 0.5},
 		{[]episode{s.foreignTaint}, 0.5},
+		{[]episode{s.hangWrites, s.shedLists}, 50},
 	} {
 		lanes.Go(func() error { return l.run(ctx, s.dice(laneStreams+i), end) })
 	}
