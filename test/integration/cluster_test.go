@@ -72,6 +72,12 @@ func newCluster(t *testing.T) *cluster {
 func newClusterWithAPIServerFlags(t *testing.T, flags ...string) *cluster {
 	t.Helper()
 	t.Parallel()
+	return openCluster(t, flags...)
+}
+
+// openCluster leaves it to the test when to become parallel.
+func openCluster(t *testing.T, flags ...string) *cluster {
+	t.Helper()
 	c := &cluster{t: t, ctx: t.Context(), spoiled: len(flags) > 0}
 	starting, cancel := context.WithTimeout(c.ctx, startupPatience)
 	defer cancel()
@@ -153,6 +159,14 @@ func (c *cluster) addPod(name, node string, tolerations ...corev1.Toleration) *c
 	return c.createPod(objects.Pod(name, node, tolerations...))
 }
 
+// addPodEach gives each node a pod of its own name, which tolerates a down node for some seconds.
+func (c *cluster) addPodEach(seconds int64, kubelets ...*kubelet.Kubelet) {
+	c.t.Helper()
+	for _, k := range kubelets {
+		c.addPod(k.Name(), k.Name(), objects.TolerateDownNode(seconds)...)
+	}
+}
+
 // node reads a node from the API server.
 func (c *cluster) node(name string) *corev1.Node {
 	c.t.Helper()
@@ -173,6 +187,12 @@ func (c *cluster) pod(name string) *corev1.Pod {
 func (c *cluster) removePod(name string) {
 	c.t.Helper()
 	must(c.t, c.client.CoreV1().Pods(metav1.NamespaceDefault).Delete(c.ctx, name, *metav1.NewDeleteOptions(0)))
+}
+
+// terminatePod deletes a pod in the ordinary way, which leaves it to its kubelet.
+func (c *cluster) terminatePod(name string) {
+	c.t.Helper()
+	must(c.t, c.client.CoreV1().Pods(metav1.NamespaceDefault).Delete(c.ctx, name, metav1.DeleteOptions{}))
 }
 
 // updateNode changes a node's metadata or spec. It returns a time just before the write, and only once

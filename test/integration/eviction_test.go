@@ -71,7 +71,7 @@ func TestEvictionConfirmsThenMarksThenDeletesOnce(t *testing.T) {
 	node.Silence() // Or it would finish the terminating pods.
 	c.addPod("pod", "node")
 	c.addPod("terminating", "node")
-	must(t, c.client.CoreV1().Pods(metav1.NamespaceDefault).Delete(c.ctx, "terminating", metav1.DeleteOptions{}))
+	c.terminatePod("terminating")
 	manager := c.startManager("--node-monitor-grace-period=1m")
 	c.awaitAdmitted(node)
 
@@ -79,13 +79,16 @@ func TestEvictionConfirmsThenMarksThenDeletesOnce(t *testing.T) {
 	c.expectEviction("pod", tainted, 0)
 	time.Sleep(quiet)
 
-	var steps []string
-	for _, r := range manager.proxy.Requests(proxy.All(sentSince(tainted), proxy.Resource("nodes", "pods", "pods/status"))) {
-		if proxy.Writes(r) || r.Verb == "get" && r.Resource == "nodes" {
-			steps = append(steps, fmt.Sprintf("%s %s %s", r.Verb, r.Resource, r.Name))
+	stepsWithout := func(other string) (steps []string) {
+		for _, r := range manager.proxy.Requests(proxy.All(sentSince(tainted), proxy.Resource("nodes", "pods", "pods/status"))) {
+			if r.Name != other && proxy.Writes(r) || r.Verb == "get" && r.Resource == "nodes" {
+				steps = append(steps, fmt.Sprintf("%s %s %s", r.Verb, r.Resource, r.Name))
+			}
 		}
+		return steps
 	}
-	expectEqual(t, "requests", []string{"get nodes node", "patch pods/status pod", "delete pods pod"}, steps)
+	expectEqual(t, "requests", []string{"get nodes node", "patch pods/status pod", "delete pods pod"}, stepsWithout("terminating"))
+	expectEqual(t, "requests for a terminating pod", []string{"get nodes node", "patch pods/status terminating"}, stepsWithout("pod"))
 }
 
 func TestCountOfALifecycleTaintStartsAtTimeAdded(t *testing.T) {

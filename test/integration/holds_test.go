@@ -24,9 +24,7 @@ func (c *cluster) threeZones() (nodes []*kubelet.Kubelet) {
 	for _, zone := range []string{"a", "b", "c"} {
 		nodes = append(nodes, c.addNodes(zone, 3)...)
 	}
-	for _, k := range nodes {
-		c.addPod(k.Name(), k.Name(), objects.TolerateDownNode(0)...)
-	}
+	c.addPodEach(0, nodes...)
 	return nodes
 }
 
@@ -62,18 +60,31 @@ func labelled(pod *corev1.Pod) *corev1.Pod {
 
 func TestMassSilenceHoldsSurvivesARestartAndExpires(t *testing.T) {
 	t.Parallel()
-	t.Run("cold", func(t *testing.T) { massSilenceAcrossARestart(t, false) })
-	t.Run("without an election", func(t *testing.T) { massSilenceAcrossARestart(t, false, noElection) })
-	t.Run("warm", func(t *testing.T) { massSilenceAcrossARestart(t, true) })
+	for name, scenario := range map[string]restart{
+		"cold":                {},
+		"without an election": {flags: []string{noElection}},
+		"warm":                {warm: true},
+		"first read denied":   {denied: true},
+	} {
+		t.Run(name, func(t *testing.T) { massSilenceAcrossARestart(t, scenario) })
+	}
 }
 
-func massSilenceAcrossARestart(t *testing.T, warm bool, flags ...string) {
+type restart struct {
+	flags []string
+	// warm has a standby take over.
+	warm bool
+	// denied refuses the successor's first read of the status record, as an API server that has just started may.
+	denied bool
+}
+
+func massSilenceAcrossARestart(t *testing.T, scenario restart) {
 	const hold = 20 * time.Second
 	c := newCluster(t)
 	nodes, port := c.threeZones(), c.newPortClient()
-	flags = append(flags, holdAtSixTenths, "--mass-silence-hold="+hold.String())
+	flags := append([]string{holdAtSixTenths, "--mass-silence-hold=" + hold.String()}, scenario.flags...)
 	first := c.startManager(append(flags, port.flag())...)
-	if warm {
+	if scenario.warm {
 		c.startStandby(flags...)
 	}
 	c.awaitAdmitted(nodes...)
@@ -89,7 +100,12 @@ func massSilenceAcrossARestart(t *testing.T, warm bool, flags ...string) {
 	// By now a cold process would take these nodes for long dead, were it not for the record.
 	sleepUntil(silenced, 3*grace)
 	first.terminate()
-	if !warm {
+	switch {
+	case scenario.denied:
+		via := c.newProxy()
+		via.Refuse(firstOf(proxy.All(statusRecord, proxy.Verb("get"))), http.StatusForbidden)
+		c.launchManager(via, flags...).awaitRequest(answeredWith(http.StatusForbidden))
+	case !scenario.warm:
 		c.startManager(flags...)
 	}
 
@@ -176,10 +192,8 @@ func TestPauseExpiresAndOverdueNodesGoOneByOne(t *testing.T) {
 	const tolerated, length = 12, 18 * time.Second
 	c := newCluster(t)
 	nodes := c.addNodes("a", 5)
-	for _, k := range nodes[:2] {
-		c.addPod(k.Name(), k.Name(), objects.TolerateDownNode(tolerated)...)
-	}
-	c.startManager("--node-eviction-rate=0.5")
+	c.addPodEach(tolerated, nodes[:2]...)
+	manager := c.startManager(slowRate)
 	setReady(false, nodes[:2]...)
 	c.nodes.ever("a-0", objects.HasNoExecute)
 	c.nodes.ever("a-1", objects.HasNoExecute)
@@ -191,7 +205,8 @@ func TestPauseExpiresAndOverdueNodesGoOneByOne(t *testing.T) {
 		first, second = second, first
 	}
 	notBefore(t, "the first eviction", first, paused, length+2*renewInterval)
-	notBefore(t, "the second eviction", second, paused, length+2*renewInterval+2*time.Second)
+	// The first one may be seen late, so count from when it was sent.
+	notBefore(t, "the second eviction", second, manager.awaitRequest(podDeletes).At, slowInterval)
 }
 
 func TestMalformedPauseRecordIsReportedAndStopsNothing(t *testing.T) {
@@ -251,4 +266,34 @@ func TestBudgetWaitHoldsSurvivesFailoverAndExpires(t *testing.T) {
 	notBefore(t, "the deletion", deleted.At, tainted, wait)
 	notAfter(t, "the deletion", deleted.At, tainted, wait+time.Second+slack)
 	expectEqual(t, "reason", "DeletionByTaintManager", objects.PodCondition(deleted.Object, corev1.DisruptionTarget).Reason)
+}
+
+func TestBudgetWaitCountsNoTimeSpentPaused(t *testing.T) {
+	const tolerated, wait = 6, 4 * time.Second
+	c := newCluster(t)
+	nodes := c.addNodes("a", 3)
+	names := []string{"a-0", "a-1"}
+	for _, name := range names {
+		c.createPod(labelled(objects.Pod(name, name, objects.Tolerate("", tolerated))))
+		c.protect(name)
+	}
+	manager := c.startManager("--disruption-budget-wait=" + wait.String())
+	c.awaitAdmitted(nodes...)
+	nodes[0].SetReady(false)
+	c.addTaint("a-1", maintenanceTaint)
+	tainted := c.awaitNoExecute(nodes[:2]...)[1]
+	c.succeed("pause", "--for=1h", "--reason=test")
+	sleepUntil(tainted, tolerated*time.Second+rounding+wait+time.Second)
+
+	resumed := time.Now()
+	c.succeed("resume")
+
+	for _, name := range names {
+		deleted := c.pods.ever(name, objects.Terminating).At
+		notBefore(t, "the deletion of "+name, deleted, resumed, wait)
+		notAfter(t, "the deletion of "+name, deleted, resumed, 2*renewInterval+wait+rounding+slack)
+		if manager.proxy.Count(proxy.All(proxy.Resource("pods/eviction"), proxy.Name(name))) == 0 {
+			t.Errorf("the budget of %s was never asked", name)
+		}
+	}
 }

@@ -171,3 +171,50 @@ func TestParityForeignTaintCountsFromFirstSight(t *testing.T) {
 
 	c.expectEviction("pod", subject.firstSight(), 3*time.Second)
 }
+
+func TestParityRewritingAForeignTaintDoesNotRestartItsCount(t *testing.T) {
+	const tolerated, period = 8 * time.Second, 3 * time.Second
+	c := newCluster(t)
+	rewrites := map[string]func(*corev1.Taint){
+		"time-added": func(taint *corev1.Taint) { taint.TimeAdded = new(metav1.Now()) },
+		"value":      func(taint *corev1.Taint) { taint.Value += "-again" },
+	}
+	c.startSubject()
+	for name := range rewrites {
+		c.awaitAdmitted(c.addNode(name))
+		c.addPod(name, name, objects.Tolerate(maintenance, int64(tolerated.Seconds())))
+	}
+
+	began := time.Now()
+	for name := range rewrites {
+		c.addTaint(name, maintenanceTaint)
+	}
+	for after := period; after < tolerated; after += period {
+		sleepUntil(began, after)
+		for name, rewrite := range rewrites {
+			c.updateNode(name, func(node *corev1.Node) { rewrite(&node.Spec.Taints[0]) })
+		}
+	}
+
+	for name := range rewrites {
+		c.expectEviction(name, began, tolerated)
+	}
+}
+
+func TestParityTerminatingPodGetsTheConditionAtItsDeadline(t *testing.T) {
+	c := newCluster(t)
+	live, dead := c.addNode("live"), c.addNode("dead")
+	c.addPod("pod", "dead", objects.TolerateDownNode(2)...)
+	c.startSubject()
+	c.awaitAdmitted(live, dead)
+
+	last := dead.Silence()
+	c.terminatePod("pod")
+
+	targeted := c.pods.ever("pod", func(pod *corev1.Pod) bool {
+		return objects.PodCondition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue
+	})
+	notBefore(t, "the condition", targeted.At, last.Sent, grace+2*time.Second)
+	notAfter(t, "the condition", targeted.At, last.Sent, grace+2*time.Second+rounding+slack)
+	expectEqual(t, "reason", "DeletionByTaintManager", objects.PodCondition(targeted.Object, corev1.DisruptionTarget).Reason)
+}

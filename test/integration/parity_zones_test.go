@@ -61,6 +61,14 @@ func (c *cluster) failBeforeStart(kubelets ...*kubelet.Kubelet) {
 	}
 }
 
+// excludeFromDisruption leaves nodes out of their zones' counts.
+func (c *cluster) excludeFromDisruption(kubelets ...*kubelet.Kubelet) {
+	c.t.Helper()
+	for _, k := range kubelets {
+		c.updateNode(k.Name(), func(node *corev1.Node) { node.Labels["node.kubernetes.io/exclude-disruption"] = "" })
+	}
+}
+
 // startOver removes the nodes' taints by hand, and returns a time before that. Stock may let
 // a taint slip before it has judged a zone, so its brakes show only from a second round on.
 func (c *cluster) startOver(kubelets ...*kubelet.Kubelet) time.Time {
@@ -155,9 +163,7 @@ func TestParityExcludedNodesAreNotCountedButAreTainted(t *testing.T) {
 	c := newCluster(t)
 	// Counted, four unhealthy nodes of five would stop all tainting in this zone.
 	nodes := c.addNodes("a", 5)
-	for _, k := range nodes[:3] {
-		c.updateNode(k.Name(), func(node *corev1.Node) { node.Labels["node.kubernetes.io/exclude-disruption"] = "" })
-	}
+	c.excludeFromDisruption(nodes[:3]...)
 	c.failBeforeStart(nodes[:4]...)
 
 	subject := c.startSubject(slowRate)

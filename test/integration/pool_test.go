@@ -18,6 +18,8 @@ import (
 // wipedPrefixes are the etcd keys of all that a test may leave in a control plane that is used again.
 var wipedPrefixes = []string{
 	"/registry/validatingwebhookconfigurations/",
+	"/registry/validatingadmissionpolicybindings/",
+	"/registry/validatingadmissionpolicies/",
 	"/registry/poddisruptionbudgets/",
 	"/registry/events/",
 	"/registry/configmaps/kube-system/node-lifecycle-manager",

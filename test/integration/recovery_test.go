@@ -143,7 +143,9 @@ func TestRefusedWritesAreTriedUntilTheyLand(t *testing.T) {
 }
 
 func TestRequestThatIsNeverAnsweredTimesOutAndIsTriedAgain(t *testing.T) {
-	c := newCluster(t)
+	// The API server allows a request a minute.
+	const allowed, timeout = time.Minute, 65 * time.Second
+	c := openCluster(t)
 	live, dead := c.addNode("live"), c.addNode("dead")
 	c.addPod("marked", "dead")
 	c.addPod("evicted", "live")
@@ -154,7 +156,16 @@ func TestRequestThatIsNeverAnsweredTimesOutAndIsTriedAgain(t *testing.T) {
 
 	dead.Silence()
 	c.addTaint("live", maintenanceTaint)
+	// Only now, so that the timeouts run while this test waits for its turn.
+	t.Parallel()
 
+	for _, write := range []proxy.Match{podDeletes, nodeStatusWrites} {
+		first := manager.awaitRequest(write).At
+		sleepUntil(first, allowed)
+		retried := manager.awaitRequest(proxy.All(write, answered)).At
+		notBefore(t, "the second try", retried, first, allowed)
+		notAfter(t, "the second try", retried, first, timeout+maxBackoff)
+	}
 	c.pods.ever("marked", objects.PodNotReady)
 	c.pods.ever("evicted", objects.Terminating)
 	expectEqual(t, "unanswered writes", 2, manager.proxy.Count(proxy.All(proxy.Writes, proxy.Resource("nodes/status", "pods"), proxy.Not(answered))))

@@ -10,6 +10,8 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
+const statusRecordName = "node-lifecycle-manager-status"
+
 // The kinds of request that tests watch for or break.
 var (
 	nodeStatusWrites = proxy.All(proxy.Writes, proxy.Resource("nodes/status"))
@@ -17,6 +19,8 @@ var (
 	podStatusWrites  = proxy.All(proxy.Writes, proxy.Resource("pods/status"))
 	podDeletes       = proxy.All(proxy.Verb("delete"), proxy.Resource("pods"))
 	nodeLeases       = proxy.All(proxy.Resource("leases"), proxy.Namespace(corev1.NamespaceNodeLease))
+	leaseLists       = proxy.All(nodeLeases, proxy.Verb("list"))
+	statusRecord     = proxy.All(proxy.Resource("configmaps"), proxy.Name(statusRecordName))
 	election         = proxy.All(proxy.Resource("leases"), proxy.Namespace(metav1.NamespaceSystem))
 	electionWrites   = proxy.All(election, proxy.Writes)
 	// leaderWrites are the writes that only a leader may make.
@@ -30,6 +34,16 @@ func sentSince(since time.Time) proxy.Match {
 func answered(r proxy.Request) bool { return r.Status != 0 }
 
 func succeeded(r proxy.Request) bool { return r.Status/100 == 2 }
+
+func answeredWith(status int) proxy.Match {
+	return func(r proxy.Request) bool { return r.Status == status }
+}
+
+// everyOther matches the first request that match does, the third, and so on.
+func everyOther(match proxy.Match) proxy.Match {
+	var seen atomic.Int64
+	return func(r proxy.Request) bool { return match(r) && seen.Add(1)%2 == 1 }
+}
 
 // firstOf matches only the first request that match does.
 func firstOf(match proxy.Match) proxy.Match {

@@ -2,12 +2,15 @@ package integration
 
 import (
 	"encoding/json"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
@@ -72,6 +75,19 @@ func (c *cluster) awaitStatus(name, statement string, holds func(reportedNode) b
 		return false
 	})
 	return r
+}
+
+// awaitOverview waits until the text of status mentions all parts.
+func (c *cluster) awaitOverview(parts ...string) {
+	c.t.Helper()
+	text := c.succeed("status")
+	missing := func(part string) bool { return !strings.Contains(text, part) }
+	for began := time.Now(); slices.ContainsFunc(parts, missing); text = c.succeed("status") {
+		if time.Since(began) > patience {
+			c.t.Fatalf("after %s, status still lacks some of %q:\n%s", patience, parts, text)
+		}
+		time.Sleep(monitorPeriod)
+	}
 }
 
 // expectHeld waits for status to name a cause, and for the one event that does.
@@ -182,4 +198,109 @@ func TestStatusShowsAWriteThatKeepsFailing(t *testing.T) {
 	manager.proxy.Refuse(proxy.Verb("delete"), 500)
 	silence(nodes[0])
 	c.awaitStatus("a-0", "has a failing request", func(n reportedNode) bool { return n.Failure != "" && strings.HasPrefix(n.Next, "evict") })
+}
+
+func TestStatusListsAReadyNodeThatIsStillOutOfService(t *testing.T) {
+	const gauge = "node_lifecycle_manager_out_of_service_ready_nodes "
+	c := newCluster(t)
+	nodes, port := c.addNodes("a", 3), c.newPortClient()
+	c.startManager(port.flag())
+	c.awaitAdmitted(nodes...)
+	nodes[0].Silence()
+	c.nodes.ever("a-0", objects.Unknown)
+	c.addTaint("a-0", corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: noExecute})
+	c.expectMetric(port, gauge+"0")
+
+	nodes[0].Resume()
+	c.nodes.becomes("a-0", hasOnlyTaints(corev1.TaintNodeOutOfService+":NoExecute"))
+	c.expectMetric(port, gauge+"1")
+	c.awaitOverview("a-0", "True", "out-of-service")
+
+	c.removeTaints("a-0")
+	c.expectMetric(port, gauge+"0")
+	c.awaitOverview("No node is in trouble")
+}
+
+func TestStatusListsPodsThatAreStuckTerminatingOnADeadNode(t *testing.T) {
+	const gauge = "node_lifecycle_manager_stuck_terminating_pods "
+	c := newCluster(t)
+	nodes, port := c.addNodes("a", 3), c.newPortClient()
+	c.addPod("one", "a-0", objects.TolerateDownNode(0)...)
+	c.addPod("two", "a-0", objects.TolerateDownNode(0)...)
+	c.addPod("not-due", "a-0")
+	c.startManager(port.flag())
+
+	nodes[0].Silence()
+	c.awaitOverview("a-0", "stuck Terminating")
+	c.expectMetric(port, gauge+"2")
+
+	nodes[0].Resume()
+	c.expectMetric(port, gauge+"0")
+	c.awaitOverview("No node is in trouble")
+}
+
+func TestStatusSaysAtLeastOfASilenceThatBeganBeforeTheManager(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes("a", 3)
+	before, after := c.addNode("before"), c.addNode("after")
+	before.Silence()
+	c.startManager()
+	c.nodes.ever("before", objects.Unknown)
+	after.Silence()
+	c.awaitStatus("after", "is silent", func(n reportedNode) bool { return strings.Contains(n.Saw, "silent") })
+
+	expectMentions(t, c.succeed("status", "before"), "not heard for at least")
+	if text := c.succeed("status", "after"); !strings.Contains(text, "not heard for") || strings.Contains(text, "not heard for at least") {
+		t.Errorf("want the exact length of a silence whose start was seen:\n%s", text)
+	}
+}
+
+func TestStatusGivesCauseAndCureOfAnUnwritableRecord(t *testing.T) {
+	t.Parallel()
+	for name, scenario := range map[string]struct {
+		fault    fault
+		mentions []string
+	}{
+		"immutable": {immutableRecord, []string{"immutable", "delete configmap", statusRecordName}},
+		"denied by a webhook": {func(m *controller) func() {
+			m.c.patchStatusRecord(`{"metadata":{"labels":{"` + coveredLabel + `":""}}}`)
+			return m.c.addWebhook(webhook{resources: []string{"configmaps"}, answer: denying(http.StatusForbidden, denial)})
+		}, []string{denial, webhookName, "exempt it"}},
+		"forbidden": {func(m *controller) func() {
+			return m.proxy.Refuse(proxy.All(statusRecord, proxy.Writes), http.StatusForbidden)
+		}, []string{"refused by the fault proxy", "rbac.yaml"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			nodes := c.addNodes("a", 3)
+			manager := c.startManager()
+			c.awaitOverview("No node is in trouble")
+			cure := scenario.fault(manager)
+
+			last := nodes[0].Silence()
+			onTime(t, "the taint", c.awaitNoExecute(nodes[0])[0], last.Sent, grace)
+			c.awaitOverview(scenario.mentions...)
+
+			cure()
+			eventually(t, "status is current, and warns of nothing", func() bool {
+				time.Sleep(monitorPeriod)
+				r := c.status()
+				return len(r.Nodes) == 1 && len(r.Warnings) == 0
+			})
+		})
+	}
+}
+
+func immutableRecord(m *controller) (cure func()) {
+	c := m.c
+	c.patchStatusRecord(`{"immutable":true}`)
+	return func() {
+		must(c.t, c.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Delete(c.ctx, statusRecordName, metav1.DeleteOptions{}))
+	}
+}
+
+func (c *cluster) patchStatusRecord(patch string) {
+	c.t.Helper()
+	_, err := c.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Patch(c.ctx, statusRecordName, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	must(c.t, err)
 }

@@ -22,6 +22,17 @@ func silenceInTurn(kubelets ...*kubelet.Kubelet) {
 	}
 }
 
+// expectBraked waits until silent nodes are found, and fails the test if that cost any pod or brought a NoExecute taint.
+func (c *cluster) expectBraked(silent ...*kubelet.Kubelet) {
+	c.t.Helper()
+	for _, k := range silent {
+		c.nodes.ever(k.Name(), objects.HasTaint(unreachable, noSchedule))
+	}
+	time.Sleep(quiet)
+	c.nodes.never(anyName, objects.HasNoExecute)
+	c.pods.never(anyName, objects.Terminating)
+}
+
 func TestFirstVictimOfAnOutageDoesNotSlipPastTheBrakes(t *testing.T) {
 	t.Parallel()
 	for name, scenario := range map[string]struct {
@@ -38,20 +49,13 @@ func TestFirstVictimOfAnOutageDoesNotSlipPastTheBrakes(t *testing.T) {
 			for _, zone := range []string{"a", "b"}[:scenario.zones] {
 				victims = append(victims, c.addNodes(zone, 5)[:scenario.silentPerZone]...)
 			}
-			for _, k := range victims {
-				c.addPod("on-"+k.Name(), k.Name(), objects.TolerateDownNode(0)...)
-			}
+			c.addPodEach(0, victims...)
 			c.startManager("--node-monitor-grace-period=" + scenario.grace)
 			c.awaitAdmitted(victims...)
 
 			silenceInTurn(victims...)
 
-			for _, k := range victims {
-				c.nodes.ever(k.Name(), objects.HasTaint(unreachable, noSchedule))
-			}
-			time.Sleep(quiet)
-			c.nodes.never(anyName, objects.HasNoExecute)
-			c.pods.never(anyName, objects.Terminating)
+			c.expectBraked(victims...)
 		})
 	}
 }
@@ -178,4 +182,40 @@ func TestNodeThatChangesZoneWhileQueuedFollowsItsNewZone(t *testing.T) {
 	sleepUntil(first, 4*time.Second+quiet)
 	c.expectNoNoExecute(slow[1])
 	c.expectNoNoExecute(disrupted...)
+}
+
+func TestSilenceOfAllNodesEvictsNothingThoughAllAreExcluded(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.addNodes("a", 4)
+	c.excludeFromDisruption(nodes...)
+	c.addPodEach(0, nodes...)
+	c.startManager()
+	c.awaitAdmitted(nodes...)
+
+	silenceInTurn(nodes...)
+
+	c.expectBraked(nodes...)
+}
+
+func TestZoneThatReturnsLaterFromATotalOutageKeepsItsPods(t *testing.T) {
+	const longGrace = 8 * time.Second
+	c := newCluster(t)
+	first, second := c.addNodes("a", 2), c.addNodes("b", 3)
+	all, returns := slices.Concat(first, second), second[1:]
+	c.addPodEach(0, second...)
+	c.startManager("--node-monitor-grace-period=" + longGrace.String())
+	c.awaitAdmitted(all...)
+	silence(all...)
+	c.expectBraked(all...)
+
+	left := time.Now()
+	each(first, (*kubelet.Kubelet).Resume)
+	sleepUntil(left, longGrace/2)
+	each(returns, (*kubelet.Kubelet).Resume)
+
+	c.expectEviction("b-0", left, longGrace)
+	c.expectNoNoExecute(slices.Concat(first, returns)...)
+	for _, k := range returns {
+		c.pods.never(k.Name(), objects.Terminating)
+	}
 }
