@@ -27,6 +27,10 @@ func (p *Proxy) Refuse(match Match, status int) (end func()) {
 	refusal := apierrors.NewGenericServerResponse(status, "", schema.GroupResource{}, "", "", 0, false).ErrStatus
 	refusal.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
 	refusal.Message = "refused by the fault proxy"
+	if status == http.StatusTooManyRequests {
+		// client-go takes the delay from a Status if there is one, so an API server puts it there too.
+		refusal.Details = &metav1.StatusDetails{RetryAfterSeconds: 1}
+	}
 	return p.add(&fault{match: match, intercept: func(w http.ResponseWriter, _ *http.Request, _ <-chan struct{}) bool {
 		w.Header().Set("Content-Type", "application/json")
 		if status == http.StatusTooManyRequests {
