@@ -145,7 +145,8 @@ func TestTaintingResumesAfterAFullDisruptionAtARateOfOne(t *testing.T) {
 	recovered := time.Now()
 	nodes[0].SetReady(true)
 
-	expectPaced(t, "taint", c.awaitNoExecuteSince(recovered, nodes[1:]...), recovered, time.Second)
+	// The nodes that are still down get a new grace period first.
+	expectPaced(t, "taint", c.awaitNoExecuteSince(recovered, nodes[1:]...), recovered.Add(grace), time.Second)
 }
 
 func TestRateOfZeroMeansNoNoExecuteTaints(t *testing.T) {
