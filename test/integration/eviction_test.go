@@ -117,7 +117,8 @@ func TestNodeThatReturnsByWayOfNotReadyKeepsItsPatientPods(t *testing.T) {
 	patient := []corev1.Toleration{objects.Tolerate(unreachable, 3600), objects.Tolerate(notReady, 5)}
 	c.addPod("spared", "recovers", patient...)
 	c.addPod("patient", "lingers", patient...)
-	c.addPod("even", "lingers", objects.TolerateDownNode(8)...)
+	// Its deadline lies beyond the first two renewal intervals of the successor.
+	c.addPod("even", "lingers", objects.TolerateDownNode(11)...)
 	first := c.startManager()
 	c.awaitAdmitted(recovers, lingers)
 	recovers.Silence()
@@ -134,7 +135,7 @@ func TestNodeThatReturnsByWayOfNotReadyKeepsItsPatientPods(t *testing.T) {
 	c.startManager()
 	recovers.SetReady(true)
 
-	c.expectEviction("even", last.Sent, grace+8*time.Second)
+	c.expectEviction("even", last.Sent, grace+11*time.Second)
 	c.expectEviction("patient", returned, 5*time.Second)
 	c.pods.never("spared", objects.Terminating)
 }
