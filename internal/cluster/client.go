@@ -62,6 +62,10 @@ func (c *Client) Get(resource Resource) *rest.Request {
 // RetryAfter returns how long an answer asks us to wait, up to a minute; 0 if it does not.
 func RetryAfter(err error) time.Duration {
 	seconds, _ := apierrors.SuggestsClientDelay(err)
+	if apierrors.IsTooManyRequests(err) {
+		// client-go drops the header where a proxy answers with a Status of its own.
+		seconds = max(seconds, 1)
+	}
 	return time.Duration(min(seconds, 60)) * time.Second
 }
 

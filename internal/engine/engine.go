@@ -99,6 +99,8 @@ func New(settings Settings, log klog.Logger, now time.Time) *Engine {
 	for class, count := range slotCounts {
 		e.slots[class] = slots.NewPool(count)
 	}
+	// A request that hangs keeps its seat in the API server, where our priority level may have under 50.
+	e.slots[PodRemoval] = e.slots[PodReadiness]
 	e.refreshGates()
 	return e
 }

@@ -1,12 +1,14 @@
 package nodelifecycle
 
 import (
+	"errors"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 )
 
 const failureLogPeriod = 10 * time.Second
@@ -87,7 +89,7 @@ func (f *failureLog) note(log klog.Logger, result action.Result, now time.Time) 
 	case now.Sub(f.logged[kind]) < failureLogPeriod:
 		f.skipped[kind]++
 	default:
-		about(log, result.Request).Error(result.Err, "A write failed", "action", kind, "unloggedFailures", f.skipped[kind])
+		about(log, result.Request).Error(errors.New(plain.Text(result.Err.Error())), "A write failed", "action", kind, "unloggedFailures", f.skipped[kind])
 		f.logged[kind], f.skipped[kind] = now, 0
 	}
 }
