@@ -52,11 +52,12 @@ spec:
       timeoutSeconds: 15
     volumeMounts:
     - name: kubeconfig
-      mountPath: /etc/kubernetes
+      mountPath: /etc/kubernetes/controller-manager.conf
       readOnly: true
   volumes:
-  # The folder, because a mount of the file alone never shows a renewal made by rename.
+  # Never all of /etc/kubernetes, which holds admin.conf and the CA's key. When a mounted file is
+  # replaced by rename, the manager hands over and exits, and the kubelet mounts the new one.
   - name: kubeconfig
     hostPath:
-      path: /etc/kubernetes
-      type: Directory
+      path: /etc/kubernetes/controller-manager.conf
+      type: File

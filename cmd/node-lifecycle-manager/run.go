@@ -79,8 +79,11 @@ func stopOnRenewal(ctx context.Context, baseline credentials.Baseline, stop cont
 	case ctx.Err() != nil:
 	case err != nil:
 		klog.ErrorS(err, "Renewed credentials will not be noticed")
+	case changed.NeedsRemount:
+		klog.InfoS("The mounted kubeconfig was replaced; handing over and exiting, to be started on the new one", "path", changed.Path)
+		stop(nil)
 	default:
-		klog.InfoS("The kubeconfig changed; handing over and restarting", "path", changed)
+		klog.InfoS("The kubeconfig changed; handing over and restarting", "path", changed.Path)
 		stop(errRenewed)
 	}
 }

@@ -32,21 +32,31 @@ func ReadBaseline(paths []string) Baseline {
 	return b
 }
 
+// Change is a renewed kubeconfig.
+type Change struct {
+	Path string
+	// NeedsRemount says that Path still shows the old file, and will until the container is started again.
+	NeedsRemount bool
+}
+
 // AwaitChange returns the first of the kubeconfigs whose content differs from
-// the baseline, and is complete and usable. Other content is logged once and
-// waited out. The only error is that of ctx.
-func (b Baseline) AwaitChange(ctx context.Context) (changed string, err error) {
+// the baseline, and is complete and usable, or whose mount has gone stale. Other
+// content is logged once and waited out. The only error is that of ctx.
+func (b Baseline) AwaitChange(ctx context.Context) (Change, error) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
-			return "", ctx.Err()
+			return Change{}, ctx.Err()
 		case <-ticker.C:
 		}
 		for _, file := range b.files {
 			if file.renewed(klog.FromContext(ctx)) {
-				return file.path, nil
+				return Change{Path: file.path}, nil
+			}
+			if file.needsRemount(klog.FromContext(ctx)) {
+				return Change{Path: file.path, NeedsRemount: true}, nil
 			}
 		}
 	}
@@ -56,14 +66,30 @@ type watchedFile struct {
 	path     string
 	original []byte
 	shape    shape
-	previous []byte // at the last poll
-	reported bool   // previous was logged as unusable
+	mount    *fileMount // nil unless the file is mounted on its own
+	previous []byte     // at the last poll
+	reported bool       // previous was logged as unusable
 }
 
 func watch(path string) *watchedFile {
 	// $KUBECONFIG may name a file that does not exist: that is empty content.
 	content, _ := os.ReadFile(path)
-	return &watchedFile{path: path, original: content, previous: content, shape: shapeOf(path, content)}
+	return &watchedFile{path: path, original: content, previous: content, shape: shapeOf(path, content), mount: mountAt(path)}
+}
+
+func (f *watchedFile) needsRemount(logger klog.Logger) bool {
+	if f.mount == nil {
+		return false
+	}
+	since, detached := f.mount.detached(time.Now())
+	if !detached {
+		return false
+	}
+	if since == 0 {
+		logger.Info("The mounted kubeconfig was replaced or removed on the host; exiting soon", "path", f.path, "within", remountDelay)
+	}
+	// Credentials that have expired are not worth waiting with.
+	return since >= remountDelay || f.shape.admits(f.path, f.original) != nil
 }
 
 func (f *watchedFile) renewed(logger klog.Logger) bool {

@@ -61,8 +61,8 @@ func awaitAfter(t *testing.T, original []byte, change func(path string)) (change
 	result := make(chan error)
 	go func() {
 		got, err := ReadBaseline([]string{path + ".absent", path}).AwaitChange(ctx)
-		if err == nil && got != path {
-			err = errors.New("it named " + got)
+		if err == nil && got != (Change{Path: path}) {
+			err = fmt.Errorf("it returned %+v", got)
 		}
 		result <- err
 	}()
