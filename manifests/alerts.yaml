@@ -8,7 +8,7 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: No node-lifecycle-manager is leading.
-      description: Dead nodes go unnoticed and new nodes stay unschedulable. Read its log and run `node-lifecycle-manager check`.
+      description: Dead nodes go unnoticed and new nodes stay unschedulable. `node-lifecycle-manager status` names the last leader. As root on a control-plane node, read the manager's log and run `node-lifecycle-manager check` with the manager's own kubeconfig and flags.
   - alert: NodeLifecycleManagerReplicaDown
     expr: up{job="node-lifecycle-manager"} == 0
     for: 10m

@@ -10,7 +10,11 @@ func newCheckCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check",
 		Short: "Check, without changing anything, that the cluster suits the given flags",
-		Args:  cobra.NoArgs,
+		Long: `Check, without changing anything, that the cluster suits the given flags.
+
+Give it the manager's own kubeconfig and flags: it tests the permissions and the
+certificate of whoever runs it. Only a finding of "fail" makes it exit non-zero.`,
+		Args: cobra.NoArgs,
 	}
 	flags := addManagerFlags(command.Flags())
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -43,7 +43,7 @@ func newPauseCommand() *cobra.Command {
 func pause(command *cobra.Command, reader *status.Reader, length time.Duration, reason string) error {
 	ctx := command.Context()
 	// Any answer sets the clock, so that the end is right on the cluster's.
-	mayEvict, why := check.BuiltInEviction(ctx, reader.Client)
+	warnings := check.BeyondPause(ctx, reader.Client)
 	wanted := records.Pause{Until: reader.Clock.Now().Add(length + time.Second - 1).Truncate(time.Second), Reason: reason}
 	if _, err := reader.Client.CoreV1().ConfigMaps(reader.Home.Namespace).
 		Apply(ctx, wanted.Record(reader.Home), metav1.ApplyOptions{FieldManager: records.FieldManager, Force: true}); err != nil {
@@ -52,8 +52,8 @@ func pause(command *cobra.Command, reader *status.Reader, length time.Duration, 
 	if _, err := fmt.Fprintf(command.OutOrStdout(), "Paused until %s: no NoExecute taints and no deletions.\n", wanted.Until.UTC().Format(time.RFC3339)); err != nil {
 		return err
 	}
-	if mayEvict {
-		command.PrintErrln("Warning: kube-controller-manager's taint eviction may still be deleting pods from nodes that are already tainted:", plain.Text(why))
+	for _, warning := range warnings {
+		command.PrintErrln("Warning:", plain.Text(warning))
 	}
 	confirm(command, reader, wanted)
 	return nil

@@ -1,12 +1,9 @@
 package check
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"time"
-
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
@@ -14,24 +11,8 @@ import (
 // defaultToleration is what admission gives a pod, and so how long the built-in eviction waits.
 const defaultToleration = 5 * time.Minute
 
-// BuiltInEviction reports whether kube-controller-manager may be deleting pods
-// from tainted nodes. It is false only if that is known not to be so.
-func BuiltInEviction(ctx context.Context, client kubernetes.Interface) (mayBeOn bool, why string) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	server, err := serverVersion(ctx, client)
-	if err != nil {
-		return true, printable(fmt.Sprintf("cannot read the version of Kubernetes: %v", err))
-	}
-	kcms := findControllerManagers(ctx, client, server)
-	if evicting := kcms.where(controllerManager.evicts); len(evicting) > 0 {
-		return true, "taint eviction is on in " + some(evicting)
-	}
-	if kcms.unseen != nil {
-		return true, printable(kcms.unseen.Error())
-	}
-	return false, "no " + kcmName + " evicts"
-}
+var seeBothOff = fmt.Sprintf("See for yourself that --controllers of every %s has -nodelifecycle and, from Kubernetes %s, -%s.",
+	kcmName, separateEvictionSince, taintEvictionController)
 
 func (ms controllerManagers) judgeBuiltIn(opts *options.Options) Finding {
 	on := ms.where(controllerManager.runsNodeLifecycle)
@@ -39,7 +20,7 @@ func (ms controllerManagers) judgeBuiltIn(opts *options.Options) Finding {
 	case len(on) > 0 && !opts.DryRun:
 		return fail("still on in %s", some(on)).remedy("Once node-lifecycle-manager runs, give %s %s.", kcmName, ms.wantedControllers())
 	case ms.unseen != nil:
-		return unknown("%v", ms.unseen).remedy("See for yourself that --controllers of every %s has -nodelifecycle.", kcmName)
+		return unknown("%v", ms.unseen).remedy("%s", seeBothOff)
 	case len(on) > 0:
 		return pass("on in %s, which a dry run does not disturb", some(on))
 	}
@@ -69,21 +50,42 @@ func (ms controllerManagers) judgeOthers() Finding {
 func (ms controllerManagers) judgeEviction(opts *options.Options) Finding {
 	settings := strings.Join(settingsThatDelay(opts), ", ")
 	evicting := ms.where(controllerManager.evicts)
-	switch {
+	switch unsound := ms.where(controllerManager.cannotCancel); {
+	case len(unsound) > 0:
+		return fail("%s", describeUnsound(unsound)).remedy("%s", ms.cureUnsound(opts))
 	case len(evicting) > 0 && settings != "":
 		return fail("on in %s, which defeats %s and `pause`", some(evicting), settings).
 			remedy("Give %s %s, and keep --taint-eviction true.", kcmName, ms.wantedControllers())
 	case !opts.TaintEviction:
 		return ms.judgeSoleEvictor()
 	case ms.unseen != nil && settings != "":
-		return unknown("%v; its taint eviction would defeat %s", ms.unseen, settings).
-			remedy("See for yourself that --controllers of every %s has -nodelifecycle and, from Kubernetes %s, -%s.", kcmName, separateEvictionSince, taintEvictionController)
+		return unknown("%v; its taint eviction would defeat %s", ms.unseen, settings).remedy("%s", seeBothOff)
+	case ms.unseenMayNotCancel():
+		return unknown("%v; from Kubernetes 1.29 to 1.32, with -nodelifecycle alone, it deletes pods from nodes that have recovered", ms.unseen).
+			remedy("%s", seeBothOff)
 	case ms.unseen != nil:
 		return pass("these flags work whether or not %s evicts; `pause` needs it not to", kcmName)
 	case len(evicting) == 0:
 		return pass("only node-lifecycle-manager evicts")
 	}
 	return pass("also on in %s: harmless with these flags, but `pause` cannot stop it", some(evicting))
+}
+
+func describeUnsound(pods []string) string {
+	return fmt.Sprintf("%s runs without the node lifecycle controller in %s: before Kubernetes %s it then deletes pods from nodes that have recovered",
+		taintEvictionController, some(pods), independentEvictionSince)
+}
+
+// cureUnsound takes care that somebody still evicts afterwards.
+func (ms controllerManagers) cureUnsound(opts *options.Options) string {
+	cure := fmt.Sprintf("%s %s.", kcmName, ms.wantedControllers())
+	switch {
+	case opts.DryRun:
+		return "For a dry run, turn the built-in controller on again. Once node-lifecycle-manager runs without --dry-run, give " + cure
+	case !opts.TaintEviction:
+		return "Drop --taint-eviction=false, then give " + cure
+	}
+	return "Give " + cure
 }
 
 // judgeSoleEvictor is for --taint-eviction=false, which counts on kube-controller-manager.

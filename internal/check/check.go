@@ -4,14 +4,11 @@ package check
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/version"
-	apiversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -26,13 +23,18 @@ var (
 )
 
 // Run makes every check once. alsoNeeded are permissions that opts does not imply.
+// Unlike Monitor, it allows for a config that is not the manager's.
 func Run(ctx context.Context, config *rest.Config, opts *options.Options, alsoNeeded ...authorizationv1.ResourceAttributes) Findings {
 	c, err := newChecker(config, opts, alsoNeeded)
 	if err != nil {
 		return Findings{{Check: "api-server", Result: Fail, Detail: err.Error(), Remedy: "Repair the kubeconfig."}}
 	}
-	findings, _ := c.run(ctx)
-	return findings
+	findings, answered := c.run(ctx)
+	if !answered {
+		return findings
+	}
+	findings.advise("lease-durations", c.checkLeaseDurations(ctx))
+	return c.allowForCaller(ctx, findings)
 }
 
 type checker struct {
@@ -58,35 +60,29 @@ func (c *checker) run(ctx context.Context) (findings Findings, answered bool) {
 	if err == nil {
 		kcms = findControllerManagers(ctx, c.client, server)
 	}
-	add := func(name string, f Finding) {
-		f.Check = name
-		findings = append(findings, f)
-	}
 	ask := func(name string, check func() Finding) {
 		if err != nil {
-			add(name, unknown("not checked").remedy("Reach the API server first."))
+			findings.add(name, unknown("not checked").remedy("Reach the API server first."))
 			return
 		}
-		add(name, check())
+		findings.add(name, check())
 	}
-	add("api-server", judgeServer(c.config.Host, server, err))
-	ask("permissions", func() Finding { return c.permissions.get(ctx, c.checkPermissions) })
+	findings.add("api-server", judgeServer(c.config.Host, server, err))
+	ask(permissionsCheck, func() Finding { return c.permissions.get(ctx, c.checkPermissions) })
 	ask("built-in-controller", func() Finding { return kcms.judgeBuiltIn(c.opts) })
 	ask("other-controllers", kcms.judgeOthers)
 	ask("taint-eviction", func() Finding { return kcms.judgeEviction(c.opts) })
-	ask("kubelet-heartbeats", func() Finding { return c.heartbeats.get(ctx, c.checkHeartbeats) })
-	add(certificateCheck, checkCertificate(c.config, time.Now()))
+	ask(heartbeatsCheck, func() Finding { return c.heartbeats.get(ctx, c.checkHeartbeats) })
+	findings.add(certificateCheck, checkCertificate(c.config, time.Now()))
+	findings.advise("tuned-flags", kcms.judgeTuning(c.opts))
+	findings.advise("grace-period", judgeGrace(c.opts.NodeMonitorGracePeriod))
 	return findings, err == nil
 }
 
 func serverVersion(ctx context.Context, client kubernetes.Interface) (*version.Version, error) {
-	body, err := client.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
+	info, err := client.Discovery().ServerVersionWithContext(ctx)
 	if err != nil {
 		return nil, err
-	}
-	var info apiversion.Info
-	if err := json.Unmarshal(body, &info); err != nil {
-		return nil, fmt.Errorf("reading /version: %w", err)
 	}
 	return version.ParseGeneric(info.GitVersion)
 }

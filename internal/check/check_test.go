@@ -51,7 +51,7 @@ func TestControllerManagerFlags(t *testing.T) {
 		{"v1.37.2", "$KCM_ARGS", "unknown unknown unknown unknown"},
 		{"latest", "--controllers=*,-nodelifecycle", "pass pass fail pass"},
 		{"v1.33.4", "--controllers=*,-nodelifecycle --feature-gates=SeparateTaintEvictionController=false", "pass pass pass fail"},
-		{"v1.32.3@sha256:1234", "--controllers=*,-nodelifecycle", "pass pass pass fail"},
+		{"v1.32.3@sha256:1234", "--controllers=*,-nodelifecycle", "pass pass fail fail"},
 		{"v1.29.4", "--controllers=*,-taint-eviction-controller", "fail pass pass fail"},
 		{"v1.25.3", "--controllers=*", "fail pass fail pass"},
 		{"v1.25.3", "--controllers=*,-nodelifecycle,-taint-eviction-controller", "pass fail pass fail"},

@@ -4,19 +4,21 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 )
 
 // Result is the outcome of one check.
 type Result string
 
-// Unknown means that the API does not show the answer. It is no failure.
+// Unknown means that the API does not show the answer, and Warn that what it
+// shows may be intended. Neither is a failure.
 const (
 	Pass    Result = "pass"
 	Fail    Result = "fail"
 	Unknown Result = "unknown"
+	Warn    Result = "warn"
 )
 
 // Finding is what one check saw, and what to do unless it passed.
@@ -27,8 +29,20 @@ type Finding struct {
 	Remedy string
 }
 
-// Findings has one Finding for each check.
+// Findings has one Finding for each check, and one for each warning.
 type Findings []Finding
+
+func (fs *Findings) add(check string, f Finding) {
+	f.Check = check
+	*fs = append(*fs, f)
+}
+
+// advise adds a finding only if it warns: no warning is not the proof that a pass would claim.
+func (fs *Findings) advise(check string, f Finding) {
+	if f.Result == Warn {
+		fs.add(check, f)
+	}
+}
 
 // Failed reports whether any check failed.
 func (fs Findings) Failed() bool {
@@ -40,21 +54,13 @@ func (fs Findings) Print(w io.Writer) error {
 	const row = "%-8s %-20s %s\n"
 	var out strings.Builder
 	for _, f := range fs {
-		fmt.Fprintf(&out, row, f.Result, f.Check, printable(f.Detail))
+		fmt.Fprintf(&out, row, f.Result, f.Check, plain.Text(f.Detail))
 		if f.Remedy != "" {
-			fmt.Fprintf(&out, row, "", "", "Remedy: "+printable(f.Remedy))
+			fmt.Fprintf(&out, row, "", "", "Remedy: "+plain.Text(f.Remedy))
 		}
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
-}
-
-// printable keeps text from the cluster from steering the terminal.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }
 
 func pass(format string, args ...any) Finding {
@@ -63,6 +69,10 @@ func pass(format string, args ...any) Finding {
 
 func fail(format string, args ...any) Finding {
 	return Finding{Result: Fail, Detail: fmt.Sprintf(format, args...)}
+}
+
+func warn(format string, args ...any) Finding {
+	return Finding{Result: Warn, Detail: fmt.Sprintf(format, args...)}
 }
 
 func unknown(format string, args ...any) Finding {
@@ -74,11 +84,12 @@ func (f Finding) remedy(format string, args ...any) Finding {
 	return f
 }
 
+const mostExamples = 3
+
 // some names the first few of a list that may be as long as the cluster is large.
 func some(names []string) string {
-	const most = 3
-	if len(names) <= most {
+	if len(names) <= mostExamples {
 		return strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:mostExamples], ", "), len(names)-mostExamples)
 }

@@ -4,16 +4,53 @@ import (
 	"context"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 )
 
 const (
+	heartbeatsCheck  = "kubelet-heartbeats"
 	renewalsPerLease = 4
 	renewalJitter    = 1.04
 	leasesPerPage    = 500
+
+	// deadConnection is how long a kubelet keeps an HTTP/2 connection that has died
+	// silently: 30 s without a frame, then 15 s for an answer to its ping.
+	deadConnection = 45 * time.Second
+	advisedGrace   = 50 * time.Second
 )
+
+// judgeGrace only warns: people trade this risk for speed, or shorten their kubelets' timeouts.
+func judgeGrace(grace time.Duration) Finding {
+	if grace > deadConnection {
+		return pass("%v outlasts a dead connection", grace)
+	}
+	return warn("a kubelet may take %v to drop a dead HTTP/2 connection, so with %v the loss of an API server or load balancer can get healthy nodes marked", deadConnection, grace).
+		remedy("Raise --node-monitor-grace-period to %v, unless finding dead nodes sooner is worth that.", advisedGrace)
+}
+
+// declaredInterval is how often a Lease says that it is renewed, or 0.
+func declaredInterval(lease *coordinationv1.Lease) time.Duration {
+	return time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second / renewalsPerLease
+}
+
+// eachLease visits the nodes' Leases, and returns the version of the list.
+func (c *checker) eachLease(ctx context.Context, visit func(*coordinationv1.Lease)) (resourceVersion string, err error) {
+	for page := (metav1.ListOptions{Limit: leasesPerPage}); ; {
+		leases, err := c.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, page)
+		if err != nil {
+			return "", err
+		}
+		for i := range leases.Items {
+			visit(&leases.Items[i])
+		}
+		if page.Continue = leases.Continue; page.Continue == "" {
+			return leases.ResourceVersion, nil
+		}
+	}
+}
 
 // checkHeartbeats fails if a single lost renewal would get a live node marked.
 // It goes by what Leases declare: their timestamps are on the nodes' clocks.
@@ -23,28 +60,22 @@ func (c *checker) checkHeartbeats(ctx context.Context) Finding {
 		slowest time.Duration
 		tooSlow []string
 	)
-	for page := (metav1.ListOptions{Limit: leasesPerPage}); ; {
-		leases, err := c.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, page)
-		if err != nil {
-			return unknown("cannot list the nodes' Leases: %v", err).remedy(applyRBAC)
+	_, err := c.eachLease(ctx, func(lease *coordinationv1.Lease) {
+		interval := declaredInterval(lease)
+		slowest = max(slowest, interval)
+		if 2*renewalJitter*interval.Seconds() >= grace.Seconds() {
+			tooSlow = append(tooSlow, lease.Name)
 		}
-		for _, lease := range leases.Items {
-			interval := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second / renewalsPerLease
-			slowest = max(slowest, interval)
-			if 2*renewalJitter*interval.Seconds() >= grace.Seconds() {
-				tooSlow = append(tooSlow, lease.Name)
-			}
-		}
-		if page.Continue = leases.Continue; page.Continue == "" {
-			break
-		}
-	}
+	})
 	switch {
+	case err != nil:
+		return unknown("cannot list the nodes' Leases: %v", err).remedy(applyRBAC)
 	case slowest == 0:
 		return unknown("no node has a Lease with a duration").remedy("Check again once a node has joined.")
 	case len(tooSlow) > 0:
 		return fail("one lost renewal would outlast the grace period of %v on %s; the slowest renews every %v", grace, some(tooSlow), slowest).
-			remedy("Raise --node-monitor-grace-period to %v, or lower nodeLeaseDurationSeconds on those kubelets.", renewalsPerLease*slowest)
+			remedy("Raise --node-monitor-grace-period to %v, or lower nodeLeaseDurationSeconds on those kubelets. %s",
+				max(renewalsPerLease*slowest, advisedGrace), staleDurationCure)
 	}
 	return pass("the slowest kubelet renews every %v; the grace period is %v", slowest, grace)
 }

@@ -1,8 +1,8 @@
 package check
 
 import (
+	"cmp"
 	"context"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,23 +23,27 @@ const (
 var (
 	// From this version, taint eviction is a controller with a name of its own.
 	separateEvictionSince = version.MajorMinor(1, 29)
-	// Before this version, that controller finds no pods without the node lifecycle controller.
+	// Before this version, that controller needs the node lifecycle controller's index of pods.
 	independentEvictionSince = version.MajorMinor(1, 33)
+	// From this version, no feature gate can put it back into the node lifecycle controller.
+	evictionGateLockedSince = version.MajorMinor(1, 34)
 )
 
 // controllerManager is one kube-controller-manager, as its mirror pod shows it.
 type controllerManager struct {
-	pod          string
-	version      *version.Version
-	controllers  []string
-	featureGates []string
+	pod         string
+	version     *version.Version
+	command     commandLine
+	controllers []string // nil if they cannot be read
 }
 
 // controllerManagers includes standbys: any of them may lead next.
 type controllerManagers struct {
-	all      []controllerManager // those whose flags can be read
-	unseen   error               // why all may not be all of them
-	crashing []string
+	server     *version.Version
+	all        []controllerManager // those whose --controllers can be read
+	unreadable []controllerManager
+	unseen     error // why all may not be all of them
+	crashing   []string
 }
 
 func findControllerManagers(ctx context.Context, client kubernetes.Interface, server *version.Version) controllerManagers {
@@ -49,26 +53,24 @@ func findControllerManagers(ctx context.Context, client kubernetes.Interface, se
 		ResourceVersion: "0",
 	})
 	if err != nil {
-		return controllerManagers{unseen: fmt.Errorf("cannot list the pods of %s: %w", kcmName, err)}
+		return controllerManagers{server: server, unseen: fmt.Errorf("cannot list the pods of %s: %w", kcmName, err)}
 	}
 	return readControllerManagers(pods.Items, server)
 }
 
 func readControllerManagers(pods []corev1.Pod, server *version.Version) controllerManagers {
 	if len(pods) == 0 {
-		return controllerManagers{unseen: errors.New("no pod in kube-system shows the flags of " + kcmName)}
+		return controllerManagers{server: server, unseen: errors.New("no pod in kube-system shows the flags of " + kcmName)}
 	}
 	slices.SortFunc(pods, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
-	var (
-		found      controllerManagers
-		unreadable []string
-	)
+	found := controllerManagers{server: server}
+	var unreadable []string
 	for i := range pods {
 		pod := &pods[i]
-		if kcm, ok := readControllerManager(pod, server); ok {
+		if kcm := readControllerManager(pod, server); kcm.controllers != nil {
 			found.all = append(found.all, kcm)
 		} else {
-			unreadable = append(unreadable, pod.Name)
+			found.unreadable, unreadable = append(found.unreadable, kcm), append(unreadable, pod.Name)
 		}
 		if isCrashing(pod) {
 			found.crashing = append(found.crashing, pod.Name)
@@ -99,71 +101,33 @@ func isCrashing(pod *corev1.Pod) bool {
 	})
 }
 
-func readControllerManager(pod *corev1.Pod, server *version.Version) (controllerManager, bool) {
+func readControllerManager(pod *corev1.Pod, server *version.Version) controllerManager {
+	kcm := controllerManager{pod: pod.Name, version: server}
 	container, ok := kcmContainer(pod)
 	if !ok {
-		return controllerManager{}, false
-	}
-	words := commandWords(slices.Concat(container.Command, container.Args))
-	kcm := controllerManager{
-		pod:          pod.Name,
-		version:      server,
-		controllers:  listFlag(words, "--controllers"),
-		featureGates: listFlag(words, "--feature-gates"),
-	}
-	if slices.ContainsFunc(kcm.controllers, func(name string) bool { return strings.Contains(name, "$") }) {
-		return controllerManager{}, false // set from a variable
-	}
-	if kcm.controllers == nil {
-		if slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "$") }) {
-			return controllerManager{}, false // the variable may hold the flag
-		}
-		kcm.controllers = []string{"*"}
+		return kcm
 	}
 	// During an upgrade it may be older than the API server.
 	image, _, _ := strings.Cut(container.Image, "@")
 	if tagged, err := version.ParseGeneric(image[strings.LastIndex(image, ":")+1:]); err == nil && tagged.Major() == 1 {
 		kcm.version = tagged
 	}
-	return kcm, true
+	kcm.command = commandLineOf(container)
+	kcm.controllers = controllersOf(kcm.command)
+	return kcm
 }
 
-// commandWords splits what may be a script for `sh -c`, as some installers use.
-// Flags and their values stay as they are: a stray space or quote in one matters.
-func commandWords(args []string) []string {
-	var words []string
-	for i, arg := range args {
-		if strings.HasPrefix(arg, "--") || i > 0 && args[i-1] == "--controllers" {
-			words = append(words, arg)
-		} else {
-			words = append(words, strings.Fields(strings.NewReplacer(`"`, "", `'`, "").Replace(arg))...)
-		}
+func controllersOf(command commandLine) []string {
+	controllers := command.list("controllers")
+	switch {
+	case slices.ContainsFunc(controllers, func(name string) bool { return strings.Contains(name, "$") }):
+		return nil // set from a variable
+	case controllers != nil:
+		return controllers
+	case slices.ContainsFunc(command, func(word string) bool { return strings.HasPrefix(word, "$") }):
+		return nil // the variable may hold the flag
 	}
-	return words
-}
-
-// listFlag returns the values of a comma-separated flag, or nil if it is not given. Repeating it appends.
-func listFlag(words []string, flag string) []string {
-	var values []string
-	for i, word := range words {
-		value, found := strings.CutPrefix(word, flag+"=")
-		if word == flag && i+1 < len(words) {
-			value, found = words[i+1], true
-		}
-		if !found {
-			continue
-		}
-		if values == nil {
-			values = []string{}
-		}
-		// pflag reads a list as a line of CSV.
-		if entries, err := csv.NewReader(strings.NewReader(value)).Read(); err == nil {
-			values = append(values, entries...)
-		} else if value != "" {
-			values = append(values, value)
-		}
-	}
-	return values
+	return []string{"*"}
 }
 
 // runs reports whether the controller with these names is on. The first mention wins.
@@ -180,31 +144,64 @@ func (m controllerManager) runsNodeLifecycle() bool {
 	return m.runs("nodelifecycle", "node-lifecycle-controller")
 }
 
+// evicts reports whether it deletes pods from tainted nodes, soundly or not.
 func (m controllerManager) evicts() bool {
-	if m.version.LessThan(separateEvictionSince) || m.gateIsOff("SeparateTaintEvictionController") {
+	if !m.separatesEviction() {
 		return m.runsNodeLifecycle()
 	}
-	return m.runs(taintEvictionController) && (m.runsNodeLifecycle() || m.version.AtLeast(independentEvictionSince))
+	return m.runs(taintEvictionController)
 }
 
-func (m controllerManager) gateIsOff(gate string) bool {
-	off := false
-	for _, setting := range m.featureGates {
-		if value, found := strings.CutPrefix(strings.TrimSpace(setting), gate+"="); found {
-			on, err := strconv.ParseBool(value)
-			off = err == nil && !on
-		}
+// cannotCancel spots a taint eviction controller that lacks its index of pods. It sets timers
+// from pod events, but finds no pod when a taint goes, and so empties nodes that have recovered.
+func (m controllerManager) cannotCancel() bool {
+	return sharesPodIndex(m.version) && m.evicts() && !m.runsNodeLifecycle()
+}
+
+func sharesPodIndex(v *version.Version) bool {
+	return v.AtLeast(separateEvictionSince) && v.LessThan(independentEvictionSince)
+}
+
+// unseenMayNotCancel reports whether cannotCancel may hold for one whose flags are not known.
+func (ms controllerManagers) unseenMayNotCancel() bool {
+	if len(ms.unreadable) > 0 {
+		return slices.ContainsFunc(ms.unreadable, func(m controllerManager) bool { return sharesPodIndex(m.version) })
 	}
-	return off
+	// It may be one release older than the API server.
+	return ms.unseen != nil && (sharesPodIndex(ms.server) || sharesPodIndex(ms.server.SubtractMinor(1)))
+}
+
+func (m controllerManager) separatesEviction() bool {
+	if m.version.LessThan(separateEvictionSince) {
+		return false
+	}
+	gates := map[string]string{}
+	for _, setting := range m.command.list("feature-gates") {
+		name, value, _ := strings.Cut(setting, "=")
+		gates[strings.TrimPrefix(strings.TrimSpace(name), "kube:")] = strings.TrimSpace(value)
+	}
+	return m.version.AtLeast(evictionGateLockedSince) || !isFalse(cmp.Or(gates["SeparateTaintEvictionController"], gates["AllBeta"]))
+}
+
+func isFalse(text string) bool {
+	on, err := strconv.ParseBool(text)
+	return err == nil && !on
 }
 
 // wantedControllers is the value of --controllers that leaves the job to us, on kubeadm.
 func (ms controllerManagers) wantedControllers() string {
-	const value = "--controllers=*,bootstrapsigner,tokencleaner,-nodelifecycle"
-	if len(ms.where(func(m controllerManager) bool { return m.version.LessThan(separateEvictionSince) })) > 0 {
-		return value
+	const (
+		before = "--controllers=*,bootstrapsigner,tokencleaner,-nodelifecycle"
+		since  = before + ",-" + taintEvictionController
+	)
+	switch old := ms.where(func(m controllerManager) bool { return m.version.LessThan(separateEvictionSince) }); len(old) {
+	case 0:
+		return since
+	case len(ms.all):
+		return before
+	default:
+		return fmt.Sprintf("%s (without the last entry in %s: it is fatal before Kubernetes %s)", since, some(old), separateEvictionSince)
 	}
-	return value + ",-" + taintEvictionController
 }
 
 // where returns the pods' names.

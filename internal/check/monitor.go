@@ -2,12 +2,15 @@ package check
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -17,7 +20,8 @@ const (
 )
 
 // Monitor logs the findings of Run once the API server answers, and each one
-// again when it changes, until ctx ends. A round costs two small reads.
+// again when it changes, until ctx ends. A round costs two small reads, so it
+// leaves out the watch for stale Lease durations.
 func Monitor(ctx context.Context, config *rest.Config, opts *options.Options, alsoNeeded ...authorizationv1.ResourceAttributes) {
 	logger := klog.FromContext(ctx)
 	if opts.PodEvictionTimeout > defaultToleration {
@@ -41,6 +45,10 @@ func (c *checker) monitor(ctx context.Context, logger klog.Logger) {
 		}
 		if answered {
 			interval = monitorInterval
+			// A warning that has ended is news again if it comes back.
+			maps.DeleteFunc(logged, func(check string, _ Finding) bool {
+				return !slices.ContainsFunc(findings, func(f Finding) bool { return f.Check == check })
+			})
 		}
 		for _, f := range findings {
 			// The manager reports an outage itself, but an expired certificate may be its cause.
@@ -59,14 +67,16 @@ func (c *checker) monitor(ctx context.Context, logger klog.Logger) {
 }
 
 func (f Finding) log(logger klog.Logger) {
-	logger = logger.WithValues("check", f.Check, "detail", printable(f.Detail))
+	logger = logger.WithValues("check", f.Check, "detail", plain.Text(f.Detail))
 	switch f.Result {
 	case Pass:
 		logger.Info("Check passed")
 	case Unknown:
-		logger.Info("Check has no answer", "remedy", f.Remedy)
+		logger.Info("Check has no answer", "remedy", plain.Text(f.Remedy))
+	case Warn:
+		logger.Info("Check warns", "remedy", plain.Text(f.Remedy))
 	case Fail:
-		logger.Error(nil, "Check failed", "remedy", f.Remedy)
+		logger.Error(nil, "Check failed", "remedy", plain.Text(f.Remedy))
 	}
 }
 

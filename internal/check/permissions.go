@@ -13,7 +13,10 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
-const applyRBAC = "Apply manifests/rbac.yaml. Edit it first if you use another user, or other --leader-elect-resource flags."
+const (
+	permissionsCheck = "permissions"
+	applyRBAC        = "Apply manifests/rbac.yaml. Edit it first if you use another user, or other --leader-elect-resource flags."
+)
 
 type permission = authorizationv1.ResourceAttributes
 
@@ -55,13 +58,11 @@ func permissionsFor(opts *options.Options) []permission {
 func (c *checker) checkPermissions(ctx context.Context) Finding {
 	var missing []string
 	for _, needed := range c.needed {
-		review, err := c.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &needed},
-		}, metav1.CreateOptions{})
+		allowed, err := c.may(ctx, needed)
 		if err != nil {
 			return unknown("cannot ask the API server: %v", err).remedy("Use a kubeconfig whose user may create SelfSubjectAccessReviews, as every authenticated user may.")
 		}
-		if !review.Status.Allowed {
+		if !allowed {
 			missing = append(missing, describe(needed))
 		}
 	}
@@ -69,6 +70,13 @@ func (c *checker) checkPermissions(ctx context.Context) Finding {
 		return fail("missing: %s", strings.Join(missing, ", ")).remedy(applyRBAC)
 	}
 	return pass("all %d that these flags need are granted", len(c.needed))
+}
+
+func (c *checker) may(ctx context.Context, p permission) (bool, error) {
+	review, err := c.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &p},
+	}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, err
 }
 
 func describe(p permission) string {

@@ -96,7 +96,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.NodeMonitorPeriod, "node-monitor-period", o.NodeMonitorPeriod,
 		"How often to confirm that the API server answers and to refresh metrics. Detection does not wait for it.")
 	fs.DurationVar(&o.NodeMonitorGracePeriod, "node-monitor-grace-period", o.NodeMonitorGracePeriod,
-		"Silence allowed to a node before it is marked Unknown. Shorter finds dead nodes sooner, but keep it above three Lease renewals.")
+		"Silence allowed to a node before it is marked Unknown. Shorter finds dead nodes sooner, but keep it above 45s, which a kubelet takes to drop a dead HTTP/2 connection, and above three Lease renewals.")
 	fs.DurationVar(&o.NodeStartupGracePeriod, "node-startup-grace-period", o.NodeStartupGracePeriod,
 		"Silence allowed to a node that has no Ready condition yet.")
 

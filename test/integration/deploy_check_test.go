@@ -28,9 +28,9 @@ func (c *cluster) check(identity *rest.Config, flags ...string) checkReport {
 	must(c.t, err)
 	count := func(start string) int { return strings.Count("\n"+result.Stdout, "\n"+start+" ") }
 	if count("pass")+count("fail")+count("unknown") != 7 ||
-		strings.Count(result.Stdout, "Remedy: ") != count("fail")+count("unknown") ||
+		strings.Count(result.Stdout, "Remedy: ") != count("fail")+count("unknown")+count("warn") ||
 		(result.ExitCode != 0) != (count("fail") > 0) {
-		c.t.Errorf("want 7 findings, a remedy for all but a pass, and failure only on a fail; got %+v", result)
+		c.t.Errorf("want 7 findings besides warnings, a remedy for all but a pass, and failure only on a fail; got %+v", result)
 	}
 	return checkReport{c.t, result.Stdout}
 }
@@ -43,15 +43,31 @@ func (r checkReport) expect(result, check, detail string) checkReport {
 	return r
 }
 
+func (r checkReport) expectRemedy(check, text string) checkReport {
+	r.t.Helper()
+	if !regexp.MustCompile(`(?m)^\w+ +` + check + ` .*\n +Remedy: .*` + regexp.QuoteMeta(text)).MatchString(r.text) {
+		r.t.Errorf("want a remedy for %s with %q in:\n%s", check, text, r.text)
+	}
+	return r
+}
+
+func (r checkReport) expectNo(result string) checkReport {
+	r.t.Helper()
+	if strings.Contains("\n"+r.text, "\n"+result+" ") {
+		r.t.Errorf("want no %s in:\n%s", result, r.text)
+	}
+	return r
+}
+
 // mirrorKCM stands in for the kubelet of a control-plane node. The image's tag sets the version.
-func (c *cluster) mirrorKCM(node, tag, controllers string) {
+func (c *cluster) mirrorKCM(node, tag, controllers string, flags ...string) {
 	c.t.Helper()
 	pods := c.client.CoreV1().Pods(metav1.NamespaceSystem)
 	created, err := pods.Create(c.ctx, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: "kcm-" + node, Labels: map[string]string{"component": "kube-controller-manager"}},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{
 			Name: "kube-controller-manager", Image: "kcm:" + tag,
-			Command: []string{"kube-controller-manager", "--controllers=" + controllers},
+			Command: append([]string{"kube-controller-manager", "--controllers=" + controllers}, flags...),
 		}}},
 	}, metav1.CreateOptions{})
 	must(c.t, err)
@@ -108,7 +124,7 @@ func TestCheckOfTheControllerManagers(t *testing.T) {
 	c.check(us, "--pod-eviction-timeout=1h").
 		expect("unknown", "built-in-controller", "").expect("unknown", "other-controllers", "").expect("unknown", "taint-eviction", "")
 
-	c.mirrorKCM("old", "v1.32.3", "*,-nodelifecycle")
+	c.mirrorKCM("old", "v1.28.9", "*,-nodelifecycle")
 	c.check(us, "--taint-eviction=false").expect("pass", "built-in-controller", "").expect("fail", "taint-eviction", "nobody evicts")
 
 	c.mirrorKCM("evicting", "v1.37.2", "*,-nodelifecycle")

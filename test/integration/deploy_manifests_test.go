@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/rest"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
@@ -19,6 +20,21 @@ func (c *cluster) serverVersion() *version.Version {
 	return version.MustParseGeneric(server.GitVersion)
 }
 
+// operatorIdentity holds the shipped operator role and nothing more.
+func (c *cluster) operatorIdentity() *rest.Config {
+	c.t.Helper()
+	const user = "on-call"
+	must(c.t, harness.Apply(c.ctx, c.cp.Config, fmt.Appendf(nil, `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: %[1]s}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "node-lifecycle-manager:operator"}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: %[1]s}]`, user)))
+	operator, err := c.cp.ConfigFor(user)
+	must(c.t, err)
+	return operator
+}
+
 func TestTheOperatorRoleIsEnoughForStatusPauseAndResume(t *testing.T) {
 	c := newCluster(t)
 	nodes := c.addNodes("a", 2)
@@ -27,16 +43,7 @@ func TestTheOperatorRoleIsEnoughForStatusPauseAndResume(t *testing.T) {
 	silence(nodes[0])
 	c.nodes.ever("a-0", objects.HasNoExecute)
 
-	const user = "on-call"
-	must(t, harness.Apply(c.ctx, c.cp.Config, fmt.Appendf(nil, `
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: %[1]s}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "node-lifecycle-manager:operator"}
-subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: %[1]s}]`, user)))
-	operator, err := c.cp.ConfigFor(user)
-	must(t, err)
-	kubeconfig := "--kubeconfig=" + c.kubeconfig(operator)
+	kubeconfig := "--kubeconfig=" + c.kubeconfig(c.operatorIdentity())
 	run := func(line string) harness.Result {
 		result, err := binary.Run(patiently(t), append(strings.Fields(line), kubeconfig)...)
 		must(t, err)
