@@ -38,7 +38,7 @@ func TestEvictionThatCannotBeCancelled(t *testing.T) {
 		for cure, opts := range map[string]*options.Options{"Give": options.New(), "For a dry run": dryRun, "Drop --taint-eviction=false": noEviction} {
 			got := kcms.judgeEviction(opts)
 			if (got.Result == Fail && strings.Contains(got.Detail, recovered)) != test.unsound ||
-				test.unsound && !(strings.HasPrefix(got.Remedy, cure) && strings.Contains(got.Remedy, ",-"+taintEvictionController)) {
+				test.unsound && (!strings.HasPrefix(got.Remedy, cure) || !strings.Contains(got.Remedy, ",-"+taintEvictionController)) {
 				t.Errorf("%s %s: got %+v", test.tag, test.flags, got)
 			}
 		}
