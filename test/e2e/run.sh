@@ -41,6 +41,7 @@ start_cluster
 try_it
 install_and_migrate
 renew_under_the_static_pod
+recreate_the_kubelets_lease
 lose_the_kubelet 50
 upgrade_to_a_dedicated_user
 move_to_systemd

@@ -11,6 +11,16 @@ unpack() {
 
 pod_field() { kube -n kube-system get pod node-lifecycle-manager-cp1 -o jsonpath="{$1}"; }
 pod_runs() { [[ $(pod_field '.spec.containers[0].image') == *:$1 && $(pod_field '.status.containerStatuses[0].ready') == true ]]; }
+pod_restarts_are() { [ "$(pod_field '.status.containerStatuses[0].restartCount')" = "$1" ]; }
+pod_root() { echo "/proc/$(on_node pgrep -f '^/node-lifecycle-manager ')/root"; }
+
+# expect_pod_sees_only FILE
+expect_pod_sees_only() {
+	local seen
+	seen=$(on_node find "$(pod_root)/etc/kubernetes" -type f -printf '/etc/kubernetes/%P\n')
+	[ "$seen" = "$1" ] || fail "the pod can read: $seen"
+}
+
 pod_is_gone() { [ -z "$(kube -n kube-system get pods -l component=node-lifecycle-manager -o name)" ]; }
 
 # Each start of the manager elects itself under a new identity.
@@ -49,6 +59,7 @@ install_and_migrate() {
 	step "Installing the static pod"
 	follow node install.md "As a static pod#1"
 	pod_runs v0.0.0-e2e.1 || fail "the wait ended before the pod was ready"
+	expect_pod_sees_only $kubeadm_conf
 
 	step "Turning the built-in controller off"
 	follow node install.md "Turn the built-in controller off#1"
@@ -92,9 +103,26 @@ renew_under_the_static_pod() {
 	step "Renewing the static pod's credentials, in place and by rename"
 	expect_new_start follow node install.md "Renewed credentials#1"
 	expect_a_broken_kubeconfig_to_be_ignored
+	pod_restarts_are 0 || fail "the container restarted"
 	expect_new_start renew_by_rename
+	await "one restart of the container" pod_restarts_are 1
+	on_node cmp "$(pod_root)$kubeadm_conf" $kubeadm_conf || fail "the pod has the old kubeconfig"
+	# The new mount must show a write in place as the first did.
+	expect_new_start follow node install.md "Renewed credentials#1"
 	expect_someone_in_charge
-	[ "$(pod_field '.status.containerStatuses[0].restartCount')" = 0 ] || fail "the container restarted"
+	pod_restarts_are 1 || fail "the container restarted again"
+}
+
+lease_uid() { kube -n kube-node-lease get lease cp1 -o jsonpath='{.metadata.uid}'; }
+
+recreate_the_kubelets_lease() {
+	step "Deleting the kubelet's Lease"
+	local before
+	before=$(lease_uid)
+	follow node install.md "After changing a kubelet's Lease duration#1"
+	await "a new Lease" lease_uid
+	[ "$(lease_uid)" != "$before" ] || fail "the old Lease is still there"
+	node_is Ready True || fail "the node was marked"
 }
 
 # lose_the_kubelet GRACE_SECONDS
@@ -129,7 +157,9 @@ upgrade_to_a_dedicated_user() {
 	follow node install.md "A dedicated user#2"
 	expect_new_start upgrade_the_static_pod
 	expect_someone_in_charge
+	expect_pod_sees_only /etc/kubernetes/node-lifecycle-manager/kubeconfig
 	expect_new_start follow node install.md "A dedicated user#1"
+	pod_restarts_are 0 || fail "the container restarted"
 	local schema
 	for schema in node-lifecycle-manager node-lifecycle-manager-leader-election; do
 		[[ $(kube get --raw /metrics) == *"apiserver_flowcontrol_dispatched_requests_total{flow_schema=\"$schema\""* ]] ||
