@@ -20,7 +20,7 @@ type Kind string
 // Reads.
 const (
 	// Probe reads the pause record, which also shows that the API server answers.
-	Probe      Kind = "probe"
+	Probe      Kind = "read_pause"
 	ReadStatus Kind = "read_status"
 	ReadLease  Kind = "read_lease"
 	ReadNode   Kind = "read_node"

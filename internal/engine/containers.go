@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"container/heap"
 	"time"
 )
@@ -26,8 +27,10 @@ func (q *fifo[T]) pop() T {
 // Healthy nodes are never in it.
 type timerHeap []*node
 
-func (h timerHeap) Len() int           { return len(h) }
-func (h timerHeap) Less(i, j int) bool { return h[i].wakeAt.Before(h[j].wakeAt) }
+func (h timerHeap) Len() int { return len(h) }
+func (h timerHeap) Less(i, j int) bool {
+	return cmp.Or(h[i].wakeAt.Compare(h[j].wakeAt), cmp.Compare(h[i].name, h[j].name)) < 0
+}
 
 func (h timerHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]

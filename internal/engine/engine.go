@@ -188,6 +188,7 @@ func (e *Engine) plan(n *node) {
 	}
 	n.outlook = outlook{}
 	e.judgeSilence(n)
+	e.comebackHold(n)
 	e.trackEpisode(n)
 	if e.leading() {
 		e.queueForTaint(n)

@@ -21,10 +21,11 @@ type duePod struct {
 }
 
 func (e *Engine) removePods(n *node) (action.Request, bool) {
-	if request, ok := e.evictPods(n); ok {
-		return request, true
+	request, evicting := e.evictPods(n)
+	if drain, draining := e.drainPods(n); !evicting {
+		return drain, draining
 	}
-	return e.drainPods(n)
+	return request, true
 }
 
 func (e *Engine) evictPods(n *node) (action.Request, bool) {

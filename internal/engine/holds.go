@@ -66,8 +66,10 @@ func (e *Engine) refreshGates() {
 		massSilence:    !mass.since.IsZero() && e.now.Before(e.massSilenceEnds()) || e.now.Before(mass.lingers),
 		massUnread:     e.handover.pending && e.massSilenceMayRun(),
 		down:           e.wholeCluster().Down(),
-		pause:          e.holds.pause,
 		leasesUnlisted: e.leasesUnlisted(),
+	}
+	if e.gates.paused {
+		e.gates.pause = e.holds.pause
 	}
 	for i := range e.views {
 		e.gates.stale[i] = e.views[i].stale(e.now)
