@@ -1,0 +1,79 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+)
+
+// Effect is what a Fault does to a request.
+type Effect uint8
+
+const (
+	// Fail answers 500.
+	Fail Effect = iota
+	// Refuse answers 403.
+	Refuse
+	// Shed answers 429, with the Fault's Delay as Retry-After.
+	Shed
+	// Hang never answers, and a write does not land.
+	Hang
+	// Slow carries the request out after the Fault's Delay, unless it times out first.
+	Slow
+	// LoseAnswer carries the request out, and then breaks the connection.
+	LoseAnswer
+)
+
+// Fault is trouble for some requests of the manager. Kubelets and the election are spared.
+type Fault struct {
+	Effect  Effect
+	Delay   time.Duration
+	Matches func(action.Request) bool
+	// Share, if set, limits it to that share of the requests that match, and Times to so many.
+	Share float64
+	Times int
+
+	struck int
+}
+
+// Inject adds a fault, and returns what ends it. Of several that match, the oldest applies.
+func (w *World) Inject(fault Fault) (end func()) {
+	w.faults = append(w.faults, &fault)
+	return func() { w.faults = slices.DeleteFunc(w.faults, func(f *Fault) bool { return f == &fault }) }
+}
+
+// faultFor returns the fault that strikes a request, or nil.
+func (w *World) faultFor(request action.Request) *Fault {
+	for _, f := range w.faults {
+		spent := f.Times > 0 && f.struck >= f.Times
+		if !spent && f.Matches(request) && (f.Share == 0 || w.chance.happens(f.Share, "fault "+string(request.Kind), subject(request), w.elapsed)) {
+			f.struck++
+			return f
+		}
+	}
+	return nil
+}
+
+// Outage makes the API server answer nobody, and returns what ends that.
+func (w *World) Outage() (end func()) {
+	w.outages++
+	for _, r := range w.replicas {
+		for resource := range cluster.ResourceCount {
+			r.observe(cluster.Update{Resource: resource, Source: cluster.Interrupted})
+		}
+	}
+	return func() {
+		w.outages--
+		w.catchUp()
+	}
+}
+
+// FillStore makes the API server take no writes but deletions, and returns what ends that.
+func (w *World) FillStore() (end func()) {
+	w.fullStores++
+	return func() { w.fullStores-- }
+}
+
+func (w *World) takesWrites() bool { return w.outages == 0 && w.fullStores == 0 }

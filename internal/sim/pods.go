@@ -1,0 +1,101 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+)
+
+// PodSpec describes a pod.
+type PodSpec struct {
+	Name        string
+	Tolerations []v1.Toleration
+	Priority    int32
+	QoS         cluster.QoS
+	// Pinned makes it a pod that nobody would start elsewhere, such as a DaemonSet's.
+	Pinned bool
+	// Budget names the PodDisruptionBudget that covers it, if any.
+	Budget string
+}
+
+type storedPod struct {
+	*cluster.Pod
+	budget string
+}
+
+// AddPod binds a new Ready pod to the machine, in the place of any of the same name.
+// A pod that is deleted stays Terminating until a kubelet finishes it.
+func (m *Machine) AddPod(spec PodSpec) {
+	w := m.world
+	m.RemovePod(spec.Name)
+	pod := &cluster.Pod{
+		Meta: w.newMeta("default", spec.Name), Node: m.Name, Tolerations: spec.Tolerations, ArrivedUnix: w.Now().Unix(),
+		Priority: spec.Priority, QoS: spec.QoS, InService: true, Movable: !spec.Pinned,
+	}
+	m.pods = append(m.pods, storedPod{pod, spec.Budget})
+	w.podChanged(Edits, nil, pod)
+	w.publishPod(pod, false)
+}
+
+// Pods returns the pods that are bound to the machine.
+func (m *Machine) Pods() []*cluster.Pod {
+	pods := make([]*cluster.Pod, len(m.pods))
+	for i, pod := range m.pods {
+		pods[i] = pod.Pod
+	}
+	return pods
+}
+
+// EditPod changes a pod as a user would, if it exists.
+func (m *Machine) EditPod(name string, change func(*cluster.Pod)) {
+	if i := m.podIndex(name); i >= 0 {
+		m.changePod(Edits, i, change)
+	}
+}
+
+// RemovePod deletes a pod by force, if it exists.
+func (m *Machine) RemovePod(name string) {
+	if i := m.podIndex(name); i >= 0 {
+		m.removePod(Edits, i)
+	}
+}
+
+// AllowDisruptions sets how many more evictions a PodDisruptionBudget allows. It starts at none.
+func (w *World) AllowDisruptions(budget string, count int) { w.disruptions[budget] = count }
+
+// ChurnPods has a pod that no node has taken change every second, as in a busy cluster.
+func (w *World) ChurnPods() {
+	meta := w.newMeta("default", "pending")
+	w.Every(time.Second, func() {
+		if w.takesWrites() {
+			meta.Version = w.nextVersion()
+			w.publishPod(&cluster.Pod{Meta: meta}, false)
+		}
+	})
+}
+
+func (m *Machine) podIndex(name string) int {
+	return slices.IndexFunc(m.pods, func(p storedPod) bool { return p.Name == name })
+}
+
+func (m *Machine) changePod(by Topic, i int, change func(*cluster.Pod)) {
+	w, pod := m.world, *m.pods[i].Pod
+	change(&pod)
+	pod.Version = w.nextVersion()
+	w.podChanged(by, m.pods[i].Pod, &pod)
+	m.pods[i].Pod, m.podsChanged = &pod, true
+	w.publishPod(&pod, false)
+}
+
+func (m *Machine) removePod(by Topic, i int) {
+	w, pod := m.world, *m.pods[i].Pod
+	w.podChanged(by, &pod, nil)
+	m.pods, pod.Version = slices.Delete(m.pods, i, i+1), w.nextVersion()
+	w.publishPod(&pod, true)
+}
+
+// publishPod is the one way by which news of a pod reaches the replicas unasked.
+func (w *World) publishPod(pod *cluster.Pod, gone bool) { w.publish(cluster.Pods, pod, gone) }

@@ -1,0 +1,169 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+)
+
+var errorOf = map[action.Outcome]error{
+	action.Missing:    errors.New("not found"),
+	action.Outdated:   errors.New("conflict"),
+	action.OverBudget: errors.New("over its disruption budget"),
+	action.Refused:    errors.New("forbidden"),
+	action.Failed:     errors.New("server error"),
+	action.Lost:       errors.New("no answer"),
+}
+
+func failure(request action.Request, outcome action.Outcome) action.Result {
+	return action.Result{Request: request, Outcome: outcome, Err: errorOf[outcome]}
+}
+
+// serve is the API server: it carries out a request that has reached it.
+func (w *World) serve(request action.Request) action.Result {
+	result := action.Result{Request: request}
+	switch {
+	case w.outages > 0:
+		result.Outcome = action.Lost
+	// A full etcd still takes deletions.
+	case w.fullStores > 0 && request.Kind.IsWrite() && request.Kind != action.DeletePod:
+		result.Outcome = action.Failed
+	case request.Pod != nil:
+		w.byName[request.Pod.Node].servePod(&result)
+	case request.Node != nil:
+		w.byName[request.Node.Name].serveNode(&result)
+	default:
+		w.serveCluster(&result)
+	}
+	// The pods of one node are listed from a cache, which may be behind.
+	if result.Update != nil && result.Update.OnNode == "" {
+		result.Update.Asked = request.At
+	}
+	result.Err = errorOf[result.Outcome]
+	return result
+}
+
+func (w *World) serveCluster(r *action.Result) {
+	switch r.Kind {
+	case action.Probe:
+		r.Pause = w.pause
+	case action.ReadStatus:
+		if r.Recorded = w.recorded; w.recorded == nil {
+			r.Outcome = action.Missing
+		}
+	case action.WriteStatus:
+		w.recorded = r.Status
+	case action.WriteEvent:
+		r.Outcome = w.storeEvent(r.Event)
+	case action.List:
+		r.Update = w.list(r.Resource, w.machines)
+	case action.SampleNodes:
+		r.Update = &cluster.Update{Resource: cluster.Nodes, Source: cluster.Fetched}
+		for _, m := range w.machines {
+			if m.node != nil {
+				r.Update.Newest = max(r.Update.Newest, m.node.Version)
+			}
+		}
+	default:
+		panic("the simulated API server does not know the request " + r.Kind)
+	}
+}
+
+// storeEvent names an event as the writer does, so that a second try is refused.
+func (w *World) storeEvent(e *action.Event) action.Outcome {
+	name := cmp.Or(e.Occasion, fmt.Sprint(e.At.UnixNano(), e.Object.UID, e.Reason, e.Message))
+	if w.events.Has(name) {
+		return action.Outdated
+	}
+	w.events.Insert(name)
+	w.note(Events, e.Object.Name, "event", e.Type, e.Reason, "from", e.Source+":", e.Message)
+	return action.OK
+}
+
+func (m *Machine) serveNode(r *action.Result) {
+	switch {
+	case r.Kind == action.List:
+		r.Update = m.world.list(cluster.Pods, []*Machine{m})
+		r.Update.OnNode = m.Name
+	case m.node == nil, r.Kind == action.ReadLease && m.lease == nil:
+		r.Outcome = action.Missing
+	case r.Kind == action.ReadLease:
+		r.Update = fetched(cluster.Leases, m.lease)
+	case r.Kind == action.ReadNode:
+		r.Update = fetched(cluster.Nodes, m.node)
+	case r.Node.UID != m.node.UID || r.Node.Version != m.node.Version:
+		r.Outcome = action.Outdated
+	default:
+		m.world.landing(r.Request)
+		m.changeNode(Writes, func(n *cluster.Node) {
+			*n = *r.NodeAfter()
+			n.Taints = slices.Clone(n.Taints)
+		})
+		r.Update = fetched(cluster.Nodes, m.node)
+	}
+}
+
+func (m *Machine) servePod(r *action.Result) {
+	w, i := m.world, m.podIndex(r.Pod.Name)
+	if i < 0 {
+		r.Outcome = action.Missing
+		return
+	}
+	pod := m.pods[i]
+	eviction := r.Kind == action.EvictPod || r.Kind == action.DrainPod
+	budgeted := eviction && pod.budget != "" && !pod.Terminating
+	switch {
+	case r.Kind == action.ReadPod:
+		r.Update = fetched(cluster.Pods, pod.Pod)
+	case r.Pod.UID != pod.UID, !r.AnyVersion && !eviction && r.Pod.Version != pod.Version:
+		r.Outcome = action.Outdated
+	case budgeted && w.disruptions[pod.budget] <= 0:
+		r.Outcome = action.OverBudget
+	default:
+		if budgeted {
+			w.disruptions[pod.budget]--
+		}
+		w.landing(r.Request)
+		if w.Hooks.Noted != nil {
+			w.note(Writes, pod.Name, describePodWrite(r.Kind))
+		}
+		// The write applies to the stored pod, which may be newer than the one in the request.
+		write := r.Request
+		write.Pod = pod.Pod
+		m.changePod(Writes, i, func(p *cluster.Pod) { *p = *write.PodAfter() })
+		if !eviction && r.Kind != action.DeletePod {
+			r.Update = fetched(cluster.Pods, m.pods[i].Pod)
+		}
+	}
+}
+
+func (w *World) landing(request action.Request) {
+	if w.Hooks.Landing != nil {
+		w.Hooks.Landing(request)
+	}
+}
+
+func (w *World) list(resource cluster.Resource, machines []*Machine) *cluster.Update {
+	list := &cluster.Update{Resource: resource, Source: cluster.Listed, Version: w.version}
+	for _, m := range machines {
+		switch {
+		case resource == cluster.Nodes && m.node != nil:
+			list.Objects = append(list.Objects, m.node)
+		case resource == cluster.Leases && m.lease != nil:
+			list.Objects = append(list.Objects, m.lease)
+		case resource == cluster.Pods:
+			for _, pod := range m.pods {
+				list.Objects = append(list.Objects, pod.Pod)
+			}
+		}
+	}
+	return list
+}
+
+func fetched(resource cluster.Resource, object cluster.Object) *cluster.Update {
+	return &cluster.Update{Resource: resource, Source: cluster.Fetched, Objects: []cluster.Object{object}}
+}

@@ -1,0 +1,107 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+)
+
+// listRetry is the wait after the list that begins a watch has failed.
+const listRetry = 500 * time.Millisecond
+
+// watch is one replica's watch of one resource.
+type watch struct {
+	// open is false until its list is in, and again once it cannot be resumed.
+	open    bool
+	listing bool
+	// wedged says that its connection delivers nothing, although a new one would.
+	wedged  bool
+	backlog []cluster.Update
+}
+
+// Stall makes every watch of a resource deliver nothing, even if it is reopened. It returns what ends that.
+func (w *World) Stall(resource cluster.Resource) (end func()) {
+	w.stalls[resource]++
+	return func() {
+		w.stalls[resource]--
+		w.catchUp()
+	}
+}
+
+// Wedge makes the present watches of a resource deliver nothing until they are reopened.
+func (w *World) Wedge(resource cluster.Resource) {
+	for _, r := range w.replicas {
+		r.watches[resource].wedged = true
+	}
+}
+
+// Expire ends the watches of a resource as a compaction does: what they have not
+// delivered is lost, and they begin again with a list.
+func (w *World) Expire(resource cluster.Resource) {
+	for _, r := range w.replicas {
+		r.relist(resource)
+	}
+}
+
+func (w *World) publish(resource cluster.Resource, object cluster.Object, gone bool) {
+	update := cluster.Update{Resource: resource, Objects: []cluster.Object{object}, Gone: gone}
+	for _, r := range w.replicas {
+		switch watch := &r.watches[resource]; {
+		case r.delivers(resource):
+			r.observe(update)
+		case watch.open:
+			watch.backlog = append(watch.backlog, update)
+		}
+	}
+}
+
+func (r *replica) delivers(resource cluster.Resource) bool {
+	watch := &r.watches[resource]
+	return watch.open && !watch.wedged && r.world.stalls[resource] == 0 && r.world.outages == 0
+}
+
+// catchUp delivers the backlog of each watch that works again.
+func (w *World) catchUp() {
+	for _, r := range w.replicas {
+		for resource := range cluster.ResourceCount {
+			if watch := &r.watches[resource]; r.delivers(resource) {
+				for _, update := range watch.backlog {
+					r.observe(update)
+				}
+				watch.backlog = nil
+			}
+		}
+	}
+}
+
+func (r *replica) reopen(resource cluster.Resource) {
+	r.world.After(leastLatency, func() {
+		r.watches[resource].wedged = false
+		r.world.catchUp()
+	})
+}
+
+// relist begins a watch anew, and tries until its list succeeds.
+func (r *replica) relist(resource cluster.Resource) {
+	w := r.world
+	if r.watches[resource].listing {
+		return
+	}
+	r.watches[resource] = watch{listing: true}
+	var try func()
+	try = func() {
+		switch {
+		case r.exited:
+		case !w.answers(action.Request{Kind: action.List, Resource: resource}):
+			w.After(listRetry, try)
+		default:
+			list := w.list(resource, w.machines)
+			list.Source, list.Asked = cluster.Relisted, w.Now()
+			r.watches[resource], r.listed[resource] = watch{open: true}, true
+			r.observe(*list)
+			w.offerLead()
+		}
+	}
+	w.After(w.chance.between(leastLatency, w.config.WorstLatency, "relist", resource.String(), w.elapsed), try)
+}
