@@ -18,7 +18,7 @@ var profiles = []profile{
 	{name: "default"},
 	{name: "mass-silence", setup: "set mass-silence-threshold=0.6 mass-silence-hold=4m"},
 	{name: "budget-wait", setup: "set disruption-budget-wait=90s pod-eviction-timeout=1m"},
-	{name: "degraded-evict", setup: "set degraded-node-action=evict degraded-node-window=8m\nstarve a-6,b-6 45s for 15m"},
+	{name: "degraded-evict", setup: "set degraded-node-action=evict degraded-node-window=8m\nstarve a-6,b-6 45s for 15m\npod job a-6,b-6 count=6 tolerate=down:10m"},
 	{name: "short-grace", setup: "set node-monitor-grace-period=4s renewal-interval=1s node-eviction-rate=1", fast: true},
 	{name: "no-taint-eviction", setup: "set taint-eviction=false"},
 	{name: "excluded", setup: "nodes c,d 2 excluded\npod web d tolerate=down:20s"},

@@ -153,7 +153,7 @@ func (r *replica) dispatch() time.Duration {
 			return refilled
 		}
 		eventsFrom := r.budget.hasFrom(r.budget.eventReserve())
-		request, class, ok := r.engine.Next(func(c engine.Class) bool { return c != engine.Events || eventsFrom <= now })
+		request, class, ok := r.engine.Next(eventsFrom <= now)
 		switch {
 		case ok:
 			r.send(request, class)
@@ -174,9 +174,11 @@ func (r *replica) send(request action.Request, class engine.Class) {
 	case action.Reopen:
 		w.note(Watches, request.Resource.String(), "watch reopened")
 		r.reopen(request.Resource)
+		r.done(action.Result{Request: request})
 	case action.Relist:
 		w.note(Watches, request.Resource.String(), "listed again")
 		r.relist(request.Resource)
+		r.done(action.Result{Request: request})
 	default:
 		r.budget.spend(w.elapsed)
 		w.carry(request, func(result action.Result) { r.receive(func() { r.done(result) }) })

@@ -37,10 +37,8 @@ func (w *World) carry(request action.Request, answer func(action.Result)) {
 		if !timesOut {
 			result = w.serveDespite(fault, request)
 		}
-		if request.Kind == action.Probe && result.Unanswered() {
-			result.OthersAnswer = w.answers(action.Request{Kind: action.List, Resource: cluster.Leases})
-		}
-		if result.Outcome != action.OK && result.Outcome != action.Missing {
+		result.OthersAnswer = w.othersAnswer(result)
+		if !result.Answered() {
 			w.note(Failures, subject(request), string(request.Kind)+":", result.Err.Error())
 		}
 		w.After(answerLag, func() { answer(result) })
@@ -58,7 +56,7 @@ func (w *World) serveDespite(fault *Fault, request action.Request) action.Result
 		return failure(request, action.Refused)
 	case Shed:
 		result := failure(request, action.Failed)
-		// RETRYAFTER
+		result.RetryAfter = fault.Delay
 		return result
 	case LoseAnswer:
 		w.serve(request)
@@ -67,7 +65,18 @@ func (w *World) serveDespite(fault *Fault, request action.Request) action.Result
 	return w.serve(request)
 }
 
-// answers reports whether a read that is not the engine's own would succeed now.
+// othersAnswer is the second request with which the writer tells the failure of one record from that of the API server.
+func (w *World) othersAnswer(result action.Result) bool {
+	switch {
+	case result.Kind == action.Probe && result.Unanswered():
+		return w.answers(action.Request{Kind: action.ReadLease, Resource: cluster.Leases})
+	case result.Canary && result.Outcome != action.OK && result.Outcome != action.Lost:
+		return w.takesWrites() && w.answers(action.Request{Kind: action.WriteEvent})
+	}
+	return false
+}
+
+// answers reports whether a request that is not the engine's own would succeed now.
 func (w *World) answers(request action.Request) bool {
 	fault := w.faultFor(request)
 	return w.outages == 0 && (fault == nil || fault.Effect == Slow && fault.Delay < readTimeout)
