@@ -25,10 +25,10 @@ lint: ## Run golangci-lint on all code, tests too
 	$(foreach module,$(TOOL_MODULES),(cd $(module) && $(GOLANGCI_LINT) run ./...) &&) true
 
 bench-decisions: ## Benchmark the decisions alone, at 5,000 and 50,000 nodes
-	$(GO) test -run '^$$' -bench . ./internal/engine
+	$(GO) test -run '^$$' -bench . ./internal/sim
 
 test-unit: test-simulation
 test-simulation:
-	$(GO) test -run '^TestADay' ./internal/engine
+	$(GO) test -run '^TestADay' ./internal/sim
 
 include $(wildcard test/*.mk hack/*.mk)

@@ -55,6 +55,9 @@ type kubelet struct {
 // Alive reports whether the kubelet runs.
 func (m *Machine) Alive() bool { return m.alive }
 
+// Starved reports whether the kubelet renews less often than its Lease says.
+func (m *Machine) Starved() bool { return m.every > m.world.config.RenewalInterval }
+
 // Heard returns when the API server last stored a heartbeat.
 func (m *Machine) Heard() time.Time { return m.heard }
 

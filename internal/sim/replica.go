@@ -168,7 +168,7 @@ func (r *replica) dispatch() time.Duration {
 func (r *replica) send(request action.Request, class engine.Class) {
 	w := r.world
 	if w.Hooks.Sent != nil {
-		w.Hooks.Sent(request, class)
+		w.Hooks.Sent(Sending{request, class, r.name, r.leading})
 	}
 	switch request.Kind {
 	case action.Reopen:

@@ -41,6 +41,9 @@ func (w *World) carry(request action.Request, answer func(action.Result)) {
 		if !result.Answered() {
 			w.note(Failures, subject(request), string(request.Kind)+":", result.Err.Error())
 		}
+		if w.Hooks.Served != nil {
+			w.Hooks.Served(result)
+		}
 		w.After(answerLag, func() { answer(result) })
 	})
 }

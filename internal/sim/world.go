@@ -21,10 +21,20 @@ import (
 // mostTurns is how often an engine may ask to run again at one instant before that counts as spinning.
 const mostTurns = 1000
 
+// Sending is a request, and who sends it.
+type Sending struct {
+	action.Request
+	Class   engine.Class
+	Replica string
+	Leading bool
+}
+
 // Hooks let a caller watch a run. Any may be nil.
 type Hooks struct {
 	// Sent sees each request as it leaves a replica.
-	Sent func(action.Request, engine.Class)
+	Sent func(Sending)
+	// Served sees each result as it sets out for its replica.
+	Served func(action.Result)
 	// Landing sees each write to a node or pod just before the API server stores it.
 	Landing func(action.Request)
 	// NodeChanged sees each new version of a Node. Before is nil for a new one, after for a deleted one.
@@ -117,8 +127,8 @@ func (w *World) Pause(length time.Duration) {
 // Resume removes the pause record.
 func (w *World) Resume() { w.pause = records.Pause{} }
 
-// Paused reports whether the stored pause held at a moment.
-func (w *World) Paused(at time.Time) bool { return w.pause.Active(at) }
+// Paused reports whether the stored pause holds.
+func (w *World) Paused() bool { return w.pause.Active(w.Now()) }
 
 func (w *World) nextVersion() cluster.Version {
 	w.version++

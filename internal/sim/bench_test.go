@@ -1,4 +1,4 @@
-package engine_test
+package sim
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
@@ -24,24 +24,44 @@ func bySize(b *testing.B, run func(b *testing.B, nodes int)) {
 	}
 }
 
-// still returns a settled world whose kubelets are left to the benchmark.
-func still(b *testing.B, nodes int) *world {
-	settings := defaults()
-	settings.EvictionRate = 1000
-	w := newWorld(b, 1, settings)
-	for _, zone := range []string{"a", "b", "c", "d"} {
-		w.addMachines(zone, nodes/4)
+// admissionTolerations returns the two tolerations that nearly every pod has.
+func admissionTolerations() (tolerations []v1.Toleration) {
+	for _, key := range []string{v1.TaintNodeNotReady, v1.TaintNodeUnreachable} {
+		tolerations = append(tolerations, v1.Toleration{
+			Key: key, Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoExecute, TolerationSeconds: ptr.To[int64](300),
+		})
 	}
-	tolerations := tolerateDown(300)
-	for _, m := range w.machines {
-		for range podsPerNode {
-			w.addPod(m, tolerations...)
+	return tolerations
+}
+
+func mustRun(b *testing.B, w *World, length time.Duration) {
+	if err := w.Run(length); err != nil {
+		b.Fatal(err)
+	}
+}
+
+// still returns a settled world whose kubelets are left to the benchmark.
+func still(b *testing.B, nodes int) *World {
+	config := Defaults()
+	config.Settings.EvictionRate, config.QPS = 1000, 0
+	w, tolerations := New(config), admissionTolerations()
+	for i := range nodes {
+		w.AddMachine(Spec{Name: fmt.Sprint("node-", i), Zone: fmt.Sprint("zone-", 4*i/nodes)})
+	}
+	for i, m := range w.machines {
+		for j := range podsPerNode {
+			m.AddPod(PodSpec{Name: fmt.Sprint("pod-", i*podsPerNode+j), Tolerations: tolerations})
 		}
 	}
 	w.agenda = nil
-	w.start()
-	w.run(time.Second)
-	w.landed = nil
+	w.Start()
+	// Until the RegisteredNode events, which go two at a time, are all written.
+	for step := 0; step < 5 || w.Gauges().QueueDepths[engine.Events] > 0; step++ {
+		for _, m := range w.machines {
+			m.renew()
+		}
+		mustRun(b, w, time.Second)
+	}
 	return w
 }
 
@@ -49,11 +69,12 @@ func still(b *testing.B, nodes int) *world {
 func BenchmarkHeartbeat(b *testing.B) {
 	bySize(b, func(b *testing.B, nodes int) {
 		w := still(b, nodes)
+		leader := w.leader()
 		b.ReportAllocs()
 		for i := 0; b.Loop(); i++ {
-			w.elapsed += interval / time.Duration(nodes)
-			w.renew(w.machines[i%nodes])
-			w.engine.Advance(w.now())
+			w.elapsed += w.config.RenewalInterval / time.Duration(nodes)
+			w.machines[i%nodes].renew()
+			leader.advance()
 		}
 	})
 }
@@ -64,38 +85,43 @@ func BenchmarkNodeFailure(b *testing.B) {
 	const together = 50
 	bySize(b, func(b *testing.B, nodes int) {
 		w := still(b, nodes)
-		w.refuse = func(request action.Request) action.Outcome {
-			if request.Kind == action.List && request.Resource == cluster.Leases {
+		marked := 0
+		w.Hooks.Sent = func(s Sending) {
+			if s.Kind == action.List && s.Resource == cluster.Leases {
 				b.Fatal("a few failures must not take a list of all Leases")
 			}
-			return action.OK
+		}
+		w.Hooks.Landing = func(r action.Request) {
+			if r.Kind == action.MarkPod {
+				marked++
+			}
 		}
 		var spent time.Duration
 		failures := 0
 		for ; b.Loop(); failures += together {
 			victims := w.machines[:together]
 			// One failure each 200 ms, and everybody else heard every interval.
-			for step := 0; step < 350; step++ {
+			for step := range 350 {
 				for i := step % 50; i < nodes; i += 50 {
-					m := w.machines[i]
-					m.alive = i >= together || step < 50
-					w.renew(m)
+					if i >= together || step < 50 {
+						w.machines[i].renew()
+					}
 				}
 				// Kubelets post their status now and then, which keeps the Node watch from being sampled.
-				w.changeNode(w.machines[nodes-1], func(*cluster.Node) {})
+				w.machines[nodes-1].Edit(func(*cluster.Node) {})
 				began := time.Now()
-				w.run(interval / 50)
+				mustRun(b, w, w.config.RenewalInterval/50)
 				spent += time.Since(began)
 			}
-			if marked := len(w.when(action.MarkPod, nil)); marked != together*podsPerNode || victims[0].node.Ready != v1.ConditionUnknown {
+			if marked != together*podsPerNode || victims[0].node.Ready != v1.ConditionUnknown {
 				b.Fatalf("%d pods were marked", marked)
 			}
 			for _, m := range victims {
-				m.alive = true
-				w.renew(m)
+				m.renew()
 			}
-			w.run(engine.Tick)
-			w.landed = nil
+			mustRun(b, w, engine.Tick)
+			marked = 0
+			w.events.Clear()
 		}
 		b.ReportMetric(float64(spent.Nanoseconds())/float64(failures), "ns/op")
 	})
@@ -111,20 +137,21 @@ func BenchmarkMemoryPerPod(b *testing.B) {
 	}
 	bySize(b, func(b *testing.B, nodes int) {
 		for b.Loop() {
-			before := liveHeap()
-			e := engine.New(defaults(), klog.Logger{}, epoch)
+			before, w := liveHeap(), New(Defaults())
+			w.Start()
+			mustRun(b, w, time.Second)
 			for i := range nodes * podsPerNode {
-				pod := cluster.TrimPod(&v1.Pod{
+				// Published without being stored, so that only the engine keeps it.
+				w.publishPod(cluster.TrimPod(&v1.Pod{
 					ObjectMeta: metav1.ObjectMeta{
 						Namespace: fmt.Sprint("team-", i%50), Name: fmt.Sprintf("web-7c9f8d6b5-%07d", i),
 						UID: types.UID(fmt.Sprintf("%036d", i)), ResourceVersion: fmt.Sprint(i + 1),
 					},
-					Spec: v1.PodSpec{NodeName: fmt.Sprintf("node-%05d", i%nodes), Tolerations: tolerateDown(300)},
-				})
-				e.Observe(epoch, cluster.Update{Resource: cluster.Pods, Objects: []cluster.Object{pod}})
+					Spec: v1.PodSpec{NodeName: fmt.Sprintf("node-%05d", i%nodes), Tolerations: admissionTolerations()},
+				}), false)
 			}
 			b.ReportMetric((liveHeap()-before)/float64(nodes*podsPerNode), "B/pod")
-			runtime.KeepAlive(e)
+			runtime.KeepAlive(w)
 		}
 	})
 }

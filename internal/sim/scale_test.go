@@ -1,0 +1,112 @@
+package sim_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim/script"
+)
+
+// These tests are about counts that a timeline does not show.
+
+// traffic is the requests of one run.
+type traffic struct {
+	*sim.World
+	sent    map[action.Kind]int
+	byClass map[engine.Class]int
+	landed  map[action.Kind][]action.Request
+}
+
+func measure(t *testing.T, source string) *traffic {
+	t.Helper()
+	s, err := script.Parse(source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tr := &traffic{sim.New(s.Config), map[action.Kind]int{}, map[engine.Class]int{}, map[action.Kind][]action.Request{}}
+	tr.Hooks.Sent = func(s sim.Sending) {
+		tr.sent[s.Kind]++
+		tr.byClass[s.Class]++
+	}
+	tr.Hooks.Landing = func(r action.Request) { tr.landed[r.Kind] = append(tr.landed[r.Kind], r) }
+	if _, err := s.RunIn(tr.World); err != nil {
+		t.Fatal(err)
+	}
+	return tr
+}
+
+func TestThousandsOfLeasesAreCheckedByList(t *testing.T) {
+	t.Parallel()
+	tr := measure(t, `
+		set seed=1 kube-api-qps=0
+		nodes a,b,c 1000
+		1m kill a,b
+		1m51s end`)
+	marks := tr.landed[action.MarkUnknown]
+	if len(marks) != 2000 {
+		t.Errorf("%d nodes were marked, want 2000", len(marks))
+	}
+	for _, mark := range marks {
+		if silence := mark.At.Sub(tr.Machine(mark.Node.Name).Heard()); silence < 50*time.Second || silence > 50*time.Second+2*engine.Tick {
+			t.Fatalf("%s was marked after %v of silence, want 50s and at most two ticks", mark.Node.Name, silence)
+		}
+	}
+	// The Leases run out within ten seconds, each of which allows four lists and twenty single reads.
+	if lists, reads := tr.sent[action.List], tr.sent[action.ReadLease]; lists < 20 || lists > 50 || reads > 220 {
+		t.Errorf("%d lists and %d single reads, want 20 to 50 and at most 220", lists, reads)
+	}
+}
+
+func TestALostZoneCostsOneRequestAPodAndFourANode(t *testing.T) {
+	t.Parallel()
+	tr := measure(t, `
+		set seed=1 node-eviction-rate=1
+		nodes a,b,c 100
+		pod web all tolerate=down:5m
+		1m kill a
+		6m30s end`)
+	tainted := 0
+	for _, write := range tr.landed[action.UpdateNode] {
+		if write.Taints.StartsEviction() {
+			tainted++
+		}
+	}
+	forNodes := tr.byClass[engine.LeaseChecks] + tr.byClass[engine.NodeConditions] + tr.byClass[engine.NodeTaints]
+	if forPods := tr.byClass[engine.PodReadiness] + tr.byClass[engine.PodRemoval]; tainted != 100 || forNodes > 400 || forPods != 100 {
+		t.Errorf("%d nodes tainted, with %d requests for nodes and %d for pods; want 100, at most 400, and 100", tainted, forNodes, forPods)
+	}
+}
+
+func TestEventsAreBoundedWhileTheyCannotBeWritten(t *testing.T) {
+	t.Parallel()
+	tr := measure(t, `
+		nodes a 10500
+		fail write_event
+		1s end`)
+	if dropped := tr.Gauges().DroppedEvents; dropped != 500 {
+		t.Errorf("dropped %d of 10,500 events, want 500", dropped)
+	}
+}
+
+func TestOneStarvedNodeInAThousandIsReportedWithinFiveMinutes(t *testing.T) {
+	t.Parallel()
+	tr := measure(t, `
+		set seed=1
+		nodes a 1000
+		starve a-1 45s
+		5m end`)
+	var got []string
+	for kind, writes := range tr.landed {
+		for _, write := range writes {
+			got = append(got, string(kind)+" "+write.Node.Name)
+		}
+	}
+	if diff := cmp.Diff([]string{"set_degraded a-1"}, got); diff != "" {
+		t.Errorf("writes (-want +got):\n%s", diff)
+	}
+}
