@@ -5,6 +5,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
@@ -24,9 +25,10 @@ type truth struct {
 	// untainted is when each node last lost the maintenance taint.
 	untainted map[string]time.Time
 
-	// These are as of the last poll: when each kubelet last was dead or starved, and when there last was no pause.
-	unsound  map[string]time.Time
-	unpaused time.Time
+	// unsound is when each kubelet last was dead or starved.
+	unsound map[string]time.Time
+	// firstAsked is when the Eviction API was first asked for each pod, by node.
+	firstAsked map[string]map[types.UID]time.Time
 	// calm is when under half of the nodes last were late, and so no mass silence hold ran.
 	calm time.Time
 
@@ -73,6 +75,8 @@ func (tr *truth) nodeChanged(before, after *cluster.Node) {
 	var v nodeVersion
 	if before != nil {
 		v = tr.present(either.Name)
+	} else {
+		tr.firstAsked[either.Name] = map[types.UID]time.Time{}
 	}
 	v.Node, v.from = after, tr.Now()
 	had, wasMaintained := noExecute(before)
@@ -117,9 +121,6 @@ func (tr *truth) poll() {
 	if 2*late < len(tr.Machines()) {
 		tr.calm = tr.Now()
 	}
-	if !tr.Paused() {
-		tr.unpaused = tr.Now()
-	}
 }
 
 func (tr *truth) since(at time.Time) time.Duration { return tr.Now().Sub(at) }
@@ -137,11 +138,15 @@ func (tr *truth) present(name string) nodeVersion { return tr.versions[name][len
 
 // lately reports whether something was true of a node at any time since the last look.
 func (tr *truth) lately(name string, was func(nodeVersion) bool) bool {
+	return tr.within(tr.lastLook(), name, was)
+}
+
+func (tr *truth) within(last time.Duration, name string, was func(nodeVersion) bool) bool {
 	for _, v := range slices.Backward(tr.versions[name]) {
 		if v.Node != nil && was(v) {
 			return true
 		}
-		if tr.since(v.from) > tr.lastLook() {
+		if tr.since(v.from) > last {
 			break
 		}
 	}

@@ -56,6 +56,7 @@ type World struct {
 	byName   map[string]*Machine
 	created  int
 	pause    records.Pause
+	pausedAt time.Duration
 	recorded *records.Status
 	events   sets.Set[string]
 	// disruptions is how many more evictions each PodDisruptionBudget allows.
@@ -121,14 +122,20 @@ func (w *World) nextToTurn() (first *replica) {
 
 // Pause writes the pause record.
 func (w *World) Pause(length time.Duration) {
+	w.pausedAt = w.elapsed
 	w.pause = records.Pause{Until: w.Now().Add(length).Truncate(time.Second), Reason: "simulated"}
 }
 
 // Resume removes the pause record.
 func (w *World) Resume() { w.pause = records.Pause{} }
 
-// Paused reports whether the stored pause holds.
-func (w *World) Paused() bool { return w.pause.Active(w.Now()) }
+// PausedFor returns how long ago the pause record was written; 0 if no pause holds.
+func (w *World) PausedFor() time.Duration {
+	if !w.pause.Active(w.Now()) {
+		return 0
+	}
+	return w.elapsed - w.pausedAt
+}
 
 func (w *World) nextVersion() cluster.Version {
 	w.version++
