@@ -102,7 +102,7 @@ func (a *author) move() string {
 		return fmt.Sprintf("%s for %v", strings.Join(words, " "), a.upTo(most))
 	}
 	requests := func() string {
-		return a.oneOf("changes", "changes", "mark_unknown", "no_execute", "delete_pod,evict_pod", "read_node", "read_lease", "list_leases", "probe", "write_status,write_event")
+		return a.oneOf("changes", "changes", "mark_unknown", "no_execute", "delete_pod,evict_pod", "read_node", "read_lease", "list_leases", "read_pause", "write_status,write_event")
 	}
 	watch := func() string { return a.oneOf("nodes", "leases", "pods", "all") }
 	moves := []struct {
