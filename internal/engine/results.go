@@ -38,7 +38,7 @@ func (e *Engine) Done(now time.Time, result action.Result) {
 // provesWrites leaves out deletions, which a full etcd still takes.
 func provesWrites(kind action.Kind) bool {
 	switch kind {
-	case action.MarkUnknown, action.UpdateNode, action.MarkPod, action.WriteStatus, action.WriteEvent:
+	case action.MarkUnknown, action.UpdateNode, action.SetDegraded, action.ClearDegraded, action.MarkPod, action.CondemnPod, action.WriteStatus, action.WriteEvent:
 		return true
 	}
 	return false
