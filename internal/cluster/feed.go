@@ -38,18 +38,13 @@ func NewFeed(client *Client, resource Resource, deliver func(Update)) *Feed {
 	return &Feed{client: client, resource: resource, deliver: deliver, stopWatch: func() {}, stopInformer: func() {}}
 }
 
-// Reopen drops the watch's connection and resumes from the last event.
-func (f *Feed) Reopen() {
+// Restart drops the watch's connection, and resumes from the last event or else from a new list.
+func (f *Feed) Restart(relist bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.stopWatch()
-}
-
-// Relist starts again from a new list.
-func (f *Feed) Relist() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.stopInformer()
+	if f.stopWatch(); relist {
+		f.stopInformer()
+	}
 }
 
 // Run delivers until ctx ends.

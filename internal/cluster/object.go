@@ -100,15 +100,3 @@ type Update struct {
 	// Asked is when the request was sent, if the answer is sure to be no older than that.
 	Asked time.Time
 }
-
-// NotBefore returns the earliest moment that is surely not before an event, given
-// its API timestamp, which is cut to whole seconds, and that it has happened by
-// now. The result is on now's monotonic clock.
-func NotBefore(stamp, now time.Time) time.Time {
-	if stamp.IsZero() {
-		return now
-	}
-	const century = 100 * 365 * 24 * time.Hour
-	ago := now.Sub(stamp.Add(time.Second))
-	return now.Add(-min(max(ago, 0), century))
-}

@@ -29,7 +29,7 @@ func (f *Feed) follow(ctx context.Context, version string, events chan<- watch.E
 		case expired(err) ||
 			apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
 			klog.FromContext(ctx).V(2).Info("The watch cannot be resumed; listing again", "resource", f.resource, "err", err)
-			f.Relist()
+			f.Restart(true)
 			return
 		case err != nil:
 			f.complain(ctx, err)

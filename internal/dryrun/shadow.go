@@ -4,9 +4,9 @@
 package dryrun
 
 import (
+	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,19 +25,27 @@ type Shadow struct {
 	renewed map[string]*cluster.Lease
 }
 
-type node struct {
-	actual *cluster.Node
-	// unknownSince is set while we pretend that it is Unknown.
-	unknownSince time.Time
-	podsMarked   bool
-	// spec is the node as our last UpdateNode would have left it.
-	spec     *cluster.Node
-	degraded *v1.ConditionStatus
+// shadowed is an object as the cluster has it, and the writes that we pretend to have made to it.
+type shadowed[T cluster.Object] struct {
+	actual T
+	writes []action.Request
 }
 
-type pod struct {
-	actual                     *cluster.Pod
-	marked, condemned, removed bool
+type (
+	node = shadowed[*cluster.Node]
+	pod  = shadowed[*cluster.Pod]
+)
+
+// undo drops the writes of a kind, and reports whether there were any.
+func (s *shadowed[T]) undo(kind action.Kind) bool {
+	before := len(s.writes)
+	s.writes = slices.DeleteFunc(s.writes, func(r action.Request) bool { return r.Kind == kind })
+	return len(s.writes) < before
+}
+
+func (s *shadowed[T]) pretend(request action.Request) {
+	s.undo(request.Kind)
+	s.writes = append(s.writes, request)
 }
 
 // New returns a Shadow that pretends nothing yet.
@@ -47,76 +55,46 @@ func New() *Shadow {
 
 // Pretend answers a request that would change a node or a pod.
 func (s *Shadow) Pretend(request action.Request) action.Result {
-	update := &cluster.Update{Source: cluster.Fetched}
-	if request.Pod != nil {
-		update.Resource, update.Objects = cluster.Pods, []cluster.Object{s.pretendPod(request)}
-	} else {
-		update.Resource, update.Objects = cluster.Nodes, []cluster.Object{s.pretendNode(request)}
-	}
-	return action.Result{Request: request, Update: update}
-}
-
-func (s *Shadow) nodeOf(request action.Request) *node {
 	n := s.nodes[request.Node.Name]
 	if n == nil || n.actual.UID != request.Node.UID {
 		n = &node{actual: request.Node}
 		s.nodes[request.Node.Name] = n
 	}
-	return n
+	// A node also lists the writes to its pods, for its kubelet to undo.
+	if n.pretend(request); request.Pod == nil {
+		return action.Result{Request: request, Update: fetched(cluster.Nodes, nodeView(n))}
+	}
+	p := cmp.Or(s.pods[request.Pod.UID], &pod{actual: request.Pod})
+	s.pods[request.Pod.UID] = p
+	p.pretend(request)
+	return action.Result{Request: request, Update: fetched(cluster.Pods, podView(p))}
 }
 
-func (s *Shadow) pretendNode(request action.Request) *cluster.Node {
-	n := s.nodeOf(request)
-	switch after := request.NodeAfter(); request.Kind {
-	case action.MarkUnknown:
-		n.unknownSince = request.At
-	case action.UpdateNode:
-		n.spec = after
-	default:
-		n.degraded = &after.Degraded
-	}
-	return n.view()
+func fetched(resource cluster.Resource, objects ...cluster.Object) *cluster.Update {
+	return &cluster.Update{Resource: resource, Source: cluster.Fetched, Objects: objects}
 }
 
-func (s *Shadow) pretendPod(request action.Request) *cluster.Pod {
-	p := s.pods[request.Pod.UID]
-	if p == nil {
-		p = &pod{actual: request.Pod}
-		s.pods[request.Pod.UID] = p
+func nodeView(n *node) *cluster.Node {
+	seen := n.actual
+	for _, write := range n.writes {
+		if write.Pod == nil {
+			// Other people's taints stay as the cluster has them.
+			write.Node, write.Taints.Taints = seen, slices.Concat(
+				slices.DeleteFunc(slices.Clone(n.actual.Taints), taints.IsManaged),
+				slices.DeleteFunc(slices.Clone(write.Taints.Taints), func(t v1.Taint) bool { return !taints.IsManaged(t) }))
+			seen = write.NodeAfter()
+		}
 	}
-	switch request.Kind {
-	case action.MarkPod:
-		p.marked, s.nodeOf(request).podsMarked = true, true
-	case action.CondemnPod:
-		p.condemned = true
-	default:
-		p.removed = true
-	}
-	return p.view()
+	return seen
 }
 
-func (n *node) view() *cluster.Node {
-	seen := *n.actual
-	if !n.unknownSince.IsZero() {
-		seen = *action.Request{Kind: action.MarkUnknown, Node: n.actual, At: n.unknownSince}.NodeAfter()
+func podView(p *pod) *cluster.Pod {
+	seen := p.actual
+	for _, write := range p.writes {
+		write.Pod = seen
+		seen = write.PodAfter()
 	}
-	if n.spec != nil {
-		foreign := slices.DeleteFunc(slices.Clone(n.actual.Taints), taints.IsManaged)
-		ours := slices.DeleteFunc(slices.Clone(n.spec.Taints), func(t v1.Taint) bool { return !taints.IsManaged(t) })
-		seen.Taints, seen.SwapNote, seen.LabelFixes = slices.Concat(foreign, ours), n.spec.SwapNote, nil
-	}
-	if n.degraded != nil {
-		seen.Degraded = *n.degraded
-	}
-	return &seen
-}
-
-func (p *pod) view() *cluster.Pod {
-	seen := *p.actual
-	seen.InService = seen.InService && !p.marked
-	seen.Condemned = seen.Condemned || p.condemned
-	seen.Terminating = seen.Terminating || p.removed
-	return &seen
+	return seen
 }
 
 // Overlay returns an update as it would have been, followed by what kubelets
@@ -134,7 +112,7 @@ func (s *Shadow) Overlay(update cluster.Update) []cluster.Update {
 		case *cluster.Pod:
 			update.Objects[i] = s.overlayPod(object, update.Gone)
 		}
-		if heard != nil && (heard.podsMarked || !heard.unknownSince.IsZero()) {
+		if heard != nil {
 			returned = append(returned, heard)
 		}
 	}
@@ -160,7 +138,7 @@ func (s *Shadow) overlayNode(actual *cluster.Node, gone bool) (seen *cluster.Nod
 		heard = n
 	}
 	n.actual = actual
-	return n.view(), heard
+	return nodeView(n), heard
 }
 
 func (s *Shadow) noteLease(lease *cluster.Lease, gone bool) (heard *node) {
@@ -185,20 +163,21 @@ func (s *Shadow) overlayPod(actual *cluster.Pod, gone bool) *cluster.Pod {
 	if p.actual = actual; gone {
 		delete(s.pods, actual.UID)
 	}
-	return p.view()
+	return podView(p)
 }
 
 // comeBack does what a returning kubelet would: it posts its status and its pods' readiness.
 func (s *Shadow) comeBack(n *node) []cluster.Update {
-	n.unknownSince, n.podsMarked = time.Time{}, false
-	pods := cluster.Update{Resource: cluster.Pods, Source: cluster.Fetched}
+	if unknown, marked := n.undo(action.MarkUnknown), n.undo(action.MarkPod); !unknown && !marked {
+		return nil
+	}
+	pods := fetched(cluster.Pods)
 	for _, p := range s.pods {
-		if p.marked && p.actual.Node == n.actual.Name {
-			p.marked = false
-			pods.Objects = append(pods.Objects, p.view())
+		if p.actual.Node == n.actual.Name && p.undo(action.MarkPod) {
+			pods.Objects = append(pods.Objects, podView(p))
 		}
 	}
-	return []cluster.Update{{Resource: cluster.Nodes, Source: cluster.Fetched, Objects: []cluster.Object{n.view()}}, pods}
+	return []cluster.Update{*fetched(cluster.Nodes, nodeView(n)), *pods}
 }
 
 func (s *Shadow) forgetUnlisted(update cluster.Update) {

@@ -1,224 +1,190 @@
-// Package engine makes every decision. It takes what was observed and the time,
-// and hands out requests one by one; it does no I/O and starts no goroutine.
+// Package engine joins the packages that watch, judge and decide. It takes what was
+// observed and the time, and hands out requests one by one; it does no I/O and starts
+// no goroutine.
 //
-// Work follows from state. Whenever something about a node changes, or a time
-// that it asked for comes, the node is planned again from scratch, and a request
-// is built only at the moment at which it can be sent. So there is no queued
-// decision that could go stale.
+// Work follows from state. Whenever something about a node changes, or a time that it
+// asked for comes, the node is planned again from scratch, and a request is built only
+// at the moment at which it can be sent. So no queued decision can go stale.
 package engine
 
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"k8s.io/klog/v2"
-
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/slots"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fifo"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
 // Tick is the longest that a caller may leave between two calls of Advance.
-const Tick = 250 * time.Millisecond
+const Tick = sight.Tick
 
-// Settings are fixed for the life of an Engine.
-type Settings struct {
-	records.Settings
-	Identity, Version string
-	// RetryPeriod is how often a leader renews its Lease; 0 without an election.
-	RetryPeriod time.Duration
-	DryRun      bool
-	// Freshness is how long a read may stand for the present.
-	Freshness time.Duration
-}
-
-// Engine holds all that we know. It is not safe for concurrent use.
+// Engine is not safe for concurrent use.
 type Engine struct {
-	settings       Settings
-	zonePolicy     zones.Policy
-	evictionPolicy eviction.Policy
-	degradedAction degraded.Action
-	log            klog.Logger
-	now            time.Time
+	settings   policy.Manager
+	subscriber journal.Stream
 
-	nodes map[string]*node
-	// troubled holds the nodes whose plan depends on more than their own state.
-	troubled  map[string]*node
-	nodeCount int
-	zones     map[string]*zone
-	// census counts the nodes that are not excluded from disruption checks, and everyone all.
-	census, everyone zones.Count
+	sight     *sight.Sight
+	inventory *inventory.Inventory
+	liveness  *liveness.Tracker
+	zones     *zones.Zones
+	degraded  *degraded.Tracker
+	holds     *hold.Set
+	events    journal.Events
+	publisher publisher
 
-	tracker *health.Tracker
-	rhythm  rhythm
-	// graceFloor gives every node a new grace period at once.
-	graceFloor health.Stamp
-
-	sight    sight
-	views    [cluster.ResourceCount]view
-	checks   leaseChecks
-	holds    holds
-	handover handover
-	gates    gates
-	history  badTime
-	status   statusRecord
-	events   eventBacklog
-
-	dirty     fifo[*node]
-	timers    timerHeap
-	queues    [ClassCount]fifo[*node]
-	slots     [ClassCount]*slots.Pool
-	lastClass Class
+	// nodes has every Node object, and troubled those whose plan depends on more than their own state.
+	nodes, troubled map[string]*node
+	// awaitingPause has those that cannot go on without a fresh look at the pause.
+	awaitingPause map[string]*node
+	unplanned     fifo.Queue[*node]
+	timers        timers
+	sender        sender
+	// view is kept only to spare an allocation for each plan.
+	view rules.View
 }
 
-// New returns an Engine that knows nothing and does not lead.
-func New(settings Settings, log klog.Logger, now time.Time) *Engine {
+// node ties together what each package knows of one Node object.
+type node struct {
+	*liveness.Node
+	seat    zones.Seat
+	badTime degraded.Node
+	notice  hold.Notice
+	// plan is nil while the node needs nothing.
+	plan *rules.Plan
+
+	unplanned, gone bool
+	queued          [action.ClassCount]bool
+	timer           timer
+}
+
+// New returns an Engine that knows nothing and does not lead. All that happens goes to subscriber.
+func New(settings policy.Manager, subscriber journal.Stream, now time.Time) *Engine {
 	e := &Engine{
-		settings: settings,
-		zonePolicy: zones.Policy{
-			Rate: settings.EvictionRate, SecondaryRate: settings.SecondaryEvictionRate,
-			LargeSize: settings.LargeClusterSize, UnhealthyShare: settings.UnhealthyZoneThreshold,
-		},
-		evictionPolicy: eviction.Policy{DefaultTimeout: settings.PodEvictionTimeout.Duration},
-		degradedAction: degraded.ParseAction(settings.DegradedNodeAction),
-		log:            log,
-		now:            now,
-		nodes:          map[string]*node{},
-		troubled:       map[string]*node{},
-		zones:          map[string]*zone{},
-		tracker:        health.NewTracker(),
-		rhythm:         rhythm{leases: map[time.Duration]int{}},
-		sight:          sight{answered: now, wrote: now},
-		history:        badTime{nodes: map[string]*node{}, late: map[*node]time.Time{}},
+		settings: settings, subscriber: subscriber, sender: newSender(),
+		nodes: map[string]*node{}, troubled: map[string]*node{}, awaitingPause: map[string]*node{},
 	}
-	for class, count := range slotCounts {
-		e.slots[class] = slots.NewPool(count)
-	}
-	// A request that hangs keeps its seat in the API server, where our priority level may have under 50.
-	e.slots[PodRemoval] = e.slots[PodReadiness]
-	e.refreshGates()
+	e.sight = sight.New(&e.settings, e.emit, now)
+	e.inventory = inventory.New(policy.FromFlags(settings.Settings), observer{e})
+	e.liveness = liveness.NewTracker(e.sight, e.emit)
+	e.zones = zones.New(settings.Settings, e.sight, e.liveness, e.emit, e.touchNamed)
+	e.degraded = degraded.NewTracker(settings.Settings, e.sight, e.liveness, e.emit)
+	e.holds = hold.NewSet(hold.Env{Settings: &e.settings, Sight: e.sight, Liveness: e.liveness, Zones: e.zones, Emit: e.emit})
 	return e
 }
 
-// Synced reports whether all three resources have been listed.
-func (e *Engine) Synced() bool {
-	return !slices.ContainsFunc(e.views[:], func(v view) bool { return !v.synced })
+// emit is the one stream of transitions.
+func (e *Engine) emit(t journal.Transition) {
+	t.At = e.sight.Now()
+	if e.subscriber(t); !e.settings.DryRun {
+		e.events.Take(t)
+	}
+	switch t.Kind {
+	case journal.Blinded:
+		e.degraded.Blinded(t.Since)
+	case journal.Sighted, journal.SharedLatenessEnded:
+		e.touchAll(e.troubled)
+	}
 }
+
+// Synced reports whether all resources have been listed.
+func (e *Engine) Synced() bool { return !e.sight.Synced().IsZero() }
 
 // Lead makes the Engine hand out writes. Call it once, when Synced.
 func (e *Engine) Lead(now time.Time) {
-	e.setTime(now)
-	e.holds.ledSince = e.now
-	// A process that starts cold cannot yet tell which kubelets are on their way back.
-	e.holds.resumeAfterHold(health.Later(e.now, e.holds.synced.Add(e.twoIntervals())), e.now.Add(e.twoIntervals()))
-	e.handover = handover{pending: !e.settings.DryRun, began: e.sight.Stamp(e.now)}
+	e.sight.SetTime(now)
+	e.holds.Handover.Begin()
 	for _, n := range sorted(e.nodes) {
-		if n.obj != nil {
-			e.announceRegistered(n)
-			e.touch(n)
+		e.emit(journal.Transition{Kind: journal.NodeRegistered, Node: n.Object})
+		e.touch(n)
+	}
+}
+
+func (e *Engine) leading() bool { return !e.holds.Handover.Began().IsZero() }
+
+// Stalled records that this process did not run between two times.
+func (e *Engine) Stalled(from, now time.Time) {
+	e.sight.SetTime(now)
+	e.sight.Stalled(from)
+}
+
+// WriteSeen records proof that the API server takes writes.
+func (e *Engine) WriteSeen(now time.Time) {
+	e.sight.SetTime(now)
+	e.sight.WriteSeen()
+}
+
+// Advance brings every plan up to date. Call it after inputs and before Next.
+func (e *Engine) Advance(now time.Time) {
+	e.sight.SetTime(now)
+	e.sight.Judge(e.leading(), e.publisher.writing)
+	for n := e.liveness.PopQuiet(); n != nil; n = e.liveness.PopQuiet() {
+		e.touchNamed(n.Name)
+	}
+	for n := e.timers.popDue(e.sight.Now()); n != nil; n = e.timers.popDue(e.sight.Now()) {
+		e.touch(n)
+	}
+	for _, name := range e.degraded.Sweep() {
+		e.touchNamed(name)
+	}
+	e.zones.Judge()
+	// Planning a node judges its liveness, which can start a hold, which changes other plans.
+	for e.judgeHolds(); e.unplanned.Len() > 0; e.judgeHolds() {
+		for e.unplanned.Len() > 0 {
+			n := e.unplanned.Pop()
+			n.unplanned = false
+			e.replan(n)
 		}
 	}
 }
 
-func (e *Engine) leading() bool { return !e.holds.ledSince.IsZero() }
-
-// Advance brings every plan up to date. Call it after inputs and before Next.
-func (e *Engine) Advance(now time.Time) {
-	e.setTime(now)
-	e.judgeSight()
-	for p := e.tracker.Expire(e.now); p != nil; p = e.tracker.Expire(e.now) {
-		e.touch(e.nodes[p.Name])
-	}
-	for n := e.timers.popDue(e.now); n != nil; n = e.timers.popDue(e.now) {
-		e.touch(n)
-	}
-	e.sweepHistories()
-	e.sweepZones()
-	e.logZoneStates()
-	// Plans move the gates, and the gates move plans.
-	for e.refreshGates(); e.dirty.len() > 0; e.refreshGates() {
-		for e.dirty.len() > 0 {
-			e.plan(e.dirty.pop())
-		}
+func (e *Engine) judgeHolds() {
+	if e.holds.Judge() {
+		e.publisher.changed = true
+		e.touchAll(e.troubled)
 	}
 }
 
 // WakeAt returns when Advance next has something to do, at the latest one Tick on.
 func (e *Engine) WakeAt() time.Time {
-	if e.dirty.len() > 0 {
-		return e.now
+	now := e.sight.Now()
+	_, quiet := e.liveness.Next()
+	alarm := cluster.Alarm{At: now.Add(Tick)}
+	alarm.Set(time.Time{}, quiet)
+	if alarm.Set(time.Time{}, e.timers.next()); e.unplanned.Len() > 0 {
+		return now
 	}
-	at := e.now.Add(Tick)
-	if p, due := e.tracker.Next(); p != nil && due.Before(at) {
-		at = due
-	}
-	if len(e.timers) > 0 && e.timers[0].wakeAt.Before(at) {
-		at = e.timers[0].wakeAt
-	}
-	return at
+	return alarm.At
 }
-
-// setTime never goes back: inputs are stamped by several goroutines.
-func (e *Engine) setTime(now time.Time) { e.now = health.Later(e.now, now) }
 
 // touch has a node planned again.
 func (e *Engine) touch(n *node) {
-	if n != nil && !n.dirty {
-		n.dirty = true
-		e.dirty.push(n)
+	if n != nil && !n.unplanned {
+		n.unplanned = true
+		e.unplanned.Push(n)
 	}
 }
 
-func (e *Engine) touchTroubled() {
-	for _, n := range sorted(e.troubled) {
+func (e *Engine) touchNamed(name string) { e.touch(e.nodes[name]) }
+
+func (e *Engine) touchAll(nodes map[string]*node) {
+	for _, n := range sorted(nodes) {
 		e.touch(n)
 	}
 }
 
-func (e *Engine) plan(n *node) {
-	n.dirty = false
-	e.timers.cancel(n)
-	if n.obj == nil {
-		return
-	}
-	n.outlook = outlook{}
-	e.judgeSilence(n)
-	e.comebackHold(n)
-	e.trackEpisode(n)
-	if e.leading() {
-		e.queueForTaint(n)
-		for class, step := range steps {
-			if step == nil {
-				continue
-			}
-			if _, wanted := step(e, n); wanted && !n.queued[class] {
-				n.queued[class] = true
-				e.queues[class].push(n)
-			}
-		}
-		e.announceHold(n)
-	}
-
-	_, was := e.troubled[n.name]
-	troubled := n.pulse.Quiet() || n.obj.Unhealthy() || len(n.clocks) > 0 || n.outOfService() || n.degraded.is || !n.wakeAt.IsZero() || n.outlook.failure != ""
-	if troubled {
-		e.troubled[n.name] = n
-	} else {
-		delete(e.troubled, n.name)
-	}
-	e.status.changed = e.status.changed || troubled || was
-}
-
 // sorted keeps runs repeatable where the order of a map would decide who goes first.
 func sorted(nodes map[string]*node) []*node {
-	list := make([]*node, 0, len(nodes))
-	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		list = append(list, nodes[name])
-	}
-	return list
+	return slices.SortedFunc(maps.Values(nodes), func(a, b *node) int { return strings.Compare(a.Name, b.Name) })
 }

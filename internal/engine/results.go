@@ -3,139 +3,67 @@ package engine
 import (
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
 )
 
 // Done takes in the result of a request that Next handed out. Its Update, if
 // any, must have gone through Observe.
 func (e *Engine) Done(now time.Time, result action.Result) {
-	e.setTime(now)
-	e.slots[result.Queue].Release(result.Slot, result.Outcome == action.OK, e.now)
-	if (result.Outcome == action.OK || result.OthersAnswer) && !e.settings.DryRun && provesWrites(result.Kind) {
-		e.WriteSeen(now)
+	e.sight.SetTime(now)
+	e.sender.slots[result.Class].Release(result.Slot, result.Outcome == action.OK, e.sight.Now())
+	if (result.Outcome == action.OK || result.OthersAnswer) && result.Kind.IsWrite() && !result.Kind.Traits().Removes && !e.settings.DryRun {
+		e.sight.WriteSeen()
 	}
 	switch {
-	case result.Kind == action.Probe:
-		e.probeDone(result)
+	case result.Node != nil:
+		e.nodeDone(result)
+	case result.Kind == action.ReadPause:
+		e.pauseDone(result)
 	case result.Kind == action.ReadStatus:
-		e.handoverDone(result)
+		e.holds.Handover.Done(result)
 	case result.Kind == action.WriteStatus:
 		e.statusDone(result)
 	case result.Kind == action.WriteEvent:
-		e.eventDone(result)
-	case result.Kind == action.Reopen || result.Kind == action.Relist:
-	case result.Node == nil:
-		e.pollDone(result)
-	case result.Pod == nil:
-		e.nodeDone(result)
-	default:
-		e.podDone(result)
+		e.events.Done(result, e.sight.Now())
+	case result.Kind == action.List || result.Kind == action.SampleNodes:
+		e.sight.PollDone(result)
+		for result.Resource == cluster.Leases && e.sender.queues[action.LeaseChecks].Len() > 0 {
+			e.dequeue(action.LeaseChecks)
+		}
 	}
+	e.emit(journal.Transition{Kind: journal.Answered, Node: result.Node, Pod: result.Pod, Result: &result})
 }
 
-// provesWrites leaves out deletions, which a full etcd still takes.
-func provesWrites(kind action.Kind) bool {
-	switch kind {
-	case action.MarkUnknown, action.UpdateNode, action.SetDegraded, action.ClearDegraded, action.MarkPod, action.CondemnPod, action.WriteStatus, action.WriteEvent:
-		return true
+func (e *Engine) pauseDone(result action.Result) {
+	problem := e.holds.Pause.Problem()
+	if e.holds.Pause.Done(result) {
+		e.publisher.changed = e.publisher.changed || problem != e.holds.Pause.Problem()
+		e.touchAll(e.awaitingPause)
+		clear(e.awaitingPause)
 	}
-	return false
 }
 
 func (e *Engine) nodeDone(result action.Result) {
 	if result.Taints.StartsEviction() {
-		e.taintDone(result)
+		e.zones.TaintDone(result)
+	} else if result.Kind == action.ReadLease {
+		e.sight.LeaseReadDone(result)
 	}
-	if result.Kind == action.ReadLease {
-		e.leaseReadDone(result)
-	}
+	e.inventory.Done(result, e.sight.Now(), e.settings.Freshness)
 	n := e.nodes[result.Node.Name]
-	if n == nil || n.obj == nil || n.obj.UID != result.Node.UID || n.work == nil {
-		return
-	}
-	e.touch(n)
-	w := n.work
-	if r := n.readingFor(result.Kind); r != nil {
-		r.record(result, e.now, e.settings.Freshness)
-		switch {
-		case result.Kind != action.ReadNode:
-		case result.Outcome == action.Missing:
-			e.remove(result.Node)
-		case result.Outcome == action.OK:
-			w.stale = false
+	switch e.touch(n); {
+	case n == nil:
+	case result.Pod != nil:
+		pod := n.Pod(result.Pod.UID)
+		e.zones.RemovalDone(&n.seat, pod, result)
+		if pod != nil && result.Kind == action.DrainPod && result.Outcome != action.OK && result.Outcome != action.Outdated {
+			// Passed over until the next step, so that the pods behind it get their turn.
+			pod.Note().Postpone(action.PodRemoval, e.sight.Now().Add(rules.DrainStep(&e.settings)))
 		}
-		return
+	case result.Kind == action.SetDegraded && result.Outcome == action.OK:
+		e.degraded.Reported(&n.badTime)
 	}
-
-	w.writing = false
-	w.stale = needsRereading(result) && n.obj.Version == result.Node.Version
-	switch result.Kind {
-	case action.MarkUnknown:
-		w.mark.record(result, e.now)
-		if result.Outcome == action.OK && result.Node.Ready == v1.ConditionTrue {
-			e.announceNotReady(n)
-		}
-	case action.UpdateNode:
-		w.spec.record(result, e.now)
-	default:
-		w.degradedWrite.record(result, e.now)
-		if result.Outcome == action.OK && result.Kind == action.SetDegraded {
-			n.degraded.reported = e.now
-		}
-		if result.Outcome == action.OK && (result.Kind == action.SetDegraded) != (result.Node.Degraded == v1.ConditionTrue) {
-			e.announceDegraded(n, result.Request)
-		}
-	}
-}
-
-func needsRereading(result action.Result) bool {
-	return result.Outcome == action.Outdated || result.Outcome == action.Missing
-}
-
-func (e *Engine) podDone(result action.Result) {
-	n := e.nodes[result.Pod.Node]
-	if n == nil {
-		return
-	}
-	e.touch(n)
-	var p *pod
-	if i := n.podIndex(result.Pod.UID); i >= 0 && n.pods[i].work != nil {
-		p = n.pods[i]
-		e.recordPodResult(p, result)
-	}
-	if result.Kind == action.MarkPod && result.Outcome == action.OK {
-		e.announcePodNotReady(result.Pod)
-	}
-	switch {
-	case n.obj == nil:
-	case result.Kind == action.DrainPod:
-		e.drainDone(n, p, result)
-	case result.Paced:
-		e.pacedDone(n, p, result)
-	}
-}
-
-func (e *Engine) recordPodResult(p *pod, result action.Result) {
-	w := p.work
-	if result.Kind == action.ReadPod {
-		w.read.record(result, e.now, e.settings.Freshness)
-		w.stale = w.stale && result.Outcome != action.OK
-		replaced := result.Outcome == action.OK && result.Update.Objects[0].Identity().UID != p.obj.UID
-		if result.Outcome == action.Missing || replaced {
-			e.remove(p.obj)
-		}
-		return
-	}
-	w.writing = false
-	w.stale = needsRereading(result) && p.obj.Version == result.Pod.Version
-	if result.Kind == action.MarkPod {
-		w.mark.record(result, e.now)
-		return
-	}
-	w.removal.record(result, e.now)
-	w.overBudget = result.Outcome == action.OverBudget
-	w.budget.asked = w.budget.asked || result.Kind == action.EvictPod && result.Outcome != action.Outdated
-	w.removed = result.Outcome == action.OK && result.Kind != action.CondemnPod
 }

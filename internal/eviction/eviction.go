@@ -11,7 +11,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 )
 
@@ -114,7 +113,7 @@ func (p Policy) Deadlines(clocks []Clock, ready v1.ConditionStatus, tolerations 
 	for i := range clocks {
 		clock := &clocks[i]
 		toleration, allowed := p.allowance(tolerations, &clock.Taint)
-		start, first := health.Later(clock.Since, arrived), &other
+		start, first := cluster.Later(clock.Since, arrived), &other
 		if taints.IsLifecycle(clock.Taint) {
 			first = &lifecycle
 			opposite := v1.Taint{Key: taints.Opposite(clock.Taint.Key), Effect: v1.TaintEffectNoExecute}
@@ -127,7 +126,7 @@ func (p Policy) Deadlines(clocks []Clock, ready v1.ConditionStatus, tolerations 
 				// The swap that is about to happen will start this pod's count again.
 				continue
 			default:
-				start = health.Later(start, clock.Swapped)
+				start = cluster.Later(start, clock.Swapped)
 			}
 		}
 		if allowed < forever {

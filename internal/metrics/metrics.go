@@ -4,13 +4,13 @@ package metrics
 import (
 	"slices"
 	"strconv"
-	"time"
 
 	base "k8s.io/component-base/metrics"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -102,17 +102,23 @@ func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) 
 		}
 	}
 	// Alerts on a rate need a series to exist before its first increase.
-	for _, kind := range action.Changes {
-		m.actions.WithLabelValues(string(kind), strconv.FormatBool(dryRun))
-		m.failedWrites.WithLabelValues(string(kind))
+	for _, kind := range action.Kinds() {
+		if kind.IsChange() {
+			m.actions.WithLabelValues(string(kind), strconv.FormatBool(dryRun))
+		}
+		if kind.IsWrite() {
+			m.failedWrites.WithLabelValues(string(kind))
+		}
 	}
-	m.failedWrites.WithLabelValues(string(action.WriteStatus))
-	m.failedWrites.WithLabelValues(string(action.WriteEvent))
 	return m, nil
 }
 
-// Count records the result of a request.
-func (m *Metrics) Count(result action.Result, now time.Time) {
+// Count is a journal.Stream.
+func (m *Metrics) Count(t journal.Transition) {
+	if t.Kind != journal.Answered {
+		return
+	}
+	result, now := t.Result, t.At
 	if result.WriteFailed() {
 		m.failedWrites.WithLabelValues(string(result.Kind)).Inc()
 	}
@@ -128,7 +134,7 @@ func (m *Metrics) Count(result action.Result, now time.Time) {
 		// Dashboards add the stock counters up across components.
 	case result.Taints.StartsEviction():
 		m.evictions.WithLabelValues(result.Node.Zone).Inc()
-	case result.Kind == action.DeletePod || result.Kind == action.EvictPod:
+	case result.Kind.Traits().ForTaint:
 		m.deletions.Inc()
 		m.deletionDelay.Observe(now.Sub(result.Due).Seconds())
 	}
@@ -144,7 +150,7 @@ func (m *Metrics) Publish(g engine.Gauges) {
 	m.stuckPods.Set(float64(g.StuckPods))
 	m.blindSeconds.Add(max(g.BlindTime-m.published.BlindTime, 0).Seconds())
 	m.droppedEvents.Add(float64(g.DroppedEvents - m.published.DroppedEvents))
-	for class := engine.LeaseChecks; class < engine.ClassCount; class++ {
+	for class := action.LeaseChecks; class < action.ClassCount; class++ {
 		m.queueDepth.WithLabelValues(class.String()).Set(float64(g.QueueDepths[class]))
 	}
 	m.queueDepth.WithLabelValues("zone_tainting").Set(float64(g.AwaitingTaint))

@@ -13,7 +13,6 @@ import (
 	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
 const (
@@ -43,6 +42,14 @@ const (
 
 // Causes lists every Cause.
 var Causes = []Cause{Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning}
+
+// Family is the same for the causes that a zone's rate gives.
+func (c Cause) Family() Cause {
+	if c == FullDisruption || c == RateZero {
+		return ZoneDisruption
+	}
+	return c
+}
 
 // Status is what the leader knows and plans.
 type Status struct {
@@ -78,13 +85,23 @@ type Settings struct {
 	DegradedNodeWindow     metav1.Duration `json:"degradedNodeWindow"`
 }
 
+// ZoneState is a zone's degree of disruption.
+type ZoneState string
+
+// The states.
+const (
+	ZoneNormal  ZoneState = "Normal"
+	ZonePartial ZoneState = "PartialDisruption"
+	ZoneFull    ZoneState = "FullDisruption"
+)
+
 // Zone is one zone's census and rate.
 type Zone struct {
-	Name      string      `json:"name"`
-	State     zones.State `json:"state"`
-	Nodes     int         `json:"nodes"`
-	Unhealthy int         `json:"unhealthy"`
-	Rate      float64     `json:"rate"`
+	Name      string    `json:"name"`
+	State     ZoneState `json:"state"`
+	Nodes     int       `json:"nodes"`
+	Unhealthy int       `json:"unhealthy"`
+	Rate      float64   `json:"rate"`
 }
 
 // Hold is something that holds work back.

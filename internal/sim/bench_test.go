@@ -56,7 +56,7 @@ func still(b *testing.B, nodes int) *World {
 	w.agenda = nil
 	w.Start()
 	// Until the RegisteredNode events, which go two at a time, are all written.
-	for step := 0; step < 5 || w.Gauges().QueueDepths[engine.Events] > 0; step++ {
+	for step := 0; step < 5 || w.Gauges().QueueDepths[action.Events] > 0; step++ {
 		for _, m := range w.machines {
 			m.renew()
 		}

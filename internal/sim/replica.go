@@ -5,11 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/klog/v2"
-
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -43,7 +42,7 @@ func (w *World) Start() {
 	settings := w.config.Settings
 	settings.Identity = fmt.Sprint("manager-", w.started)
 	r := &replica{
-		world: w, name: settings.Identity, engine: engine.New(settings, klog.Logger{}, w.Now()),
+		world: w, name: settings.Identity, engine: engine.New(settings, func(journal.Transition) {}, w.Now()),
 		budget: newRequestBudget(w.config.QPS, w.config.Burst), turned: w.elapsed, wakeAt: w.elapsed,
 	}
 	w.replicas = append(w.replicas, r)
@@ -153,10 +152,9 @@ func (r *replica) dispatch() time.Duration {
 			return refilled
 		}
 		eventsFrom := r.budget.hasFrom(r.budget.eventReserve())
-		request, class, ok := r.engine.Next(eventsFrom <= now)
-		switch {
-		case ok:
-			r.send(request, class)
+		switch request := r.engine.Next(eventsFrom <= now); {
+		case request != nil:
+			r.send(*request)
 		case eventsFrom > now:
 			return eventsFrom
 		default:
@@ -165,10 +163,10 @@ func (r *replica) dispatch() time.Duration {
 	}
 }
 
-func (r *replica) send(request action.Request, class engine.Class) {
+func (r *replica) send(request action.Request) {
 	w := r.world
 	if w.Hooks.Sent != nil {
-		w.Hooks.Sent(Sending{request, class, r.name, r.leading})
+		w.Hooks.Sent(Sending{request, r.name, r.leading})
 	}
 	switch request.Kind {
 	case action.Reopen:

@@ -18,7 +18,7 @@ import (
 type traffic struct {
 	*sim.World
 	sent    map[action.Kind]int
-	byClass map[engine.Class]int
+	byClass map[action.Class]int
 	landed  map[action.Kind][]action.Request
 }
 
@@ -28,7 +28,7 @@ func measure(t *testing.T, source string) *traffic {
 	if err != nil {
 		t.Fatal(err)
 	}
-	tr := &traffic{sim.New(s.Config), map[action.Kind]int{}, map[engine.Class]int{}, map[action.Kind][]action.Request{}}
+	tr := &traffic{sim.New(s.Config), map[action.Kind]int{}, map[action.Class]int{}, map[action.Kind][]action.Request{}}
 	tr.Hooks.Sent = func(s sim.Sending) {
 		tr.sent[s.Kind]++
 		tr.byClass[s.Class]++
@@ -76,8 +76,8 @@ func TestALostZoneCostsOneRequestAPodAndFourANode(t *testing.T) {
 			tainted++
 		}
 	}
-	forNodes := tr.byClass[engine.LeaseChecks] + tr.byClass[engine.NodeConditions] + tr.byClass[engine.NodeTaints]
-	if forPods := tr.byClass[engine.PodReadiness] + tr.byClass[engine.PodRemoval]; tainted != 100 || forNodes > 400 || forPods != 100 {
+	forNodes := tr.byClass[action.LeaseChecks] + tr.byClass[action.NodeConditions] + tr.byClass[action.NodeTaints]
+	if forPods := tr.byClass[action.PodReadiness] + tr.byClass[action.PodRemoval]; tainted != 100 || forNodes > 400 || forPods != 100 {
 		t.Errorf("%d nodes tainted, with %d requests for nodes and %d for pods; want 100, at most 400, and 100", tainted, forNodes, forPods)
 	}
 }

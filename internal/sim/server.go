@@ -49,7 +49,7 @@ func (w *World) serve(request action.Request) action.Result {
 
 func (w *World) serveCluster(r *action.Result) {
 	switch r.Kind {
-	case action.Probe:
+	case action.ReadPause:
 		r.Pause = w.pause
 	case action.ReadStatus:
 		if r.Recorded = w.recorded; w.recorded == nil {

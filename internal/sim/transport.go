@@ -71,7 +71,7 @@ func (w *World) serveDespite(fault *Fault, request action.Request) action.Result
 // othersAnswer is the second request with which the writer tells the failure of one record from that of the API server.
 func (w *World) othersAnswer(result action.Result) bool {
 	switch {
-	case result.Kind == action.Probe && result.Unanswered():
+	case result.Kind == action.ReadPause && result.Unanswered():
 		return w.answers(action.Request{Kind: action.ReadLease, Resource: cluster.Leases})
 	case result.Canary && result.Outcome != action.OK && result.Outcome != action.Lost:
 		return w.takesWrites() && w.answers(action.Request{Kind: action.WriteEvent})

@@ -103,7 +103,7 @@ func (tr *truth) served(result action.Result) {
 		tr.slowness = max(tr.slowness, took)
 		tr.slowUntil = tr.Now().Add(2*tr.slowness + time.Second)
 	}
-	if result.Kind == action.Probe && !result.Answered() {
+	if result.Kind == action.ReadPause && !result.Answered() {
 		tr.pauseUnreadable = tr.Now()
 	}
 }

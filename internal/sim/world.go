@@ -14,7 +14,6 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -24,7 +23,6 @@ const mostTurns = 1000
 // Sending is a request, and who sends it.
 type Sending struct {
 	action.Request
-	Class   engine.Class
 	Replica string
 	Leading bool
 }

@@ -3,12 +3,12 @@ package writer
 import (
 	"context"
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
@@ -49,84 +49,93 @@ type condition struct {
 	LastTransitionTime *metav1.Time       `json:"lastTransitionTime,omitempty"`
 }
 
-func nodePatch(r action.Request) patch {
-	n, now := r.Node, &metav1.Time{Time: r.At}
-	p := patch{Metadata: patchMetadata{UID: n.UID, ResourceVersion: n.Version.String()}, Status: &patchStatus{}}
-	switch r.Kind {
-	case action.MarkUnknown:
-		for _, present := range action.SilentConditions(n) {
-			c := condition{Type: string(present.Type), Status: v1.ConditionUnknown, LastTransitionTime: now}
-			switch present.Status {
-			case v1.ConditionUnknown:
-				continue
-			case "":
-				c.Reason, c.Message = cluster.NeverUpdatedReason, "Kubelet never posted node status."
-				c.LastHeartbeatTime = &metav1.Time{Time: n.Created}
-			default:
-				c.Reason, c.Message = "NodeStatusUnknown", "Kubelet stopped posting node status."
-			}
+func conditions(all ...condition) patch { return patch{Status: &patchStatus{Conditions: all}} }
+
+func unknownPatch(r action.Request) patch {
+	n, p := r.Node, conditions()
+	for _, present := range []v1.NodeCondition{
+		{Type: v1.NodeMemoryPressure, Status: n.MemoryPressure}, {Type: v1.NodeDiskPressure, Status: n.DiskPressure},
+		{Type: v1.NodePIDPressure, Status: n.PIDPressure}, {Type: v1.NodeReady, Status: n.Ready},
+	} {
+		c := condition{
+			Type: string(present.Type), Status: v1.ConditionUnknown, LastTransitionTime: &metav1.Time{Time: r.At},
+			Reason: "NodeStatusUnknown", Message: "Kubelet stopped posting node status.",
+		}
+		if present.Status == "" {
+			c.Reason, c.Message, c.LastHeartbeatTime = cluster.NeverUpdatedReason, "Kubelet never posted node status.", &metav1.Time{Time: n.Created}
+		}
+		if present.Status != v1.ConditionUnknown {
 			p.Status.Conditions = append(p.Status.Conditions, c)
 		}
-	case action.SetDegraded:
-		c := condition{Type: string(cluster.DegradedCondition), Status: v1.ConditionTrue, Reason: "RepeatedEpisodes", Message: r.Reason, LastHeartbeatTime: now}
-		if n.Degraded != v1.ConditionTrue {
-			c.LastTransitionTime = now
-		}
-		p.Status.Conditions = []condition{c}
-	case action.ClearDegraded:
-		p.Status.Conditions = []condition{{Directive: "delete", Type: string(cluster.DegradedCondition)}}
-	default:
-		p.Status, p.Metadata.Labels = nil, n.LabelFixes
-		if r.Taints.Any() {
-			p.Spec = &patchSpec{Taints: r.Taints.Taints}
-		}
-		if r.SwapNote != n.SwapNote {
-			p.Metadata.Annotations = map[string]*string{cluster.SwapAnnotation: nil}
-			if r.SwapNote != "" {
-				p.Metadata.Annotations[cluster.SwapAnnotation] = &r.SwapNote
-			}
+	}
+	return p
+}
+
+func degradedPatch(r action.Request) patch {
+	c := condition{Type: string(cluster.DegradedCondition), Status: v1.ConditionTrue, Reason: "RepeatedEpisodes", Message: r.Reason, LastHeartbeatTime: &metav1.Time{Time: r.At}}
+	if r.Node.Degraded != v1.ConditionTrue {
+		c.LastTransitionTime = c.LastHeartbeatTime
+	}
+	return conditions(c)
+}
+
+func recoveredPatch(action.Request) patch {
+	return conditions(condition{Directive: "delete", Type: string(cluster.DegradedCondition)})
+}
+
+func specPatch(r action.Request) patch {
+	p := patch{Metadata: patchMetadata{Labels: r.Node.LabelFixes}}
+	if r.Taints.Any() {
+		p.Spec = &patchSpec{Taints: r.Taints.Taints}
+	}
+	if r.SwapNote != r.Node.SwapNote {
+		p.Metadata.Annotations = map[string]*string{cluster.SwapAnnotation: nil}
+		if r.SwapNote != "" {
+			p.Metadata.Annotations[cluster.SwapAnnotation] = &r.SwapNote
 		}
 	}
 	return p
 }
 
-func podPatch(r action.Request) patch {
-	c := condition{Type: string(v1.PodReady), Status: v1.ConditionFalse, LastTransitionTime: &metav1.Time{Time: r.At}}
-	if r.Kind == action.CondemnPod {
-		c.Type, c.Status, c.ObservedGeneration = string(v1.DisruptionTarget), v1.ConditionTrue, r.Pod.Generation
-		c.Reason, c.Message = cluster.TaintDeletionReason, "Taint manager: deleting due to NoExecute taint"
-	}
-	p := patch{Metadata: patchMetadata{UID: r.Pod.UID}, Status: &patchStatus{Conditions: []condition{c}}}
-	if !r.AnyVersion {
-		p.Metadata.ResourceVersion = r.Pod.Version.String()
-	}
-	return p
+func notReadyCondition(*cluster.Pod) condition {
+	return condition{Type: string(v1.PodReady), Status: v1.ConditionFalse}
 }
 
-func (w *Writer) patchRequest(resource cluster.Resource, object cluster.Meta, p patch) (*rest.Request, error) {
+func disruptionCondition(pod *cluster.Pod) condition {
+	return condition{
+		Type: string(v1.DisruptionTarget), Status: v1.ConditionTrue, ObservedGeneration: pod.Generation,
+		Reason: cluster.TaintDeletionReason, Message: "Taint manager: deleting due to NoExecute taint",
+	}
+}
+
+// patch adds the preconditions.
+func (w *Writer) patch(ctx context.Context, r *action.Result, resource cluster.Resource, object cluster.Meta, p patch) error {
+	if p.Metadata.UID = object.UID; !r.AnyVersion {
+		p.Metadata.ResourceVersion = object.Version.String()
+	}
 	body, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
 	request := w.client.Core.Patch(types.StrategicMergePatchType).MaxRetries(0).
 		NamespaceIfScoped(object.Namespace, resource == cluster.Pods).Resource(resource.String()).Name(object.Name).
 		Param("fieldManager", records.FieldManager).Body(body)
 	if p.Status != nil {
 		request.SubResource("status")
 	}
-	return request, err
+	return fetch(ctx, r, resource, request)
 }
 
-func (w *Writer) patchNode(ctx context.Context, r *action.Result) error {
-	request, err := w.patchRequest(cluster.Nodes, r.Node.Meta, nodePatch(r.Request))
-	if err == nil {
-		err = fetch(ctx, r, cluster.Nodes, request)
+func patchNode(build func(action.Request) patch) sender {
+	return func(w *Writer, ctx context.Context, r *action.Result) error {
+		if err := w.patch(ctx, r, cluster.Nodes, r.Node.Meta, build(r.Request)); err != nil {
+			return err
+		}
+		if got, _ := r.Update.Objects[0].(*cluster.Node); got == nil || !nodeAsWanted(got, r.Request) {
+			return errUndone
+		}
+		return nil
 	}
-	if err != nil {
-		return err
-	}
-	got, _ := r.Update.Objects[0].(*cluster.Node)
-	if got == nil || !nodeAsWanted(got, r.Request) {
-		return errUndone
-	}
-	return nil
 }
 
 // nodeAsWanted lets a write that a webhook undoes be retried with backoff, instead of at full speed.
@@ -140,17 +149,18 @@ func nodeAsWanted(got *cluster.Node, r action.Request) bool {
 		!slices.ContainsFunc(r.Taints.Added, func(t v1.Taint) bool { return !has(t) })
 }
 
-func (w *Writer) patchPod(ctx context.Context, r *action.Result) error {
-	request, err := w.patchRequest(cluster.Pods, r.Pod.Meta, podPatch(r.Request))
-	if err == nil {
-		err = fetch(ctx, r, cluster.Pods, request)
+func patchPod(build func(*cluster.Pod) condition) sender {
+	return func(w *Writer, ctx context.Context, r *action.Result) error {
+		c := build(r.Pod)
+		c.LastTransitionTime = &metav1.Time{Time: r.At}
+		if err := w.patch(ctx, r, cluster.Pods, r.Pod.Meta, conditions(c)); err != nil {
+			return err
+		}
+		// The write has had its effect if doing it again would change nothing.
+		got, _ := r.Update.Objects[0].(*cluster.Pod)
+		if got == nil || !reflect.DeepEqual(got, action.Request{Kind: r.Kind, Pod: got}.PodAfter()) {
+			return errUndone
+		}
+		return nil
 	}
-	if err != nil {
-		return err
-	}
-	got, _ := r.Update.Objects[0].(*cluster.Pod)
-	if got == nil || r.Kind == action.MarkPod && got.InService || r.Kind == action.CondemnPod && !got.Condemned {
-		return errUndone
-	}
-	return nil
 }

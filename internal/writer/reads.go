@@ -30,6 +30,15 @@ func fetch(ctx context.Context, r *action.Result, resource cluster.Resource, req
 	return nil
 }
 
+func readOne(resource cluster.Resource) sender {
+	return func(w *Writer, ctx context.Context, r *action.Result) error {
+		if r.Pod != nil {
+			return fetch(ctx, r, resource, w.client.Get(resource).Namespace(r.Pod.Namespace).Name(r.Pod.Name))
+		}
+		return fetch(ctx, r, resource, w.client.Get(resource).Name(r.Node.Name))
+	}
+}
+
 func (w *Writer) list(ctx context.Context, r *action.Result) error {
 	var options metav1.ListOptions
 	var onNode string

@@ -8,10 +8,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 )
 
-func (w *Writer) deletePod(ctx context.Context, r action.Request) error {
+func (w *Writer) deletePod(ctx context.Context, r *action.Result) error {
 	options := metav1.NewPreconditionDeleteOptions(string(r.Pod.UID))
 	if !r.AnyVersion {
 		// Its owner may have lengthened a toleration since we looked.
@@ -21,7 +20,8 @@ func (w *Writer) deletePod(ctx context.Context, r action.Request) error {
 }
 
 // evictPod names no version, because the Eviction API changes the pod before it deletes it.
-func (w *Writer) evictPod(ctx context.Context, pod *cluster.Pod) error {
+func (w *Writer) evictPod(ctx context.Context, r *action.Result) error {
+	pod := r.Pod
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),

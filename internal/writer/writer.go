@@ -5,7 +5,6 @@ package writer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -50,7 +49,7 @@ func (w *Writer) Do(ctx context.Context, request action.Request) action.Result {
 		defer cancel()
 	}
 	result := action.Result{Request: request}
-	result.Err = w.send(ctx, &result)
+	result.Err = senders[request.Kind](w, ctx, &result)
 	result.Outcome, result.RetryAfter = classify(result.Err), cluster.RetryAfter(result.Err)
 	return result
 }
@@ -60,42 +59,36 @@ func timeoutOf(request action.Request) time.Duration {
 	switch {
 	case request.Kind.IsWrite():
 		return writeTimeout
-	case request.Kind == action.Probe || request.Kind == action.List && request.Resource == cluster.Nodes:
+	case request.Kind == action.ReadPause || request.Kind == action.List && request.Resource == cluster.Nodes:
 		return 0
 	}
 	return cluster.RequestTimeout
 }
 
-func (w *Writer) send(ctx context.Context, r *action.Result) error {
-	switch r.Kind {
-	case action.Probe:
-		return w.readPause(ctx, r)
-	case action.ReadStatus:
-		return w.readStatus(ctx, r)
-	case action.ReadLease:
-		return fetch(ctx, r, cluster.Leases, w.client.Get(cluster.Leases).Name(r.Node.Name))
-	case action.ReadNode:
-		return fetch(ctx, r, cluster.Nodes, w.client.Get(cluster.Nodes).Name(r.Node.Name))
-	case action.ReadPod:
-		return fetch(ctx, r, cluster.Pods, w.client.Get(cluster.Pods).Namespace(r.Pod.Namespace).Name(r.Pod.Name))
-	case action.List:
-		return w.list(ctx, r)
-	case action.SampleNodes:
-		return w.sampleNodes(ctx, r)
-	case action.MarkUnknown, action.UpdateNode, action.SetDegraded, action.ClearDegraded:
-		return w.patchNode(ctx, r)
-	case action.MarkPod, action.CondemnPod:
-		return w.patchPod(ctx, r)
-	case action.DeletePod:
-		return w.deletePod(ctx, r.Request)
-	case action.EvictPod, action.DrainPod:
-		return w.evictPod(ctx, r.Pod)
-	case action.WriteStatus:
-		return w.writeStatus(ctx, r)
-	case action.WriteEvent:
-		return w.writeEvent(ctx, r.Event)
-	}
-	return fmt.Errorf("no way to send a request of kind %q", r.Kind)
+// sender makes one kind of request, and puts what came back into the result.
+type sender func(*Writer, context.Context, *action.Result) error
+
+// senders has the request for each kind. Reopen and Relist are for the watches instead.
+var senders = map[action.Kind]sender{
+	action.ReadPause:   (*Writer).readPause,
+	action.ReadStatus:  (*Writer).readStatus,
+	action.ReadLease:   readOne(cluster.Leases),
+	action.ReadNode:    readOne(cluster.Nodes),
+	action.ReadPod:     readOne(cluster.Pods),
+	action.List:        (*Writer).list,
+	action.SampleNodes: (*Writer).sampleNodes,
+
+	action.WriteStatus:   (*Writer).writeStatus,
+	action.WriteEvent:    func(w *Writer, ctx context.Context, r *action.Result) error { return w.writeEvent(ctx, r.Event) },
+	action.MarkUnknown:   patchNode(unknownPatch),
+	action.UpdateNode:    patchNode(specPatch),
+	action.SetDegraded:   patchNode(degradedPatch),
+	action.ClearDegraded: patchNode(recoveredPatch),
+	action.MarkPod:       patchPod(notReadyCondition),
+	action.CondemnPod:    patchPod(disruptionCondition),
+	action.DeletePod:     (*Writer).deletePod,
+	action.EvictPod:      (*Writer).evictPod,
+	action.DrainPod:      (*Writer).evictPod,
 }
 
 func classify(err error) action.Outcome {
@@ -133,23 +126,23 @@ func namesAnotherUID(answer metav1.Status) bool {
 		slices.ContainsFunc(answer.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field == "metadata.uid" })
 }
 
-// Fence wraps a transport so that no write starts unless mayWrite agrees. It sits
+// Gate wraps a transport so that no write starts unless mayWrite agrees. It sits
 // as close to the wire as we can get, because a process can be paused at any point.
-func Fence(next http.RoundTripper, mayWrite func() bool) http.RoundTripper {
-	return fence{next, mayWrite}
+func Gate(next http.RoundTripper, mayWrite func() bool) http.RoundTripper {
+	return gate{next, mayWrite}
 }
 
-type fence struct {
+type gate struct {
 	next     http.RoundTripper
 	mayWrite func() bool
 }
 
-func (f fence) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method != http.MethodGet && !f.mayWrite() {
+func (g gate) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet && !g.mayWrite() {
 		if request.Body != nil {
 			_ = request.Body.Close()
 		}
 		return nil, errNotLeading
 	}
-	return f.next.RoundTrip(request)
+	return g.next.RoundTrip(request)
 }

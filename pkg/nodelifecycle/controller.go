@@ -23,8 +23,8 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/metrics"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/leaderelection"
@@ -97,7 +97,7 @@ func (c *Controller) connect(config Config) error {
 	}
 
 	client = rest.CopyConfig(client)
-	client.Wrap(func(next http.RoundTripper) http.RoundTripper { return writer.Fence(next, c.mayWrite) })
+	client.Wrap(func(next http.RoundTripper) http.RoundTripper { return writer.Gate(next, c.mayWrite) })
 	api, err := cluster.NewClient(client, c.loop.budget.Wait)
 	if err != nil {
 		return err
@@ -119,11 +119,11 @@ func (c *Controller) mayWrite() bool {
 	return c.writing.Load() && !c.loop.settings.DryRun && (c.elector == nil || c.elector.Holds())
 }
 
-func settingsOf(o *options.Options, identity string) engine.Settings {
+func settingsOf(o *options.Options, identity string) policy.Manager {
 	duration := func(d time.Duration) metav1.Duration { return metav1.Duration{Duration: d} }
 	// A read must stay fresh until the budget has allowed the few requests that rest on it.
 	const requestsPerRead = 8
-	s := engine.Settings{
+	s := policy.Manager{
 		Identity: identity, Version: buildinfo.Version(), DryRun: o.DryRun,
 		Freshness: time.Duration(min(max(1, requestsPerRead/o.QPS), time.Hour.Seconds()) * float64(time.Second)),
 		Settings: records.Settings{

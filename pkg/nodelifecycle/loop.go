@@ -13,7 +13,9 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/metrics"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer"
 )
@@ -29,7 +31,7 @@ const (
 
 // loop is the one goroutine that owns the engine. It never waits for the API server.
 type loop struct {
-	settings engine.Settings
+	settings policy.Manager
 	budget   *rate.Limiter
 	metrics  *metrics.Metrics
 	feeds    [cluster.ResourceCount]*cluster.Feed
@@ -51,12 +53,11 @@ type loop struct {
 
 	engine    *engine.Engine
 	log       klog.Logger
-	failures  failureLog
 	requests  sync.WaitGroup
 	published time.Time
 }
 
-func newLoop(settings engine.Settings, budget *rate.Limiter, collectors *metrics.Metrics) *loop {
+func newLoop(settings policy.Manager, budget *rate.Limiter, collectors *metrics.Metrics) *loop {
 	return &loop{
 		settings: settings, budget: budget, metrics: collectors,
 		inbox: inbox{bell: make(chan struct{}, 1)}, synced: make(chan struct{}),
@@ -76,7 +77,11 @@ func (l *loop) run(ctx context.Context) {
 	defer l.requests.Wait()
 	l.log = klog.FromContext(ctx)
 	last := time.Now()
-	l.engine = engine.New(l.settings, l.log, last)
+	logLine := journal.Log(l.log, l.settings.DryRun)
+	l.engine = engine.New(l.settings, func(t journal.Transition) {
+		logLine(t)
+		l.metrics.Count(t)
+	}, last)
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
@@ -118,7 +123,9 @@ func (l *loop) apply(in input) {
 		if in.result.Update != nil {
 			l.observe(in.at, *in.result.Update)
 		}
-		l.done(in.at, *in.result)
+		if l.engine.Done(in.at, *in.result); in.result.Kind == action.WriteStatus {
+			l.statusError.Store(&in.result.Err)
+		}
 	default:
 		wasSynced, began := l.engine.Synced(), time.Now()
 		l.observe(in.at, *in.update)
@@ -140,16 +147,6 @@ func (l *loop) observe(at time.Time, update cluster.Update) {
 	for _, seen := range l.shadow.Overlay(update) {
 		l.engine.Observe(at, seen)
 	}
-}
-
-func (l *loop) done(at time.Time, result action.Result) {
-	l.engine.Done(at, result)
-	if err := result.Err; result.Kind == action.WriteStatus {
-		l.statusError.Store(&err)
-	}
-	l.metrics.Count(result, at)
-	logAction(l.log, result, l.settings.DryRun)
-	l.failures.note(l.log, result, at)
 }
 
 // keepHouse refreshes the metrics, each period and at least each second.
@@ -177,10 +174,9 @@ func (l *loop) dispatch(ctx context.Context, decided time.Time) time.Time {
 		if tokens < 1 {
 			return l.refilled(now, 1-tokens)
 		}
-		request, _, ok := l.engine.Next(tokens >= reserve)
-		switch {
-		case ok:
-			l.send(ctx, request)
+		switch request := l.engine.Next(tokens >= reserve); {
+		case request != nil:
+			l.send(ctx, *request)
 		case tokens < reserve:
 			return l.refilled(now, reserve-tokens)
 		default:
@@ -197,12 +193,8 @@ func (l *loop) refilled(now time.Time, tokens float64) time.Time {
 
 func (l *loop) send(ctx context.Context, request action.Request) {
 	switch request.Kind {
-	case action.Reopen:
-		l.feeds[request.Resource].Reopen()
-		l.engine.Done(request.At, action.Result{Request: request})
-		return
-	case action.Relist:
-		l.feeds[request.Resource].Relist()
+	case action.Reopen, action.Relist:
+		l.feeds[request.Resource].Restart(request.Kind == action.Relist)
 		l.engine.Done(request.At, action.Result{Request: request})
 		return
 	case action.WriteStatus:
@@ -212,7 +204,7 @@ func (l *loop) send(ctx context.Context, request action.Request) {
 	if l.shadow != nil && request.Kind.IsChange() {
 		result := l.shadow.Pretend(request)
 		l.engine.Observe(request.At, *result.Update)
-		l.done(request.At, result)
+		l.engine.Done(request.At, result)
 		l.engine.Advance(request.At)
 		return
 	}

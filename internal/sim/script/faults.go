@@ -25,9 +25,7 @@ func requestNames() map[string]matcher {
 		"list_leases": lists(cluster.Leases),
 		"list_pods":   lists(cluster.Pods),
 	}
-	for _, kind := range append([]action.Kind{
-		action.Probe, action.ReadStatus, action.ReadLease, action.ReadNode, action.ReadPod, action.WriteStatus, action.WriteEvent,
-	}, action.Changes...) {
+	for _, kind := range action.Kinds() {
 		names[string(kind)] = func(r action.Request) bool { return r.Kind == kind }
 	}
 	return names

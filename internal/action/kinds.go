@@ -1,0 +1,149 @@
+package action
+
+import (
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+)
+
+// Kind says what a Request does. The names of writes are values of metric labels.
+type Kind string
+
+// Class is the urgency of a request; a lower one goes first. Each class has its own
+// queue of nodes, its own slots and its own backoff.
+type Class uint8
+
+// The classes.
+const (
+	Housekeeping Class = iota
+	LeaseChecks
+	NodeConditions
+	NodeTaints
+	PodReadiness
+	PodRemoval
+	DegradedReports
+	Events
+	ClassCount
+)
+
+func (c Class) String() string {
+	return [ClassCount]string{"housekeeping", "lease_checks", "node_conditions", "node_taints", "pod_readiness", "pod_removal", "degraded_reports", "events"}[c]
+}
+
+// Slots returns how many quick requests may be in flight.
+func (c Class) Slots() int { return [ClassCount]int{64, 32, 64, 32, 32, 32, 4, 2}[c] }
+
+// Looks is a set of second looks: reads that must be fresh when a write is sent.
+type Looks uint8
+
+// The second looks.
+const (
+	AtLease Looks = 1 << iota
+	AtNode
+	AtPod
+	AtPause
+)
+
+// Traits is all that the rest of the program needs to know of a Kind.
+type Traits struct {
+	Class Class
+	Looks Looks
+	// Report says that it writes something of our own, not a node or a pod.
+	Report bool
+	// Removes says that it deletes a pod, which even a full etcd allows. ForTaint
+	// says that this is a taint eviction, as the built-in controller's metrics count them.
+	Removes, ForTaint bool
+	// Did and Would are the log lines of a run and a dry run, and Verbosity that of the first.
+	Did, Would string
+	Verbosity  int
+
+	// One of these does to our copy what a change does to the object.
+	node func(*cluster.Node, Request)
+	pod  func(*cluster.Pod)
+}
+
+// The table of requests. A write also needs a rule that wants it, and a sender in package writer.
+var (
+	// ReadPause is also the ping that shows whether the API server answers.
+	ReadPause  = define("read_pause", Traits{})
+	ReadStatus = define("read_status", Traits{})
+	ReadLease  = define("read_lease", Traits{Class: LeaseChecks})
+	ReadNode   = define("read_node", Traits{})
+	ReadPod    = define("read_pod", Traits{})
+	// List lists Resource; pods only on Node.
+	List = define("list", Traits{Class: PodReadiness})
+	// SampleNodes looks for a Node that is newer than the watch.
+	SampleNodes = define("sample_nodes", Traits{})
+	// Reopen and Relist restart the watch of Resource.
+	Reopen = define("reopen", Traits{})
+	Relist = define("relist", Traits{})
+
+	WriteStatus = define("write_status", Traits{Report: true})
+	WriteEvent  = define("write_event", Traits{Class: Events, Report: true})
+
+	MarkUnknown = define("mark_unknown", Traits{Class: NodeConditions, Looks: AtLease, Did: "Marked node Unknown", Would: "mark node Unknown", node: markUnknown})
+	// UpdateNode writes taints, the swap annotation and labels together.
+	UpdateNode = define("update_node", Traits{Class: NodeTaints, Did: "Updated node", Would: "update node",
+		node: func(n *cluster.Node, r Request) {
+			n.Taints, n.SwapNote, n.LabelFixes = r.Taints.Taints, r.SwapNote, nil
+		}})
+	SetDegraded = define("set_degraded", Traits{Class: DegradedReports, Did: "Reported node as degraded", Would: "report node as degraded",
+		node: func(n *cluster.Node, _ Request) { n.Degraded = v1.ConditionTrue }})
+	ClearDegraded = define("clear_degraded", Traits{Class: DegradedReports, Did: "Removed the degraded condition", Would: "remove the degraded condition",
+		node: func(n *cluster.Node, _ Request) { n.Degraded = "" }})
+	// A lost zone has thousands of these, and the node's log line says it all.
+	MarkPod = define("mark_pod_not_ready", Traits{Class: PodReadiness, Did: "Marked pod not ready", Would: "mark pod not ready", Verbosity: 2,
+		pod: func(p *cluster.Pod) { p.InService = false }})
+	// CondemnPod sets the DisruptionTarget condition.
+	CondemnPod = define("set_disruption_target", Traits{Class: PodRemoval, Looks: AtNode | AtPause, pod: func(p *cluster.Pod) { p.Condemned = true }})
+	DeletePod  = define("delete_pod", Traits{Class: PodRemoval, Looks: AtNode | AtPause, Removes: true, ForTaint: true, Did: "Evicted pod", Would: "evict pod", pod: terminate})
+	// EvictPod and DrainPod use the Eviction API, which a pod's version cannot guard.
+	EvictPod = define("evict_pod", Traits{Class: PodRemoval, Looks: AtNode | AtPod | AtPause, Removes: true, ForTaint: true,
+		Did: "Evicted pod within its budget", Would: "evict pod if its budget allows", pod: terminate})
+	DrainPod = define("drain_pod", Traits{Class: PodRemoval, Looks: AtNode | AtPod | AtPause, Removes: true, Did: "Drained pod", Would: "drain pod if its budget allows", pod: terminate})
+)
+
+var table = map[Kind]*Traits{}
+
+func define(kind Kind, traits Traits) Kind {
+	table[kind] = &traits
+	return kind
+}
+
+// Kinds returns every Kind.
+func Kinds() []Kind { return slices.Sorted(maps.Keys(table)) }
+
+// Traits returns the kind's row of the table.
+func (k Kind) Traits() *Traits { return table[k] }
+
+// IsChange reports whether the kind changes a node or a pod.
+func (k Kind) IsChange() bool { return table[k].node != nil || table[k].pod != nil }
+
+// IsWrite reports whether the kind changes anything.
+func (k Kind) IsWrite() bool { return k.IsChange() || table[k].Report }
+
+// NodeAfter returns the node as a successful write leaves it, but for its version.
+func (r Request) NodeAfter() *cluster.Node {
+	n := *r.Node
+	table[r.Kind].node(&n, r)
+	return &n
+}
+
+// PodAfter returns the pod as a successful write leaves it, but for its version.
+func (r Request) PodAfter() *cluster.Pod {
+	p := *r.Pod
+	table[r.Kind].pod(&p)
+	return &p
+}
+
+func markUnknown(n *cluster.Node, r Request) {
+	if n.Ready != v1.ConditionUnknown {
+		n.ReadySince = r.At
+	}
+	n.Ready, n.MemoryPressure, n.DiskPressure, n.PIDPressure = v1.ConditionUnknown, v1.ConditionUnknown, v1.ConditionUnknown, v1.ConditionUnknown
+}
+
+func terminate(p *cluster.Pod) { p.Terminating = true }

@@ -1,0 +1,87 @@
+package degraded
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
+)
+
+// Sweep gives the verdicts when that is due, and returns the nodes that are or were degraded.
+func (t *Tracker) Sweep() (names []string) {
+	now := t.sight.Now()
+	if now.Sub(t.swept) < t.period {
+		return nil
+	}
+	t.swept = now
+	maps.DeleteFunc(t.late, func(_ *Node, ended time.Time) bool { return !ended.IsZero() && now.Sub(ended) > t.sight.TwoIntervals() })
+	t.judgeSharedLateness()
+
+	byZone := map[*zones.Zone][]*Node{}
+	for _, name := range slices.Sorted(maps.Keys(t.tracked)) {
+		n := t.tracked[name]
+		was := n.verdict.Degraded
+		if n.episodes != nil {
+			t.giveVerdict(n, now)
+		}
+		if n.verdict.Degraded {
+			byZone[n.seat.Zone] = append(byZone[n.seat.Zone], n)
+		}
+		if was || n.verdict.Degraded {
+			names = append(names, name)
+		} else if n.episodes == nil && !n.bad {
+			delete(t.tracked, name)
+		}
+	}
+	for zone, nodes := range byZone {
+		t.shareOutTaints(zone, nodes)
+	}
+	return names
+}
+
+func (t *Tracker) giveVerdict(n *Node, now time.Time) {
+	empty, v := n.episodes.forget(now.Add(-t.window)), &n.verdict
+	// A shared cause shows within one renewal interval of the first late node.
+	v.Tally = n.episodes.tally(now, t.window, t.sight.Interval()*5/4)
+	switch {
+	case v.Degraded && !t.Verdict(n).Failing && now.Sub(v.LastCounted) >= t.window/2:
+		t.emit(journal.Transition{Kind: journal.Recovered, Node: n.live.Object})
+		n.clear()
+	case !v.Degraded && v.Tally.Degraded():
+		t.emit(journal.Transition{Kind: journal.Degraded, Node: n.live.Object, Detail: v.Tally.String()})
+		v.Degraded = true
+	case !v.Degraded && empty:
+		n.clear()
+	}
+}
+
+// shareOutTaints gives a zone's places to the nodes that hold one, then to the
+// worst. A dead node, which takes no pods anyway, comes last.
+func (t *Tracker) shareOutTaints(zone *zones.Zone, nodes []*Node) {
+	rank := func(n *Node) int {
+		switch {
+		case t.Verdict(n).Dead:
+			return 3
+		case n.tainted():
+			return 0
+		case n.verdict.Taintable:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(nodes, func(a, b *Node) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.verdict.Tally.Bad, a.verdict.Tally.Bad))
+	})
+	// taken includes recovered nodes whose taint has yet to come off.
+	size, taken := zone.Size()
+	most := max(1, size/20)
+	for i, n := range nodes {
+		if !n.tainted() {
+			taken++
+		}
+		n.verdict.Taintable = i < most && (n.tainted() || taken <= most)
+	}
+}

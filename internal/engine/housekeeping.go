@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+)
+
+// nextHousekeeping returns a request that keeps our own view and record right, or nil.
+func (e *Engine) nextHousekeeping() *action.Request {
+	if e.sight.Ping(len(e.awaitingPause) > 0 && !e.holds.Pause.Failing()) {
+		return &action.Request{Kind: action.ReadPause}
+	}
+	for _, next := range [...]func() *action.Request{
+		e.holds.Handover.Next, e.sight.NextRepair, e.sight.NextLeasePoll, e.sampleLease, e.sight.NextNodePoll, e.samplePods, e.nextStatus,
+	} {
+		if request := next(); request != nil {
+			return request
+		}
+	}
+	return nil
+}
+
+func (e *Engine) sampleLease() *action.Request {
+	if !e.sight.SampleLease() {
+		return nil
+	}
+	return longestUnread(e.nodes, action.Request{Kind: action.ReadLease}, func(n *node) (time.Time, bool) {
+		return n.Attempts().LeaseRead.Sent, n.Lease != nil && !n.Attempts().LeaseRead.Busy
+	})
+}
+
+func (e *Engine) samplePods() *action.Request {
+	if !e.leading() || len(e.troubled) == 0 || !e.sight.SamplePods() {
+		return nil
+	}
+	return longestUnread(e.troubled, action.Request{Kind: action.List, Resource: cluster.Pods}, func(n *node) (time.Time, bool) {
+		return n.Attempts().PodList.Asked, !n.Attempts().PodList.Busy
+	})
+}
+
+// longestUnread addresses a request to the eligible node that was read longest ago.
+func longestUnread(nodes map[string]*node, request action.Request, lastRead func(*node) (at time.Time, eligible bool)) *action.Request {
+	var oldest time.Time
+	for _, n := range nodes {
+		if at, eligible := lastRead(n); eligible && (request.Node == nil || cmp.Or(at.Compare(oldest), strings.Compare(n.Name, request.Node.Name)) < 0) {
+			request.Node, oldest = n.Object, at
+		}
+	}
+	if request.Node == nil {
+		return nil
+	}
+	return &request
+}

@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/retry"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+)
+
+// publisher schedules the writes of the status record.
+type publisher struct {
+	changed bool
+	// built is when we last looked for a difference from written. writing is sent until the answer comes.
+	built, sent, writing time.Time
+	written              *records.Status
+	backoff              retry.Backoff
+}
+
+func (e *Engine) nextStatus() *action.Request {
+	p, now := &e.publisher, e.sight.Now()
+	if !e.leading() || e.settings.DryRun || !p.writing.IsZero() || e.holds.Handover.Pending() {
+		return nil
+	}
+	// The record is also the write with which we learn whether the API server takes any.
+	canary := e.sight.WritesUnproven() && now.Sub(p.sent) >= sight.EagerPeriod
+	refresh := records.Refresh
+	if e.settings.RetryPeriod == 0 {
+		// Without a Lease, only the record shows that we live.
+		refresh = min(max(e.settings.MonitorPeriod.Duration, 2*e.settings.Freshness), records.Refresh)
+	}
+	due := now.Sub(p.sent) >= refresh
+	// A large record is dear to build and to store.
+	rest := e.settings.Freshness + time.Duration(len(e.troubled))*time.Millisecond
+	if !canary && (p.backoff.Waiting(e.sight) || !due && (!p.changed || now.Sub(p.built) < rest)) {
+		return nil
+	}
+	status := e.Status()
+	if p.built, p.changed = now, false; !canary && !due && reflect.DeepEqual(status, p.written) {
+		return nil
+	}
+	p.sent, p.writing, p.written = now, now, status
+
+	dated := *status
+	if dated.Updated = now; e.settings.RetryPeriod == 0 {
+		dated.Expires = now.Add(3 * refresh)
+	}
+	return &action.Request{Kind: action.WriteStatus, Status: &dated, Canary: canary}
+}
+
+func (e *Engine) statusDone(result action.Result) {
+	p := &e.publisher
+	p.writing = time.Time{}
+	if p.backoff.Record(result, e.sight.Now()); result.Outcome != action.OK {
+		if p.written, p.changed = nil, true; result.Canary {
+			e.sight.CanaryFailed(result.Err)
+		}
+	}
+}

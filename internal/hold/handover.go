@@ -1,0 +1,99 @@
+package hold
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/retry"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+)
+
+// Handover is the start of a term. What came due while nobody led is overdue, and a new
+// leader reads the status record to learn of holds that began before it could see them.
+type Handover struct {
+	Env
+	wholeCluster
+	pause *Pause
+	mass  *massSilence
+
+	began   sight.Stamp
+	pending bool
+	reading retry.Reading
+	// budgetWaits has the end of each node's wait for a disruption budget.
+	budgetWaits map[string]time.Time
+	last        Verdict
+}
+
+var unread = &records.Hold{Cause: records.Blind, Detail: "the previous leader's holds are not read yet"}
+
+// Begin starts the term.
+func (h *Handover) Begin() {
+	now, wait := h.Sight.Now(), h.Sight.TwoIntervals()
+	// A process that starts cold cannot yet tell which kubelets are on their way back.
+	h.last = Verdict{Ended: cluster.Later(now, h.Sight.Synced().Add(wait)), Opens: now.Add(wait)}
+	h.began, h.pending = h.Sight.Stamp(), !h.Settings.DryRun
+}
+
+// Began returns when the term began; zero on a standby.
+func (h *Handover) Began() time.Time { return h.began.At }
+
+// Pending reports whether the status record is still wanted, and so must not be overwritten.
+func (h *Handover) Pending() bool { return h.pending }
+
+// BudgetWait returns when the previous leader's wait for a budget on a node would have ended; zero if it had none.
+func (h *Handover) BudgetWait(node string) time.Time { return h.budgetWaits[node] }
+
+// Stops implements Hold.
+func (*Handover) Stops() Work { return onSilence }
+
+// Verdict implements Hold.
+func (h *Handover) Verdict(*liveness.Node) Verdict { return h.last }
+
+// Judge stops asking once the record can tell us nothing that matters.
+func (h *Handover) Judge() bool {
+	was := h.last.Reason
+	if h.last.Reason = nil; h.pending {
+		now, longest, young := h.Sight.Now(), h.Settings.MassSilenceHold.Duration, h.Sight.Since(h.began) <= h.Sight.TwoIntervals()
+		if h.Settings.MassSilenceThreshold > 0 && now.Sub(h.began.At) < longest && (young || h.mass.shareReached(now.Add(-longest))) {
+			h.last.Reason = unread
+		}
+		h.pending = h.last.Reason != nil || !h.pause.known || young && h.Settings.DisruptionBudgetWait.Duration > 0
+	}
+	return h.last.Reason != was
+}
+
+// Next returns the read of the status record, or nil.
+func (h *Handover) Next() *action.Request {
+	if !h.pending || !h.reading.Idle(h.Sight) {
+		return nil
+	}
+	h.reading.Send(h.Sight.Now())
+	return &action.Request{Kind: action.ReadStatus}
+}
+
+// Done takes in its result.
+func (h *Handover) Done(result action.Result) {
+	if h.reading.Record(result, h.Sight.Now(), 0); !result.Answered() || !h.pending {
+		return
+	}
+	recorded := cmp.Or(result.Recorded, &records.Status{})
+	for _, hold := range recorded.Holds {
+		if hold.Cause == records.Paused && !h.pause.known {
+			h.pause.record = hold.Pause()
+		} else if hold.Cause == records.MassSilence {
+			h.mass.adopt(hold.Since)
+		}
+	}
+	h.pending, h.pause.known, h.budgetWaits = false, true, map[string]time.Time{}
+	// A leader rewrites its record at least this often, so nobody led for the rest.
+	unled := max(h.Sight.Now().Sub(recorded.Updated.Add(records.Refresh)), 0)
+	for _, n := range recorded.Nodes {
+		if n.Held != nil && n.Held.Cause == records.Budget && !n.Held.Until.IsZero() {
+			h.budgetWaits[n.Name] = n.Held.Until.Add(unled)
+		}
+	}
+}

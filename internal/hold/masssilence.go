@@ -1,0 +1,111 @@
+package hold
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+)
+
+const fewestForMassSilence = 3
+
+// massSilence holds while so many nodes are silent that the network or the control plane is the likelier cause.
+type massSilence struct {
+	Env
+	wholeCluster
+	holding bool
+	// since is when the share was reached; zero while it is not.
+	since time.Time
+	// dropped is when the share last dropped, and lingers how long the hold keeps effect:
+	// kubelets do not all return at once, and the last ones are as alive as the first.
+	dropped, lingers time.Time
+	// adopted is when a running hold was taken over from the previous leader.
+	adopted sight.Stamp
+	last    Verdict
+}
+
+func (*massSilence) Stops() Work { return onSilence }
+
+func (h *massSilence) ends() time.Time { return h.since.Add(h.Settings.MassSilenceHold.Duration) }
+
+func (h *massSilence) running() bool { return !h.since.IsZero() && h.Sight.Now().Before(h.ends()) }
+
+func (h *massSilence) Verdict(*liveness.Node) Verdict {
+	v := h.last
+	switch {
+	case !h.holding:
+	case h.since.IsZero():
+		v.Reason = &records.Hold{Cause: records.MassSilence, Detail: "mass silence is ending, and the last nodes get time to return", Until: h.lingers}
+	default:
+		v.Reason = &records.Hold{Cause: records.MassSilence, Since: h.since, Until: h.ends(), Detail: fmt.Sprintf(
+			"mass silence: at least %.0f%% of all nodes are late or silent, which points to the network or the control plane", 100*h.Settings.MassSilenceThreshold)}
+	}
+	return v
+}
+
+func (h *massSilence) Judge() bool {
+	if h.Settings.MassSilenceThreshold == 0 {
+		return false
+	}
+	now, was := h.Sight.Now(), h.holding
+	h.followShare(now)
+	switch h.holding = h.running() || now.Before(h.lingers); {
+	case h.holding && !was:
+		h.Emit(journal.Transition{Kind: journal.MassSilenceBegan, Until: h.ends()})
+	case was && !h.holding:
+		if h.Emit(journal.Transition{Kind: journal.MassSilenceEnded}); !h.since.IsZero() {
+			h.dropped = now
+		}
+		h.last = Verdict{Ended: now, Opens: cluster.Later(h.last.Opens, h.dropped.Add(h.Sight.TwoIntervals()))}
+	}
+	return h.holding != was
+}
+
+func (h *massSilence) followShare(now time.Time) {
+	running, began := h.running(), now
+	if running {
+		began = h.since
+	}
+	// A process that has just started finds nobody late, however silent they are.
+	tooEarly := running && !h.adopted.At.IsZero() && h.Sight.Since(h.adopted) <= h.Sight.TwoIntervals()
+	switch {
+	case tooEarly || h.shareReached(began):
+		h.since = cmp.Or(h.since, now)
+	case running:
+		h.since, h.dropped, h.lingers = time.Time{}, now, now.Add(min(h.Sight.TwoIntervals(), h.ends().Sub(now)))
+	case !h.since.IsZero():
+		h.since, h.dropped = time.Time{}, h.ends()
+	}
+}
+
+// shareReached reports whether enough nodes are late or silent. Those that were
+// Unknown well before the event began are no part of it, on either side of the share.
+func (h *massSilence) shareReached(began time.Time) bool {
+	longDead := began.Add(-h.Settings.GracePeriod.Duration - time.Second)
+	silent, counted := 0, h.Zones.Counted()
+	for n, late := range h.Liveness.Doubtful(h.Liveness.Cutoff(nil)) {
+		switch {
+		case n.Object.Excluded:
+		case n.Object.Ready == v1.ConditionUnknown && n.Object.ReadySince.Before(longDead) && n.Quiet():
+			counted--
+		case late || n.Presumed():
+			silent++
+		}
+	}
+	return silent >= fewestForMassSilence && float64(silent)/float64(counted) >= h.Settings.MassSilenceThreshold
+}
+
+// adopt takes over a hold that the previous leader recorded, if it still runs.
+func (h *massSilence) adopt(since time.Time) {
+	now := h.Sight.Now()
+	if age := now.Sub(since); h.Settings.MassSilenceThreshold > 0 && age < h.Settings.MassSilenceHold.Duration && since.Before(cmp.Or(h.since, now)) {
+		h.since, h.adopted = now.Add(-age), h.Sight.Stamp()
+	}
+}

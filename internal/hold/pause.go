@@ -1,0 +1,108 @@
+package hold
+
+import (
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/retry"
+)
+
+// pauseTries is how often the pause record alone must fail before we go on without it.
+const pauseTries = 10
+
+// Pause is an operator's wish that nothing be tainted or deleted. Reading its record
+// is also our ping of the API server.
+type Pause struct {
+	Env
+	wholeCluster
+	// record is the latest one read, and inForce the same while it holds.
+	record, inForce records.Pause
+	// known says that record was read, or taken over from the previous leader.
+	known    bool
+	problem  string
+	reading  retry.Reading
+	failures int
+	last     Verdict
+}
+
+// Stops implements Hold.
+func (*Pause) Stops() Work { return Tainting | Evicting | EvictingForOthers | Draining }
+
+// Verdict implements Hold.
+func (h *Pause) Verdict(*liveness.Node) Verdict { return h.last }
+
+// Judge implements Hold.
+func (h *Pause) Judge() bool {
+	now, was := h.Sight.Now(), h.inForce
+	if h.inForce = h.record; !h.record.Active(now) {
+		h.inForce = records.Pause{}
+	}
+	switch {
+	case h.inForce == was:
+		return false
+	case h.record.Active(now):
+		h.Emit(journal.Transition{Kind: journal.Paused, Until: h.record.Until, Detail: h.record.Reason})
+		h.last.Reason = h.record.Hold()
+	default:
+		h.Emit(journal.Transition{Kind: journal.Resumed})
+		h.last = Verdict{Ended: now, Opens: now.Add(h.Sight.TwoIntervals())}
+	}
+	return true
+}
+
+// Fresh reports whether the record was read just now.
+func (h *Pause) Fresh() bool { return h.reading.Shows(time.Time{}, h.Sight.Now()) }
+
+// Failing reports whether the latest read gave no answer.
+func (h *Pause) Failing() bool { return h.reading.Failures > 0 }
+
+// Problem says why the record is being ignored; "" if it is not.
+func (h *Pause) Problem() string { return h.problem }
+
+// Done takes in a read of the record, and reports whether it counts as an answer.
+func (h *Pause) Done(result action.Result) bool {
+	if result.At.Before(h.reading.Asked) {
+		return false
+	}
+	answered := h.Sight.PingDone(result) && h.accepts(result)
+	if answered {
+		h.read(result)
+		result.Outcome = action.OK
+	}
+	h.reading.Record(result, h.Sight.Now(), h.Settings.Freshness)
+	return answered
+}
+
+// accepts takes a failure for the best answer that we will get, but only after many:
+// an API server that has just started denies access for a moment.
+func (h *Pause) accepts(result action.Result) bool {
+	if h.failures++; result.Answered() {
+		h.failures = 0
+	}
+	if result.Answered() || h.failures >= pauseTries && (h.known || h.Settings.DryRun) {
+		return true
+	}
+	if h.Sight.Doubt(); h.failures == pauseTries {
+		h.Emit(journal.Transition{Kind: journal.PauseUnusable, Err: result.Err,
+			Detail: "neither it nor the status record can be read; no NoExecute taints and no deletions until one can"})
+	}
+	return false
+}
+
+func (h *Pause) read(result action.Result) {
+	was := h.problem
+	if h.problem = ""; result.Answered() {
+		h.record, h.known = result.Pause, true
+	} else {
+		h.problem = "cannot read the pause record, so the last one read stands: " + result.Err.Error()
+	}
+	if result.Malformed != nil {
+		h.problem = result.Malformed.Error()
+	}
+	if h.problem != was && h.problem != "" {
+		h.Emit(journal.Transition{Kind: journal.PauseUnusable, Detail: h.problem})
+	}
+}

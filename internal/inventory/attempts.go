@@ -1,0 +1,165 @@
+package inventory
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/retry"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+)
+
+// Attempts is our own requests about one node or pod: what is on its way, and what came of the rest.
+type Attempts struct {
+	// Writing serialises writes, each of which needs the version that the last one left.
+	Writing bool
+	Sent    time.Time
+	// Stale says that our copy is known to be behind.
+	Stale bool
+	// Read is of the object itself, and the other two of a node's Lease and its pods.
+	Read, LeaseRead, PodList retry.Reading
+
+	// Announced says that a pod's eviction has begun, OverBudget that its budget refused
+	// the latest try, and Removed that one succeeded, whatever the watch has shown so far.
+	Announced, OverBudget, Removed bool
+	// FailedTurn is the latest turn of its node in which a pod's overdue removal failed.
+	FailedTurn time.Time
+	Budget     BudgetWait
+
+	writes map[action.Class]*retry.Backoff
+}
+
+// BudgetWait is the time that a due pod's disruption budget has had to let it go.
+type BudgetWait struct {
+	// Spent was counted up to Since. Counting says that we could ask from then on.
+	Spent    time.Duration
+	Since    sight.Stamp
+	Counting bool
+	// Asked says that this process has had an answer to an eviction.
+	Asked bool
+}
+
+// SpentBy returns all the time that has counted so far.
+func (b *BudgetWait) SpentBy(s *sight.Sight) time.Duration {
+	if !b.Counting {
+		return b.Spent
+	}
+	return b.Spent + s.Since(b.Since)
+}
+
+// untried stands in for the Attempts of most objects, which never get a request. It is never written.
+var untried Attempts
+
+// Attempts is for reading.
+func (n *Node) Attempts() *Attempts { return cmp.Or(n.attempts, &untried) }
+
+// Attempts is for reading.
+func (p *Pod) Attempts() *Attempts { return cmp.Or(p.attempts, &untried) }
+
+// Note returns the pod's Attempts for writing.
+func (p *Pod) Note() *Attempts { return ensure(&p.attempts) }
+
+func ensure(attempts **Attempts) *Attempts {
+	if *attempts == nil {
+		*attempts = &Attempts{}
+	}
+	return *attempts
+}
+
+// Backoff returns that of one class of writes.
+func (a *Attempts) Backoff(class action.Class) *retry.Backoff {
+	return cmp.Or(a.writes[class], &untried.Read.Backoff)
+}
+
+// Forgive forgets that removals of a pod failed.
+func (a *Attempts) Forgive() {
+	a.OverBudget = false
+	delete(a.writes, action.PodRemoval)
+}
+
+// Postpone lengthens the backoff of a write that has just failed.
+func (a *Attempts) Postpone(class action.Class, until time.Time) {
+	if backoff := a.writes[class]; backoff != nil {
+		backoff.NotBefore = cluster.Later(backoff.NotBefore, until)
+	}
+}
+
+// Reprieve forgets the eviction of a pod that no longer has a deadline.
+func (p *Pod) Reprieve() {
+	if a := p.attempts; a != nil {
+		a.Announced, a.Budget = false, BudgetWait{}
+		a.Forgive()
+	}
+}
+
+// Reading returns the state of a kind of read; nil for a write.
+func (a *Attempts) Reading(kind action.Kind) *retry.Reading {
+	switch kind {
+	case action.ReadNode, action.ReadPod:
+		return &a.Read
+	case action.ReadLease:
+		return &a.LeaseRead
+	case action.List:
+		return &a.PodList
+	}
+	return nil
+}
+
+// Sent notes that a request about a node or one of its pods is on its way.
+func (n *Node) Sent(request *action.Request) {
+	a := ensure(&n.attempts)
+	if request.Pod != nil {
+		a = n.Pod(request.Pod.UID).Note()
+	}
+	if r := a.Reading(request.Kind); r != nil {
+		r.Send(request.At)
+	} else {
+		a.Writing, a.Sent = true, request.At
+	}
+}
+
+// Done takes in the result of such a request, whose answer stays fresh for so long.
+func (inv *Inventory) Done(result action.Result, now time.Time, freshness time.Duration) {
+	var a *Attempts
+	var asked, known cluster.Object
+	switch n := inv.nodes[result.Node.Name]; {
+	case n == nil:
+	case result.Pod != nil:
+		if p := n.Pod(result.Pod.UID); p != nil {
+			a, asked, known = p.attempts, result.Pod, p.Pod
+		}
+	case n.Object != nil && n.Object.UID == result.Node.UID:
+		a, asked, known = n.attempts, result.Node, n.Object
+	}
+	if a == nil {
+		return
+	}
+	r := a.Reading(result.Kind)
+	if r == nil {
+		a.wrote(result, now, known.Identity().Version == asked.Identity().Version)
+		return
+	}
+	if r.Record(result, now, freshness); r == &a.Read && result.Answered() {
+		if a.Stale = false; result.Outcome == action.Missing || result.Update.Objects[0].Identity().UID != asked.Identity().UID {
+			inv.Remove(asked)
+		}
+	}
+}
+
+func (a *Attempts) wrote(result action.Result, now time.Time, unchanged bool) {
+	traits := result.Kind.Traits()
+	a.Writing, a.Stale = false, unchanged && (result.Outcome == action.Outdated || result.Outcome == action.Missing)
+	if backoff := *a.Backoff(traits.Class); result.Outcome == action.OK {
+		delete(a.writes, traits.Class)
+	} else {
+		if backoff.Record(result, now); a.writes == nil {
+			a.writes = map[action.Class]*retry.Backoff{}
+		}
+		a.writes[traits.Class] = &backoff
+	}
+	if traits.Class == action.PodRemoval {
+		a.OverBudget, a.Removed = result.Outcome == action.OverBudget, result.Outcome == action.OK && traits.Removes
+		a.Budget.Asked = a.Budget.Asked || result.Kind == action.EvictPod && result.Outcome != action.Outdated
+	}
+}

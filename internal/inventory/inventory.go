@@ -1,0 +1,247 @@
+// Package inventory is our copy of the nodes, Leases and pods. It merges watches,
+// lists and the answers to our own requests, whichever is newest. Objects are known
+// by UID, and what we remember of one goes when it goes.
+package inventory
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+)
+
+// Node is all that goes by one node name. A Lease or pods can be there without an Object.
+type Node struct {
+	Name   string
+	Object *cluster.Node
+	Lease  *cluster.Lease
+	Pods   []*Pod
+	// Settings, and the Clocks of its NoExecute taints, follow from Object.
+	Settings *policy.Node
+	Clocks   []eviction.Clock
+
+	seen, leaseSeen time.Time
+	attempts        *Attempts
+}
+
+// Pod is one pod on a Node.
+type Pod struct {
+	*cluster.Pod
+	// Landed is its arrival, on our clock.
+	Landed time.Time
+	// Doomed says that it had a deadline in the latest plan.
+	Doomed bool
+
+	seen     time.Time
+	attempts *Attempts
+}
+
+// Pod returns the pod with a UID, or nil.
+func (n *Node) Pod(uid types.UID) *Pod {
+	if i := slices.IndexFunc(n.Pods, func(p *Pod) bool { return p.UID == uid }); i >= 0 {
+		return n.Pods[i]
+	}
+	return nil
+}
+
+// Observer hears of each change once it is made. Nil stands for an object that is not there.
+type Observer interface {
+	NodeChanged(n *Node, old *cluster.Node)
+	LeaseChanged(n *Node, old *cluster.Lease)
+	PodChanged(n *Node, old, pod *cluster.Pod)
+	// Rewound says that the store went back in time, as after a restore.
+	Rewound()
+}
+
+// Inventory is not safe for concurrent use.
+type Inventory struct {
+	nodes    map[string]*Node
+	settings policy.Lookup
+	observer Observer
+}
+
+// New returns an empty Inventory.
+func New(settings policy.Lookup, observer Observer) *Inventory {
+	return &Inventory{nodes: map[string]*Node{}, settings: settings, observer: observer}
+}
+
+// intake is one Update being taken in.
+type intake struct {
+	*Inventory
+	cluster.Update
+	// position is how far the watch had come before it.
+	position cluster.Version
+	now      time.Time
+}
+
+// Apply takes in an update, given how far its resource's watch had come.
+func (inv *Inventory) Apply(update cluster.Update, position cluster.Version, now time.Time) {
+	in := intake{inv, update, position, now}
+	for _, object := range update.Objects {
+		if update.Gone {
+			inv.Remove(object)
+		} else if name := nodeName(object); name != "" {
+			in.put(name, object)
+		}
+	}
+	if update.Source == cluster.Listed || update.Source == cluster.Relisted {
+		in.removeUnlisted()
+	}
+}
+
+func nodeName(object cluster.Object) string {
+	if pod, ok := object.(*cluster.Pod); ok {
+		return pod.Node
+	}
+	return object.Identity().Name
+}
+
+func (in *intake) put(name string, object cluster.Object) {
+	n := in.nodes[name]
+	if n == nil {
+		n = &Node{Name: name}
+		in.nodes[name] = n
+	}
+	switch object := object.(type) {
+	case *cluster.Node:
+		in.putNode(n, object)
+	case *cluster.Lease:
+		if old := n.Lease; old == nil && in.isNew(&object.Meta) || old != nil && in.supersedes(&object.Meta, &old.Meta, n.leaseSeen) {
+			n.Lease, n.leaseSeen = object, in.now
+			in.observer.LeaseChanged(n, old)
+		}
+	case *cluster.Pod:
+		in.putPod(n, object)
+	}
+	in.dropIfEmpty(n)
+}
+
+func (in *intake) rewound() bool { return in.Source == cluster.Relisted && in.Version < in.position }
+
+// isNew reports whether to take an object that we lack. If the watch is past it,
+// it has also seen it deleted.
+func (in *intake) isNew(object *cluster.Meta) bool {
+	return in.Source == cluster.Watched || in.Source == cluster.Relisted || object.Version > in.position
+}
+
+// supersedes reports whether an object replaces our copy, which arrived at seen.
+func (in *intake) supersedes(object, known *cluster.Meta, seen time.Time) bool {
+	if object.Version >= known.Version || in.rewound() {
+		return true
+	}
+	// A read that began after our copy arrived is older only if the store was restored.
+	restored := seen.Before(in.Asked)
+	if restored && in.Source != cluster.Relisted {
+		in.observer.Rewound()
+	}
+	return restored
+}
+
+func (in *intake) putNode(n *Node, object *cluster.Node) {
+	switch {
+	case n.Object == nil && !in.isNew(&object.Meta), n.Object != nil && !in.supersedes(&object.Meta, &n.Object.Meta, n.seen):
+		return
+	case n.Object != nil && n.Object.UID != object.UID:
+		in.forgetNode(n)
+	case n.attempts != nil && n.Object.Version != object.Version:
+		n.attempts.Stale = false
+	}
+	old := n.Object
+	n.Object, n.seen, n.Settings, n.Clocks = object, in.now, in.settings(object), eviction.Clocks(n.Clocks, object, in.now)
+	in.observer.NodeChanged(n, old)
+}
+
+func (inv *Inventory) forgetNode(n *Node) {
+	old := n.Object
+	n.Object, n.Clocks, n.attempts = nil, nil, nil
+	for _, p := range n.Pods {
+		p.Doomed = false
+	}
+	inv.observer.NodeChanged(n, old)
+}
+
+func (in *intake) putPod(n *Node, object *cluster.Pod) {
+	p := n.Pod(object.UID)
+	switch {
+	case p == nil && !in.isNew(&object.Meta), p != nil && !in.supersedes(&object.Meta, &p.Meta, p.seen):
+		return
+	case p == nil:
+		p = &Pod{}
+		n.Pods = append(n.Pods, p)
+	case p.attempts != nil && p.Version != object.Version:
+		p.attempts.Stale = false
+	}
+	old := p.Pod
+	if old == nil || object.ArrivedUnix > old.ArrivedUnix {
+		p.Landed = cluster.NotBefore(object.Arrived(), in.now)
+	}
+	p.Pod, p.seen = object, in.now
+	in.observer.PodChanged(n, old, object)
+}
+
+// Remove forgets an object, unless its name has gone to another since.
+func (inv *Inventory) Remove(object cluster.Object) {
+	n, uid := inv.nodes[nodeName(object)], object.Identity().UID
+	if n == nil {
+		return
+	}
+	switch lease, pod := n.Lease, n.Pod(uid); {
+	case n.Object != nil && n.Object.UID == uid:
+		inv.forgetNode(n)
+	case lease != nil && lease.UID == uid:
+		n.Lease = nil
+		inv.observer.LeaseChanged(n, lease)
+	case pod != nil:
+		n.Pods = slices.DeleteFunc(n.Pods, func(p *Pod) bool { return p == pod })
+		inv.observer.PodChanged(n, pod.Pod, nil)
+	}
+	inv.dropIfEmpty(n)
+}
+
+func (inv *Inventory) dropIfEmpty(n *Node) {
+	if n.Object == nil && n.Lease == nil && len(n.Pods) == 0 {
+		delete(inv.nodes, n.Name)
+	}
+}
+
+// removeUnlisted forgets what a complete list lacks, unless it is newer than the list.
+func (in *intake) removeUnlisted() {
+	listed := make(sets.Set[types.UID], len(in.Objects))
+	for _, object := range in.Objects {
+		listed.Insert(object.Identity().UID)
+	}
+	var gone []cluster.Object
+	check := func(object cluster.Object) {
+		if meta := object.Identity(); !listed.Has(meta.UID) && (meta.Version <= in.Version || in.rewound()) {
+			gone = append(gone, object)
+		}
+	}
+	scope := in.nodes
+	if in.OnNode != "" {
+		scope = map[string]*Node{in.OnNode: in.nodes[in.OnNode]}
+	}
+	for _, n := range scope {
+		switch {
+		case n == nil:
+		case in.Resource == cluster.Nodes && n.Object != nil:
+			check(n.Object)
+		case in.Resource == cluster.Leases && n.Lease != nil:
+			check(n.Lease)
+		case in.Resource == cluster.Pods:
+			for _, p := range n.Pods {
+				check(p.Pod)
+			}
+		}
+	}
+	// The order of a map must not decide which node is planned first.
+	slices.SortFunc(gone, func(a, b cluster.Object) int { return cmp.Compare(a.Identity().UID, b.Identity().UID) })
+	for _, object := range gone {
+		in.Remove(object)
+	}
+}

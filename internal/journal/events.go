@@ -1,0 +1,140 @@
+package journal
+
+import (
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fifo"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/retry"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/slots"
+)
+
+const (
+	nodeSource  = "node-controller"
+	taintSource = "taint-eviction-controller"
+
+	// mostEvents bounds each of the two queues of Events.
+	mostEvents = 10000
+	// eventLifetime is how long an event that cannot be written is tried again.
+	eventLifetime = 5 * time.Minute
+)
+
+func onNode(t Transition, severity, reason, message string) *action.Event {
+	return &action.Event{Kind: "Node", Object: t.Node.Meta, Type: severity, Reason: reason, Message: message, Source: nodeSource}
+}
+
+func nodeEvent(reason, format string) func(Transition) *action.Event {
+	return func(t Transition) *action.Event {
+		return onNode(t, v1.EventTypeNormal, reason, fmt.Sprintf(format, t.Node.Name))
+	}
+}
+
+func taintEvent(message string) func(Transition) *action.Event {
+	return func(t Transition) *action.Event {
+		return &action.Event{Kind: "Pod", Object: t.Pod.Meta, Type: v1.EventTypeNormal, Reason: "TaintManagerEviction", Message: message + t.Pod.Key(), Source: taintSource}
+	}
+}
+
+// changeEvent goes by what a write changed, whatever its kind.
+func changeEvent(t Transition) *action.Event {
+	r := t.Result
+	if r.Outcome != action.OK || !r.Kind.IsChange() {
+		return nil
+	}
+	if r.Pod != nil {
+		if !r.Pod.InService || r.PodAfter().InService {
+			return nil
+		}
+		return &action.Event{Kind: "Pod", Object: r.Pod.Meta, Type: v1.EventTypeWarning, Reason: "NodeNotReady", Message: "Node is not ready", Source: nodeSource}
+	}
+	switch was, is := r.Node, r.NodeAfter(); {
+	case was.Ready == v1.ConditionTrue && is.Ready != was.Ready:
+		return nodeEvent("NodeNotReady", "Node %s status is now: NodeNotReady")(t)
+	case is.Degraded == v1.ConditionTrue && was.Degraded != is.Degraded:
+		return onNode(t, v1.EventTypeWarning, string(cluster.DegradedCondition), r.Reason)
+	case was.Degraded == v1.ConditionTrue && was.Degraded != is.Degraded:
+		return onNode(t, v1.EventTypeNormal, "HeartbeatRecovered", "Node is no longer degraded: "+r.Reason)
+	}
+	return nil
+}
+
+func heldEvent(t Transition) *action.Event {
+	event := onNode(t, v1.EventTypeWarning, "EvictionHeld", fmt.Sprintf("Eviction is held (%s): %s", t.Hold.Cause, plain.Text(t.Hold.Detail)))
+	event.Occasion = fmt.Sprint(t.Node.UID, t.Hold.Cause.Family(), t.Node.ReadySince.Unix())
+	if t.Hold.Cause == records.Paused {
+		event.Occasion += fmt.Sprint(t.Hold.Until.Unix())
+	}
+	return event
+}
+
+// Events holds Kubernetes events until no other work needs the budget. Those of nodes
+// go first, so that a flood of pod events cannot crowd out the explanations.
+type Events struct {
+	// Dropped counts those that were refused or did not fit.
+	Dropped int
+
+	nodes, pods fifo.Queue[*action.Event]
+	backoff     retry.Backoff
+}
+
+// Len returns how many are waiting.
+func (e *Events) Len() int { return e.nodes.Len() + e.pods.Len() }
+
+// Take is a Stream.
+func (e *Events) Take(t Transition) {
+	if t.Kind.event == nil {
+		return
+	}
+	if event := t.Kind.event(t); event != nil {
+		event.At = t.At
+		e.add(event)
+	}
+}
+
+func (e *Events) add(event *action.Event) {
+	q := &e.nodes
+	if event.Kind == "Pod" {
+		q = &e.pods
+	}
+	if q.Len() >= mostEvents {
+		q.Pop()
+		e.Dropped++
+	}
+	q.Push(event)
+}
+
+// Next returns the write of an event, or nil. One whose object has no slot goes to the back.
+func (e *Events) Next(clock retry.Clock, pool *slots.Pool) *action.Request {
+	if e.Len() == 0 || e.backoff.Waiting(clock) {
+		return nil
+	}
+	q := &e.nodes
+	if q.Len() == 0 {
+		q = &e.pods
+	}
+	event := q.Pop()
+	if !pool.Admits(event.Object.Name, clock.Now()) {
+		q.Push(event)
+		return nil
+	}
+	return &action.Request{Kind: action.WriteEvent, Event: event}
+}
+
+// Done takes in the result of a write.
+func (e *Events) Done(result action.Result, now time.Time) {
+	switch {
+	case result.Unanswered() && now.Sub(result.Event.At) < eventLifetime:
+		e.backoff.Record(result, now)
+		e.add(result.Event)
+	case result.Outcome == action.OK || result.Outcome == action.Outdated:
+		e.backoff = retry.Backoff{}
+	default:
+		e.Dropped++
+	}
+}

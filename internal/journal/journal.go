@@ -1,0 +1,103 @@
+// Package journal is the stream of all that happens. Each happening is one
+// Transition, and the log, the events and the metrics are made from those alone.
+package journal
+
+import (
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+// Transition is one thing that happened. Its Kind says which other fields are set.
+type Transition struct {
+	Kind Kind
+	At   time.Time
+
+	Node   *cluster.Node
+	Pod    *cluster.Pod
+	Zone   *records.Zone
+	Hold   *records.Hold
+	Result *action.Result
+	// Since and Until are the start of what it is about, and the end of its effect.
+	Since, Until time.Time
+	// Detail is for people.
+	Detail string
+	Err    error
+}
+
+// Stream takes transitions in, and dates them.
+type Stream func(Transition)
+
+// Kind says what happened, and how the log and the events tell it. Nil tells nothing.
+type Kind = *kind
+
+type kind struct {
+	Code  string
+	log   func(klog.Logger, Transition)
+	event func(Transition) *action.Event
+}
+
+func says(message string) func(klog.Logger, Transition) {
+	return func(log klog.Logger, _ Transition) { log.Info(message) }
+}
+
+func stamp(at time.Time) string { return at.Format(time.RFC3339) }
+
+// What happens to our own view.
+var (
+	Blinded = &kind{Code: "blinded", log: func(log klog.Logger, t Transition) {
+		log.Info("Blind: "+t.Detail+"; silence does not count", "since", stamp(t.Since), "err", t.Err)
+	}}
+	Sighted = &kind{Code: "sighted", log: func(log klog.Logger, t Transition) {
+		log.Info("Sight is back", "blindFor", t.At.Sub(t.Since).Round(time.Millisecond), "markingNothingFor", t.Until.Sub(t.At).Round(time.Millisecond))
+	}}
+	WatchBehind = &kind{Code: "watch_behind", log: func(log klog.Logger, t Transition) {
+		log.Info("A watch is behind; reopening it, and listing meanwhile", "resource", t.Detail, "since", stamp(t.Since))
+	}}
+	StoreRewound = &kind{Code: "store_rewound", log: says("The API server's state went back in time; listing everything again")}
+	// Answered is the end of a request, well or badly. Log writes its lines.
+	Answered = &kind{Code: "answered", event: changeEvent}
+)
+
+// What happens to the cluster.
+var (
+	Paused = &kind{Code: "paused", log: func(log klog.Logger, t Transition) {
+		log.Info("Paused: no NoExecute taints and no deletions", "until", stamp(t.Until), "reason", plain.Text(t.Detail))
+	}}
+	Resumed       = &kind{Code: "resumed", log: says("The pause is over")}
+	PauseUnusable = &kind{Code: "pause_unusable", log: func(log klog.Logger, t Transition) {
+		log.Error(t.Err, "The pause record is unusable", "problem", t.Detail)
+	}}
+	MassSilenceBegan = &kind{Code: "mass_silence_began", log: func(log klog.Logger, t Transition) {
+		log.Info("Mass silence: leaving the pods of silent nodes alone", "untilAtMost", stamp(t.Until))
+	}}
+	MassSilenceEnded    = &kind{Code: "mass_silence_ended", log: says("The mass silence hold is over")}
+	FullDisruptionBegan = &kind{Code: "full_disruption_began", log: says("Every zone is in FullDisruption: NoExecute taints come off, and none is added")}
+	FullDisruptionEnded = &kind{Code: "full_disruption_ended", log: says("A node is Ready again: every node gets a new grace period")}
+	ZoneChanged         = &kind{Code: "zone_changed", log: func(log klog.Logger, t Transition) {
+		log.Info("Zone state changed", "zone", t.Zone.Name, "state", t.Zone.State, "nodes", t.Zone.Nodes, "unhealthy", t.Zone.Unhealthy, "rate", t.Zone.Rate)
+	}}
+	// SharedLatenessEnded lets bad time count again.
+	SharedLatenessEnded = &kind{Code: "shared_lateness_ended"}
+)
+
+// What happens to a node or a pod.
+var (
+	NodeRegistered = &kind{Code: "node_registered", event: nodeEvent("RegisteredNode", "Node %[1]s event: Registered Node %[1]s in Controller")}
+	NodeRemoved    = &kind{Code: "node_removed", event: nodeEvent("RemovingNode", "Node %[1]s event: Removing Node %[1]s from Controller")}
+	// LivenessChanged has the new state as its Detail.
+	LivenessChanged = &kind{Code: "liveness_changed", log: func(log klog.Logger, t Transition) { log.V(4).Info("Liveness changed", "state", t.Detail) }}
+	HeardAgain      = &kind{Code: "heard_again", log: says("A silent node is heard again")}
+	Degraded        = &kind{Code: "degraded", log: func(log klog.Logger, t Transition) { log.Info("A node is degraded", "evidence", t.Detail) }}
+	Recovered       = &kind{Code: "recovered", log: says("A degraded node has recovered")}
+	Held            = &kind{Code: "held", event: heldEvent, log: func(log klog.Logger, t Transition) {
+		log.Info("Eviction is held", "cause", t.Hold.Cause, "detail", plain.Text(t.Hold.Detail))
+	}}
+	EvictionBegan     = &kind{Code: "eviction_began", event: taintEvent("Marking for deletion Pod ")}
+	EvictionCancelled = &kind{Code: "eviction_cancelled", event: taintEvent("Cancelling deletion of Pod ")}
+)

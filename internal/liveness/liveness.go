@@ -1,0 +1,268 @@
+// Package liveness follows each node's heartbeats, and says how dead it looks.
+// Only time in which we could have heard counts as silence.
+package liveness
+
+import (
+	"container/list"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+)
+
+// State is how far a node's silence has got. A heartbeat takes any state back to Alive.
+type State uint8
+
+const (
+	// Alive is a node that is heard in time.
+	Alive State = iota
+	// Late has missed two renewals.
+	Late
+	// Lapsed is past its grace period, but we are blind or have just been.
+	Lapsed
+	// Expired is past its grace period, and awaits a second look at its Lease.
+	Expired
+	// Confirmed is silent by the API server's own word.
+	Confirmed
+)
+
+func (s State) String() string {
+	return [...]string{"Alive", "Late", "Lapsed", "Expired", "Confirmed"}[s]
+}
+
+// Node is the liveness of one Node object.
+type Node struct {
+	*inventory.Node
+	state State
+	// heard is the last heartbeat, or else our first sight.
+	heard sight.Stamp
+	// presumed says that it was Unknown at first sight, and has not been heard since.
+	presumed bool
+	// heardAgain says that we have had a heartbeat other than a first sight.
+	heardAgain bool
+	// expired is from when a look at its Lease counts, and deadline when its grace period ended.
+	expired, deadline time.Time
+	outage            outage
+
+	lane  *lane
+	place *list.Element
+}
+
+// State returns the state as last judged.
+func (n *Node) State() State { return n.state }
+
+// Presumed reports whether it was Unknown at first sight, and has not been heard since.
+func (n *Node) Presumed() bool { return n.presumed }
+
+// Heard returns the last heartbeat, or else our first sight, and which of the two it is.
+func (n *Node) Heard() (at time.Time, heartbeat bool) { return n.heard.At, n.heardAgain }
+
+// Expired returns from when a look at its Lease counts, which is zero while none does, and when its grace period ended.
+func (n *Node) Expired() (since, deadline time.Time) { return n.expired, n.deadline }
+
+// Grace returns the silence that it is allowed.
+func (n *Node) Grace() time.Duration {
+	if n.Object.Ready == "" {
+		return n.Settings.StartupGracePeriod
+	}
+	return n.Settings.GracePeriod
+}
+
+func (n *Node) renews() bool { return n.Lease != nil && n.Lease.Interval > 0 }
+
+// LateAfter returns the silence that makes it Late.
+func (n *Node) LateAfter() time.Duration {
+	if n.renews() {
+		return min(2*n.Lease.Interval, n.Grace())
+	}
+	return n.Grace()
+}
+
+// Tracker holds the liveness of all nodes.
+type Tracker struct {
+	sight *sight.Sight
+	emit  journal.Stream
+	lanes []*lane
+	quiet map[*Node]struct{}
+	// nodes counts all, and dead those that are Lapsed or beyond.
+	nodes, dead int
+	// victimHeard is the last heartbeat of the node that most recently ran out of time.
+	victimHeard time.Time
+	// newGrace is when every node last got a new grace period.
+	newGrace sight.Stamp
+}
+
+// NewTracker returns an empty Tracker.
+func NewTracker(s *sight.Sight, emit journal.Stream) *Tracker {
+	return &Tracker{sight: s, emit: emit, quiet: map[*Node]struct{}{}}
+}
+
+// Living counts the nodes that are Alive or Late.
+func (t *Tracker) Living() int { return t.nodes - t.dead }
+
+// Add starts to follow a node. Its first sight is a heartbeat, unless it is known to be down.
+func (t *Tracker) Add(object *inventory.Node) *Node {
+	n := &Node{Node: object, heard: t.sight.Stamp(), presumed: object.Object.Ready == v1.ConditionUnknown}
+	t.nodes++
+	t.leaveLane(n)
+	switch {
+	case n.presumed:
+	case n.Object.Ready == "" && n.Lease == nil && !t.sight.Listed(cluster.Nodes):
+		// Later on we see a node as it is created, or else were blind when it was.
+		n.heard.At = cluster.NotBefore(n.Object.Created, t.sight.Now())
+	default:
+		t.enterLane(n, n.LateAfter())
+	}
+	t.followReadiness(n)
+	return n
+}
+
+// Forget stops following a node.
+func (t *Tracker) Forget(n *Node) {
+	t.leaveLane(n)
+	delete(t.quiet, n)
+	if t.nodes--; n.state >= Lapsed {
+		t.dead--
+	}
+}
+
+// NodeChanged takes in a new version of a Node, which a kubelet may have written.
+func (t *Tracker) NodeChanged(n *Node, old *cluster.Node) {
+	t.followReadiness(n)
+	unknown := n.Object.Ready == v1.ConditionUnknown
+	if !n.Object.Heartbeat.Equal(old.Heartbeat) && (!n.Object.Heartbeat.IsZero() || !unknown) || old.Ready == "" && n.Object.Ready != "" && !unknown {
+		t.heartbeat(n, true)
+	}
+}
+
+// LeaseChanged takes in a new version of a Lease, and reports whether it is news for a node in trouble.
+func (t *Tracker) LeaseChanged(n *Node, old *cluster.Lease) bool {
+	switch {
+	case n.Lease == nil || old != nil && old.Renewed.Equal(n.Lease.Renewed):
+		return false
+	case old == nil && n.presumed && !t.sight.Listed(cluster.Leases):
+		// Finding the Lease of a node that was down before we started is no sign of life.
+		n.heard = t.sight.Stamp()
+		return true
+	}
+	return t.heartbeat(n, old != nil)
+}
+
+func (t *Tracker) heartbeat(n *Node, again bool) (news bool) {
+	news = n.Quiet()
+	n.heard, n.heardAgain = t.sight.Stamp(), n.heardAgain || again
+	if again && n.Object.Ready == v1.ConditionUnknown && n.outage.returned.At.IsZero() {
+		n.outage.returned, news = n.heard, true
+	}
+	if t.enterLane(n, n.LateAfter()); n.state == Confirmed {
+		t.emit(journal.Transition{Kind: journal.HeardAgain, Node: n.Object})
+	}
+	n.presumed, n.expired = false, time.Time{}
+	t.become(n, Alive)
+	return news
+}
+
+// Doubt asks for another second look at a Confirmed node.
+func (t *Tracker) Doubt(n *Node) {
+	n.expired = time.Time{}
+	t.become(n, Lapsed)
+}
+
+func (t *Tracker) become(n *Node, state State) {
+	switch {
+	case state == n.state:
+		return
+	case n.state < Lapsed && state >= Lapsed:
+		t.dead, t.victimHeard = t.dead+1, cluster.Later(t.victimHeard, n.heard.At)
+	case n.state >= Lapsed && state < Lapsed:
+		t.dead--
+	}
+	n.state = state
+	t.emit(journal.Transition{Kind: journal.LivenessChanged, Node: n.Object, Detail: state.String()})
+}
+
+// Late reports whether a node is Late or beyond at this moment, judged or not.
+func (t *Tracker) Late(n *Node) bool { return n.Quiet() && t.sight.Since(n.heard) >= n.LateAfter() }
+
+// Verdict is what Judge expects for a node.
+type Verdict struct {
+	// Left is the rest of a quiet node's grace period, and Wait the time until it is Expired, if we see.
+	Left, Wait time.Duration
+	// Again is when it needs judging again.
+	Again cluster.Alarm
+}
+
+// Judge moves a node to the state that the time, and the latest look at its Lease, call for.
+func (t *Tracker) Judge(n *Node) (v Verdict) {
+	if now := t.sight.Now(); n.Quiet() {
+		v = t.judgeSilence(n, now)
+	}
+	t.judgeOutage(n, &v.Again)
+	return v
+}
+
+func (t *Tracker) judgeSilence(n *Node, now time.Time) (v Verdict) {
+	v.Again.Set(now, now.Add(n.LateAfter()-t.sight.Since(n.heard)))
+	allowed, toReturn := n.Grace(), time.Duration(0)
+	if n.presumed && n.Object.Ready == v1.ConditionUnknown {
+		// Somebody has waited out its grace period; what is left is to see that it is still silent.
+		allowed = n.LateAfter()
+	}
+	if n.renews() {
+		toReturn = n.LateAfter()
+	}
+	v.Left = allowed - t.sight.Since(t.graceStart(n))
+	v.Wait = max(v.Left, t.sight.SettlingWait(v.Left, toReturn))
+	if !t.sight.Blind() {
+		v.Again.Set(now, now.Add(v.Left))
+		v.Again.Set(now, now.Add(v.Wait))
+	}
+	if t.sight.Blind() || v.Wait > 0 {
+		n.expired = time.Time{}
+	} else if n.expired.IsZero() {
+		n.expired, n.deadline = now, now.Add(v.Left)
+	}
+	switch {
+	case n.state == Confirmed || t.Shown(n):
+		t.become(n, Confirmed)
+	case !n.expired.IsZero():
+		t.become(n, Expired)
+	case v.Left <= 0:
+		t.become(n, Lapsed)
+	case t.Late(n):
+		t.become(n, Late)
+	default:
+		t.become(n, Alive)
+	}
+	return v
+}
+
+// Shown reports whether the API server showed no heartbeat just now, when asked after the node had expired.
+func (t *Tracker) Shown(n *Node) bool {
+	return !n.expired.IsZero() && (n.Attempts().LeaseRead.Shows(n.expired, t.sight.Now()) || t.sight.LeasesShown(n.expired))
+}
+
+// graceStart is the later of the last heartbeat and the last new grace period for all.
+func (t *Tracker) graceStart(n *Node) sight.Stamp {
+	if t.newGrace.At.After(n.heard.At) {
+		return t.newGrace
+	}
+	return n.heard
+}
+
+// Cutoff returns the time by which every live node was heard after a silent one. With a
+// short grace period, the nodes that died with it are not Late yet when it expires.
+// Nil stands for the node that most recently ran out of time.
+func (t *Tracker) Cutoff(victim *Node) time.Time {
+	switch {
+	case victim == nil && t.dead > 0:
+		return t.victimHeard.Add(t.sight.Interval())
+	case victim != nil && (victim.state == Confirmed || victim.presumed):
+		return t.graceStart(victim).At.Add(t.sight.Interval())
+	}
+	return time.Time{}
+}

@@ -1,0 +1,134 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
+)
+
+// evictPods removes the pods whose tolerations have run out.
+func (p planner) evictPods() {
+	outlook, due := p.duePods()
+	if outlook.About = podCount(p.Deadlines); p.Deadlines > 0 && p.Manager.TaintEviction {
+		p.intend(outlook)
+	} else if p.Deadlines > 0 {
+		p.intend(Intent{Step: LeaveEviction, About: outlook.About})
+	}
+	awaitsTurn := func(intent Intent) bool { return intent.Overdue && p.Seat.AwaitsTurn(intent.Pod, p.Holds.Resumed) }
+	for _, intent := range due {
+		// A pod that cannot be removed must not keep the whole zone waiting.
+		p.Lines[zones.Backlog] = awaitsTurn(intent) && p.mayTryRemoval(intent.Pod) || p.Lines[zones.Backlog]
+	}
+	p.Lines[zones.Backlog] = p.Lines[zones.Backlog] && !p.removalsHang()
+	itsTurn := p.Lines[zones.Backlog] && p.backlogOpen()
+	for _, intent := range due {
+		if itsTurn || !awaitsTurn(intent) {
+			p.evict(intent)
+		}
+	}
+}
+
+// duePods returns the outlook for all pods, and the pods that may go now but for pacing.
+func (p planner) duePods() (outlook Intent, due []Intent) {
+	if len(p.Clocks) == 0 && !slices.ContainsFunc(p.Pods, func(pod *inventory.Pod) bool { return pod.Doomed }) {
+		return outlook, nil
+	}
+	lifecycleHold, otherHold := p.held(hold.Evicting), p.held(hold.EvictingForOthers)
+	for _, pod := range p.Pods {
+		if pod.Terminating && pod.Condemned || pod.Attempts().Removed {
+			continue
+		}
+		lifecycle, other := p.deadlines(pod)
+		if first := eviction.Earlier(lifecycle, other); first.Set() && !pod.Terminating {
+			p.Deadlines, outlook.Deadline = p.Deadlines+1, eviction.Earlier(outlook.Deadline, first)
+			outlook.Held = cmp.Or(outlook.Held, delaying(lifecycleHold, lifecycle), delaying(otherHold, other))
+		}
+		switch lingering, overdue := p.Holds.Lingering, lifecycle.At.Before(p.Holds.Resumed); {
+		case !p.Manager.TaintEviction:
+		case other.Due(p.Now) && otherHold == nil:
+			due = append(due, Intent{Pod: pod, Deadline: other})
+		case !lifecycle.Due(p.Now) || lifecycleHold != nil:
+		case lifecycle.At.Before(lingering.Ended) && !p.reached(lingering.Opens):
+			outlook.Held = cmp.Or(outlook.Held, lingering.Lingering)
+		// A pod that is leaving anyway takes no turn.
+		case !pod.Terminating || !overdue || p.reached(p.Holds.Opens):
+			due = append(due, Intent{Pod: pod, Deadline: lifecycle, Overdue: overdue && !pod.Terminating})
+		}
+	}
+	outlook.Step, outlook.At = Evict, outlook.Deadline.At
+	return outlook, due
+}
+
+// deadlines returns a pod's first under the lifecycle taints and under all others, and notes if it gained or lost any.
+func (p planner) deadlines(pod *inventory.Pod) (lifecycle, other eviction.Deadline) {
+	if lifecycle, other = p.Settings.Eviction.Deadlines(p.Clocks, p.Object.Ready, pod.Tolerations, pod.Landed); p.Zones.Cluster().Down() {
+		lifecycle = eviction.Deadline{}
+	}
+	p.wake(lifecycle.At)
+	p.wake(other.At)
+	if doomed := lifecycle.Set() || other.Set(); doomed && !pod.Doomed {
+		p.Doomed = append(p.Doomed, pod)
+	} else if !doomed && pod.Doomed {
+		p.Reprieved = append(p.Reprieved, pod)
+	}
+	return lifecycle, other
+}
+
+// delaying returns a hold unless it will be over by the deadline.
+func delaying(hold *records.Hold, deadline eviction.Deadline) *records.Hold {
+	if hold == nil || !deadline.Set() || !hold.Until.IsZero() && hold.Until.Before(deadline.At) {
+		return nil
+	}
+	return hold
+}
+
+// mayTryRemoval reports whether neither the removal nor a read before it is backed off.
+func (p planner) mayTryRemoval(pod *inventory.Pod) bool {
+	return p.mayTry(pod.Attempts().Backoff(action.PodRemoval)) && p.mayTry(&pod.Attempts().Read.Backoff) && p.mayTry(&p.Attempts().Read.Backoff)
+}
+
+// backlogOpen reports whether it is this node's turn to lose its overdue pods.
+func (p planner) backlogOpen() bool {
+	held := &records.Hold{Cause: records.Backlog, Detail: "its pods came due while nothing could be evicted, and such nodes go one by one"}
+	if line := p.Seat.Line(zones.Backlog); line.IsNext(p.Name) {
+		if held.Until = cluster.Later(p.Holds.Opens, line.OpensAt(p.Zones.Rate)); p.reached(held.Until) {
+			return true
+		}
+	}
+	p.intend(Intent{Held: held})
+	return false
+}
+
+// evict picks the request for a due pod: the Eviction API while its budget has time, then the condition, then the deletion.
+func (p planner) evict(intent Intent) {
+	pod, wait := intent.Pod, p.Settings.BudgetWait
+	budget := &pod.Attempts().Budget
+	if intent.BudgetSpent = budget.SpentBy(p.Sight); budget.Since.At.IsZero() && !p.InheritedWait.IsZero() {
+		intent.BudgetSpent = max(0, min(p.LedSince.Sub(intent.Deadline.At), wait-p.InheritedWait.Sub(p.LedSince)))
+	}
+	switch ends := p.Now.Add(wait - intent.BudgetSpent); {
+	case wait > 0 && !pod.Terminating && (!p.reached(ends) || !budget.Asked):
+		intent.Send, intent.Held = action.EvictPod, budgetHold(pod, ends)
+	case !pod.Condemned:
+		intent.Send = action.CondemnPod
+	default:
+		intent.Send = action.DeletePod
+	}
+	p.intend(intent)
+}
+
+// budgetHold returns nil unless a budget refused the pod's latest eviction.
+func budgetHold(pod *inventory.Pod, until time.Time) *records.Hold {
+	if !pod.Attempts().OverBudget {
+		return nil
+	}
+	return &records.Hold{Cause: records.Budget, Until: until, Detail: "a PodDisruptionBudget protects pod " + pod.Key()}
+}

@@ -1,0 +1,147 @@
+// Package rules decides. Make is a pure function from a View of one node to its Plan:
+// it changes nothing, so asking what comes next has no effect. Sending, the status
+// record and the dry run all read that one Plan.
+package rules
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
+)
+
+// View is all that the rules may know. They only ask its parts questions.
+type View struct {
+	*liveness.Node
+	Silence  liveness.Verdict
+	Degraded degraded.Verdict
+	Holds    hold.Verdicts
+	Seat     *zones.Seat
+
+	Manager  *policy.Manager
+	Sight    *sight.Sight
+	Zones    *zones.Zones
+	Now      time.Time
+	LedSince time.Time
+	// LeaseShown and PauseFresh say that those second looks are fresh.
+	LeaseShown, PauseFresh bool
+	// InheritedWait is the end of the previous leader's wait for a disruption budget, if any.
+	InheritedWait time.Time
+	// Troubled is the number of nodes in trouble.
+	Troubled int
+}
+
+// Intent is one thing that we mean to do.
+type Intent struct {
+	// Step names it for people. Empty is not worth telling.
+	Step Step
+	// About completes the Step's words.
+	About string
+	// At is when it is expected, if that is known, and Held what keeps it waiting.
+	At   time.Time
+	Held *records.Hold
+
+	// Send is the request that carries it out; empty until it is due and nothing holds it.
+	Send   action.Kind
+	Reason string
+	Pod    *inventory.Pod
+	// Deadline, Overdue and BudgetSpent are those of a pod's eviction.
+	Deadline    eviction.Deadline
+	Overdue     bool
+	BudgetSpent time.Duration
+}
+
+// Plan is what a node needs, as of one moment.
+type Plan struct {
+	At time.Time
+	// Intents are in the order of the node's fate.
+	Intents []Intent
+	// Taints and SwapNote are what an UpdateNode writes.
+	Taints   taints.Change
+	SwapNote string
+	// Lines are those in which it waits, and Pace its zone's if it is next to be tainted.
+	Lines [zones.LineCount]bool
+	Pace  *zones.Pace
+	// Doomed and Reprieved are the pods that have gained and lost a deadline. Deadlines counts those that have one.
+	Doomed, Reprieved []*inventory.Pod
+	Deadlines         int
+
+	// Sends has the classes in which a request can go at once.
+	Sends [action.ClassCount]bool
+	// AwaitsPause says that it needs a fresh look at the pause, and Again when to plan anew.
+	AwaitsPause bool
+	Again       cluster.Alarm
+	// Failure is the error of a request that is being retried.
+	Failure string
+}
+
+// planner is a Plan being made.
+type planner struct {
+	*View
+	*Plan
+}
+
+// leadersRules follow the order of a node's fate. A new action needs one of these.
+var leadersRules = []func(planner){
+	planner.checkLease, planner.updateTaints, planner.markPods, planner.relistPods, planner.evictPods, planner.drainPods, planner.reportDegraded,
+}
+
+// Make fills in the plan for a node. It uses the old one only for its memory.
+func Make(v *View, plan *Plan) {
+	clear(plan.Intents)
+	*plan = Plan{At: v.Now, Again: v.Silence.Again, Intents: plan.Intents[:0]}
+	p := planner{v, plan}
+	if p.markUnknown(); v.LedSince.IsZero() {
+		return
+	}
+	for _, rule := range leadersRules {
+		rule(p)
+	}
+	for i := range plan.Intents {
+		if intent := &plan.Intents[i]; intent.Send != "" && !plan.Sends[intent.Send.Traits().Class] {
+			plan.Sends[intent.Send.Traits().Class] = p.nextKind(intent) != ""
+		}
+	}
+	if 4*len(plan.Intents) < cap(plan.Intents) {
+		plan.Intents = append([]Intent(nil), plan.Intents...)
+	}
+}
+
+// Outlook returns the first Step worth telling, with the first thing that holds any.
+func (p *Plan) Outlook() (next Intent) {
+	for i := len(p.Intents) - 1; i >= 0; i-- {
+		intent := &p.Intents[i]
+		if next.Held = cmp.Or(intent.Held, next.Held); intent.Step != "" {
+			next.Step, next.About, next.At = intent.Step, intent.About, intent.At
+		}
+	}
+	return next
+}
+
+func (p planner) intend(intent Intent) { p.Intents = append(p.Intents, intent) }
+
+func (p planner) wake(at time.Time) { p.Again.Set(p.Now, at) }
+
+// reached reports whether a time has come, and has the node planned again then if not.
+func (p planner) reached(at time.Time) bool {
+	p.wake(at)
+	return !p.Now.Before(at)
+}
+
+func (p planner) held(work hold.Work) *records.Hold {
+	if p.Holds.Alone&work != 0 {
+		p.wake(p.Holds.Ends.At)
+	}
+	return p.Holds.Against(work)
+}

@@ -1,0 +1,113 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/retry"
+)
+
+// Next builds the plan's first request of a class that can go now. That may be a
+// second look, which must come before the write. The plan must be of this moment.
+func Next(v *View, plan *Plan, class action.Class) *action.Request {
+	// What a request waits for is noted when the node is planned, not here.
+	p := planner{v, &Plan{}}
+	for i := range plan.Intents {
+		intent := &plan.Intents[i]
+		if intent.Send == "" || intent.Send.Traits().Class != class {
+			continue
+		}
+		if kind := p.nextKind(intent); kind != "" {
+			return build(v, plan, intent, kind)
+		}
+	}
+	return nil
+}
+
+func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Request {
+	r := &action.Request{Kind: kind, Node: v.Object}
+	if intent.Pod != nil && kind != action.ReadNode {
+		r.Pod = intent.Pod.Pod
+	}
+	switch {
+	case kind == action.List:
+		r.Resource = cluster.Pods
+	case !kind.IsChange():
+	case intent.Pod != nil:
+		r.Reason, r.Due, r.Paced, r.AnyVersion = intent.Reason, intent.Deadline.At, intent.Overdue, intent.Pod.Attempts().Backoff(kind.Traits().Class).Outrun()
+		if intent.Deadline.Set() {
+			r.Reason = intent.Deadline.Why()
+		}
+	case kind == action.UpdateNode:
+		r.Reason, r.Taints, r.SwapNote = intent.Reason, plan.Taints, plan.SwapNote
+	default:
+		r.Reason, r.Due = intent.Reason, intent.Deadline.At
+	}
+	return r
+}
+
+// nextKind returns the request that brings an intent closer; "" if it must wait.
+func (p planner) nextKind(intent *Intent) action.Kind {
+	traits, node := intent.Send.Traits(), p.Attempts()
+	if !intent.Send.IsChange() {
+		return p.read(node.Reading(intent.Send), intent.Send)
+	}
+	target, reread := node, action.ReadNode
+	if intent.Pod != nil {
+		target, reread = intent.Pod.Attempts(), action.ReadPod
+	}
+	backoff := target.Backoff(traits.Class)
+	if traits.Looks&action.AtLease != 0 && !p.LeaseShown || !p.mayTry(backoff) || target.Writing {
+		return ""
+	}
+	pauseSeen := traits.Looks&action.AtPause == 0 || p.lookAtPause()
+	switch due := intent.Deadline.At; {
+	case traits.Looks&action.AtNode != 0 && !node.Read.Shows(due, p.Now):
+		return p.read(&node.Read, action.ReadNode)
+	case traits.Looks&action.AtPod != 0 && !target.Read.Shows(due, p.Now):
+		return p.read(&target.Read, reread)
+	case !pauseSeen:
+		return ""
+	// A pod that changes faster than we can write must not escape that way. It is
+	// written by UID alone, and having just read it is the best guard that there is.
+	case target.Stale, intent.Pod != nil && backoff.Outrun() && !target.Read.Shows(time.Time{}, p.Now):
+		return p.read(&target.Read, reread)
+	}
+	return intent.Send
+}
+
+func (p planner) read(reading *retry.Reading, kind action.Kind) action.Kind {
+	if reading.Busy || !p.mayTry(&reading.Backoff) {
+		return ""
+	}
+	return kind
+}
+
+// mayTry reports whether a request is not backed off, and has the node planned again when that ends.
+func (p planner) mayTry(backoff *retry.Backoff) bool {
+	p.Failure = cmp.Or(p.Failure, backoff.LastError)
+	return !backoff.Waiting(p.Sight) || p.reached(backoff.NotBefore)
+}
+
+// lookAtPause reports whether the pause was read just now, and has it read if not.
+func (p planner) lookAtPause() bool {
+	p.AwaitsPause = p.AwaitsPause || !p.PauseFresh
+	return p.PauseFresh
+}
+
+// hangs reports whether a request has been out for so long that its node must give up its turn in a zone.
+func (p planner) hangs(out bool, sent time.Time) bool {
+	return out && p.reached(sent.Add(p.Sight.Interval()))
+}
+
+// removalsHang reports whether a request hangs that the node's removals wait for.
+func (p planner) removalsHang() bool {
+	return p.hangs(p.Attempts().Read.Busy, p.Attempts().Read.Sent) || slices.ContainsFunc(p.Pods, func(pod *inventory.Pod) bool {
+		a := pod.Attempts()
+		return p.hangs(a.Writing || a.Read.Busy, cluster.Later(a.Sent, a.Read.Sent))
+	})
+}

@@ -1,0 +1,79 @@
+package rules
+
+import (
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
+)
+
+// podListsASec bounds the repeated lists that stand in for the pod watch.
+const podListsASec = 10
+
+// markUnknown marks a node whose grace period is over.
+func (p planner) markUnknown() {
+	if !p.Quiet() || p.Object.Ready == v1.ConditionUnknown {
+		return
+	}
+	intent, blind := Intent{Step: MarkUnknown}, p.Sight.Blind()
+	if blind || p.Silence.Wait > max(p.Silence.Left, 0) {
+		intent.Held = p.Sight.Hold()
+	}
+	if !blind && p.Silence.Wait > 0 {
+		intent.At = p.Now.Add(p.Silence.Wait)
+	}
+	if since, deadline := p.Expired(); !since.IsZero() {
+		heard, _ := p.Heard()
+		intent.Send, intent.Deadline.At = action.MarkUnknown, deadline
+		intent.Reason = fmt.Sprintf("no heartbeat for %v, and %v are allowed", p.Now.Sub(heard).Round(time.Second), p.Grace())
+	}
+	p.intend(intent)
+}
+
+// checkLease takes the second look at an expired node. Where neither the watch nor
+// a list works, it also reads the Lease of any quiet node once in a renewal interval.
+func (p planner) checkLease() {
+	a, confirmed := p.Attempts(), p.State() == liveness.Confirmed
+	if since, _ := p.Expired(); since.IsZero() || confirmed && p.Object.Ready == v1.ConditionUnknown || p.LeaseShown {
+		if p.Quiet() && p.Lease != nil && p.Sight.LeasesUnlisted() && p.reached(a.LeaseRead.Sent.Add(p.Sight.Interval())) {
+			p.intend(Intent{Send: action.ReadLease})
+		}
+	} else if !a.Writing && (!confirmed || p.mayTry(a.Backoff(action.NodeConditions))) && p.read(&a.LeaseRead, action.ReadLease) != "" {
+		// The taint that follows needs a fresh look at the pause: ask for both at once.
+		p.lookAtPause()
+		p.intend(Intent{Send: action.ReadLease})
+	}
+}
+
+// markPods takes the pods of an Unknown and silent node out of service.
+func (p planner) markPods() {
+	if p.State() != liveness.Confirmed || p.Object.Ready != v1.ConditionUnknown {
+		return
+	}
+	for _, pod := range p.Pods {
+		if !pod.InService {
+			continue
+		}
+		if held := p.held(hold.Marking); held != nil {
+			p.intend(Intent{Step: MarkPods, Held: held})
+			return
+		}
+		p.intend(Intent{Step: MarkPods, Send: action.MarkPod, Pod: pod, Reason: "its node is Unknown and silent"})
+	}
+}
+
+// relistPods keeps the pods of a troubled node current while their watch is behind.
+func (p planner) relistPods() {
+	if !p.Sight.Stale(cluster.Pods) || p.State() != liveness.Confirmed && len(p.Clocks) == 0 {
+		return
+	}
+	period := max(p.Sight.SamplePeriod(), p.Manager.Freshness, time.Duration(p.Troubled)*time.Second/podListsASec)
+	if p.reached(p.Attempts().PodList.Asked.Add(period)) {
+		p.intend(Intent{Send: action.List})
+	}
+}

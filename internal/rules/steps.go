@@ -1,0 +1,42 @@
+package rules
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Step is a part of a node's fate, as a stable code.
+type Step string
+
+// The steps, with their words. %s stands for an Intent's About.
+var (
+	MarkUnknown      = step("mark_unknown", "mark Unknown")
+	AddTaint         = step("add_taint", "add the NoExecute taint")
+	AwaitTaintTurn   = step("await_taint_turn", "add the NoExecute taint in its turn")
+	MarkPods         = step("mark_pods", "mark pods not ready")
+	Evict            = step("evict", "evict the first of %s")
+	LeaveEviction    = step("leave_eviction", "leave %s to kube-controller-manager")
+	Drain            = step("drain", "drain one pod")
+	AwaitDrainTurn   = step("await_drain_turn", "drain one pod once %s is done")
+	AwaitTaintPlace  = step("await_taint_place", "add the degraded taint once its zone has a free place")
+	AwaitMoreBadTime = step("await_more_bad_time", "drain it if it gets bad for 25% of the window")
+	StayDegraded     = step("stay_degraded", "stay degraded until it has no episode for half the window")
+	Recover          = step("recover", "count as recovered, unless it has another episode")
+)
+
+var words = map[Step]string{}
+
+func step(code Step, text string) Step {
+	words[code] = text
+	return code
+}
+
+// Words tells an Intent to people.
+func (i Intent) Words() string { return strings.Replace(words[i.Step], "%s", i.About, 1) }
+
+func podCount(count int) string {
+	if count == 1 {
+		return "1 pod"
+	}
+	return fmt.Sprintf("%d pods", count)
+}

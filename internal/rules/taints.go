@@ -1,0 +1,79 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
+)
+
+// updateTaints keeps a node's taints, swap annotation and labels in line with its state.
+func (p planner) updateTaints() {
+	mode, down := taints.Keep, p.Zones.Cluster().Down()
+	if AwaitsTaint(p.Object) && p.admit(down) {
+		mode = taints.Add
+	}
+	if down {
+		mode = taints.Lift
+	}
+	p.Taints, p.SwapNote = taints.Plan(p.Object, mode, p.wantsDegradedTaint(), p.Now), p.Object.SwapNote
+	switch {
+	case p.Taints.Swapped:
+		p.SwapNote = p.Now.UTC().Format(time.RFC3339)
+	case p.Taints.StartsEviction() || !slices.ContainsFunc(p.Taints.Taints, taints.IsLifecycle):
+		p.SwapNote = ""
+	}
+	if !p.Taints.Any() && p.SwapNote == p.Object.SwapNote && len(p.Object.LabelFixes) == 0 {
+		return
+	}
+	reason := "follows the node's state; Ready is " + string(cmp.Or(p.Object.Ready, "missing"))
+	if down && slices.ContainsFunc(p.Taints.Removed, taints.IsLifecycle) {
+		reason = zones.FullDisruption.Detail
+	}
+	p.intend(Intent{Send: action.UpdateNode, Reason: reason})
+}
+
+// AwaitsTaint reports whether a node is unhealthy and has no lifecycle NoExecute taint yet.
+func AwaitsTaint(n *cluster.Node) bool {
+	return n.Unhealthy() && !slices.ContainsFunc(n.Taints, taints.IsLifecycle)
+}
+
+// admit reports whether an unhealthy node may get its NoExecute taint now. It waits in
+// its zone's line for that, but steps out while it would hold up the others.
+func (p planner) admit(down bool) bool {
+	p.Lines[zones.Taints] = !down && p.Holds.Alone&hold.Tainting == 0 && p.mayWriteTaints()
+	if held := p.held(hold.Tainting); held != nil {
+		p.intend(Intent{Step: AddTaint, Held: held})
+		return false
+	}
+	if !p.Lines[zones.Taints] || !p.Seat.Line(zones.Taints).IsNext(p.Name) {
+		p.intend(Intent{Step: AwaitTaintTurn, Held: p.Seat.Pace().Brake})
+		return false
+	}
+	p.Pace = new(p.Zones.WaryPace(p.Seat.Zone, p.Node))
+	intent, admitted := Intent{Step: AddTaint, Held: p.Pace.Brake}, false
+	switch landing, opens := p.Seat.Landing(), p.Seat.TaintOpens(p.Pace.Rate); {
+	case !landing.IsZero() && !p.hangs(true, landing):
+	case p.Pace.Rate > 0 && p.reached(opens):
+		admitted = p.lookAtPause()
+	default:
+		// Any other node's heartbeat can change the rate.
+		if p.wake(p.Now.Add(sight.Tick)); p.Pace.Rate > 0 {
+			intent.At = opens
+		}
+	}
+	p.intend(intent)
+	return admitted
+}
+
+func (p planner) mayWriteTaints() bool {
+	a := p.Attempts()
+	return p.mayTry(a.Backoff(action.NodeTaints)) && !p.hangs(a.Writing, a.Sent) &&
+		(!a.Stale || p.mayTry(&a.Read.Backoff) && !p.hangs(a.Read.Busy, a.Read.Sent))
+}

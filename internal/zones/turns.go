@@ -1,0 +1,109 @@
+package zones
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
+)
+
+// Line returns one of a zone's pacers.
+func (z *Zone) Line(line Line) *Pacer { return z.lines[line] }
+
+// Queue puts a node into the lines that it wants, and takes it out of the others.
+func (zs *Zones) Queue(seat *Seat, wanted [LineCount]bool) {
+	for line, pacer := range seat.lines {
+		zs.queue(pacer, seat.node.Name, wanted[line])
+	}
+}
+
+func (zs *Zones) queue(pacer *Pacer, node string, waiting bool) {
+	head := pacer.head
+	if pacer.set(node, waiting); pacer.head != head && pacer.head != node {
+		zs.onTurn(pacer.head)
+	}
+}
+
+// Landing returns when the NoExecute taint that is on its way was sent; zero if none is.
+func (z *Zone) Landing() time.Time { return z.landing }
+
+// TaintOpens returns when the next node may be tainted at a rate. A taint that hangs
+// may land at any time, so it counts as if it had.
+func (z *Zone) TaintOpens(rate float64) time.Time {
+	return cluster.Later(cluster.Later(z.lines[Taints].landed, z.landing).Add(Spacing(rate)), z.unsure)
+}
+
+// TaintTurns estimates when each node that waits will get its taint.
+func (zs *Zones) TaintTurns() map[string]time.Time {
+	turns := map[string]time.Time{}
+	for _, z := range zs.byKey {
+		if line := z.lines[Taints]; z.pace.Rate > 0 {
+			at := cluster.Later(line.OpensAt(z.pace.Rate), zs.sight.Now())
+			for _, name := range slices.SortedFunc(maps.Keys(line.tickets), func(a, b string) int { return line.tickets[a] - line.tickets[b] }) {
+				turns[name], at = at, at.Add(Spacing(z.pace.Rate))
+			}
+		}
+	}
+	return turns
+}
+
+// AwaitsTurn reports whether an overdue pod needs its node to take a turn in the Backlog,
+// given when evictions resumed. One that failed needs another once the zone has moved
+// on, or the pods of many nodes would go together when removals work again.
+func (s *Seat) AwaitsTurn(p *inventory.Pod, resumed time.Time) bool {
+	return s.turn.Before(resumed) || p.Attempts().FailedTurn.Equal(s.turn) && s.released.After(s.turn)
+}
+
+// Sent notes a request that uses a node's turn.
+func (zs *Zones) Sent(seat *Seat, request *action.Request) {
+	switch backlog := seat.lines[Backlog]; {
+	case request.Taints.StartsEviction():
+		seat.lines[Taints].land(seat.landing)
+		seat.landing = request.At
+	case request.Paced && request.Kind.Traits().Removes && backlog.head == seat.node.Name:
+		// The rest of its overdue pods may follow.
+		seat.turn, seat.released = request.At, request.At
+		backlog.land(request.At)
+		zs.queue(backlog, seat.node.Name, false)
+	}
+}
+
+// TaintDone spaces a zone's next taint from one that may have landed.
+func (zs *Zones) TaintDone(result action.Result) {
+	z, now := zs.byKey[result.Node.Zone], zs.sight.Now()
+	if z == nil {
+		return
+	}
+	if z.landing.Equal(result.At) {
+		z.landing = time.Time{}
+	}
+	if now.Sub(result.At) >= zs.sight.Interval() {
+		z.lines[Taints].land(result.At)
+	}
+	switch result.Outcome {
+	case action.OK, action.Lost:
+		z.lines[Taints].land(now)
+	case action.Failed:
+		z.unsure = now.Add(min(Spacing(zs.Rate), time.Second))
+	}
+	zs.onTurn(z.lines[Taints].head)
+}
+
+// RemovalDone spaces a zone's next turn from when a removal landed. p is nil if the pod is gone.
+func (zs *Zones) RemovalDone(seat *Seat, p *inventory.Pod, result action.Result) {
+	switch now := zs.sight.Now(); {
+	case result.Kind == action.DrainPod && (result.Outcome == action.OK || result.Outcome == action.Lost):
+		seat.lines[Drains].land(now)
+	case !result.Paced:
+	case result.WriteFailed():
+		if p != nil {
+			p.Note().FailedTurn = seat.turn
+		}
+	case !result.Kind.Traits().Removes:
+	case result.At.Equal(seat.turn), result.Outcome == action.OK && p != nil && p.Attempts().FailedTurn.Equal(seat.turn):
+		seat.lines[Backlog].land(now)
+	}
+}

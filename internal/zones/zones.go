@@ -1,0 +1,170 @@
+// Package zones counts each zone's unhealthy nodes, turns that into a rate, and has
+// nodes take turns at that rate.
+package zones
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
+)
+
+// Zones holds every zone.
+type Zones struct {
+	Rates
+	sight    *sight.Sight
+	liveness *liveness.Tracker
+	emit     journal.Stream
+	// onTurn is told of a node whose turn may have come.
+	onTurn func(node string)
+
+	byKey map[string]*Zone
+	// counted leaves out the nodes that are excluded from disruption checks.
+	counted, everyone Count
+}
+
+// Zone is the nodes with one zone key.
+type Zone struct {
+	key string
+	// members includes the nodes that census leaves out.
+	members, degradedTaints int
+	census                  Count
+	state                   records.ZoneState
+	emptied                 time.Time
+
+	lines [LineCount]*Pacer
+	// landing is when the NoExecute taint that is on its way was sent, and unsure
+	// until when one that failed might still show up.
+	landing, unsure time.Time
+	pace            Pace
+	// released is when the latest turn in the Backlog began.
+	released time.Time
+}
+
+// Seat is a node's place in its zone.
+type Seat struct {
+	*Zone
+	// node is the version that the counts include.
+	node *cluster.Node
+	// turn is when its latest turn in the Backlog began.
+	turn time.Time
+}
+
+// New returns Zones without nodes.
+func New(flags records.Settings, s *sight.Sight, tracker *liveness.Tracker, emit journal.Stream, onTurn func(node string)) *Zones {
+	rates := Rates{Rate: flags.EvictionRate, SecondaryRate: flags.SecondaryEvictionRate, LargeSize: flags.LargeClusterSize, UnhealthyShare: flags.UnhealthyZoneThreshold}
+	return &Zones{Rates: rates, sight: s, liveness: tracker, emit: emit, onTurn: onTurn, byKey: map[string]*Zone{}}
+}
+
+// Place counts a node as it now is, or takes it out if it is gone.
+func (zs *Zones) Place(seat *Seat, n *inventory.Node) {
+	old := seat.node
+	if old != nil {
+		if n.Object == nil || n.Object.Zone != old.Zone {
+			zs.Queue(seat, [LineCount]bool{})
+		}
+		zs.count(seat, -1)
+		seat.emptied = zs.sight.Now()
+	}
+	if seat.node = n.Object; n.Object == nil {
+		return
+	}
+	if seat.Zone = zs.byKey[n.Object.Zone]; seat.Zone == nil {
+		seat.Zone = &Zone{key: n.Object.Zone, state: records.ZoneNormal, lines: [LineCount]*Pacer{newPacer(), newPacer(), newPacer()}}
+		zs.byKey[seat.key] = seat.Zone
+	}
+	zs.count(seat, 1)
+	// Whoever added a taint, ours are spaced from it. That carries the rate across a failover.
+	for _, clock := range n.Clocks {
+		switch {
+		case !taints.IsLifecycle(clock.Taint):
+		case old == nil:
+			seat.lines[Taints].land(clock.Since)
+		case !slices.ContainsFunc(old.Taints, taints.IsLifecycle) && n.Object.Ready != v1.ConditionTrue:
+			seat.lines[Taints].land(zs.sight.Now())
+		}
+	}
+}
+
+func (zs *Zones) count(seat *Seat, delta int) {
+	if seat.members += delta; slices.ContainsFunc(seat.node.Taints, taints.IsDegraded) {
+		seat.degradedTaints += delta
+	}
+	censuses := []*Count{&zs.everyone, &zs.counted, &seat.census}
+	if seat.node.Excluded {
+		censuses = censuses[:1]
+	}
+	for _, census := range censuses {
+		if census.Nodes += delta; seat.node.Ready != v1.ConditionTrue {
+			census.Unhealthy += delta
+		}
+	}
+}
+
+// Counted returns the number of nodes that are not excluded from disruption checks.
+func (zs *Zones) Counted() int { return zs.counted.Nodes }
+
+// Counts reports whether a node is part of the Cluster census: where all are excluded, all are.
+func (zs *Zones) Counts(n *cluster.Node) bool { return !n.Excluded || zs.counted.Nodes == 0 }
+
+// Cluster returns the census that says whether every zone is in FullDisruption.
+func (zs *Zones) Cluster() Count {
+	if zs.counted.Nodes == 0 {
+		return zs.everyone
+	}
+	return zs.counted
+}
+
+// Size returns a zone's number of nodes, and of those with the degraded taint.
+func (z *Zone) Size() (nodes, degradedTaints int) { return z.members, z.degradedTaints }
+
+// Judge tells of changed states, and drops empty zones once their last taint no longer bears on the next.
+func (zs *Zones) Judge() {
+	var changed []string
+	for key, z := range zs.byKey {
+		if state := zs.State(z.census); state != z.state {
+			z.state, changed = state, append(changed, key)
+		} else if z.members == 0 && z.landing.IsZero() && zs.sight.Now().Sub(z.emptied) > max(Spacing(zs.Rate), Spacing(zs.SecondaryRate)) {
+			delete(zs.byKey, key)
+		}
+	}
+	slices.Sort(changed)
+	for _, key := range changed {
+		zs.emit(journal.Transition{Kind: journal.ZoneChanged, Zone: new(zs.describe(zs.byKey[key]))})
+	}
+}
+
+func (zs *Zones) describe(z *Zone) records.Zone {
+	return records.Zone{
+		Name: DisplayName(z.key), State: zs.State(z.census), Nodes: z.census.Nodes, Unhealthy: z.census.Unhealthy, Rate: zs.RateIn(z.census, zs.Cluster()),
+	}
+}
+
+// Describe returns the zones that have nodes, in order.
+func (zs *Zones) Describe() []records.Zone {
+	described := []records.Zone{}
+	for _, key := range slices.Sorted(maps.Keys(zs.byKey)) {
+		if z := zs.byKey[key]; z.members > 0 {
+			described = append(described, zs.describe(z))
+		}
+	}
+	return described
+}
+
+// Censuses returns each zone's by its key.
+func (zs *Zones) Censuses() map[string]Count {
+	censuses := map[string]Count{}
+	for key, z := range zs.byKey {
+		censuses[key] = z.census
+	}
+	return censuses
+}
