@@ -14,6 +14,10 @@ rules:
 - apiGroups: [""]
   resources: [nodes/status, pods/status]
   verbs: [patch]
+# To mark the pods that take traffic first. Without it, they are guessed.
+- apiGroups: [""]
+  resources: [services]
+  verbs: [list]
 # Only --disruption-budget-wait and --degraded-node-action=evict use this.
 - apiGroups: [""]
   resources: [pods/eviction]

@@ -5,6 +5,8 @@ package action
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/slots"
@@ -24,6 +26,7 @@ type Request struct {
 	Slot  slots.Ticket
 
 	Resource cluster.Resource
+	Watch    cluster.PodWatch
 	Node     *cluster.Node
 	Pod      *cluster.Pod
 	// AnyVersion guards a pod by its UID alone.
@@ -85,6 +88,8 @@ type Result struct {
 	Malformed error
 	// OthersAnswer says that a ReadPause or a Canary failed for the record alone.
 	OthersAnswer bool
+	// Selectors answers ListServices, by namespace.
+	Selectors map[string][]labels.Selector
 	// Recorded answers ReadStatus.
 	Recorded *records.Status
 }

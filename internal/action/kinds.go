@@ -22,6 +22,9 @@ const (
 	LeaseChecks
 	NodeConditions
 	NodeTaints
+	PodLists
+	// TrafficPods is PodReadiness for the pods that take traffic.
+	TrafficPods
 	PodReadiness
 	PodRemoval
 	DegradedReports
@@ -30,11 +33,13 @@ const (
 )
 
 func (c Class) String() string {
-	return [ClassCount]string{"housekeeping", "lease_checks", "node_conditions", "node_taints", "pod_readiness", "pod_removal", "degraded_reports", "events"}[c]
+	return [ClassCount]string{
+		"housekeeping", "lease_checks", "node_conditions", "node_taints", "pod_lists", "traffic_pod_readiness", "pod_readiness", "pod_removal", "degraded_reports", "events",
+	}[c]
 }
 
 // Slots returns how many quick requests may be in flight.
-func (c Class) Slots() int { return [ClassCount]int{64, 32, 64, 32, 32, 32, 4, 2}[c] }
+func (c Class) Slots() int { return [ClassCount]int{64, 32, 64, 32, 8, 32, 32, 32, 4, 2}[c] }
 
 // Looks is a set of second looks: reads that must be fresh when a write is sent.
 type Looks uint8
@@ -51,6 +56,8 @@ const (
 type Traits struct {
 	Class Class
 	Looks Looks
+	// ForWatch says that it is an order to a watch, which costs no budget and has no sender.
+	ForWatch bool
 	// Report says that it writes something of our own, not a node or a pod.
 	Report bool
 	// Removes says that it deletes a pod, which even a full etcd allows. ForTaint
@@ -74,12 +81,16 @@ var (
 	ReadNode   = define("read_node", Traits{})
 	ReadPod    = define("read_pod", Traits{})
 	// List lists Resource; pods only on Node.
-	List = define("list", Traits{Class: PodReadiness})
+	List         = define("list", Traits{Class: PodLists})
+	ListServices = define("list_services", Traits{})
 	// SampleNodes looks for a Node that is newer than the watch.
 	SampleNodes = define("sample_nodes", Traits{})
 	// Reopen and Relist restart the watch of Resource.
-	Reopen = define("reopen", Traits{})
-	Relist = define("relist", Traits{})
+	Reopen = define("reopen", Traits{ForWatch: true})
+	Relist = define("relist", Traits{ForWatch: true})
+	// WatchPods and UnwatchPods open and close Watch.
+	WatchPods   = define("watch_pods", Traits{ForWatch: true})
+	UnwatchPods = define("unwatch_pods", Traits{ForWatch: true})
 
 	WriteStatus = define("write_status", Traits{Report: true})
 	WriteEvent  = define("write_event", Traits{Class: Events, Report: true})

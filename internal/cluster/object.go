@@ -21,6 +21,8 @@ const (
 	Leases
 	Pods
 	ResourceCount
+	// Informed is the number of resources that are always watched whole, by informers.
+	Informed = Pods
 )
 
 func (r Resource) String() string { return [...]string{"nodes", "leases", "pods"}[r] }
@@ -82,6 +84,8 @@ const (
 	Fetched
 	// Interrupted carries no objects: the watch broke.
 	Interrupted
+	// Expired carries no objects: a watch of pods has ended, and needs a new list.
+	Expired
 )
 
 // Update is news about one resource.
@@ -95,8 +99,9 @@ type Update struct {
 	Version Version
 	// Newest is the highest version in a sample whose objects were not kept.
 	Newest Version
-	// OnNode narrows a list of pods to one node.
+	// OnNode narrows a list or watch of pods to one node, and Watch is the ID of the PodWatch that delivered it.
 	OnNode string
+	Watch  uint64
 	// Asked is when the request was sent, if the answer is sure to be no older than that.
 	Asked time.Time
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -23,10 +24,11 @@ const (
 	Guaranteed
 )
 
-// Pod is a trimmed v1.Pod. Its size sets the memory that a large cluster takes.
+// Pod is a trimmed v1.Pod. Its size sets the memory that a large outage takes.
 type Pod struct {
 	Meta
 	Node        string
+	Labels      Labels
 	Tolerations []v1.Toleration
 	Generation  int64
 	// ArrivedUnix is the later of its creation and PodScheduled turning True.
@@ -40,6 +42,8 @@ type Pod struct {
 	Condemned bool
 	// Movable says that it still runs, and that its owner would start it again elsewhere.
 	Movable bool
+	// LooksLikeServer says that it has a readiness probe or a port, and belongs to no Job or DaemonSet.
+	LooksLikeServer bool
 }
 
 // DeepCopyObject implements runtime.Object.
@@ -54,14 +58,16 @@ func (p *Pod) Arrived() time.Time { return time.Unix(p.ArrivedUnix, 0) }
 // TrimPod keeps what decisions need.
 func TrimPod(full *v1.Pod) *Pod {
 	p := &Pod{
-		Meta:        metaOf(&full.ObjectMeta),
-		Node:        full.Spec.NodeName,
-		Tolerations: sharedTolerations(full.Spec.Tolerations),
-		Generation:  full.Generation,
-		ArrivedUnix: full.CreationTimestamp.Unix(),
-		Priority:    ptr.Deref(full.Spec.Priority, 0),
-		Terminating: full.DeletionTimestamp != nil,
-		Movable:     movable(full),
+		Meta:            metaOf(&full.ObjectMeta),
+		Node:            full.Spec.NodeName,
+		Tolerations:     sharedTolerations(full.Spec.Tolerations),
+		Generation:      full.Generation,
+		ArrivedUnix:     full.CreationTimestamp.Unix(),
+		Priority:        ptr.Deref(full.Spec.Priority, 0),
+		Terminating:     full.DeletionTimestamp != nil,
+		Movable:         movable(full),
+		Labels:          ShareLabels(full.Labels),
+		LooksLikeServer: looksLikeServer(full),
 	}
 	switch full.Status.QOSClass {
 	case v1.PodQOSGuaranteed:
@@ -94,6 +100,12 @@ func movable(pod *v1.Pod) bool {
 	_, mirror := pod.Annotations[v1.MirrorPodAnnotationKey]
 	finished := pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
 	return owner != nil && owner.Kind != "DaemonSet" && owner.Kind != "Node" && !mirror && !finished
+}
+
+func looksLikeServer(pod *v1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return (owner == nil || owner.Kind != "Job" && owner.Kind != "DaemonSet") &&
+		slices.ContainsFunc(pod.Spec.Containers, func(c v1.Container) bool { return c.ReadinessProbe != nil || len(c.Ports) > 0 })
 }
 
 // Nearly all pods have one of a few lists of tolerations, and a copy each would

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,48 +15,97 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-const shortestWatch = 5 * time.Minute
+const (
+	shortestWatch = 5 * time.Minute
+	// retryDelay replaces client-go's backoff, which grows to a minute. Watches of one
+	// node's pods may be thousands, and so do back off, up to longestNarrowDelay.
+	retryDelay         = 500 * time.Millisecond
+	longestNarrowDelay = 4 * time.Second
+	complaintPeriod    = 15 * time.Second
+	// anyVersion begins a watch with the present objects, in no order of version.
+	anyVersion = "0"
+)
 
-// follow joins one watch request to the next, so that the informer sees a single
-// watch that never fails. client-go's RetryWatcher cannot be told to drop a stalled
-// connection, and does not say when one broke.
-func (f *Feed) follow(ctx context.Context, version string, events chan<- watch.Event) {
-	for ctx.Err() == nil {
+// source lists and watches one resource, or the pods of one node.
+type source struct {
+	client     *Client
+	resource   Resource
+	onNode     string
+	complaints *complaints
+	stopWatch  atomic.Pointer[context.CancelFunc]
+}
+
+// complaints keeps failures from flooding the log.
+type complaints struct{ latest atomic.Int64 }
+
+func (s *source) complain(ctx context.Context, err error) {
+	latest := s.complaints.latest.Load()
+	if ctx.Err() != nil || time.Since(time.Unix(latest, 0)) < complaintPeriod || !s.complaints.latest.CompareAndSwap(latest, time.Now().Unix()) {
+		return
+	}
+	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
+		klog.FromContext(ctx).Error(err, "The API server refuses us; run the check subcommand", "resource", s.resource)
+		return
+	}
+	klog.FromContext(ctx).Info("Waiting for the API server", "resource", s.resource, "err", err)
+}
+
+// listUntilItWorks fails only when ctx ends. Where pages keep failing, every other try asks in another way.
+func (s *source) listUntilItWorks(ctx context.Context) (update Update, err error) {
+	for failures := 0; s.client.AwaitBudget(ctx) == nil; failures++ {
+		if expired(err) || failures > 0 && failures%2 == 0 {
+			update, err = s.client.listUnpaged(ctx, s.resource, err)
+		} else {
+			// Never at resourceVersion 0, where a server may ignore the page size and answer from a stale cache.
+			update, err = s.client.List(ctx, s.resource, metav1.ListOptions{})
+		}
+		if err == nil {
+			update.Source = Relisted
+			return update, nil
+		}
+		s.complain(ctx, err)
+		sleep(ctx, max(retryDelay, RetryAfter(err)))
+	}
+	return Update{}, ctx.Err()
+}
+
+// follow joins one watch request to the next, until ctx ends or the watch cannot be resumed.
+// client-go's RetryWatcher cannot be told to drop a stalled connection, and does not say when one broke.
+func (s *source) follow(ctx context.Context, version string, interrupted func(), handle func(watch.Event)) {
+	for delay := retryDelay; ; {
 		opened := time.Now()
-		err := f.watchOnce(ctx, &version, events)
+		err := s.watchOnce(ctx, &version, handle)
 		switch {
 		case ctx.Err() != nil:
 			return
-		case expired(err) ||
-			apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
-			klog.FromContext(ctx).V(2).Info("The watch cannot be resumed; listing again", "resource", f.resource, "err", err)
-			f.Restart(true)
+		case expired(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
+			klog.FromContext(ctx).V(2).Info("The watch cannot be resumed; listing again", "resource", s.resource, "err", err)
 			return
 		case err != nil:
-			f.complain(ctx, err)
+			s.complain(ctx, err)
 		}
-		f.deliver(Update{Resource: f.resource, Source: Interrupted})
-		sleep(ctx, retryDelay-time.Since(opened))
+		interrupted()
+		sleep(ctx, max(delay-time.Since(opened), RetryAfter(err)))
+		if s.onNode != "" {
+			delay = min(2*delay, longestNarrowDelay)
+		}
 	}
 }
 
-func (f *Feed) watchOnce(ctx context.Context, version *string, events chan<- watch.Event) error {
+func (s *source) watchOnce(ctx context.Context, version *string, handle func(watch.Event)) error {
 	lifetime := shortestWatch + rand.N(shortestWatch)
 	request, stop := context.WithTimeout(ctx, lifetime+RequestTimeout)
 	defer stop()
-	f.mu.Lock()
-	f.stopWatch = stop
-	f.mu.Unlock()
+	s.stopWatch.Store(&stop)
 
-	stream, err := f.client.Get(f.resource).VersionedParams(&metav1.ListOptions{
-		Watch:               true,
-		ResourceVersion:     *version,
-		AllowWatchBookmarks: true,
-		TimeoutSeconds:      ptr.To(int64(lifetime.Seconds())),
-	}, scheme.ParameterCodec).Watch(request)
+	options := metav1.ListOptions{Watch: true, ResourceVersion: *version, AllowWatchBookmarks: true, TimeoutSeconds: ptr.To(int64(lifetime.Seconds()))}
+	if s.onNode != "" {
+		options.FieldSelector = OnNode(s.onNode)
+	}
+	stream, err := s.client.Get(s.resource).VersionedParams(&options, scheme.ParameterCodec).Watch(request)
 	if err == nil {
 		defer stream.Stop()
-		err = relay(ctx, stream, version, events)
+		err = relay(stream, version, handle)
 	}
 	if request.Err() != nil {
 		return nil
@@ -63,7 +113,7 @@ func (f *Feed) watchOnce(ctx context.Context, version *string, events chan<- wat
 	return err
 }
 
-func relay(ctx context.Context, stream watch.Interface, version *string, events chan<- watch.Event) error {
+func relay(stream watch.Interface, version *string, handle func(watch.Event)) error {
 	for event := range stream.ResultChan() {
 		if event.Type == watch.Error {
 			return apierrors.FromObject(event.Object)
@@ -76,13 +126,11 @@ func relay(ctx context.Context, stream watch.Interface, version *string, events 
 			if event.Object, err = Trim(event.Object); err != nil {
 				return err
 			}
-			select {
-			case events <- event:
-			case <-ctx.Done():
-				return nil
-			}
+			handle(event)
 		}
-		*version = object.GetResourceVersion()
+		if *version != anyVersion {
+			*version = object.GetResourceVersion()
+		}
 	}
 	return nil
 }

@@ -116,7 +116,7 @@ func (s *Shadow) Overlay(update cluster.Update) []cluster.Update {
 			returned = append(returned, heard)
 		}
 	}
-	if update.Source == cluster.Relisted {
+	if update.Source == cluster.Relisted || update.Source == cluster.Listed && update.OnNode != "" {
 		s.forgetUnlisted(update)
 	}
 	updates := []cluster.Update{update}
@@ -133,6 +133,7 @@ func (s *Shadow) overlayNode(actual *cluster.Node, gone bool) (seen *cluster.Nod
 		return actual, nil
 	case gone || actual.UID != n.actual.UID:
 		delete(s.nodes, actual.Name)
+		maps.DeleteFunc(s.pods, func(_ types.UID, p *pod) bool { return p.actual.Node == actual.Name })
 		return actual, nil
 	case !actual.Heartbeat.Equal(n.actual.Heartbeat):
 		heard = n
@@ -191,6 +192,8 @@ func (s *Shadow) forgetUnlisted(update cluster.Update) {
 	case cluster.Leases:
 		maps.DeleteFunc(s.renewed, func(_ string, l *cluster.Lease) bool { return !listed.Has(l.UID) })
 	default:
-		maps.DeleteFunc(s.pods, func(uid types.UID, _ *pod) bool { return !listed.Has(uid) })
+		maps.DeleteFunc(s.pods, func(uid types.UID, p *pod) bool {
+			return !listed.Has(uid) && (update.OnNode == "" || update.OnNode == p.actual.Node && p.actual.Version <= update.Version)
+		})
 	}
 }

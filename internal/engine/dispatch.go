@@ -28,13 +28,16 @@ func newSender() (s sender) {
 		s.slots[class] = slots.NewPool(class.Slots())
 	}
 	// A request that hangs keeps its seat in the API server, where our priority level may have under 50.
-	s.slots[action.PodRemoval] = s.slots[action.PodReadiness]
+	s.slots[action.TrafficPods], s.slots[action.PodRemoval] = s.slots[action.PodReadiness], s.slots[action.PodReadiness]
 	return s
 }
 
 // Next returns the most urgent request that has a slot, or nil; an event only if eventsToo.
 // The caller must send it at once, and report to Done whatever becomes of it.
 func (e *Engine) Next(eventsToo bool) *action.Request {
+	if request := e.following.Next(); request != nil {
+		return request
+	}
 	// Housekeeping goes first, but not twice in a row: a tiny budget would go to it alone.
 	again := e.sender.lastClass == action.Housekeeping
 	for class := range action.Events {

@@ -17,6 +17,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fifo"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
@@ -24,6 +25,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/traffic"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
@@ -40,6 +42,8 @@ type Engine struct {
 	liveness  *liveness.Tracker
 	zones     *zones.Zones
 	degraded  *degraded.Tracker
+	following *following.Follower
+	traffic   *traffic.Services
 	holds     *hold.Set
 	events    journal.Events
 	publisher publisher
@@ -80,7 +84,9 @@ func New(settings policy.Manager, subscriber journal.Stream, now time.Time) *Eng
 	e.liveness = liveness.NewTracker(e.sight, e.emit)
 	e.zones = zones.New(settings.Settings, e.sight, e.liveness, e.emit, e.touchNamed)
 	e.degraded = degraded.NewTracker(settings.Settings, e.sight, e.liveness, e.emit)
-	e.holds = hold.NewSet(hold.Env{Settings: &e.settings, Sight: e.sight, Liveness: e.liveness, Zones: e.zones, Emit: e.emit})
+	e.following = following.New(e.sight, e.emit, settings.GracePeriod.Duration, e.inventory.KeepPods)
+	e.traffic = traffic.New(e.sight, e.emit)
+	e.holds = hold.NewSet(hold.Env{Settings: &e.settings, Sight: e.sight, Liveness: e.liveness, Zones: e.zones, Following: e.following, Emit: e.emit})
 	return e
 }
 
@@ -93,13 +99,25 @@ func (e *Engine) emit(t journal.Transition) {
 	switch t.Kind {
 	case journal.Blinded:
 		e.degraded.Blinded(t.Since)
+	case journal.StoreRewound:
+		e.following.Rewound()
 	case journal.Sighted, journal.SharedLatenessEnded:
 		e.touchAll(e.troubled)
 	}
 }
 
-// Synced reports whether all resources have been listed.
+// Synced reports whether Nodes and Leases have been listed.
 func (e *Engine) Synced() bool { return !e.sight.Synced().IsZero() }
+
+// PodsListed reports whether the pods that matter have been too.
+func (e *Engine) PodsListed() bool {
+	for name := range e.troubled {
+		if unknown, _ := e.following.Unknown(name); unknown {
+			return false
+		}
+	}
+	return e.Synced()
+}
 
 // Lead makes the Engine hand out writes. Call it once, when Synced.
 func (e *Engine) Lead(now time.Time) {
@@ -140,7 +158,7 @@ func (e *Engine) Advance(now time.Time) {
 	}
 	e.zones.Judge()
 	// Planning a node judges its liveness, which can start a hold, which changes other plans.
-	for e.judgeHolds(); e.unplanned.Len() > 0; e.judgeHolds() {
+	for e.judgeCluster(); e.unplanned.Len() > 0; e.judgeCluster() {
 		for e.unplanned.Len() > 0 {
 			n := e.unplanned.Pop()
 			n.unplanned = false
@@ -149,8 +167,8 @@ func (e *Engine) Advance(now time.Time) {
 	}
 }
 
-func (e *Engine) judgeHolds() {
-	if e.holds.Judge() {
+func (e *Engine) judgeCluster() {
+	if followed, held := e.following.Judge(len(e.nodes)), e.holds.Judge(); followed || held {
 		e.publisher.changed = true
 		e.touchAll(e.troubled)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
 )
 
 // nextHousekeeping returns a request that keeps our own view and record right, or nil.
@@ -15,7 +16,8 @@ func (e *Engine) nextHousekeeping() *action.Request {
 		return &action.Request{Kind: action.ReadPause}
 	}
 	for _, next := range [...]func() *action.Request{
-		e.holds.Handover.Next, e.sight.NextRepair, e.sight.NextLeasePoll, e.sampleLease, e.sight.NextNodePoll, e.samplePods, e.nextStatus,
+		e.holds.Handover.Next, e.sight.NextRepair, e.sight.NextLeasePoll, e.sampleLease, e.sight.NextNodePoll,
+		e.traffic.Next, e.samplePods, e.nextStatus,
 	} {
 		if request := next(); request != nil {
 			return request
@@ -34,11 +36,13 @@ func (e *Engine) sampleLease() *action.Request {
 }
 
 func (e *Engine) samplePods() *action.Request {
-	if !e.leading() || len(e.troubled) == 0 || !e.sight.SamplePods() {
+	if !e.leading() || !e.following.Sample() {
 		return nil
 	}
 	return longestUnread(e.troubled, action.Request{Kind: action.List, Resource: cluster.Pods}, func(n *node) (time.Time, bool) {
-		return n.Attempts().PodList.Asked, !n.Attempts().PodList.Busy
+		list := &n.Attempts().PodList
+		return list.Asked, n.plan.PodsMatter && e.following.Coverage(n.Name) == following.Current && !list.Busy &&
+			e.sight.Now().Sub(list.Asked) >= e.sight.SamplePeriod()/2
 	})
 }
 

@@ -16,6 +16,15 @@ func (e *Engine) Observe(now time.Time, update cluster.Update) {
 		e.sight.Doubt()
 		return
 	}
+	if update.Resource == cluster.Pods {
+		e.touchNamed(e.following.Take(update, func(update cluster.Update, position cluster.Version) {
+			e.inventory.Apply(update, position, e.sight.Now())
+		}))
+		return
+	}
+	if update.Resource == cluster.Nodes && update.Source == cluster.Relisted && update.Version < e.sight.Position(cluster.Nodes) {
+		e.following.Rewound()
+	}
 	e.sight.Answered(update.Resource)
 	e.inventory.Apply(update, e.sight.Position(update.Resource), e.sight.Now())
 	e.sight.Delivered(update)
@@ -52,6 +61,7 @@ func (e *Engine) forget(n *node, old *cluster.Node) {
 	e.zones.Place(&n.seat, n.Node.Node)
 	e.liveness.Forget(n.Node)
 	e.degraded.Forget(&n.badTime)
+	e.following.Forget(n.Name)
 	e.timers.set(n, time.Time{})
 	delete(e.nodes, n.Name)
 	delete(e.troubled, n.Name)
@@ -73,9 +83,8 @@ func (e observer) LeaseChanged(item *inventory.Node, old *cluster.Lease) {
 }
 
 func (e observer) PodChanged(item *inventory.Node, old, pod *cluster.Pod) {
-	// The pods of a healthy node cost nothing.
 	n := e.troubled[item.Name]
-	if n == nil || n.State() != liveness.Confirmed && len(n.Clocks) == 0 && !e.degraded.Verdict(&n.badTime).Degraded {
+	if n == nil || !n.plan.PodsMatter {
 		return
 	}
 	if n.State() == liveness.Confirmed && old != nil && pod != nil && pod.InService && !old.InService {

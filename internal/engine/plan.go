@@ -21,11 +21,9 @@ func (e *Engine) replan(n *node) {
 	rules.Make(view, n.plan)
 
 	inTrouble := n.Object.Unhealthy() || len(n.Clocks) > 0 || view.Degraded.Degraded
-	if e.leading() {
-		e.adopt(n, n.plan)
-		if held := n.plan.Outlook().Held; n.notice.Follow(held, inTrouble, e.sight, &n.plan.Again) {
-			e.emit(journal.Transition{Kind: journal.Held, Node: n.Object, Hold: held})
-		}
+	e.adopt(n, n.plan)
+	if held := n.plan.Outlook().Held; e.leading() && n.notice.Follow(held, inTrouble, e.sight, &n.plan.Again) {
+		e.emit(journal.Transition{Kind: journal.Held, Node: n.Object, Hold: held})
 	}
 	e.timers.set(n, n.plan.Again.At)
 
@@ -41,7 +39,9 @@ func (e *Engine) replan(n *node) {
 
 // viewOf returns a View but for the verdicts that only planning needs. It lasts until the next call.
 func (e *Engine) viewOf(n *node) *rules.View {
+	podsUnknown, _ := e.following.Unknown(n.Name)
 	e.view = rules.View{
+		Coverage: e.following.Coverage(n.Name), PodsUnknown: podsUnknown, Traffic: e.traffic,
 		Node: n.Node, Degraded: e.degraded.Verdict(&n.badTime), Seat: &n.seat,
 		Manager: &e.settings, Sight: e.sight, Zones: e.zones, Now: e.sight.Now(), LedSince: e.holds.Handover.Began(),
 		LeaseShown: e.liveness.Shown(n.Node), PauseFresh: e.holds.Pause.Fresh(),
@@ -52,6 +52,10 @@ func (e *Engine) viewOf(n *node) *rules.View {
 
 // adopt does all that a plan asks for, short of sending.
 func (e *Engine) adopt(n *node, plan *rules.Plan) {
+	e.following.Want(n.Name, plan.PodsMatter)
+	if plan.WantsServices {
+		e.traffic.Want()
+	}
 	e.zones.Queue(&n.seat, plan.Lines)
 	if plan.Pace != nil && n.seat.SetPace(*plan.Pace) {
 		e.touchAll(e.troubled)

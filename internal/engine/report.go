@@ -24,7 +24,7 @@ func (e *Engine) Status() *records.Status {
 		status.Warnings = append(status.Warnings, problem)
 	}
 	for resource := range cluster.ResourceCount {
-		if e.sight.Stale(resource) {
+		if e.stale(resource) {
 			status.Warnings = append(status.Warnings, "the watch of "+resource.String()+" is behind; lists stand in for it")
 		}
 	}
@@ -39,6 +39,13 @@ func (e *Engine) Status() *records.Status {
 		}
 	}
 	return status
+}
+
+func (e *Engine) stale(resource cluster.Resource) bool {
+	if resource == cluster.Pods {
+		return e.following.Stale()
+	}
+	return e.sight.Stale(resource)
 }
 
 func (e *Engine) describe(n *node, saw string, turn time.Time) records.Node {
@@ -67,7 +74,7 @@ type Gauges struct {
 	QueueDepths    [action.ClassCount]int
 	StaleWatches   [cluster.ResourceCount]bool
 
-	DegradedNodes, OutOfServiceNodes, AwaitingTaint, StuckPods, DroppedEvents int
+	DegradedNodes, OutOfServiceNodes, AwaitingTaint, StuckPods, DroppedEvents, FollowedNodes, PodWatches int
 }
 
 // Gauges costs a walk over the zones and the troubled nodes.
@@ -76,6 +83,7 @@ func (e *Engine) Gauges() Gauges {
 		Leading: e.leading(), Blind: e.sight.Blind(), BlindTime: e.sight.Lost(), Holds: e.holds.Active(),
 		Zones: e.zones.Censuses(), HeldNodes: map[records.Cause]int{}, DroppedEvents: e.events.Dropped,
 	}
+	g.FollowedNodes, g.PodWatches = e.following.Counts()
 	for _, n := range e.troubled {
 		if held := n.plan.Outlook().Held; held != nil {
 			g.HeldNodes[held.Cause]++
@@ -91,7 +99,7 @@ func (e *Engine) Gauges() Gauges {
 		}
 	}
 	for resource := range cluster.ResourceCount {
-		g.StaleWatches[resource] = e.sight.Stale(resource)
+		g.StaleWatches[resource] = e.stale(resource)
 	}
 	for class := range action.ClassCount {
 		g.QueueDepths[class] = e.sender.queues[class].Len()

@@ -24,6 +24,10 @@ func (e *Engine) Done(now time.Time, result action.Result) {
 		e.pauseDone(result)
 	case result.Kind == action.ReadStatus:
 		e.holds.Handover.Done(result)
+	case result.Kind == action.ListServices:
+		if e.traffic.Done(result) {
+			e.touchAll(e.troubled)
+		}
 	case result.Kind == action.WriteStatus:
 		e.statusDone(result)
 	case result.Kind == action.WriteEvent:
@@ -51,6 +55,8 @@ func (e *Engine) nodeDone(result action.Result) {
 		e.zones.TaintDone(result)
 	} else if result.Kind == action.ReadLease {
 		e.sight.LeaseReadDone(result)
+	} else if result.Kind == action.List && result.Outcome != action.OK {
+		e.following.ListFailed(result.Node.Name)
 	}
 	e.inventory.Done(result, e.sight.Now(), e.settings.Freshness)
 	n := e.nodes[result.Node.Name]

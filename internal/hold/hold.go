@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
@@ -57,11 +58,12 @@ type Verdict struct {
 
 // Env is what holds may look at.
 type Env struct {
-	Settings *policy.Manager
-	Sight    *sight.Sight
-	Liveness *liveness.Tracker
-	Zones    *zones.Zones
-	Emit     journal.Stream
+	Settings  *policy.Manager
+	Sight     *sight.Sight
+	Liveness  *liveness.Tracker
+	Zones     *zones.Zones
+	Following *following.Follower
+	Emit      journal.Stream
 }
 
 // wholeCluster is the scope of a hold that treats all nodes alike.
@@ -96,6 +98,7 @@ func NewSet(env Env) *Set {
 		blindness{Env: env},
 		newGrace{Env: env},
 		comeback{Env: env},
+		podsUnknown{Env: env},
 		&fullDisruption{Env: env},
 	}}
 }

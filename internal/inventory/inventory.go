@@ -162,6 +162,7 @@ func (inv *Inventory) forgetNode(n *Node) {
 	n.Object, n.Clocks, n.attempts = nil, nil, nil
 	for _, p := range n.Pods {
 		p.Doomed = false
+		p.Reprieve()
 	}
 	inv.observer.NodeChanged(n, old)
 }
@@ -202,6 +203,16 @@ func (inv *Inventory) Remove(object cluster.Object) {
 		inv.observer.PodChanged(n, pod.Pod, nil)
 	}
 	inv.dropIfEmpty(n)
+}
+
+// KeepPods forgets the pods of all nodes but those that keep accepts, and tells nobody: they are not gone.
+func (inv *Inventory) KeepPods(keep func(node string) bool) {
+	for _, n := range inv.nodes {
+		if len(n.Pods) > 0 && !keep(n.Name) {
+			n.Pods = nil
+			inv.dropIfEmpty(n)
+		}
+	}
 }
 
 func (inv *Inventory) dropIfEmpty(n *Node) {

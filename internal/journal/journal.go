@@ -59,7 +59,12 @@ var (
 	WatchBehind = &kind{Code: "watch_behind", log: func(log klog.Logger, t Transition) {
 		log.Info("A watch is behind; reopening it, and listing meanwhile", "resource", t.Detail, "since", stamp(t.Since))
 	}}
-	StoreRewound = &kind{Code: "store_rewound", log: says("The API server's state went back in time; listing everything again")}
+	StoreRewound     = &kind{Code: "store_rewound", log: says("The API server's state went back in time; listing everything again")}
+	PodWatchWidened  = &kind{Code: "pod_watch_widened", log: says("So many nodes are in trouble or tainted that one watch of all pods is cheaper")}
+	PodWatchNarrowed = &kind{Code: "pod_watch_narrowed", log: says("Watching only the pods of nodes in trouble again")}
+	ServicesRefused  = &kind{Code: "services_refused", log: func(log klog.Logger, t Transition) {
+		log.Info("Cannot list Services, so guessing which pods take traffic; apply manifests/rbac.yaml", "err", t.Err)
+	}}
 	// Answered is the end of a request, well or badly. Log writes its lines.
 	Answered = &kind{Code: "answered", event: changeEvent}
 )

@@ -25,12 +25,12 @@ type Metrics struct {
 	deletions                *base.Counter
 	deletionDelay            *base.Histogram
 
-	detectionDelay                                *base.Histogram
-	leading, blind, degradedNodes                 *base.Gauge
-	outOfService, stuckPods                       *base.Gauge
-	blindSeconds, droppedEvents                   *base.Counter
-	queueDepth, watchStale, holdActive, heldNodes *base.GaugeVec
-	actions, failedWrites                         *base.CounterVec
+	detectionDelay                                     *base.Histogram
+	leading, blind, degradedNodes                      *base.Gauge
+	outOfService, stuckPods, followedNodes, podWatches *base.Gauge
+	blindSeconds, droppedEvents                        *base.Counter
+	queueDepth, watchStale, holdActive, heldNodes      *base.GaugeVec
+	actions, failedWrites                              *base.CounterVec
 
 	dryRun    bool
 	published engine.Gauges
@@ -87,6 +87,8 @@ func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) 
 		degradedNodes: b.gauge(own+"degraded_nodes", "Nodes that are late or not Ready again and again."),
 		outOfService:  b.gauge(own+"out_of_service_ready_nodes", "Ready nodes that still carry the out-of-service taint."),
 		stuckPods:     b.gauge(own+"stuck_terminating_pods", "Deleted pods that stay because their node is silent."),
+		followedNodes: b.gauge(own+"followed_nodes", "Nodes whose pods we follow, because they are in trouble or have a NoExecute taint."),
+		podWatches:    b.gauge(own+"pod_watches", "Open watches of pods: one for each followed node, or one for all."),
 		droppedEvents: b.counter(own+"dropped_events_total", "Events that were refused or did not fit the backlog."),
 		queueDepth:    b.gauges(own+"queue_depth", "Nodes, or events, that wait for a request.", "queue"),
 		watchStale:    b.gauges(own+"watch_stale", "1 while a watch is known to be behind.", "resource"),
@@ -148,6 +150,8 @@ func (m *Metrics) Publish(g engine.Gauges) {
 	m.degradedNodes.Set(float64(g.DegradedNodes))
 	m.outOfService.Set(float64(g.OutOfServiceNodes))
 	m.stuckPods.Set(float64(g.StuckPods))
+	m.followedNodes.Set(float64(g.FollowedNodes))
+	m.podWatches.Set(float64(g.PodWatches))
 	m.blindSeconds.Add(max(g.BlindTime-m.published.BlindTime, 0).Seconds())
 	m.droppedEvents.Add(float64(g.DroppedEvents - m.published.DroppedEvents))
 	for class := action.LeaseChecks; class < action.ClassCount; class++ {

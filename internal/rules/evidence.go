@@ -38,7 +38,7 @@ func Evidence(v *View, plan *Plan) string {
 		note(v.Degraded.Degraded, "degraded earlier")
 	}
 	for _, clock := range v.Clocks {
-		note(plan.Deadlines > 0 && !taints.IsLifecycle(clock.Taint), "has taint "+clock.Taint.ToString())
+		note((plan.Deadlines > 0 || v.PodsUnknown && plan.Failure != "") && !taints.IsLifecycle(clock.Taint), "has taint "+clock.Taint.ToString())
 	}
 	note(LeftOutOfService(v.Object), "is Ready but still has the taint "+v1.TaintNodeOutOfService)
 	stuck := StuckPods(v.Node)

@@ -11,6 +11,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
@@ -18,6 +19,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/traffic"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
@@ -28,10 +30,14 @@ type View struct {
 	Degraded degraded.Verdict
 	Holds    hold.Verdicts
 	Seat     *zones.Seat
+	// Coverage says how well we know its pods, and PodsUnknown that we have yet to see any.
+	Coverage    following.Coverage
+	PodsUnknown bool
 
 	Manager  *policy.Manager
 	Sight    *sight.Sight
 	Zones    *zones.Zones
+	Traffic  *traffic.Services
 	Now      time.Time
 	LedSince time.Time
 	// LeaseShown and PauseFresh say that those second looks are fresh.
@@ -56,10 +62,19 @@ type Intent struct {
 	Send   action.Kind
 	Reason string
 	Pod    *inventory.Pod
+	// TakesTraffic puts the marking of a pod ahead of others.
+	TakesTraffic bool
 	// Deadline, Overdue and BudgetSpent are those of a pod's eviction.
 	Deadline    eviction.Deadline
 	Overdue     bool
 	BudgetSpent time.Duration
+}
+
+func (i *Intent) class() action.Class {
+	if i.TakesTraffic {
+		return action.TrafficPods
+	}
+	return i.Send.Traits().Class
 }
 
 // Plan is what a node needs, as of one moment.
@@ -67,6 +82,8 @@ type Plan struct {
 	At time.Time
 	// Intents are in the order of the node's fate.
 	Intents []Intent
+	// PodsMatter has its pods followed, and WantsServices the Services listed.
+	PodsMatter, WantsServices bool
 	// Taints and SwapNote are what an UpdateNode writes.
 	Taints   taints.Change
 	SwapNote string
@@ -92,25 +109,29 @@ type planner struct {
 	*Plan
 }
 
-// leadersRules follow the order of a node's fate. A new action needs one of these.
-var leadersRules = []func(planner){
-	planner.checkLease, planner.updateTaints, planner.markPods, planner.relistPods, planner.evictPods, planner.drainPods, planner.reportDegraded,
-}
+// The rules follow the order of a node's fate. A new action needs one.
+var (
+	leadersRules = []func(planner){
+		planner.markUnknown, planner.checkLease, planner.updateTaints, planner.followPods,
+		planner.markPods, planner.evictPods, planner.drainPods, planner.reportDegraded,
+	}
+	standbysRules = []func(planner){planner.markUnknown, planner.followPods}
+)
 
 // Make fills in the plan for a node. It uses the old one only for its memory.
 func Make(v *View, plan *Plan) {
 	clear(plan.Intents)
 	*plan = Plan{At: v.Now, Again: v.Silence.Again, Intents: plan.Intents[:0]}
-	p := planner{v, plan}
-	if p.markUnknown(); v.LedSince.IsZero() {
-		return
+	p, rules := planner{v, plan}, leadersRules
+	if v.LedSince.IsZero() {
+		rules = standbysRules
 	}
-	for _, rule := range leadersRules {
+	for _, rule := range rules {
 		rule(p)
 	}
 	for i := range plan.Intents {
-		if intent := &plan.Intents[i]; intent.Send != "" && !plan.Sends[intent.Send.Traits().Class] {
-			plan.Sends[intent.Send.Traits().Class] = p.nextKind(intent) != ""
+		if intent := &plan.Intents[i]; intent.Send != "" && !plan.Sends[intent.class()] {
+			plan.Sends[intent.class()] = p.nextKind(intent) != ""
 		}
 	}
 	if 4*len(plan.Intents) < cap(plan.Intents) {

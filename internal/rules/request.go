@@ -18,7 +18,7 @@ func Next(v *View, plan *Plan, class action.Class) *action.Request {
 	p := planner{v, &Plan{}}
 	for i := range plan.Intents {
 		intent := &plan.Intents[i]
-		if intent.Send == "" || intent.Send.Traits().Class != class {
+		if intent.Send == "" || intent.class() != class {
 			continue
 		}
 		if kind := p.nextKind(intent); kind != "" {

@@ -7,13 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
 )
-
-// podListsASec bounds the repeated lists that stand in for the pod watch.
-const podListsASec = 10
 
 // markUnknown marks a node whose grace period is over.
 func (p planner) markUnknown() {
@@ -27,7 +22,7 @@ func (p planner) markUnknown() {
 	if !blind && p.Silence.Wait > 0 {
 		intent.At = p.Now.Add(p.Silence.Wait)
 	}
-	if since, deadline := p.Expired(); !since.IsZero() {
+	if since, deadline := p.Expired(); !since.IsZero() && !p.LedSince.IsZero() {
 		heard, _ := p.Heard()
 		intent.Send, intent.Deadline.At = action.MarkUnknown, deadline
 		intent.Reason = fmt.Sprintf("no heartbeat for %v, and %v are allowed", p.Now.Sub(heard).Round(time.Second), p.Grace())
@@ -47,33 +42,5 @@ func (p planner) checkLease() {
 		// The taint that follows needs a fresh look at the pause: ask for both at once.
 		p.lookAtPause()
 		p.intend(Intent{Send: action.ReadLease})
-	}
-}
-
-// markPods takes the pods of an Unknown and silent node out of service.
-func (p planner) markPods() {
-	if p.State() != liveness.Confirmed || p.Object.Ready != v1.ConditionUnknown {
-		return
-	}
-	for _, pod := range p.Pods {
-		if !pod.InService {
-			continue
-		}
-		if held := p.held(hold.Marking); held != nil {
-			p.intend(Intent{Step: MarkPods, Held: held})
-			return
-		}
-		p.intend(Intent{Step: MarkPods, Send: action.MarkPod, Pod: pod, Reason: "its node is Unknown and silent"})
-	}
-}
-
-// relistPods keeps the pods of a troubled node current while their watch is behind.
-func (p planner) relistPods() {
-	if !p.Sight.Stale(cluster.Pods) || p.State() != liveness.Confirmed && len(p.Clocks) == 0 {
-		return
-	}
-	period := max(p.Sight.SamplePeriod(), p.Manager.Freshness, time.Duration(p.Troubled)*time.Second/podListsASec)
-	if p.reached(p.Attempts().PodList.Asked.Add(period)) {
-		p.intend(Intent{Send: action.List})
 	}
 }

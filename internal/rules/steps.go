@@ -13,6 +13,7 @@ var (
 	MarkUnknown      = step("mark_unknown", "mark Unknown")
 	AddTaint         = step("add_taint", "add the NoExecute taint")
 	AwaitTaintTurn   = step("await_taint_turn", "add the NoExecute taint in its turn")
+	ListPods         = step("list_pods", "list its pods")
 	MarkPods         = step("mark_pods", "mark pods not ready")
 	Evict            = step("evict", "evict the first of %s")
 	LeaveEviction    = step("leave_eviction", "leave %s to kube-controller-manager")

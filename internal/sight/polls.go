@@ -53,20 +53,6 @@ func (s *Sight) NextNodePoll() *action.Request {
 	return nil
 }
 
-// SamplePods reports whether to test the pod watch now, by listing one node's pods.
-func (s *Sight) SamplePods() bool {
-	return !s.Stale(cluster.Pods) && s.quietFor(cluster.Pods, s.SamplePeriod()) && s.sample(cluster.Pods, s.SamplePeriod())
-}
-
-func (s *Sight) sample(resource cluster.Resource, period time.Duration) bool {
-	w := &s.watches[resource]
-	if s.now.Sub(w.sampled) < period {
-		return false
-	}
-	w.sampled = s.now
-	return true
-}
-
 // LeasesUnlisted reports whether neither the watch nor a list brings heartbeats,
 // which leaves reading the Leases one by one.
 func (s *Sight) LeasesUnlisted() bool {
@@ -75,7 +61,12 @@ func (s *Sight) LeasesUnlisted() bool {
 
 // SampleLease reports whether to read any one Lease now, to learn if that last way works.
 func (s *Sight) SampleLease() bool {
-	return s.LeasesUnlisted() && s.sample(cluster.Leases, min(s.cadence()/2, EagerPeriod))
+	w := &s.watches[cluster.Leases]
+	if !s.LeasesUnlisted() || s.now.Sub(w.sampled) < min(s.cadence()/2, EagerPeriod) {
+		return false
+	}
+	w.sampled = s.now
+	return true
 }
 
 // LeaseReadDone takes it for blindness when no way of asking for Leases works.

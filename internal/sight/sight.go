@@ -28,7 +28,7 @@ type Sight struct {
 	rhythm
 	settings *policy.Manager
 	emit     journal.Stream
-	watches  [cluster.ResourceCount]watch
+	watches  [cluster.Informed]informer
 	synced   time.Time
 	outlook  outlook
 
@@ -56,7 +56,7 @@ type ping struct {
 // outlook is what the plans of all troubled nodes depend on.
 type outlook struct {
 	blind, trusting, settled, leasesUnlisted bool
-	stale                                    [cluster.ResourceCount]bool
+	stale                                    [cluster.Informed]bool
 }
 
 // New returns a Sight that is not blind.
@@ -179,7 +179,7 @@ func (s *Sight) Judge(leading bool, writing time.Time) {
 func (s *Sight) Changed() bool {
 	was := s.outlook
 	s.outlook = outlook{blind: s.Blind(), trusting: s.Trusting(), settled: s.Settled(), leasesUnlisted: s.LeasesUnlisted()}
-	for resource := range cluster.ResourceCount {
+	for resource := range cluster.Informed {
 		s.outlook.stale[resource] = s.Stale(resource)
 	}
 	if s.outlook.trusting && !was.trusting {

@@ -1,8 +1,6 @@
 package sight
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
@@ -19,23 +17,73 @@ const (
 	reopenPeriod   = 5 * time.Second
 )
 
-// watch judges one watch. That it is open proves nothing, but any object that we
+// Watch judges one watch. That it is open proves nothing, but any object that we
 // read or write is an event that it owes us.
-type watch struct {
-	synced    bool
-	position  cluster.Version
-	delivered time.Time
-
+type Watch struct {
+	position cluster.Version
 	// owed is the oldest debt and newest the latest.
-	owed, newest cluster.Version
-	owedSince    time.Time
+	owed, newest        cluster.Version
+	owedSince, reopened time.Time
+}
 
+// Position returns how far it has come.
+func (w *Watch) Position() cluster.Version { return w.position }
+
+// Owes reports whether we know of an event that it has not delivered.
+func (w *Watch) Owes() bool { return w.owed > w.position }
+
+// OwedSince returns since when that is so.
+func (w *Watch) OwedSince() time.Time { return w.owedSince }
+
+// Record takes in what an update says of it.
+func (w *Watch) Record(update cluster.Update, now time.Time) {
+	for _, object := range update.Objects {
+		w.newest = max(w.newest, object.Identity().Version)
+	}
+	switch update.Source {
+	case cluster.Relisted:
+		if update.Version < w.position {
+			w.newest = 0
+		}
+		w.position, w.owed = update.Version, 0
+	case cluster.Watched:
+		w.position = max(w.position, update.Objects[0].Identity().Version)
+	}
+	if w.newest = max(w.newest, update.Newest); !w.Owes() {
+		w.owed, w.owedSince = w.newest, now
+	}
+}
+
+// Stale reports whether it is known to be behind, given when it last delivered.
+func (w *Watch) Stale(now, delivered time.Time) bool {
+	return w.Owes() && (now.Sub(cluster.Later(w.owedSince, delivered)) >= stallAllowance || now.Sub(w.owedSince) >= lagAllowance)
+}
+
+// Reopen reports whether to reopen a Stale watch now.
+func (w *Watch) Reopen(now, delivered time.Time) bool {
+	period := reopenPeriod
+	if now.Sub(delivered) < stallAllowance {
+		// It is more likely to be behind because the API server is busy, and reopening adds to that.
+		period = time.Minute
+	}
+	if now.Sub(w.reopened) < period {
+		return false
+	}
+	w.reopened = now
+	return true
+}
+
+// informer is the watch of all Nodes or all Leases.
+type informer struct {
+	Watch
+	synced    bool
+	delivered time.Time
 	// poll is the list that tests it, or stands in for it.
 	poll retry.Reading
 	// sampled is when one object was last asked for, and answered when any way of asking last worked.
-	sampled, answered  time.Time
-	reopened, relisted time.Time
-	relist             bool
+	sampled, answered time.Time
+	relisted          time.Time
+	relist            bool
 }
 
 // Position returns how far a watch has come.
@@ -43,7 +91,7 @@ func (s *Sight) Position(resource cluster.Resource) cluster.Version {
 	return s.watches[resource].position
 }
 
-// Synced returns when all resources had first been listed; zero until then.
+// Synced returns when Nodes and Leases had first been listed; zero until then.
 func (s *Sight) Synced() time.Time { return s.synced }
 
 // Listed reports whether a resource has been listed.
@@ -59,31 +107,18 @@ func (s *Sight) Answered(resource cluster.Resource) {
 // Delivered records what an update says of its watch.
 func (s *Sight) Delivered(update cluster.Update) {
 	w := &s.watches[update.Resource]
-	for _, object := range update.Objects {
-		w.newest = max(w.newest, object.Identity().Version)
+	if w.Record(update, s.now); update.Source == cluster.Relisted || update.Source == cluster.Watched {
+		w.synced, w.delivered = true, s.now
 	}
-	switch update.Source {
-	case cluster.Relisted:
-		if update.Version < w.position {
-			w.newest = 0
-		}
-		w.synced, w.position, w.delivered, w.owed = true, update.Version, s.now, 0
-		if !slices.ContainsFunc(s.watches[:], func(w watch) bool { return !w.synced }) {
-			s.synced = cmp.Or(s.synced, s.now)
-		}
-	case cluster.Watched:
-		w.position, w.delivered = max(w.position, update.Objects[0].Identity().Version), s.now
-	}
-	if w.newest = max(w.newest, update.Newest); w.owed <= w.position {
-		w.owed, w.owedSince = w.newest, s.now
+	if s.synced.IsZero() && s.Listed(cluster.Nodes) && s.Listed(cluster.Leases) {
+		s.synced = s.now
 	}
 }
 
 // Stale reports whether a watch is known to be behind.
 func (s *Sight) Stale(resource cluster.Resource) bool {
 	w := &s.watches[resource]
-	return w.synced && w.owed > w.position &&
-		(s.now.Sub(cluster.Later(w.owedSince, w.delivered)) >= stallAllowance || s.now.Sub(w.owedSince) >= lagAllowance)
+	return w.synced && w.Stale(s.now, w.delivered)
 }
 
 func (s *Sight) quietFor(resource cluster.Resource, length time.Duration) bool {
@@ -102,18 +137,12 @@ func (s *Sight) Rewound() {
 
 // NextRepair returns the request that restarts a watch, or nil.
 func (s *Sight) NextRepair() *action.Request {
-	for resource := range cluster.ResourceCount {
-		w, period := &s.watches[resource], reopenPeriod
-		if !s.quietFor(resource, stallAllowance) {
-			// It is more likely to be behind because the API server is busy, and reopening adds to that.
-			period = time.Minute
-		}
-		switch {
+	for resource := range cluster.Informed {
+		switch w := &s.watches[resource]; {
 		case w.relist:
 			w.relist, w.reopened, w.relisted = false, s.now, s.now
 			return &action.Request{Kind: action.Relist, Resource: resource}
-		case s.Stale(resource) && s.now.Sub(w.reopened) >= period:
-			w.reopened = s.now
+		case s.Stale(resource) && w.Reopen(s.now, w.delivered):
 			s.emit(journal.Transition{Kind: journal.WatchBehind, Detail: resource.String(), Since: w.owedSince})
 			return &action.Request{Kind: action.Reopen, Resource: resource}
 		}

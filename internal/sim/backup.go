@@ -39,12 +39,16 @@ func (b *Backup) Restore(bumped bool) {
 			m.Kill()
 		}
 	}
+	w.podEvents = nil
 	if bumped {
 		w.version += revisionBump
 		return
 	}
-	w.version = b.version
+	w.version, w.forgottenPods = b.version, 0
 	for _, r := range w.replicas {
+		for _, watch := range r.podWatches {
+			watch.open, watch.backlog = false, nil
+		}
 		for i := range r.watches {
 			r.watches[i].open, r.watches[i].backlog = false, nil
 		}

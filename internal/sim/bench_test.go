@@ -127,7 +127,7 @@ func BenchmarkNodeFailure(b *testing.B) {
 	})
 }
 
-// BenchmarkMemoryPerPod is the live heap for trimmed pods and the engine's state for them.
+// BenchmarkMemoryPerPod is the live heap for trimmed pods and the engine's state for them, under the wide watch.
 func BenchmarkMemoryPerPod(b *testing.B) {
 	liveHeap := func() float64 {
 		var stats runtime.MemStats
@@ -137,9 +137,13 @@ func BenchmarkMemoryPerPod(b *testing.B) {
 	}
 	bySize(b, func(b *testing.B, nodes int) {
 		for b.Loop() {
-			before, w := liveHeap(), New(Defaults())
+			w := New(Defaults())
+			for i := range nodes {
+				w.AddMachine(Spec{Name: fmt.Sprintf("node-%05d", i)}).Edit(func(n *cluster.Node) { n.Taints = []v1.Taint{{Key: "pool", Effect: v1.TaintEffectNoExecute}} })
+			}
 			w.Start()
 			mustRun(b, w, time.Second)
+			before := liveHeap()
 			for i := range nodes * podsPerNode {
 				// Published without being stored, so that only the engine keeps it.
 				w.publishPod(cluster.TrimPod(&v1.Pod{

@@ -60,7 +60,7 @@ func (w *World) faultFor(request action.Request) *Fault {
 func (w *World) Outage() (end func()) {
 	w.outages++
 	for _, r := range w.replicas {
-		for resource := range cluster.ResourceCount {
+		for resource := range cluster.Informed {
 			r.observe(cluster.Update{Resource: resource, Source: cluster.Interrupted})
 		}
 	}

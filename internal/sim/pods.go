@@ -5,6 +5,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 )
@@ -19,6 +20,9 @@ type PodSpec struct {
 	Pinned bool
 	// Budget names the PodDisruptionBudget that covers it, if any.
 	Budget string
+	// App is the label by which a Service may select it, and Server gives it a port.
+	App    string
+	Server bool
 }
 
 type storedPod struct {
@@ -33,7 +37,10 @@ func (m *Machine) AddPod(spec PodSpec) {
 	m.RemovePod(spec.Name)
 	pod := &cluster.Pod{
 		Meta: w.newMeta("default", spec.Name), Node: m.Name, Tolerations: spec.Tolerations, ArrivedUnix: w.Now().Unix(),
-		Priority: spec.Priority, QoS: spec.QoS, InService: true, Movable: !spec.Pinned,
+		Priority: spec.Priority, QoS: spec.QoS, InService: true, Movable: !spec.Pinned, LooksLikeServer: spec.Server,
+	}
+	if spec.App != "" {
+		pod.Labels = cluster.ShareLabels(labels.Set{"app": spec.App})
 	}
 	m.pods = append(m.pods, storedPod{pod, spec.Budget})
 	w.podChanged(Edits, nil, pod)
@@ -66,6 +73,11 @@ func (m *Machine) RemovePod(name string) {
 // AllowDisruptions sets how many more evictions a PodDisruptionBudget allows. It starts at none.
 func (w *World) AllowDisruptions(budget string, count int) { w.disruptions[budget] = count }
 
+// AddService selects the pods of an app.
+func (w *World) AddService(app string) {
+	w.services = append(w.services, labels.SelectorFromValidatedSet(labels.Set{"app": app}))
+}
+
 // ChurnPods has a pod that no node has taken change every second, as in a busy cluster.
 func (w *World) ChurnPods() {
 	meta := w.newMeta("default", "pending")
@@ -96,6 +108,3 @@ func (m *Machine) removePod(by Topic, i int) {
 	m.pods, pod.Version = slices.Delete(m.pods, i, i+1), w.nextVersion()
 	w.publishPod(&pod, true)
 }
-
-// publishPod is the one way by which news of a pod reaches the replicas unasked.
-func (w *World) publishPod(pod *cluster.Pod, gone bool) { w.publish(cluster.Pods, pod, gone) }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -18,12 +19,13 @@ const longestTurn = engine.Tick + time.Second
 // replica is one process of the manager. It stands in for the loop of package
 // nodelifecycle, and this file alone calls the engine.
 type replica struct {
-	world   *World
-	name    string
-	engine  *engine.Engine
-	budget  requestBudget
-	watches [cluster.ResourceCount]watch
-	listed  [cluster.ResourceCount]bool
+	world      *World
+	name       string
+	engine     *engine.Engine
+	budget     requestBudget
+	watches    [cluster.Informed]watch
+	listed     [cluster.Informed]bool
+	podWatches map[string]*podWatch
 
 	leading, exited bool
 	// renewed is when it last wrote the leader's Lease.
@@ -43,10 +45,10 @@ func (w *World) Start() {
 	settings.Identity = fmt.Sprint("manager-", w.started)
 	r := &replica{
 		world: w, name: settings.Identity, engine: engine.New(settings, func(journal.Transition) {}, w.Now()),
-		budget: newRequestBudget(w.config.QPS, w.config.Burst), turned: w.elapsed, wakeAt: w.elapsed,
+		budget: newRequestBudget(w.config.QPS, w.config.Burst), turned: w.elapsed, wakeAt: w.elapsed, podWatches: map[string]*podWatch{},
 	}
 	w.replicas = append(w.replicas, r)
-	for resource := range cluster.ResourceCount {
+	for resource := range cluster.Informed {
 		r.relist(resource)
 	}
 }
@@ -176,6 +178,14 @@ func (r *replica) send(request action.Request) {
 	case action.Relist:
 		w.note(Watches, request.Resource.String(), "listed again")
 		r.relist(request.Resource)
+		r.done(action.Result{Request: request})
+	case action.WatchPods:
+		w.note(Watches, cmp.Or(request.Watch.Node, "cluster"), "pods watched")
+		r.watchPods(request)
+		r.done(action.Result{Request: request})
+	case action.UnwatchPods:
+		w.note(Watches, cmp.Or(request.Watch.Node, "cluster"), "pods no longer watched")
+		delete(r.podWatches, request.Watch.Node)
 		r.done(action.Result{Request: request})
 	default:
 		r.budget.spend(w.elapsed)

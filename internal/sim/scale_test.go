@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -57,12 +58,12 @@ func TestThousandsOfLeasesAreCheckedByList(t *testing.T) {
 		}
 	}
 	// The Leases run out within ten seconds, each of which allows four lists and twenty single reads.
-	if lists, reads := tr.sent[action.List], tr.sent[action.ReadLease]; lists < 20 || lists > 50 || reads > 220 {
+	if lists, reads := tr.byClass[action.LeaseChecks]-tr.sent[action.ReadLease], tr.sent[action.ReadLease]; lists < 20 || lists > 50 || reads > 220 {
 		t.Errorf("%d lists and %d single reads, want 20 to 50 and at most 220", lists, reads)
 	}
 }
 
-func TestALostZoneCostsOneRequestAPodAndFourANode(t *testing.T) {
+func TestALostZoneCostsOneRequestAPodAndFiveANode(t *testing.T) {
 	t.Parallel()
 	tr := measure(t, `
 		set seed=1 node-eviction-rate=1
@@ -76,9 +77,31 @@ func TestALostZoneCostsOneRequestAPodAndFourANode(t *testing.T) {
 			tainted++
 		}
 	}
-	forNodes := tr.byClass[action.LeaseChecks] + tr.byClass[action.NodeConditions] + tr.byClass[action.NodeTaints]
-	if forPods := tr.byClass[action.PodReadiness] + tr.byClass[action.PodRemoval]; tainted != 100 || forNodes > 400 || forPods != 100 {
-		t.Errorf("%d nodes tainted, with %d requests for nodes and %d for pods; want 100, at most 400, and 100", tainted, forNodes, forPods)
+	forNodes := tr.byClass[action.PodLists] + tr.byClass[action.LeaseChecks] + tr.byClass[action.NodeConditions] + tr.byClass[action.NodeTaints]
+	if forPods := tr.byClass[action.PodReadiness] + tr.byClass[action.PodRemoval]; tainted != 100 || forNodes > 500 || forPods != 100 {
+		t.Errorf("%d nodes tainted, with %d requests for nodes and %d for pods; want 100, at most 500, and 100", tainted, forNodes, forPods)
+	}
+}
+
+func TestPodsBehindServicesAreMarkedInUnderAThirdOfTheTime(t *testing.T) {
+	t.Parallel()
+	tr := measure(t, `
+		set seed=1
+		nodes a,b,c 1000
+		pod batch a count=24 tolerate=down:1h
+		pod web a count=6 tolerate=down:1h
+		service web
+		1m kill a
+		6m end`)
+	began, marks := tr.landed[action.MarkUnknown][0].At, tr.landed[action.MarkPod]
+	var traffic time.Duration
+	for _, mark := range marks {
+		if strings.HasPrefix(mark.Pod.Name, "web") {
+			traffic = mark.At.Sub(began)
+		}
+	}
+	if all := marks[len(marks)-1].At.Sub(began); len(marks) != 30000 || traffic > all*3/10 {
+		t.Errorf("%d pods were marked in %v, those behind the Service in %v; want 30,000, and 0.3 of the time", len(marks), all, traffic)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 )
@@ -61,6 +63,8 @@ func (w *World) serveCluster(r *action.Result) {
 		r.Outcome = w.storeEvent(r.Event)
 	case action.List:
 		r.Update = w.list(r.Resource, w.machines)
+	case action.ListServices:
+		r.Selectors = map[string][]labels.Selector{"default": w.services}
 	case action.SampleNodes:
 		r.Update = &cluster.Update{Resource: cluster.Nodes, Source: cluster.Fetched}
 		for _, m := range w.machines {

@@ -10,7 +10,7 @@ import (
 // listRetry is the wait after the list that begins a watch has failed.
 const listRetry = 500 * time.Millisecond
 
-// watch is one replica's watch of one resource.
+// watch is one replica's watch of Nodes or Leases.
 type watch struct {
 	// open is false until its list is in, and again once it cannot be resumed.
 	open    bool
@@ -32,7 +32,13 @@ func (w *World) Stall(resource cluster.Resource) (end func()) {
 // Wedge makes the present watches of a resource deliver nothing until they are reopened.
 func (w *World) Wedge(resource cluster.Resource) {
 	for _, r := range w.replicas {
-		r.watches[resource].wedged = true
+		if resource < cluster.Informed {
+			r.watches[resource].wedged = true
+			continue
+		}
+		for _, watch := range r.podWatches {
+			watch.wedged = true
+		}
 	}
 }
 
@@ -40,7 +46,13 @@ func (w *World) Wedge(resource cluster.Resource) {
 // delivered is lost, and they begin again with a list.
 func (w *World) Expire(resource cluster.Resource) {
 	for _, r := range w.replicas {
-		r.relist(resource)
+		if resource < cluster.Informed {
+			r.relist(resource)
+			continue
+		}
+		for _, watch := range r.sortedPodWatches() {
+			r.expirePods(watch)
+		}
 	}
 }
 
@@ -64,7 +76,10 @@ func (r *replica) delivers(resource cluster.Resource) bool {
 // catchUp delivers the backlog of each watch that works again.
 func (w *World) catchUp() {
 	for _, r := range w.replicas {
-		for resource := range cluster.ResourceCount {
+		for _, watch := range r.sortedPodWatches() {
+			r.flush(watch)
+		}
+		for resource := range cluster.Informed {
 			if watch := &r.watches[resource]; r.delivers(resource) {
 				for _, update := range watch.backlog {
 					r.observe(update)

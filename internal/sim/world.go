@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -43,6 +44,11 @@ type Hooks struct {
 
 // World is one cluster and its time.
 type World struct {
+	services []labels.Selector
+	// podEvents are those after the version forgottenPods.
+	podEvents     []podEvent
+	forgottenPods cluster.Version
+
 	clock
 	Hooks  Hooks
 	config Config

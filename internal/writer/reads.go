@@ -6,7 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
@@ -45,7 +46,7 @@ func (w *Writer) list(ctx context.Context, r *action.Result) error {
 	if r.Resource == cluster.Pods {
 		// Only the API server's cache is indexed by node; etcd would read every pod.
 		onNode = r.Node.Name
-		options = metav1.ListOptions{ResourceVersion: "0", FieldSelector: fields.OneTermEqualSelector("spec.nodeName", onNode).String()}
+		options = metav1.ListOptions{ResourceVersion: "0", FieldSelector: cluster.OnNode(onNode)}
 	}
 	update, err := w.client.List(ctx, r.Resource, options)
 	if err != nil {
@@ -56,6 +57,27 @@ func (w *Writer) list(ctx context.Context, r *action.Result) error {
 	}
 	r.Update = &update
 	return nil
+}
+
+func (w *Writer) listServices(ctx context.Context, r *action.Result) error {
+	r.Selectors = map[string][]labels.Selector{}
+	for page := (metav1.ListOptions{Limit: sampleSize}); ; {
+		var list v1.ServiceList
+		if err := w.client.Core.Get().MaxRetries(0).Resource("services").VersionedParams(&page, scheme.ParameterCodec).Do(ctx).Into(&list); err != nil {
+			return err
+		}
+		for _, service := range list.Items {
+			if len(service.Spec.Selector) > 0 {
+				r.Selectors[service.Namespace] = append(r.Selectors[service.Namespace], labels.SelectorFromValidatedSet(service.Spec.Selector))
+			}
+		}
+		if page.Continue = list.Continue; page.Continue == "" {
+			return nil
+		}
+		if err := w.client.AwaitBudget(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 // sampleNodes reads the versions of one page of nodes, another each time.

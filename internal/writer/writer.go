@@ -68,15 +68,16 @@ func timeoutOf(request action.Request) time.Duration {
 // sender makes one kind of request, and puts what came back into the result.
 type sender func(*Writer, context.Context, *action.Result) error
 
-// senders has the request for each kind. Reopen and Relist are for the watches instead.
+// senders has the request for each kind.
 var senders = map[action.Kind]sender{
-	action.ReadPause:   (*Writer).readPause,
-	action.ReadStatus:  (*Writer).readStatus,
-	action.ReadLease:   readOne(cluster.Leases),
-	action.ReadNode:    readOne(cluster.Nodes),
-	action.ReadPod:     readOne(cluster.Pods),
-	action.List:        (*Writer).list,
-	action.SampleNodes: (*Writer).sampleNodes,
+	action.ReadPause:    (*Writer).readPause,
+	action.ReadStatus:   (*Writer).readStatus,
+	action.ReadLease:    readOne(cluster.Leases),
+	action.ReadNode:     readOne(cluster.Nodes),
+	action.ReadPod:      readOne(cluster.Pods),
+	action.List:         (*Writer).list,
+	action.ListServices: (*Writer).listServices,
+	action.SampleNodes:  (*Writer).sampleNodes,
 
 	action.WriteStatus:   (*Writer).writeStatus,
 	action.WriteEvent:    func(w *Writer, ctx context.Context, r *action.Result) error { return w.writeEvent(ctx, r.Event) },

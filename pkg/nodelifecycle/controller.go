@@ -109,8 +109,8 @@ func (c *Controller) connect(config Config) error {
 	c.loop.feeds = [...]*cluster.Feed{
 		cluster.Nodes:  cluster.NewFeed(api, cluster.Nodes, c.loop.deliver),
 		cluster.Leases: cluster.NewFeed(heartbeats, cluster.Leases, c.loop.deliver),
-		cluster.Pods:   cluster.NewFeed(api, cluster.Pods, c.loop.deliver),
 	}
+	c.loop.pods = cluster.NewPodWatches(api, c.loop.deliver)
 	c.loop.writer = writer.New(api, records.Home{Namespace: election.ResourceNamespace, Name: election.ResourceName})
 	return nil
 }

@@ -34,7 +34,8 @@ type loop struct {
 	settings policy.Manager
 	budget   *rate.Limiter
 	metrics  *metrics.Metrics
-	feeds    [cluster.ResourceCount]*cluster.Feed
+	feeds    [cluster.Informed]*cluster.Feed
+	pods     *cluster.PodWatches
 	writer   *writer.Writer
 	shadow   *dryrun.Shadow
 
@@ -55,6 +56,7 @@ type loop struct {
 	log       klog.Logger
 	requests  sync.WaitGroup
 	published time.Time
+	warm      bool
 }
 
 func newLoop(settings policy.Manager, budget *rate.Limiter, collectors *metrics.Metrics) *loop {
@@ -104,6 +106,10 @@ func (l *loop) run(ctx context.Context) {
 		advancing := time.Now()
 		l.engine.Advance(now)
 		l.keepHouse(advancing)
+		if !l.warm && l.engine.PodsListed() {
+			l.warm = true
+			l.log.Info("Caches are synced for nodes, Leases and pods that matter")
+		}
 		next := l.dispatch(ctx, now)
 		if due := l.engine.WakeAt(); next.IsZero() || due.Before(next) {
 			next = due
@@ -133,7 +139,6 @@ func (l *loop) apply(in input) {
 			l.metrics.NodeUpdate.Observe(time.Since(began).Seconds())
 		}
 		if !wasSynced && l.engine.Synced() {
-			l.log.Info("Caches are synced for nodes, Leases and pods")
 			close(l.synced)
 		}
 	}
@@ -192,12 +197,11 @@ func (l *loop) refilled(now time.Time, tokens float64) time.Time {
 }
 
 func (l *loop) send(ctx context.Context, request action.Request) {
-	switch request.Kind {
-	case action.Reopen, action.Relist:
-		l.feeds[request.Resource].Restart(request.Kind == action.Relist)
-		l.engine.Done(request.At, action.Result{Request: request})
+	if request.Kind.Traits().ForWatch {
+		l.orderWatch(ctx, request)
 		return
-	case action.WriteStatus:
+	}
+	if request.Kind == action.WriteStatus {
 		l.status = request.Status
 	}
 	l.budget.Reserve()
@@ -219,6 +223,18 @@ func (l *loop) send(ctx context.Context, request action.Request) {
 		result := l.writer.Do(ctx, request)
 		l.inbox.putUrgent(input{at: time.Now(), result: &result})
 	})
+}
+
+func (l *loop) orderWatch(ctx context.Context, request action.Request) {
+	switch request.Kind {
+	case action.WatchPods:
+		l.pods.Open(ctx, request.Watch)
+	case action.UnwatchPods:
+		l.pods.Close(request.Watch.Node)
+	default:
+		l.feeds[request.Resource].Restart(request.Kind == action.Relist)
+	}
+	l.engine.Done(request.At, action.Result{Request: request})
 }
 
 // finish stops new requests, and gives the writes in flight a moment to end.

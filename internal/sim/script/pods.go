@@ -18,7 +18,7 @@ func addPods(l *line) act {
 	count := l.count(l.option("count", "1"))
 	spec := sim.PodSpec{
 		Tolerations: l.tolerations(), Priority: int32(l.count(l.option("priority", "0"))),
-		Pinned: l.flag("pinned"), Budget: l.option("budget", ""),
+		Pinned: l.flag("pinned"), Budget: l.option("budget", ""), App: name, Server: l.flag("server"),
 		QoS: choose(l, "class", l.option("qos", "BestEffort"), map[string]cluster.QoS{
 			"BestEffort": cluster.BestEffort, "Burstable": cluster.Burstable, "Guaranteed": cluster.Guaranteed,
 		}),
@@ -96,4 +96,9 @@ func replacePod(l *line) act {
 func budget(l *line) act {
 	name, allowed := l.next("the budget's name"), l.count(l.next("the number of evictions"))
 	return final(func(st *stage) { st.AllowDisruptions(name, allowed) })
+}
+
+func service(l *line) act {
+	name := l.next("the name of its pods")
+	return final(func(st *stage) { st.AddService(name) })
 }

@@ -46,6 +46,7 @@ var verbs = map[string]verb{
 	"terminate": {parse: terminatePod},
 	"replace":   {parse: replacePod},
 	"budget":    {parse: budget},
+	"service":   {parse: service},
 	"churn":     {parse: once((*sim.World).ChurnPods)},
 
 	"pause":   {parse: pause, span: bounded},

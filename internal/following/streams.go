@@ -1,0 +1,154 @@
+package following
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+)
+
+// Next returns the request that opens or closes a watch, or nil.
+func (f *Follower) Next() *action.Request {
+	if f.requests.Len() == 0 {
+		return nil
+	}
+	return f.requests.Pop()
+}
+
+// open starts a watch in the place of any earlier one: from where that was, if it was listed.
+func (f *Follower) open(node string, s *stream) {
+	f.opened++
+	s.id = f.opened
+	watch := cluster.PodWatch{ID: s.id, Node: node}
+	if s.listed {
+		watch.From = s.Position()
+	}
+	f.requests.Push(&action.Request{Kind: action.WatchPods, Resource: cluster.Pods, Watch: watch})
+}
+
+func (f *Follower) close(node string, s *stream) {
+	if s.id != 0 {
+		f.requests.Push(&action.Request{Kind: action.UnwatchPods, Resource: cluster.Pods, Watch: cluster.PodWatch{Node: node}})
+	}
+	s.id, s.listed = 0, false
+	delete(f.owing, node)
+}
+
+// Take passes news of pods to apply, with how far their watch had come, unless we do not
+// follow them. It returns the node, if any, whose Coverage has changed.
+func (f *Follower) Take(update cluster.Update, apply func(cluster.Update, cluster.Version)) (changed string) {
+	name := update.OnNode
+	if update.Source == cluster.Fetched && len(update.Objects) > 0 {
+		name = update.Objects[0].(*cluster.Pod).Node
+	}
+	n := f.nodes[name]
+	key, s := name, f.wide
+	if name == everyNode || f.isWide() {
+		key = everyNode
+	} else if n != nil {
+		s = &n.stream
+	} else {
+		return ""
+	}
+	switch {
+	case s == nil, update.Watch != 0 && update.Watch != s.id:
+		return ""
+	case update.Source == cluster.Expired:
+		f.restart(key, s)
+		return name
+	case update.Source == cluster.Listed && !s.listed && f.wide == nil:
+		update.Source = cluster.Relisted
+	}
+	apply(update, s.Position())
+	f.record(key, s, update)
+	if n != nil && (n.shown.IsZero() || update.Source == cluster.Relisted) {
+		n.shown = cmp.Or(n.shown, f.sight.Now())
+		return name
+	}
+	return ""
+}
+
+func (f *Follower) record(key string, s *stream, update cluster.Update) {
+	if s.Record(update, f.sight.Now()); s.Owes() && s.listed {
+		f.owing[key] = s
+	} else {
+		delete(f.owing, key)
+	}
+	switch {
+	case update.Source == cluster.Watched:
+		f.delivered = f.sight.Now()
+	case update.Source != cluster.Relisted:
+	case key != everyNode:
+		s.listed = true
+		f.open(key, s)
+	default:
+		s.listed, f.switched = true, true
+		for _, name := range slices.Sorted(maps.Keys(f.nodes)) {
+			n := f.nodes[name]
+			n.shown = cmp.Or(n.shown, f.sight.Now())
+			f.close(name, &n.stream)
+		}
+	}
+}
+
+// restart has a watch begin again with a list. The wide one makes its own.
+func (f *Follower) restart(key string, s *stream) {
+	if f.close(key, s); key == everyNode {
+		f.switched = true
+		f.open(key, s)
+	}
+}
+
+// Rewound starts all watches again, because the store went back in time.
+func (f *Follower) Rewound() {
+	for _, name := range slices.Sorted(maps.Keys(f.nodes)) {
+		f.restart(name, &f.nodes[name].stream)
+	}
+	if f.switched = true; f.wide != nil {
+		f.restart(everyNode, f.wide)
+	}
+}
+
+// ListFailed tries the other way: a watch that begins with the present pods, although
+// it cannot say when it has shown them all.
+func (f *Follower) ListFailed(node string) {
+	if n := f.nodes[node]; n != nil && n.id == 0 && f.wide == nil {
+		f.open(node, &n.stream)
+	}
+}
+
+func (f *Follower) judgeDebts(now time.Time) {
+	var stale []string
+	for name, s := range f.owing {
+		if s.Stale(now, f.delivered) {
+			stale = append(stale, name)
+		}
+	}
+	slices.Sort(stale)
+	for _, name := range stale {
+		if s := f.owing[name]; s.Reopen(now, f.delivered) {
+			if !f.stale || name == stale[0] {
+				f.emit(journal.Transition{Kind: journal.WatchBehind, Detail: cluster.Pods.String(), Since: s.OwedSince()})
+			}
+			f.open(name, s)
+		}
+	}
+	f.stale = len(stale) > 0
+}
+
+// Stale reports whether a watch is known to be behind.
+func (f *Follower) Stale() bool { return f.stale }
+
+// Sample reports whether to test the watches now, because they are quiet, by listing one node's pods.
+func (f *Follower) Sample() bool {
+	now, period := f.sight.Now(), f.sight.SamplePeriod()
+	if f.stale || len(f.nodes) == 0 || now.Sub(cluster.Later(f.delivered, f.sampled)) < period {
+		return false
+	}
+	f.sampled = now
+	return true
+}

@@ -1,0 +1,61 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
+)
+
+// podListsASec bounds the repeated lists that stand in for the watches of pods.
+const podListsASec = 10
+
+// followPods has a node's pods watched while they can matter. Fetching them while it
+// is late means that they are there at its deadline, on a standby too.
+func (p planner) followPods() {
+	p.PodsMatter = p.State() >= liveness.Late || p.Object.Unhealthy() || len(p.Clocks) > 0 || p.Degraded.Degraded
+	atStake := p.State() == liveness.Confirmed || len(p.Clocks) > 0
+	if atStake && p.PodsUnknown {
+		p.intend(Intent{Step: ListPods, Held: p.held(hold.Marking)})
+	}
+	switch {
+	case !p.PodsMatter || p.Coverage == following.Current:
+	case p.Coverage == following.Unlisted:
+		p.intend(Intent{Send: action.List})
+	// A pool that has always had its taint can wait for the wide list.
+	case !atStake || p.LedSince.IsZero() || p.Coverage == following.Awaited && !p.Object.Unhealthy() && !p.newlyTainted():
+	case p.reached(p.Attempts().PodList.Asked.Add(max(p.Sight.SamplePeriod(), p.Manager.Freshness, time.Duration(p.Troubled)*time.Second/podListsASec))):
+		p.intend(Intent{Send: action.List})
+	}
+}
+
+func (p planner) newlyTainted() bool {
+	return slices.ContainsFunc(p.Clocks, func(clock eviction.Clock) bool { return clock.Since.After(p.Sight.Synced()) })
+}
+
+// markPods takes the pods of an Unknown and silent node out of service, those that take traffic first.
+func (p planner) markPods() {
+	if p.State() < liveness.Late || !slices.ContainsFunc(p.Pods, func(pod *inventory.Pod) bool { return pod.InService }) {
+		return
+	}
+	p.WantsServices = true
+	if p.State() != liveness.Confirmed || p.Object.Ready != v1.ConditionUnknown {
+		return
+	}
+	if held := p.held(hold.Marking); held != nil {
+		p.intend(Intent{Step: MarkPods, Held: held})
+		return
+	}
+	for _, pod := range p.Pods {
+		if pod.InService {
+			p.intend(Intent{Step: MarkPods, Send: action.MarkPod, Pod: pod, TakesTraffic: p.Traffic.Reaches(pod.Pod), Reason: "its node is Unknown and silent"})
+		}
+	}
+}
