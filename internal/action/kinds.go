@@ -27,6 +27,8 @@ const (
 	TrafficPods
 	PodReadiness
 	PodRemoval
+	// PodRetries is any write to a pod whose last try failed, so that it starves no pod that has had none.
+	PodRetries
 	DegradedReports
 	Events
 	ClassCount
@@ -34,12 +36,13 @@ const (
 
 func (c Class) String() string {
 	return [ClassCount]string{
-		"housekeeping", "lease_checks", "node_conditions", "node_taints", "pod_lists", "traffic_pod_readiness", "pod_readiness", "pod_removal", "degraded_reports", "events",
+		"housekeeping", "lease_checks", "node_conditions", "node_taints", "pod_lists", "traffic_pod_readiness", "pod_readiness", "pod_removal",
+		"pod_retries", "degraded_reports", "events",
 	}[c]
 }
 
 // Slots returns how many quick requests may be in flight.
-func (c Class) Slots() int { return [ClassCount]int{64, 32, 64, 32, 8, 32, 32, 32, 4, 2}[c] }
+func (c Class) Slots() int { return [ClassCount]int{64, 32, 64, 32, 8, 32, 32, 32, 32, 4, 2}[c] }
 
 // Looks is a set of second looks: reads that must be fresh when a write is sent.
 type Looks uint8

@@ -15,7 +15,7 @@ import (
 
 const (
 	pageTimeout = time.Minute
-	// pageTries is how often a page but the first is asked for before the list fails.
+	// pageTries is how often a page but the first is asked for in a row.
 	pageTries = 5
 )
 
@@ -26,13 +26,21 @@ var pageSizes = [ResourceCount]int64{Nodes: 250, Leases: 2500, Pods: 250}
 // client-go's pager would keep the whole pages, and start again when one fails.
 func (c *Client) List(ctx context.Context, resource Resource, options metav1.ListOptions) (Update, error) {
 	options.Limit = pageSizes[resource]
-	return c.readPages(ctx, resource, options)
+	return c.readPages(ctx, resource, options, false)
 }
 
-func (c *Client) readPages(ctx context.Context, resource Resource, options metav1.ListOptions) (Update, error) {
+// readPages, if patient, never gives up the pages that it has, but tries a stream while the next one fails.
+func (c *Client) readPages(ctx context.Context, resource Resource, options metav1.ListOptions, patient bool) (Update, error) {
 	update := Update{Resource: resource, Source: Listed, Asked: time.Now()}
 	for {
 		page, err := c.readPage(ctx, resource, options)
+		if err != nil && patient && options.Continue != "" && !expired(err) && ctx.Err() == nil {
+			if streamed, err := c.stream(ctx, resource); err == nil {
+				return streamed, nil
+			}
+			sleep(ctx, max(retryDelay, RetryAfter(err)))
+			continue
+		}
 		if err != nil {
 			return Update{}, err
 		}
@@ -82,7 +90,7 @@ func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierr
 func (c *Client) listUnpaged(ctx context.Context, resource Resource, paging error) (Update, error) {
 	update, err := c.stream(ctx, resource)
 	if err != nil && expired(paging) {
-		return c.readPages(ctx, resource, metav1.ListOptions{})
+		return c.readPages(ctx, resource, metav1.ListOptions{}, false)
 	}
 	return update, err
 }

@@ -57,7 +57,7 @@ func (s *source) listUntilItWorks(ctx context.Context) (update Update, err error
 			update, err = s.client.listUnpaged(ctx, s.resource, err)
 		} else {
 			// Never at resourceVersion 0, where a server may ignore the page size and answer from a stale cache.
-			update, err = s.client.List(ctx, s.resource, metav1.ListOptions{})
+			update, err = s.client.readPages(ctx, s.resource, metav1.ListOptions{Limit: pageSizes[s.resource]}, true)
 		}
 		if err == nil {
 			update.Source = Relisted

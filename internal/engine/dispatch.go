@@ -28,7 +28,9 @@ func newSender() (s sender) {
 		s.slots[class] = slots.NewPool(class.Slots())
 	}
 	// A request that hangs keeps its seat in the API server, where our priority level may have under 50.
-	s.slots[action.TrafficPods], s.slots[action.PodRemoval] = s.slots[action.PodReadiness], s.slots[action.PodReadiness]
+	for class := action.TrafficPods; class <= action.PodRetries; class++ {
+		s.slots[class] = s.slots[action.PodReadiness]
+	}
 	return s
 }
 

@@ -95,7 +95,9 @@ func (e *Engine) countBudgetWaits(n *node, plan *rules.Plan) {
 			continue
 		}
 		a := intent.Pod.Note()
-		if a.Budget.Spent, a.Budget.Since, a.Budget.Counting = intent.BudgetSpent, e.sight.Stamp(), true; a.OverBudget && intent.Send != action.EvictPod {
+		a.Budget.Spent, a.Budget.Since = intent.BudgetSpent, e.sight.Stamp()
+		a.Budget.Counting = !a.Budget.Unanswered && a.Read.Failures+n.Attempts().Read.Failures == 0
+		if a.OverBudget && intent.Send != action.EvictPod {
 			a.Forgive()
 			e.touch(n)
 		}

@@ -36,8 +36,8 @@ type BudgetWait struct {
 	Spent    time.Duration
 	Since    sight.Stamp
 	Counting bool
-	// Asked says that this process has had an answer to an eviction.
-	Asked bool
+	// Asked says that this process has had an answer to an eviction, and Unanswered that the latest was shed or lost.
+	Asked, Unanswered bool
 }
 
 // SpentBy returns all the time that has counted so far.
@@ -160,6 +160,9 @@ func (a *Attempts) wrote(result action.Result, now time.Time, unchanged bool) {
 	}
 	if traits.Class == action.PodRemoval {
 		a.OverBudget, a.Removed = result.Outcome == action.OverBudget, result.Outcome == action.OK && traits.Removes
-		a.Budget.Asked = a.Budget.Asked || result.Kind == action.EvictPod && result.Outcome != action.Outdated
+	}
+	if result.Kind == action.EvictPod && result.Outcome != action.Outdated {
+		a.Budget.Unanswered = result.Outcome == action.Lost || result.Outcome == action.Failed && result.RetryAfter > 0
+		a.Budget.Asked = a.Budget.Asked || !a.Budget.Unanswered
 	}
 }

@@ -115,7 +115,7 @@ func (p planner) evict(intent Intent) {
 		intent.BudgetSpent = max(0, min(p.LedSince.Sub(intent.Deadline.At), wait-p.InheritedWait.Sub(p.LedSince)))
 	}
 	switch ends := p.Now.Add(wait - intent.BudgetSpent); {
-	case wait > 0 && !pod.Terminating && (!p.reached(ends) || !budget.Asked):
+	case wait > 0 && !pod.Terminating && (!p.reached(ends) || !budget.Asked || budget.Unanswered):
 		intent.Send, intent.Held = action.EvictPod, budgetHold(pod, ends)
 	case !pod.Condemned:
 		intent.Send = action.CondemnPod

@@ -71,10 +71,14 @@ type Intent struct {
 }
 
 func (i *Intent) class() action.Class {
-	if i.TakesTraffic {
+	class := i.Send.Traits().Class
+	switch {
+	case i.Pod != nil && i.Pod.Attempts().Backoff(class).Failures > 0:
+		return action.PodRetries
+	case i.TakesTraffic:
 		return action.TrafficPods
 	}
-	return i.Send.Traits().Class
+	return class
 }
 
 // Plan is what a node needs, as of one moment.

@@ -16,16 +16,24 @@ import (
 func Next(v *View, plan *Plan, class action.Class) *action.Request {
 	// What a request waits for is noted when the node is planned, not here.
 	p := planner{v, &Plan{}}
+	var chosen *Intent
 	for i := range plan.Intents {
 		intent := &plan.Intents[i]
-		if intent.Send == "" || intent.class() != class {
+		if intent.Send == "" || intent.class() != class || p.nextKind(intent) == "" {
 			continue
 		}
-		if kind := p.nextKind(intent); kind != "" {
-			return build(v, plan, intent, kind)
+		// Retries take turns. Otherwise the first will do.
+		if chosen == nil || intent.Pod.Attempts().Sent.Before(chosen.Pod.Attempts().Sent) {
+			chosen = intent
+		}
+		if class != action.PodRetries {
+			break
 		}
 	}
-	return nil
+	if chosen == nil {
+		return nil
+	}
+	return build(v, plan, chosen, p.nextKind(chosen))
 }
 
 func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Request {

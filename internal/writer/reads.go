@@ -5,8 +5,12 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
@@ -23,6 +27,10 @@ func fetch(ctx context.Context, r *action.Result, resource cluster.Resource, req
 	if err != nil {
 		return err
 	}
+	return keep(r, resource, full)
+}
+
+func keep(r *action.Result, resource cluster.Resource, full runtime.Object) error {
 	object, err := cluster.Trim(full)
 	if err != nil {
 		return err
@@ -31,12 +39,31 @@ func fetch(ctx context.Context, r *action.Result, resource cluster.Resource, req
 	return nil
 }
 
+// readOne gets an object. If that fails it lists the object by name, which may work when a get does not.
 func readOne(resource cluster.Resource) sender {
 	return func(w *Writer, ctx context.Context, r *action.Result) error {
+		object := r.Node.Meta
 		if r.Pod != nil {
-			return fetch(ctx, r, resource, w.client.Get(resource).Namespace(r.Pod.Namespace).Name(r.Pod.Name))
+			object = r.Pod.Meta
 		}
-		return fetch(ctx, r, resource, w.client.Get(resource).Name(r.Node.Name))
+		request := func() *rest.Request {
+			if r.Pod != nil {
+				return w.client.Get(resource).Namespace(object.Namespace).Timeout(cluster.RequestTimeout)
+			}
+			return w.client.Get(resource).Timeout(cluster.RequestTimeout)
+		}
+		err := fetch(ctx, r, resource, request().Name(object.Name))
+		if classify(err) == action.Missing || err == nil || w.client.AwaitBudget(ctx) != nil {
+			return err
+		}
+		list, listErr := request().Param("fieldSelector", fields.OneTermEqualSelector(metav1.ObjectNameField, object.Name).String()).Do(ctx).Get()
+		if listErr != nil {
+			return err
+		}
+		if meta.LenList(list) == 0 {
+			return apierrors.NewNotFound(v1.Resource(resource.String()), object.Name)
+		}
+		return meta.EachListItem(list, func(item runtime.Object) error { return keep(r, resource, item) })
 	}
 }
 

@@ -61,6 +61,8 @@ func timeoutOf(request action.Request) time.Duration {
 		return writeTimeout
 	case request.Kind == action.ReadPause || request.Kind == action.List && request.Resource == cluster.Nodes:
 		return 0
+	case request.Node != nil && request.Kind != action.List:
+		return 2 * cluster.RequestTimeout
 	}
 	return cluster.RequestTimeout
 }

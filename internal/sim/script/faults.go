@@ -55,12 +55,13 @@ func (l *line) requests() matcher {
 		nodes = l.nodes(list)
 	}
 	pod := l.option("pod", "")
-	if pod != "" {
+	prefix, many := strings.CutSuffix(pod, "*")
+	if pod != "" && !many {
 		l.pod(pod)
 	}
 	return func(r action.Request) bool {
 		return slices.ContainsFunc(kinds, func(matches matcher) bool { return matches(r) }) &&
 			(nodes == nil || r.Node != nil && slices.Contains(nodes, r.Node.Name)) &&
-			(pod == "" || r.Pod != nil && r.Pod.Name == pod)
+			(pod == "" || r.Pod != nil && (r.Pod.Name == pod || many && strings.HasPrefix(r.Pod.Name, prefix)))
 	}
 }
