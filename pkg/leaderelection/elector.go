@@ -12,6 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/retry"
@@ -34,6 +35,8 @@ type Config struct {
 	// OnLeaseWritten, if set, is called whenever any candidate is seen to have
 	// written the Lease. It must not block.
 	OnLeaseWritten func()
+	// Events, if set, gets one LeaderElection event on winning. Nothing waits for it, and it is not retried.
+	Events coreclient.EventsGetter
 }
 
 // Elector is a candidate. It leads at most once.
@@ -103,7 +106,16 @@ func (e *Elector) serveTerm(ctx context.Context, lead func(context.Context)) err
 		case <-leading.Done():
 		}
 	}()
+	var announcing sync.WaitGroup
+	announcing.Go(func() {
+		if err := e.announce(leading); err != nil && leading.Err() == nil {
+			klog.FromContext(ctx).V(2).Info("Could not post the LeaderElection event", "err", err)
+		}
+	})
 	lead(leading)
+	// The event must not be sent after the release.
+	stop(nil)
+	announcing.Wait()
 	if errors.Is(context.Cause(leading), ErrLost) {
 		return ErrLost
 	}

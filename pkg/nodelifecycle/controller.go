@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	basemetrics "k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
@@ -90,8 +91,12 @@ func (c *Controller) connect(config Config) error {
 		if err != nil {
 			return err
 		}
+		events, err := coreclient.NewForConfig(client)
+		if err != nil {
+			return err
+		}
 		c.elector = leaderelection.New(leaderelection.Config{
-			Client: complainingLeases{leases, &c.loop.statusError}, Identity: c.loop.settings.Identity, Election: election,
+			Client: complainingLeases{leases, &c.loop.statusError}, Events: events, Identity: c.loop.settings.Identity, Election: election,
 			OnLeaseWritten: func() { c.loop.inbox.put(input{at: time.Now(), writeSeen: true}) },
 		})
 	}
