@@ -2,11 +2,15 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/spf13/pflag"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/featuregate"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
@@ -20,18 +24,29 @@ import (
 
 // managerFlags are those of the manager itself, which check takes too.
 type managerFlags struct {
+	set     *pflag.FlagSet
+	gates   map[string]bool
 	options *options.Options
 	serving *serving.Options
 	logging *logsapi.LoggingConfiguration
 }
 
 func addManagerFlags(fs *pflag.FlagSet) *managerFlags {
-	f := &managerFlags{options.New(), serving.NewOptions(), logsapi.NewLoggingConfiguration()}
+	f := &managerFlags{set: fs, options: options.New(), serving: serving.NewOptions(), logging: logsapi.NewLoggingConfiguration()}
 	f.options.AddFlags(fs)
 	f.serving.AddFlags(fs)
 	logsapi.AddFlags(f.logging, fs)
+	fs.Var(cliflag.NewMapStringBool(&f.gates), "feature-gates", "Pairs of Name=true or Name=false, for the logging library's gates: "+gateNames()+".")
 	return f
 }
+
+func newFeatureGates() featuregate.MutableVersionedFeatureGate {
+	gates := featuregate.NewFeatureGate()
+	utilruntime.Must(logsapi.AddFeatureGates(gates))
+	return gates
+}
+
+func gateNames() string { return fmt.Sprint(slices.Sorted(maps.Keys(newFeatureGates().GetAll()))) }
 
 // apply validates every flag, sets logging up and loads the kubeconfig. It makes no request.
 func (f *managerFlags) apply() (*rest.Config, error) {
@@ -44,9 +59,9 @@ func (f *managerFlags) apply() (*rest.Config, error) {
 	if period := f.logging.FlushFrequency.Duration.Duration; period <= 0 {
 		return nil, fmt.Errorf("invalid --log-flush-frequency %q: want a duration above 0", period)
 	}
-	gates := featuregate.NewFeatureGate()
-	if err := logsapi.AddFeatureGates(gates); err != nil {
-		return nil, err
+	gates := newFeatureGates()
+	if err := gates.SetFromMap(f.gates); err != nil {
+		return nil, fmt.Errorf("invalid --feature-gates: want names among %s: %w", gateNames(), err)
 	}
 	if err := logsapi.ValidateAndApply(f.logging, gates); err != nil {
 		return nil, fmt.Errorf("invalid -v, --vmodule or --logging-format: %w", err)

@@ -48,11 +48,8 @@ func run(signalled context.Context, flags *managerFlags) error {
 	if err != nil {
 		return err
 	}
-	var kubeconfig string
-	if paths := flags.options.Kubeconfigs(); len(paths) > 0 {
-		kubeconfig = paths[0]
-	}
-	if err := flags.serving.Start(ctx, kubeconfig, serving.Probes{Live: controller.Live, Ready: controller.Ready}); err != nil {
+	self := serving.Description{Version: buildinfo.Version(), Flags: flags.set, Options: flags.options}
+	if err := flags.serving.Start(ctx, config, serving.Probes{Live: controller.Live, Ready: controller.Ready}, self); err != nil {
 		return err
 	}
 	klog.InfoS("Starting", "version", buildinfo.Version(), "server", config.Host)

@@ -1,100 +1,80 @@
 package serving
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
+	"k8s.io/apiserver/pkg/authorization/union"
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/server"
-	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	serveroptions "k8s.io/apiserver/pkg/server/options"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-const (
-	// authenticationConfigMap is where the API server publishes its client CAs.
-	authenticationConfigMap = "extension-apiserver-authentication"
-	lookupTimeout           = 10 * time.Second
-)
+// Reviews have a budget of their own, so that scrapes and node work cannot starve each other.
+const reviewQPS, reviewBurst = 200, 400
 
-// delegation leaves authentication and authorization to the API server.
+// delegation leaves authentication and authorization to the API server. It does not use the
+// options' ApplyTo methods, which can reach a server only through one kubeconfig file.
 type delegation struct {
-	authentication serveroptions.DelegatingAuthenticationOptions
-	authorization  serveroptions.DelegatingAuthorizationOptions
-}
-
-func (o *Options) delegation(kubeconfig string) delegation {
-	d := delegation{*o.authentication, *o.authorization}
-	d.authentication.RemoteKubeConfigFile = cmp.Or(d.authentication.RemoteKubeConfigFile, kubeconfig)
-	d.authorization.RemoteKubeConfigFile = cmp.Or(d.authorization.RemoteKubeConfigFile, kubeconfig)
-	return d
+	authentication *serveroptions.DelegatingAuthenticationOptions
+	authorization  *serveroptions.DelegatingAuthorizationOptions
+	// manager is the client configuration for whichever of the two has no kubeconfig of its own.
+	manager *rest.Config
 }
 
 // guard returns routes behind authentication and authorization.
 func (d delegation) guard(ctx context.Context, routes http.Handler) (http.Handler, error) {
-	if err := d.tryLookup(ctx); err != nil {
+	authz, err := d.authorizer()
+	if err != nil {
 		return nil, err
 	}
-	var (
-		authn server.AuthenticationInfo
-		authz server.AuthorizationInfo
-		trust server.SecureServingInfo
+	handler, err := d.authenticate(ctx, filters.WithAuthorization(routes, authz, scheme.Codecs))
+	if err != nil {
+		return nil, err
+	}
+	return filters.WithCacheControl(filters.WithRequestInfo(handler, &request.RequestInfoFactory{})), nil
+}
+
+// authorizer knows nothing of the open paths: the gate answers those.
+func (d delegation) authorizer() (authorizer.Authorizer, error) {
+	o := d.authorization
+	client, err := d.client(o.RemoteKubeConfigFile, o.ClientTimeout)
+	if err != nil {
+		return nil, err
+	}
+	reviews, err := authorizerfactory.DelegatingAuthorizerConfig{
+		SubjectAccessReviewClient: client.AuthorizationV1(), WebhookRetryBackoff: o.WebhookRetryBackoff,
+		AllowCacheTTL: o.AllowCacheTTL, DenyCacheTTL: o.DenyCacheTTL,
+	}.New()
+	if err != nil {
+		return nil, err
+	}
+	return union.New(
+		union.NamedAuthorizer{AuthorizerName: "privileged-groups", Authorizer: authorizerfactory.NewPrivilegedGroups(o.AlwaysAllowGroups...)},
+		union.NamedAuthorizer{AuthorizerName: "api-server", Authorizer: reviews},
 	)
-	if err := d.authorization.ApplyTo(&authz); err != nil {
-		return nil, err
-	}
-	if err := d.authentication.ApplyTo(&authn, &trust, nil); err != nil {
-		return nil, err
-	}
-	if clientCAs, ok := trust.ClientCA.(dynamiccertificates.ControllerRunner); ok {
-		go clientCAs.Run(ctx, 1)
-	}
-	handler := filters.WithAuthorization(routes, authz.Authorizer, scheme.Codecs)
-	handler = filters.WithAuthentication(handler, authn.Authenticator, filters.Unauthorized(scheme.Codecs), nil, authn.RequestHeaderConfig)
-	handler = filters.WithRequestInfo(handler, &request.RequestInfoFactory{})
-	return filters.WithCacheControl(handler), nil
 }
 
-// tryLookup makes the request that ApplyTo is about to make. ApplyTo is unfit
-// for a retry loop: it has no timeout, and each failure leaks goroutines.
-func (d delegation) tryLookup(ctx context.Context) error {
-	if d.authentication.SkipInClusterLookup || d.authentication.RequestHeader.ClientCAFile != "" {
-		return nil
-	}
-	client, err := newClient(d.authentication.RemoteKubeConfigFile)
-	if errors.Is(err, rest.ErrNotInCluster) {
-		return nil // nobody to ask: every client without a locally known CA is anonymous
-	}
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
-	_, err = client.ConfigMaps(metav1.NamespaceSystem).Get(ctx, authenticationConfigMap, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && d.authentication.TolerateInClusterLookupFailure {
-		return nil
-	}
-	return err
-}
-
-func newClient(kubeconfig string) (*corev1client.CoreV1Client, error) {
-	load := rest.InClusterConfig
+func (d delegation) client(kubeconfig string, timeout time.Duration) (kubernetes.Interface, error) {
+	config := rest.CopyConfig(d.manager)
 	if kubeconfig != "" {
-		rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}
-		load = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig
+		var err error
+		if config, err = loadKubeconfig(kubeconfig); err != nil {
+			return nil, err
+		}
 	}
-	config, err := load()
-	if err != nil {
-		return nil, err
-	}
-	return corev1client.NewForConfig(config)
+	config.QPS, config.Burst, config.RateLimiter, config.Timeout = reviewQPS, reviewBurst, nil, timeout
+	return kubernetes.NewForConfig(config)
+}
+
+func loadKubeconfig(path string) (*rest.Config, error) {
+	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
 }

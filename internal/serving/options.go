@@ -16,11 +16,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authorization/path"
 	serveroptions "k8s.io/apiserver/pkg/server/options"
+	"k8s.io/client-go/kubernetes"
 	certutil "k8s.io/client-go/util/cert"
 	cliflag "k8s.io/component-base/cli/flag"
 )
 
-const defaultPort = 10277
+const (
+	component   = "node-lifecycle-manager"
+	defaultPort = 10277
+)
 
 // Options holds the serving flags, spelled as in kube-controller-manager.
 type Options struct {
@@ -41,9 +45,7 @@ func NewOptions() *Options {
 	o.secure.BindPort = defaultPort
 	// Without a folder, the self-signed certificate stays in memory.
 	o.secure.ServerCert.CertDirectory = ""
-	o.secure.ServerCert.PairName = "node-lifecycle-manager"
-	o.authentication.RemoteKubeConfigFileOptional = true
-	o.authorization.RemoteKubeConfigFileOptional = true
+	o.secure.ServerCert.PairName = component
 	return o
 }
 
@@ -54,8 +56,8 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	o.authorization.AddFlags(fs)
 	fs.BoolVar(&o.profiling, "profiling", o.profiling, "Serve /debug/pprof/ to authorized clients.")
 	fs.Lookup("authorization-always-allow-paths").Usage = "Paths that anyone may read; each may end in *. /healthz, /livez and /readyz are open in any case."
-	fs.Lookup("authentication-kubeconfig").Usage = "Kubeconfig with which to ask the API server who a client is. Defaults to --kubeconfig."
-	fs.Lookup("authorization-kubeconfig").Usage = "Kubeconfig with which to ask the API server what a client may read. Defaults to --kubeconfig."
+	fs.Lookup("authentication-kubeconfig").Usage = "Kubeconfig with which to ask the API server who a client is. Defaults to the manager's own server and credentials."
+	fs.Lookup("authorization-kubeconfig").Usage = "Kubeconfig with which to ask the API server what a client may read. Defaults to the manager's own server and credentials."
 }
 
 // Kubeconfigs returns the kubeconfig files that the serving flags name.
@@ -169,6 +171,9 @@ func checkKubeconfig(file string) error {
 	if file == "" {
 		return nil
 	}
-	_, err := newClient(file)
+	config, err := loadKubeconfig(file)
+	if err == nil {
+		_, err = kubernetes.NewForConfig(config)
+	}
 	return err
 }

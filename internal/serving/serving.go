@@ -12,8 +12,10 @@ import (
 	"k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/client-go/rest"
 	"k8s.io/component-base/metrics/legacyregistry"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // client, workqueue and leader election metrics
+	"k8s.io/component-base/metrics/prometheus/slis"
 )
 
 const shutdownTimeout = time.Second
@@ -28,12 +30,16 @@ type Probes struct {
 
 // Start serves until ctx ends, and returns as soon as it listens. It does
 // nothing if the port is 0. Delegated authentication and authorization use
-// kubeconfig, unless their own flags name another; empty means in-cluster.
-func (o *Options) Start(ctx context.Context, kubeconfig string, probes Probes) error {
+// client, unless their own flags name a kubeconfig.
+func (o *Options) Start(ctx context.Context, client *rest.Config, probes Probes, self Description) error {
 	if o.secure.BindPort == 0 {
 		return nil
 	}
-	gate, err := newGate(o.routes(probes), slices.Concat(probePaths, o.authorization.AlwaysAllowPaths))
+	routes, err := o.routes(probes, self)
+	if err != nil {
+		return err
+	}
+	gate, err := newGate(routes, slices.Concat(probePaths, o.authorization.AlwaysAllowPaths))
 	if err != nil {
 		return fmt.Errorf("--authorization-always-allow-paths: %w", err)
 	}
@@ -51,11 +57,11 @@ func (o *Options) Start(ctx context.Context, kubeconfig string, probes Probes) e
 	if _, _, err := listener.Serve(gate, shutdownTimeout, ctx.Done()); err != nil {
 		return fmt.Errorf("serving on --secure-port: %w", err)
 	}
-	go gate.delegate(ctx, o.delegation(kubeconfig))
+	go gate.delegate(ctx, delegation{o.authentication, o.authorization, client})
 	return nil
 }
 
-func (o *Options) routes(probes Probes) http.Handler {
+func (o *Options) routes(probes Probes, self Description) (http.Handler, error) {
 	live := healthz.NamedCheck("loop", func(*http.Request) error { return probes.Live() })
 	ready := healthz.NamedCheck("cluster", func(*http.Request) error { return probes.Ready() })
 	mux := http.NewServeMux()
@@ -63,11 +69,12 @@ func (o *Options) routes(probes Probes) http.Handler {
 	healthz.InstallLivezHandler(mux, live)
 	healthz.InstallReadyzHandler(mux, live, ready)
 	mux.Handle("/metrics", legacyregistry.Handler())
+	slis.SLIMetrics{}.Install(mux)
 	if o.profiling {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 		mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
 		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	}
-	return mux
+	return mux, self.install(mux, append([]string{"/metrics"}, probePaths...))
 }

@@ -3,7 +3,11 @@ package integration
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +16,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
@@ -26,6 +31,7 @@ type portClient struct {
 	t        *testing.T
 	port     int
 	identity rest.Config
+	header   http.Header
 }
 
 // newPortClient picks a port, and returns an anonymous client of it.
@@ -56,6 +62,7 @@ func (p portClient) get(path string) (status int, body string) {
 	must(p.t, err)
 	request, err := http.NewRequestWithContext(patiently(p.t), http.MethodGet, "https://"+process.Loopback(p.port)+path, nil)
 	must(p.t, err)
+	maps.Copy(request.Header, p.header)
 	response, err := client.Do(request)
 	if err != nil {
 		return 0, err.Error()
@@ -96,7 +103,7 @@ func TestServingGuardsMetricsAndProfiles(t *testing.T) {
 	anonymous.withToken(c.cp.TokenFor("prometheus", monitoringGroup)).expect("/metrics", http.StatusOK)
 	anonymous.withCertificate(c.cp.Config).expect("/debug/pprof/heap", http.StatusOK)
 	anonymous.withCertificate(monitor).expect("/debug/pprof/heap", http.StatusForbidden)
-	for _, path := range []string{"/metrics", "/debug/pprof/", "/debug/pprof/heap"} {
+	for _, path := range []string{"/metrics", "/metrics/slis", "/configz", "/flagz", "/statusz", "/debug/pprof/", "/debug/pprof/heap"} {
 		anonymous.expect(path, http.StatusForbidden)
 		anonymous.withCertificate(stranger).expect(path, http.StatusForbidden)
 		anonymous.withToken(c.cp.TokenFor("stranger")).expect(path, http.StatusForbidden)
@@ -122,6 +129,121 @@ func TestServingFlags(t *testing.T) {
 	second := c.launchManager(c.newProxy(), anonymous.flag())
 	second.expectExit(1, second.Wait)
 	second.awaitLog("--secure-port")
+}
+
+func TestServingAsksTheAPIServerThatTheManagerUses(t *testing.T) {
+	t.Parallel()
+	for name, configure := range map[string]func(c *cluster, via *proxy.Proxy) (kubeconfigs string, flags []string){
+		"two kubeconfigs": func(c *cluster, via *proxy.Proxy) (string, []string) {
+			first := filepath.Join(c.t.TempDir(), "context-only")
+			must(c.t, os.WriteFile(first, []byte("current-context: test\n"), 0o600))
+			return first + string(filepath.ListSeparator) + c.kubeconfig(via.Config), nil
+		},
+		"--master": func(c *cluster, via *proxy.Proxy) (string, []string) {
+			overridden := c.newProxy()
+			overridden.Refuse(proxy.Everything, http.StatusServiceUnavailable)
+			return c.kubeconfig(overridden.Config), []string{"--master=" + via.Config.Host}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			via, port := c.newProxy(), c.newPortClient()
+			kubeconfigs, flags := configure(c, via)
+			cmd := binary.Command(c.ctx, append(flags, "--bind-address=127.0.0.1", port.flag())...)
+			cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfigs)
+			started, err := process.Start(cmd, t.TempDir())
+			must(t, err)
+			c.adopt(started, via)
+
+			port.withToken(c.cp.TokenFor("prometheus", monitoringGroup)).await("/metrics", http.StatusOK)
+			port.withCertificate(c.cp.Config).await("/metrics", http.StatusOK)
+			port.expect("/metrics", http.StatusForbidden)
+		})
+	}
+}
+
+func TestServingPrefersItsOwnKubeconfigs(t *testing.T) {
+	c := newCluster(t)
+	port, authn, authz := c.newPortClient(), c.newProxy(), c.newProxy()
+	manager := c.startManager(port.flag(),
+		"--authentication-kubeconfig="+c.kubeconfig(authn.Config), "--authorization-kubeconfig="+c.kubeconfig(authz.Config))
+
+	port.withToken(c.cp.TokenFor("prometheus", monitoringGroup)).await("/metrics", http.StatusOK)
+
+	tokens, access := proxy.Resource("tokenreviews"), proxy.Resource("subjectaccessreviews")
+	manager.expectNoRequest(proxy.Resource("tokenreviews", "subjectaccessreviews"))
+	expectEqual(t, "token and access reviews at each server", []int{1, 0, 0, 1},
+		[]int{authn.Count(tokens), authn.Count(access), authz.Count(tokens), authz.Count(access)})
+}
+
+func TestServingBelievesOnlyTheFrontProxysHeaders(t *testing.T) {
+	t.Parallel()
+	ca, err := controlplane.NewCA()
+	must(t, err)
+	caFile := filepath.Join(t.TempDir(), "front-proxy-ca")
+	must(t, os.WriteFile(caFile, ca.PEM(), 0o600))
+	flags := []string{
+		"--requestheader-client-ca-file=" + caFile, "--requestheader-allowed-names=front-proxy",
+		"--requestheader-username-headers=X-User", "--requestheader-group-headers=X-Group",
+	}
+	for name, given := range map[string]struct{ apiServer, manager []string }{
+		"from the cluster": {apiServer: flags},
+		"from the flags":   {manager: flags},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newClusterWithAPIServerFlags(t, given.apiServer...)
+			port := c.newPortClient()
+			c.startManager(append(given.manager, port.flag())...)
+			port.header = http.Header{"X-User": {"prometheus"}, "X-Group": {monitoringGroup}}
+			signedAs := func(name string) portClient {
+				pair, err := ca.ClientCertificate(name, nil, time.Hour)
+				must(t, err)
+				return port.withCertificate(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CertData: pair.Cert, KeyData: pair.Key}})
+			}
+
+			signedAs("front-proxy").await("/metrics", http.StatusOK)
+			signedAs("another").expect("/metrics", http.StatusUnauthorized)
+			port.expect("/metrics", http.StatusForbidden)
+		})
+	}
+}
+
+func TestServingDescribesTheProcess(t *testing.T) {
+	c := newCluster(t)
+	anonymous := c.newPortClient()
+	// The second flag is refused without the first.
+	c.startManager(anonymous.flag(), "--feature-gates=LoggingAlphaOptions=true", "--log-text-split-stream",
+		"--large-cluster-size-threshold=77", "--authorization-always-allow-paths=/statusz")
+	anonymous.await("/readyz", http.StatusOK)
+	admin := anonymous.withCertificate(c.cp.Config)
+
+	expectMentions(t, admin.await("/configz", http.StatusOK), `"LargeClusterSizeThreshold":77`)
+	expectMentions(t, admin.await("/flagz", http.StatusOK), "large-cluster-size-threshold", "77", "LoggingAlphaOptions=true")
+	expectMentions(t, anonymous.await("/statusz", http.StatusOK), "node-lifecycle-manager statusz", "devel", "/flagz")
+	expectMentions(t, admin.await("/metrics/slis", http.StatusOK), `kubernetes_healthcheck{name="cluster",type="readyz"} 1`)
+
+	refused := c.command("--secure-port=0", "--feature-gates=Unheard=true")
+	expectEqual(t, "the exit code for an unknown gate", 1, refused.ExitCode)
+	expectMentions(t, refused.Stderr, "invalid --feature-gates", "Unheard", "ContextualLogging")
+}
+
+func TestTheDocumentedGrepPrintsALeadersMetric(t *testing.T) {
+	c := newCluster(t)
+	c.addNode("node")
+	scraper := c.newPortClient().withCertificate(c.cp.Config)
+	c.startManager(scraper.flag())
+	c.expectMetric(scraper, "node_collector_zone_size{zone=\"region:\x00:a\"} 1")
+	docs, err := harness.ReadManifest("../docs/metrics.md")
+	must(t, err)
+	_, after, _ := strings.Cut(string(docs), "/metrics | grep ")
+	args, _, _ := strings.Cut(after, "\n")
+
+	grep := exec.CommandContext(c.ctx, "grep", strings.Fields(args)...)
+	grep.Stdin = strings.NewReader(scraper.await("/metrics", http.StatusOK))
+	output, err := grep.CombinedOutput()
+
+	must(t, err)
+	expectEqual(t, "the output", "node_lifecycle_manager_leading 1\n", string(output))
 }
 
 func TestEveryDocumentedMetricIsServed(t *testing.T) {
