@@ -4,7 +4,7 @@
 # Never cached: the tests build the binary themselves, so Go cannot tell when it has changed.
 INTEGRATION = CGO_ENABLED=0 $(GO) test -count=1 -timeout=20m
 
-.PHONY: demo test test-unit test-integration test-parity test-compat control-plane
+.PHONY: demo test test-unit test-integration test-parity test-compat control-plane record-release
 
 demo: ## Watch a node die, return and starve on a real API server; KEEP=1 leaves it running
 	@CGO_ENABLED=0 $(GO) build -o bin/demo ./test/demo
@@ -31,3 +31,7 @@ test-compat: ## Test on Kubernetes 1.25 to 1.37 (needs micromamba); VERSIONS="1.
 # A step of its own, because go test would hide the progress of the build.
 control-plane:
 	@CGO_ENABLED=0 $(GO) run ./test/controlplane/prepare
+
+record-release: control-plane ## Record what a release promises, as test data (RELEASE=tag or commit)
+	$(INTEGRATION) -run='^TestPromised' ./test/integration -record-release='$(or $(RELEASE),$(error set RELEASE))'
+	$(INTEGRATION) -run='^TestPromised|^TestUpgradeInTheMiddle' ./test/integration
