@@ -133,23 +133,23 @@ func TestServingFlags(t *testing.T) {
 
 func TestServingAsksTheAPIServerThatTheManagerUses(t *testing.T) {
 	t.Parallel()
-	for name, configure := range map[string]func(c *cluster, via *proxy.Proxy) (kubeconfigs string, flags []string){
-		"two kubeconfigs": func(c *cluster, via *proxy.Proxy) (string, []string) {
+	for name, configure := range map[string]func(c *cluster, via *proxy.Proxy) (kubeconfigs, master string){
+		"two kubeconfigs": func(c *cluster, via *proxy.Proxy) (string, string) {
 			first := filepath.Join(c.t.TempDir(), "context-only")
 			must(c.t, os.WriteFile(first, []byte("current-context: test\n"), 0o600))
-			return first + string(filepath.ListSeparator) + c.kubeconfig(via.Config), nil
+			return first + string(filepath.ListSeparator) + c.kubeconfig(via.Config), ""
 		},
-		"--master": func(c *cluster, via *proxy.Proxy) (string, []string) {
+		"--master": func(c *cluster, via *proxy.Proxy) (string, string) {
 			overridden := c.newProxy()
 			overridden.Refuse(proxy.Everything, http.StatusServiceUnavailable)
-			return c.kubeconfig(overridden.Config), []string{"--master=" + via.Config.Host}
+			return c.kubeconfig(overridden.Config), via.Config.Host
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
 			via, port := c.newProxy(), c.newPortClient()
-			kubeconfigs, flags := configure(c, via)
-			cmd := binary.Command(c.ctx, append(flags, "--bind-address=127.0.0.1", port.flag())...)
+			kubeconfigs, master := configure(c, via)
+			cmd := binary.Command(c.ctx, "--master="+master, "--bind-address=127.0.0.1", port.flag())
 			cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfigs)
 			started, err := process.Start(cmd, t.TempDir())
 			must(t, err)
