@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -16,6 +17,7 @@ import (
 	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/serving"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
@@ -63,7 +65,8 @@ func (f *managerFlags) apply() (*rest.Config, error) {
 	if err := gates.SetFromMap(f.gates); err != nil {
 		return nil, fmt.Errorf("invalid --feature-gates: want names among %s: %w", gateNames(), err)
 	}
-	if err := logsapi.ValidateAndApply(f.logging, gates); err != nil {
+	streams := &logsapi.LoggingOptions{ErrorStream: plain.Log(os.Stderr), InfoStream: plain.Log(os.Stdout)}
+	if err := logsapi.ValidateAndApplyWithOptions(f.logging, streams, gates); err != nil {
 		return nil, fmt.Errorf("invalid -v, --vmodule or --logging-format: %w", err)
 	}
 	config, err := f.options.RESTConfig()
