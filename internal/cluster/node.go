@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"math"
+	"net/netip"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -29,6 +31,7 @@ var betaLabels = map[string]string{
 type Node struct {
 	Meta
 	Created       time.Time
+	Labels        Labels
 	Zone          string
 	Excluded      bool
 	Unschedulable bool
@@ -40,9 +43,20 @@ type Node struct {
 
 	Ready, MemoryPressure, DiskPressure, PIDPressure, NetworkUnavailable, Degraded v1.ConditionStatus
 
+	// Conditions has all but Ready, for the rules of policies.
+	Conditions []Condition
+	// Kubelet is its InternalIP and the kubelet's port; not valid if its status lacks either.
+	Kubelet netip.AddrPort
+
 	// Heartbeat is the Ready condition's lastHeartbeatTime, if a kubelet wrote it.
 	Heartbeat  time.Time
 	ReadySince time.Time
+}
+
+// Condition is a trimmed node condition.
+type Condition struct {
+	Type   v1.NodeConditionType
+	Status v1.ConditionStatus
 }
 
 // DeepCopyObject implements runtime.Object; there is no need to copy what never changes.
@@ -58,6 +72,8 @@ func TrimNode(full *v1.Node) *Node {
 	n := &Node{
 		Meta:          metaOf(&full.ObjectMeta),
 		Created:       full.CreationTimestamp.Time,
+		Labels:        ShareLabels(full.Labels),
+		Kubelet:       kubeletAddress(&full.Status),
 		Zone:          topology.GetZoneKey(full),
 		Unschedulable: full.Spec.Unschedulable,
 		Taints:        full.Spec.Taints,
@@ -71,6 +87,11 @@ func TrimNode(full *v1.Node) *Node {
 				n.LabelFixes = map[string]string{}
 			}
 			n.LabelFixes[beta] = want
+		}
+	}
+	for _, c := range full.Status.Conditions {
+		if c.Type != v1.NodeReady {
+			n.Conditions = append(n.Conditions, Condition{c.Type, statusOf(c.Status)})
 		}
 	}
 	// Backwards, so that the first of two conditions of one type wins, as it does elsewhere in Kubernetes.
@@ -94,6 +115,17 @@ func TrimNode(full *v1.Node) *Node {
 		}
 	}
 	return n
+}
+
+// kubeletAddress takes no host name: a node must not be able to make us look one up.
+func kubeletAddress(status *v1.NodeStatus) netip.AddrPort {
+	port := status.DaemonEndpoints.KubeletEndpoint.Port
+	for _, address := range status.Addresses {
+		if ip, err := netip.ParseAddr(address.Address); address.Type == v1.NodeInternalIP && err == nil && port > 0 && port <= math.MaxUint16 {
+			return netip.AddrPortFrom(ip, uint16(port))
+		}
+	}
+	return netip.AddrPort{}
 }
 
 // statusOf tells a condition with a status that the API does not define from a missing one.

@@ -80,7 +80,7 @@ func New(settings policy.Manager, subscriber journal.Stream, now time.Time) *Eng
 		nodes: map[string]*node{}, troubled: map[string]*node{}, awaitingPause: map[string]*node{},
 	}
 	e.sight = sight.New(&e.settings, e.emit, now)
-	e.inventory = inventory.New(policy.FromFlags(settings.Settings), observer{e})
+	e.inventory = inventory.New(policy.NewBook(settings.Settings), observer{e})
 	e.liveness = liveness.NewTracker(e.sight, e.emit)
 	e.zones = zones.New(settings.Settings, e.sight, e.liveness, e.emit, e.touchNamed)
 	e.degraded = degraded.NewTracker(settings.Settings, e.sight, e.liveness, e.emit)

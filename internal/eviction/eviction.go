@@ -3,6 +3,7 @@
 package eviction
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -18,7 +19,8 @@ const (
 	// AdmissionTimeout is what admission gives a pod that says nothing itself.
 	AdmissionTimeout = admissionSeconds * time.Second
 	admissionSeconds = 300
-	forever          = 200 * 365 * 24 * time.Hour
+	// Forever is an allowance that does not end.
+	Forever = 200 * 365 * 24 * time.Hour
 )
 
 // Clock is a NoExecute taint and the time from which it counts.
@@ -85,6 +87,7 @@ type Deadline struct {
 	// Toleration is the one that sets the time; nil if none matches.
 	Toleration *v1.Toleration
 	Allowed    time.Duration
+	origin     string
 }
 
 // Set reports whether there is a deadline.
@@ -105,6 +108,8 @@ func Earlier(a, b Deadline) Deadline {
 type Policy struct {
 	// DefaultTimeout stands in for the tolerations that admission adds.
 	DefaultTimeout time.Duration
+	// Origin says where that comes from; empty for the flag.
+	Origin string
 }
 
 // Deadlines returns a pod's first deadline under the two lifecycle taints, and
@@ -129,8 +134,8 @@ func (p Policy) Deadlines(clocks []Clock, ready v1.ConditionStatus, tolerations 
 				start = cluster.Later(start, clock.Swapped)
 			}
 		}
-		if allowed < forever {
-			*first = Earlier(*first, Deadline{At: start.Add(allowed), Taint: &clock.Taint, Toleration: toleration, Allowed: allowed})
+		if allowed < Forever {
+			*first = Earlier(*first, Deadline{At: start.Add(allowed), Taint: &clock.Taint, Toleration: toleration, Allowed: allowed, origin: p.Origin})
 		}
 	}
 	return lifecycle, other
@@ -141,8 +146,8 @@ func (p Policy) allowance(tolerations []v1.Toleration, taint *v1.Taint) (*v1.Tol
 	switch {
 	case t == nil:
 		return nil, 0
-	case t.TolerationSeconds == nil || *t.TolerationSeconds >= int64(forever/time.Second):
-		return t, forever
+	case t.TolerationSeconds == nil || *t.TolerationSeconds >= int64(Forever/time.Second):
+		return t, Forever
 	case *t.TolerationSeconds == admissionSeconds && t.Operator == v1.TolerationOpExists &&
 		taints.IsLifecycle(v1.Taint{Key: t.Key, Effect: t.Effect}):
 		return t, p.DefaultTimeout
@@ -167,7 +172,7 @@ func (d Deadline) Why() string {
 	}
 	why := fmt.Sprintf("tolerates %s for %v", d.Taint.ToString(), d.Allowed)
 	if *d.Toleration.TolerationSeconds == admissionSeconds && d.Allowed != AdmissionTimeout {
-		why += " (--pod-eviction-timeout)"
+		why += " (" + cmp.Or(d.origin, "--pod-eviction-timeout") + ")"
 	}
 	return why
 }

@@ -62,12 +62,12 @@ type Observer interface {
 // Inventory is not safe for concurrent use.
 type Inventory struct {
 	nodes    map[string]*Node
-	settings policy.Lookup
+	settings *policy.Book
 	observer Observer
 }
 
 // New returns an empty Inventory.
-func New(settings policy.Lookup, observer Observer) *Inventory {
+func New(settings *policy.Book, observer Observer) *Inventory {
 	return &Inventory{nodes: map[string]*Node{}, settings: settings, observer: observer}
 }
 
@@ -153,7 +153,7 @@ func (in *intake) putNode(n *Node, object *cluster.Node) {
 		n.attempts.Stale = false
 	}
 	old := n.Object
-	n.Object, n.seen, n.Settings, n.Clocks = object, in.now, in.settings(object), eviction.Clocks(n.Clocks, object, in.now)
+	n.Object, n.seen, n.Settings, n.Clocks = object, in.now, in.settings.For(object).Settings, eviction.Clocks(n.Clocks, object, in.now)
 	in.observer.NodeChanged(n, old)
 }
 

@@ -2,8 +2,17 @@
 package policy
 
 import (
+	"cmp"
+	"fmt"
+	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
@@ -31,24 +40,82 @@ const (
 	Evict
 )
 
-// Node is the settings that may differ from node to node.
+// degradedActions has the spellings of the flag and of a policy, in lower case.
+var degradedActions = map[string]DegradedAction{"off": Off, "none": Off, "report": Report, "taint": Taint, "evict": Evict}
+
+// Node is the settings that may differ from node to node. They are shared, and never change.
 type Node struct {
+	// Policy is the name of the one that they come from; empty if all come from the flags.
+	Policy string
+
 	GracePeriod, StartupGracePeriod time.Duration
 	Eviction                        eviction.Policy
 	BudgetWait                      time.Duration
 	Degraded                        DegradedAction
+	// Rate is nil unless the policy's nodes queue on their own.
+	Rate                    *float64
+	KeepPodsReady, Excluded bool
+	KubeletAnswersHold      time.Duration
+	Rules                   []Rule
+	MaxAffected             intstr.IntOrString
 }
 
-// Lookup returns the settings for a node, which are shared and never change.
-type Lookup func(*cluster.Node) *Node
+// Rule acts on a node condition that has lasted so long.
+type Rule struct {
+	cluster.Condition
+	For   time.Duration
+	Drain bool
+}
 
-// FromFlags gives every node the same settings.
-func FromFlags(flags records.Settings) Lookup {
-	all := &Node{
+// MostAffected returns how many of a policy's nodes its Rules may hold at once.
+func (n *Node) MostAffected(nodes int) int {
+	most, _ := intstr.GetScaledValueFromIntOrPercent(&n.MaxAffected, nodes, false)
+	return max(most, 1)
+}
+
+func fromFlags(flags records.Settings) Node {
+	return Node{
 		GracePeriod: flags.GracePeriod.Duration, StartupGracePeriod: flags.StartupGracePeriod.Duration,
 		Eviction:   eviction.Policy{DefaultTimeout: flags.PodEvictionTimeout.Duration},
-		BudgetWait: flags.DisruptionBudgetWait.Duration,
-		Degraded:   map[string]DegradedAction{"report": Report, "taint": Taint, "evict": Evict}[flags.DegradedNodeAction],
+		BudgetWait: flags.DisruptionBudgetWait.Duration, Degraded: degradedActions[flags.DegradedNodeAction],
+		MaxAffected: intstr.FromString("20%"),
 	}
-	return func(*cluster.Node) *Node { return all }
+}
+
+// compile lays a policy over the flags. The schema refuses most of what fails here, but it may be outdated or edited.
+func compile(flags records.Settings, name string, spec api.Spec) (*Node, labels.Selector, error) {
+	n := fromFlags(flags)
+	selector, err := metav1.LabelSelectorAsSelector(&spec.NodeSelector)
+	set := func(field string, to *time.Duration, text api.Duration, least time.Duration) {
+		const longest = 10 * 365 * 24 * time.Hour
+		if value, bad := time.ParseDuration(string(text)); bad == nil && value >= least && value <= longest {
+			*to = value
+		} else if text != "" {
+			err = cmp.Or(err, fmt.Errorf("%s is %.40q, want a duration from %v to 10 years", field, text, least))
+		}
+	}
+	set("gracePeriod", &n.GracePeriod, spec.GracePeriod, time.Nanosecond)
+	set("startupGracePeriod", &n.StartupGracePeriod, spec.StartupGracePeriod, time.Nanosecond)
+	set("disruptionBudgetWait", &n.BudgetWait, spec.DisruptionBudgetWait, 0)
+	set("kubeletAnswersHold", &n.KubeletAnswersHold, spec.KubeletAnswersHold, 0)
+	if spec.PodEvictionTimeout != "" {
+		n.Eviction = eviction.Policy{DefaultTimeout: eviction.Forever, Origin: "policy " + name}
+	}
+	if spec.PodEvictionTimeout != api.Never {
+		set("podEvictionTimeout", &n.Eviction.DefaultTimeout, api.Duration(spec.PodEvictionTimeout), 0)
+	}
+	if spec.DegradedAction != "" {
+		n.Degraded = degradedActions[strings.ToLower(string(spec.DegradedAction))]
+	}
+	for _, rule := range spec.Conditions {
+		compiled := Rule{Condition: cluster.Condition{Type: rule.Type, Status: rule.Status}, Drain: rule.Action == api.Drain && flags.TaintEviction}
+		set("for", &compiled.For, rule.For, 0)
+		n.Rules = append(n.Rules, compiled)
+	}
+	if !flags.TaintEviction {
+		n.Degraded = min(n.Degraded, Taint)
+	}
+	n.Policy, n.Rate, n.KeepPodsReady, n.Excluded = name, spec.EvictionRate, spec.KeepPodsReady, spec.ExcludeDisruption
+	n.MaxAffected = ptr.Deref(spec.MaxAffected, n.MaxAffected)
+	return &n, selector, err
 }

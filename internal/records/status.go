@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
 )
 
@@ -29,19 +30,22 @@ type Cause string
 
 // The causes. They are also the values of metric labels.
 const (
-	Paused         Cause = "pause"
-	MassSilence    Cause = "mass_silence"
-	FullDisruption Cause = "full_disruption"
-	ZoneDisruption Cause = "zone_disruption"
-	RateZero       Cause = "rate_zero"
-	Budget         Cause = "disruption_budget"
-	Blind          Cause = "blind"
-	Backlog        Cause = "overdue_backlog"
-	Returning      Cause = "kubelet_returning"
+	Paused             Cause = "pause"
+	MassSilence        Cause = "mass_silence"
+	FullDisruption     Cause = "full_disruption"
+	ZoneDisruption     Cause = "zone_disruption"
+	RateZero           Cause = "rate_zero"
+	Budget             Cause = "disruption_budget"
+	Blind              Cause = "blind"
+	Backlog            Cause = "overdue_backlog"
+	Returning          Cause = "kubelet_returning"
+	PoliciesUnreadable Cause = "policies_unreadable"
+	KubeletAnswers     Cause = "kubelet_answers"
+	MaxAffected        Cause = "max_affected"
 )
 
 // Causes lists every Cause.
-var Causes = []Cause{Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning}
+var Causes = []Cause{Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning, PoliciesUnreadable, KubeletAnswers, MaxAffected}
 
 // Family is the same for the causes that a zone's rate gives.
 func (c Cause) Family() Cause {
@@ -65,6 +69,19 @@ type Status struct {
 	// OmittedNodes counts the troubled nodes beyond MostNodes.
 	OmittedNodes int      `json:"omittedNodes,omitempty"`
 	Warnings     []string `json:"warnings,omitempty"`
+	// Policies are those in force, the one with the first claim to a node first.
+	Policies []Policy `json:"policies,omitempty"`
+	// ScopedPauses are those in force. ReadsScopedPauses says that the leader can read their record.
+	ScopedPauses      []ScopedPause `json:"scopedPauses,omitempty"`
+	ReadsScopedPauses bool          `json:"readsScopedPauses,omitempty"`
+}
+
+// Policy is one NodeLifecyclePolicy.
+type Policy struct {
+	Name string   `json:"name"`
+	Spec api.Spec `json:"spec"`
+	// Nodes counts those that follow it.
+	Nodes int `json:"nodes"`
 }
 
 // Settings are the leader's flags that decide what happens to nodes and pods.
@@ -117,6 +134,8 @@ type Node struct {
 	Name  string `json:"name"`
 	Zone  string `json:"zone"`
 	Ready string `json:"ready"`
+	// Policy is the one that it follows, if any.
+	Policy string `json:"policy,omitempty"`
 	// Saw is the evidence.
 	Saw string `json:"saw"`
 	// SilentSince is the last heartbeat of a quiet node, or our first sight of it.

@@ -22,7 +22,7 @@ func (p planner) updateTaints() {
 	if down {
 		mode = taints.Lift
 	}
-	p.Taints, p.SwapNote = taints.Plan(p.Object, mode, p.wantsDegradedTaint(), p.Now), p.Object.SwapNote
+	p.Taints, p.SwapNote = taints.Plan(p.Object, mode, taints.Own{Degraded: p.wantsDegradedTaint()}, p.Now), p.Object.SwapNote
 	switch {
 	case p.Taints.Swapped:
 		p.SwapNote = p.Now.UTC().Format(time.RFC3339)

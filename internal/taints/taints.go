@@ -11,8 +11,14 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 )
 
-// DegradedKey is the NoSchedule taint of a degraded node.
-const DegradedKey = "node-lifecycle-manager.io/degraded"
+// The NoSchedule taints of a degraded node, and of one on which a condition rule holds.
+const (
+	DegradedKey  = "node-lifecycle-manager.io/degraded"
+	UnhealthyKey = "node-lifecycle-manager.io/unhealthy"
+)
+
+// Own says which of those two a node should carry.
+type Own struct{ Degraded, Unhealthy bool }
 
 // NoExecute says what to do about the two lifecycle NoExecute taints of an unhealthy node.
 type NoExecute uint8
@@ -49,10 +55,15 @@ func IsLifecycle(t v1.Taint) bool {
 // IsDegraded reports whether t is the taint of a degraded node.
 func IsDegraded(t v1.Taint) bool { return t.Effect == v1.TaintEffectNoSchedule && t.Key == DegradedKey }
 
+// IsUnhealthy reports whether t is the taint of a condition rule.
+func IsUnhealthy(t v1.Taint) bool {
+	return t.Effect == v1.TaintEffectNoSchedule && t.Key == UnhealthyKey
+}
+
 // IsManaged reports whether t is ours to add and remove.
 func IsManaged(t v1.Taint) bool {
 	return IsLifecycle(t) || t.Effect == v1.TaintEffectNoSchedule &&
-		slices.ContainsFunc(noSchedule(&cluster.Node{}, false), func(r rule) bool { return r.key == t.Key })
+		slices.ContainsFunc(noSchedule(&cluster.Node{}, Own{}), func(r rule) bool { return r.key == t.Key })
 }
 
 // LifecycleKey returns the key that a Ready status calls for; "" if none.
@@ -71,7 +82,7 @@ type rule struct {
 	wanted bool
 }
 
-func noSchedule(n *cluster.Node, degraded bool) []rule {
+func noSchedule(n *cluster.Node, own Own) []rule {
 	return []rule{
 		{v1.TaintNodeNotReady, n.Ready == v1.ConditionFalse},
 		{v1.TaintNodeUnreachable, n.Ready == v1.ConditionUnknown},
@@ -80,15 +91,16 @@ func noSchedule(n *cluster.Node, degraded bool) []rule {
 		{v1.TaintNodePIDPressure, n.PIDPressure == v1.ConditionTrue},
 		{v1.TaintNodeNetworkUnavailable, n.NetworkUnavailable == v1.ConditionTrue},
 		{v1.TaintNodeUnschedulable, n.Unschedulable},
-		{DegradedKey, degraded},
+		{DegradedKey, own.Degraded},
+		{UnhealthyKey, own.Unhealthy},
 	}
 }
 
 // Plan returns the change that brings n's taints in line with its state. Taints
 // that stay keep their order, value and time.
-func Plan(n *cluster.Node, noExecute NoExecute, degraded bool, now time.Time) Change {
+func Plan(n *cluster.Node, noExecute NoExecute, own Own, now time.Time) Change {
 	c := Change{Taints: slices.Clone(n.Taints)}
-	for _, r := range noSchedule(n, degraded) {
+	for _, r := range noSchedule(n, own) {
 		if r.wanted {
 			c.add(r.key, v1.TaintEffectNoSchedule, &metav1.Time{Time: now})
 		} else {

@@ -1,0 +1,139 @@
+package policy
+
+import (
+	"cmp"
+	"iter"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+// Book finds the settings and the scoped pause that apply to a node.
+type Book struct {
+	flags    records.Settings
+	defaults *Node
+	// entries are in the order of their claim to a node.
+	entries []*entry
+	pauses  []pause
+}
+
+// entry is one policy.
+type entry struct {
+	// inForce is the latest version that could be used.
+	inForce  records.Policy
+	settings *Node
+	selector labels.Selector
+	// invalid says why the present version is not in force.
+	invalid error
+}
+
+type pause struct {
+	records.ScopedPause
+	selector labels.Selector
+}
+
+// Match is what applies to one node.
+type Match struct {
+	Settings *Node
+	// Outranked has the policies that select it too.
+	Outranked []string
+	// Pause is the scoped pause that covers it longest, or nil.
+	Pause *records.ScopedPause
+}
+
+// NewBook returns a Book in which the flags rule.
+func NewBook(flags records.Settings) *Book {
+	return &Book{flags: flags, defaults: new(fromFlags(flags))}
+}
+
+// SetPolicies replaces the policies. Of one that cannot be used the last good version stands, if there was one.
+func (b *Book) SetPolicies(policies []records.Policy) {
+	var entries []*entry
+	for _, p := range policies {
+		e := cmp.Or(b.entry(p.Name), &entry{inForce: records.Policy{Name: p.Name}, selector: labels.Nothing()})
+		settings, selector, err := compile(b.flags, p.Name, p.Spec)
+		if e.invalid = err; err == nil {
+			e.inForce, e.selector = p, selector
+			// Equal settings keep their address, by which a node's are seen to be unchanged.
+			if !reflect.DeepEqual(settings, e.settings) {
+				e.settings = settings
+			}
+		}
+		entries = append(entries, e)
+	}
+	slices.SortFunc(entries, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(b.inForce.Spec.Priority, a.inForce.Spec.Priority), cmp.Compare(a.inForce.Name, b.inForce.Name))
+	})
+	b.entries = entries
+}
+
+func (b *Book) entry(name string) *entry {
+	if i := slices.IndexFunc(b.entries, func(e *entry) bool { return e.inForce.Name == name }); i >= 0 {
+		return b.entries[i]
+	}
+	return nil
+}
+
+// Policies returns those in force, the one with the first claim first.
+func (b *Book) Policies() (policies []records.Policy) {
+	for _, e := range b.entries {
+		if e.settings != nil {
+			policies = append(policies, e.inForce)
+		}
+	}
+	return policies
+}
+
+// Invalid returns why a policy's present version is not in force, or nil.
+func (b *Book) Invalid(name string) error { return cmp.Or(b.entry(name), &entry{}).invalid }
+
+// All yields the settings of the flags and of each policy in force.
+func (b *Book) All() iter.Seq[*Node] {
+	all := []*Node{b.defaults}
+	for _, e := range b.entries {
+		if e.settings != nil {
+			all = append(all, e.settings)
+		}
+	}
+	return slices.Values(all)
+}
+
+// SetPauses replaces the scoped pauses. The caller leaves out those that have ended.
+func (b *Book) SetPauses(pauses []records.ScopedPause) {
+	b.pauses = nil
+	for _, p := range pauses {
+		selector, err := labels.Parse(p.Selector)
+		if p.Selector == "" || err != nil {
+			selector = labels.Nothing()
+		}
+		b.pauses = append(b.pauses, pause{p, selector})
+	}
+}
+
+// For returns what applies to a node.
+func (b *Book) For(node *cluster.Node) Match {
+	match := Match{Settings: b.defaults}
+	if len(b.entries)+len(b.pauses) == 0 {
+		return match
+	}
+	set := node.Labels.Set()
+	for _, e := range b.entries {
+		switch {
+		case !e.selector.Matches(set):
+		case match.Settings == b.defaults:
+			match.Settings = e.settings
+		default:
+			match.Outranked = append(match.Outranked, e.inForce.Name)
+		}
+	}
+	for i := range b.pauses {
+		if p := &b.pauses[i]; (p.Node == node.Name || p.selector.Matches(set)) && (match.Pause == nil || p.Until.After(match.Pause.Until)) {
+			match.Pause = &p.ScopedPause
+		}
+	}
+	return match
+}
