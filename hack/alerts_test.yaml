@@ -54,3 +54,21 @@ tests:
     - {labels: '{alertname="NodeLifecycleManagerDegradedNodes"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerNodeLeftOutOfService"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerPodsStuckTerminating"}', value: 1}
+- name: trouble with policies, and a scoped pause once it is long
+  interval: 1m
+  input_series:
+  - {series: 'node_lifecycle_manager_leading{job="node-lifecycle-manager",instance="a"}', values: 1x260}
+  - {series: 'node_lifecycle_manager_policies_unreadable{job="node-lifecycle-manager",instance="a"}', values: 1x30 0x230}
+  - {series: 'node_lifecycle_manager_policy_unworkable{job="node-lifecycle-manager",instance="a",policy="edge"}', values: 1x30 0x230}
+  - {series: 'node_lifecycle_manager_held_nodes{job="node-lifecycle-manager",instance="a",cause="max_affected"}', values: 4x30 0x230}
+  - {series: 'node_lifecycle_manager_paused_nodes{job="node-lifecycle-manager",instance="a"}', values: 8x260}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 25m
+    exp_samples:
+    - {labels: '{alertname="NodeLifecycleManagerPoliciesUnreadable"}', value: 1}
+    - {labels: '{alertname="NodeLifecycleManagerPolicyUnworkable"}', value: 1}
+    - {labels: '{alertname="NodeLifecycleManagerMaxAffected"}', value: 1}
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 250m
+    exp_samples: [{labels: '{alertname="NodeLifecycleManagerLongScopedPause"}', value: 1}]

@@ -72,3 +72,31 @@ groups:
     annotations:
       summary: Deleted pods are stuck on silent nodes.
       description: "{{ $value }} keep their names and volumes. `node-lifecycle-manager status` names the nodes. Once a machine is surely off, delete its Node or taint it out-of-service."
+  - alert: NodeLifecycleManagerPoliciesUnreadable
+    expr: node_lifecycle_manager_policies_unreadable{job="node-lifecycle-manager"} == 1
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: node-lifecycle-manager cannot read the policies.
+      description: "{{ $labels.instance }} keeps the last ones that it read, and without any it marks and evicts no pod. Apply manifests/rbac-policies.yaml."
+  - alert: NodeLifecycleManagerPolicyUnworkable
+    expr: node_lifecycle_manager_policy_unworkable{job="node-lifecycle-manager"} == 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: A policy cannot work as written.
+      description: "`kubectl describe nodelifecyclepolicy {{ $labels.policy }}` says why."
+  - alert: NodeLifecycleManagerMaxAffected
+    expr: node_lifecycle_manager_held_nodes{job="node-lifecycle-manager",cause="max_affected"} > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Condition rules hold on more nodes than maxAffected allows.
+      description: "{{ $value }} wait, and stay in service. Suspect the detector. `node-lifecycle-manager status` names them."
+  - alert: NodeLifecycleManagerLongScopedPause
+    expr: max by (job) (node_lifecycle_manager_paused_nodes{job="node-lifecycle-manager"}) > 0
+    for: 4h
+    labels: {severity: warning}
+    annotations:
+      summary: Some nodes have been paused for hours.
+      description: "{{ $value }} would keep their pods if they died. `node-lifecycle-manager status` lists the pauses."

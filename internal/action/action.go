@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/slots"
@@ -33,6 +34,10 @@ type Request struct {
 	AnyVersion bool
 	// Paced says that a removal is overdue, and so needs its node's turn.
 	Paced bool
+	// Rest is how long a pod is passed over if its drain is refused, so that the pods behind it get their turn.
+	Rest time.Duration
+	// Queue names the policy in whose queue a NoExecute taint had its turn; empty for the zone's own.
+	Queue string
 
 	Taints taints.Change
 	// SwapNote is the wanted value of the swap annotation; "" removes it.
@@ -42,6 +47,7 @@ type Request struct {
 	// Canary says that the point of a WriteStatus is to learn whether any write lands.
 	Canary bool
 	Event  *Event
+	Policy *api.NodeLifecyclePolicy
 }
 
 // Event is a Kubernetes event, in less memory.
@@ -86,12 +92,25 @@ type Result struct {
 	// Pause answers a ReadPause, unless Malformed says what is wrong with the record.
 	Pause     records.Pause
 	Malformed error
+	// Scoped comes with it.
+	Scoped ScopedPauses
+	// KubeletAnswers answers a Handshake.
+	KubeletAnswers bool
 	// OthersAnswer says that a ReadPause or a Canary failed for the record alone.
 	OthersAnswer bool
 	// Selectors answers ListServices, by namespace.
 	Selectors map[string][]labels.Selector
 	// Recorded answers ReadStatus.
 	Recorded *records.Status
+}
+
+// ScopedPauses is a read of their record.
+type ScopedPauses struct {
+	Pauses []records.ScopedPause
+	// Malformed says what is wrong with the record, and Err that it could not be read.
+	Malformed, Err error
+	// Refused says that we lack the right to read it.
+	Refused bool
 }
 
 // Unanswered reports whether the result says more of the API server than of the request.

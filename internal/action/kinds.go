@@ -20,6 +20,7 @@ type Class uint8
 const (
 	Housekeeping Class = iota
 	LeaseChecks
+	KubeletChecks
 	NodeConditions
 	NodeTaints
 	PodLists
@@ -36,13 +37,13 @@ const (
 
 func (c Class) String() string {
 	return [ClassCount]string{
-		"housekeeping", "lease_checks", "node_conditions", "node_taints", "pod_lists", "traffic_pod_readiness", "pod_readiness", "pod_removal",
+		"housekeeping", "lease_checks", "kubelet_checks", "node_conditions", "node_taints", "pod_lists", "traffic_pod_readiness", "pod_readiness", "pod_removal",
 		"pod_retries", "degraded_reports", "events",
 	}[c]
 }
 
 // Slots returns how many quick requests may be in flight.
-func (c Class) Slots() int { return [ClassCount]int{64, 32, 64, 32, 8, 32, 32, 32, 32, 4, 2}[c] }
+func (c Class) Slots() int { return [ClassCount]int{64, 32, 128, 64, 32, 8, 32, 32, 32, 32, 4, 2}[c] }
 
 // Looks is a set of second looks: reads that must be fresh when a write is sent.
 type Looks uint8
@@ -61,6 +62,8 @@ type Traits struct {
 	Looks Looks
 	// ForWatch says that it is an order to a watch, which costs no budget and has no sender.
 	ForWatch bool
+	// ToKubelet says that it goes to a node, not to the API server, and so costs no budget.
+	ToKubelet bool
 	// Report says that it writes something of our own, not a node or a pod.
 	Report bool
 	// Removes says that it deletes a pod, which even a full etcd allows. ForTaint
@@ -95,8 +98,12 @@ var (
 	WatchPods   = define("watch_pods", Traits{ForWatch: true})
 	UnwatchPods = define("unwatch_pods", Traits{ForWatch: true})
 
-	WriteStatus = define("write_status", Traits{Report: true})
-	WriteEvent  = define("write_event", Traits{Class: Events, Report: true})
+	// Handshake asks a kubelet for a second opinion.
+	Handshake = define("handshake", Traits{Class: KubeletChecks, ToKubelet: true})
+
+	WritePolicyStatus = define("write_policy_status", Traits{Report: true})
+	WriteStatus       = define("write_status", Traits{Report: true})
+	WriteEvent        = define("write_event", Traits{Class: Events, Report: true})
 
 	MarkUnknown = define("mark_unknown", Traits{Class: NodeConditions, Looks: AtLease, Did: "Marked node Unknown", Would: "mark node Unknown", node: markUnknown})
 	// UpdateNode writes taints, the swap annotation and labels together.

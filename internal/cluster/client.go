@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/time/rate"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,12 +25,11 @@ type Client struct {
 	Core         rest.Interface
 	Metadata     metadata.Interface
 	coordination rest.Interface
-	// AwaitBudget is called before each page of a list but the first.
-	AwaitBudget func(context.Context) error
+	budget       *rate.Limiter
 }
 
 // NewClient makes no request.
-func NewClient(config *rest.Config, awaitBudget func(context.Context) error) (*Client, error) {
+func NewClient(config *rest.Config, budget *rate.Limiter) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter = -1, nil
 	httpClient, err := rest.HTTPClientFor(config)
@@ -48,8 +48,14 @@ func NewClient(config *rest.Config, awaitBudget func(context.Context) error) (*C
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Core: core.RESTClient(), Metadata: metadataClient, coordination: coordination.RESTClient(), AwaitBudget: awaitBudget}, nil
+	return &Client{Core: core.RESTClient(), Metadata: metadataClient, coordination: coordination.RESTClient(), budget: budget}, nil
 }
+
+// AwaitBudget comes before a request that the engine has not counted, such as a list's second page.
+func (c *Client) AwaitBudget(ctx context.Context) error { return c.budget.Wait(ctx) }
+
+// SpendBudget counts one that cannot wait, at the expense of the next.
+func (c *Client) SpendBudget() { c.budget.Reserve() }
 
 // Get starts a GET request for a resource.
 func (c *Client) Get(resource Resource) *rest.Request {

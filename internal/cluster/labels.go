@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"strings"
 	"unique"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -22,6 +23,11 @@ func (l Labels) Set() labels.Set {
 	if l == (Labels{}) {
 		return nil
 	}
-	set, _ := labels.ConvertSelectorToLabelsMap(l.text.Value())
+	// Not ConvertSelectorToLabelsMap, whose validation costs ten times as much.
+	set := labels.Set{}
+	for label := range strings.SplitSeq(l.text.Value(), ",") {
+		key, value, _ := strings.Cut(label, "=")
+		set[key] = value
+	}
 	return set
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"math"
 	"net/netip"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -65,6 +66,12 @@ func (n *Node) DeepCopyObject() runtime.Object { return n }
 // Unhealthy reports whether the node's Ready condition is False or Unknown.
 func (n *Node) Unhealthy() bool {
 	return n.Ready == v1.ConditionFalse || n.Ready == v1.ConditionUnknown
+}
+
+// Has reports whether a condition has a status. The first of its type counts.
+func (n *Node) Has(condition Condition) bool {
+	i := slices.IndexFunc(n.Conditions, func(c Condition) bool { return c.Type == condition.Type })
+	return i >= 0 && n.Conditions[i] == condition
 }
 
 // TrimNode keeps what decisions need.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
@@ -27,7 +28,7 @@ func (t *Tracker) Sweep() (names []string) {
 		if n.episodes != nil {
 			t.giveVerdict(n, now)
 		}
-		if n.verdict.Degraded {
+		if n.verdict.Degraded && n.live.Settings.Degraded >= policy.Taint {
 			byZone[n.seat.Zone] = append(byZone[n.seat.Zone], n)
 		}
 		if was || n.verdict.Degraded {

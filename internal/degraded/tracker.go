@@ -26,7 +26,7 @@ const (
 	counted standing = iota
 	// suspended time is not counted until our own view is good again.
 	suspended
-	// excused episodes began with those of many other nodes, and never count.
+	// excused episodes began with those of many other nodes or met a scoped pause, and never count.
 	excused
 )
 
@@ -35,6 +35,8 @@ type Node struct {
 	live      *liveness.Node
 	seat      *zones.Seat
 	everReady bool
+	// off says that its settings had no use for bad time at the last look.
+	off bool
 	// bad says that an episode is open. The next fields describe it, or else the latest one.
 	bad      bool
 	standing standing
@@ -107,9 +109,16 @@ func (t *Tracker) Reported(n *Node) { n.verdict.Reported = t.sight.Now() }
 
 // NodeChanged takes over another process's verdict, which is how it survives a restart or failover.
 func (t *Tracker) NodeChanged(n *Node, old *cluster.Node, leading bool) {
+	if n.off {
+		old = nil
+	}
+	n.off = n.live.Settings.Degraded == policy.Off
 	was, is := old != nil && old.Degraded == v1.ConditionTrue, n.live.Object.Degraded == v1.ConditionTrue
 	switch v := &n.verdict; {
-	case n.live.Settings.Degraded == policy.Off:
+	case n.off:
+		n.clear()
+		n.bad = false
+		t.Forget(n)
 	case is && !was && !v.Degraded:
 		v.Degraded, v.LastCounted, n.everReady = true, t.sight.Now(), true
 		n.episodes, t.tracked[n.live.Name] = cmp.Or(n.episodes, &episodes{}), n
@@ -127,7 +136,7 @@ func (n *Node) clear() { n.episodes, n.verdict = nil, Verdict{LastCounted: n.ver
 // Judge opens and closes a node's episodes.
 func (t *Tracker) Judge(n *Node) {
 	now, ready := t.sight.Now(), n.live.Object.Ready == v1.ConditionTrue
-	if n.everReady = n.everReady || ready; n.live.Settings.Degraded == policy.Off || !n.everReady {
+	if n.everReady = n.everReady || ready; n.off || !n.everReady {
 		return
 	}
 	late := t.liveness.Late(n.live)
@@ -147,6 +156,12 @@ func (t *Tracker) Judge(n *Node) {
 			n.verdict.LastCounted = now
 		}
 	}
+	if n.bad && n.live.Pause != nil {
+		if n.standing == counted && n.episodes != nil {
+			n.episodes.end(now)
+		}
+		n.standing = excused
+	}
 	if n.bad && n.standing == suspended && t.sight.Settled() && !t.shared {
 		n.episodes = cmp.Or(n.episodes, &episodes{})
 		n.episodes.begin(now, n.entered)
@@ -156,7 +171,7 @@ func (t *Tracker) Judge(n *Node) {
 
 func (t *Tracker) noteLateness(n *Node, late bool) {
 	switch ended, recent := t.late[n]; {
-	case n.live.State() >= liveness.Lapsed:
+	case n.live.State() >= liveness.Lapsed || n.live.Pause != nil:
 		delete(t.late, n)
 	case late:
 		t.late[n] = time.Time{}

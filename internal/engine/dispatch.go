@@ -88,7 +88,8 @@ func (e *Engine) nextPlanned(class action.Class) *action.Request {
 			q.Push(q.Pop())
 			continue
 		}
-		if n.plan != nil && !n.plan.At.Equal(now) {
+		// Under a brake, another of the zone's queues may just have used the turn.
+		if n.plan != nil && (!n.plan.At.Equal(now) || class == action.NodeTaints && n.plan.Taints.StartsEviction()) {
 			e.replan(n)
 		}
 		if n.plan != nil && !n.gone {

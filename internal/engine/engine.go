@@ -15,6 +15,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fifo"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
@@ -23,6 +24,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/roster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/traffic"
@@ -37,16 +39,19 @@ type Engine struct {
 	settings   policy.Manager
 	subscriber journal.Stream
 
-	sight     *sight.Sight
-	inventory *inventory.Inventory
-	liveness  *liveness.Tracker
-	zones     *zones.Zones
-	degraded  *degraded.Tracker
-	following *following.Follower
-	traffic   *traffic.Services
-	holds     *hold.Set
-	events    journal.Events
-	publisher publisher
+	sight      *sight.Sight
+	book       *policy.Book
+	roster     *roster.Roster
+	inventory  *inventory.Inventory
+	conditions *conditions.Tracker
+	liveness   *liveness.Tracker
+	zones      *zones.Zones
+	degraded   *degraded.Tracker
+	following  *following.Follower
+	traffic    *traffic.Services
+	holds      *hold.Set
+	events     journal.Events
+	publisher  publisher
 
 	// nodes has every Node object, and troubled those whose plan depends on more than their own state.
 	nodes, troubled map[string]*node
@@ -64,6 +69,7 @@ type node struct {
 	*liveness.Node
 	seat    zones.Seat
 	badTime degraded.Node
+	timing  conditions.Node
 	notice  hold.Notice
 	// plan is nil while the node needs nothing.
 	plan *rules.Plan
@@ -80,13 +86,18 @@ func New(settings policy.Manager, subscriber journal.Stream, now time.Time) *Eng
 		nodes: map[string]*node{}, troubled: map[string]*node{}, awaitingPause: map[string]*node{},
 	}
 	e.sight = sight.New(&e.settings, e.emit, now)
-	e.inventory = inventory.New(policy.NewBook(settings.Settings), observer{e})
+	e.book = policy.NewBook(settings.Settings)
+	e.roster = roster.New(&e.settings, e.book)
+	e.inventory = inventory.New(e.book, observer{e})
+	e.conditions = conditions.NewTracker(e.sight)
 	e.liveness = liveness.NewTracker(e.sight, e.emit)
 	e.zones = zones.New(settings.Settings, e.sight, e.liveness, e.emit, e.touchNamed)
 	e.degraded = degraded.NewTracker(settings.Settings, e.sight, e.liveness, e.emit)
 	e.following = following.New(e.sight, e.emit, settings.GracePeriod.Duration, e.inventory.KeepPods)
 	e.traffic = traffic.New(e.sight, e.emit)
-	e.holds = hold.NewSet(hold.Env{Settings: &e.settings, Sight: e.sight, Liveness: e.liveness, Zones: e.zones, Following: e.following, Emit: e.emit})
+	e.holds = hold.NewSet(hold.Env{
+		Settings: &e.settings, Sight: e.sight, Inventory: e.inventory, Liveness: e.liveness, Zones: e.zones, Following: e.following, Emit: e.emit,
+	})
 	return e
 }
 
@@ -157,6 +168,7 @@ func (e *Engine) Advance(now time.Time) {
 		e.touchNamed(name)
 	}
 	e.zones.Judge()
+	e.tallyPolicies()
 	// Planning a node judges its liveness, which can start a hold, which changes other plans.
 	for e.judgeCluster(); e.unplanned.Len() > 0; e.judgeCluster() {
 		for e.unplanned.Len() > 0 {
@@ -168,6 +180,9 @@ func (e *Engine) Advance(now time.Time) {
 }
 
 func (e *Engine) judgeCluster() {
+	for _, name := range e.conditions.Share() {
+		e.touchNamed(name)
+	}
 	if followed, held := e.following.Judge(len(e.nodes)), e.holds.Judge(); followed || held {
 		e.publisher.changed = true
 		e.touchAll(e.troubled)

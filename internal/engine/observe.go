@@ -37,7 +37,7 @@ func (e observer) Rewound() { e.sight.Rewound() }
 
 func (e observer) NodeChanged(item *inventory.Node, old *cluster.Node) {
 	n, object := e.nodes[item.Name], item.Object
-	if old == nil || object == nil || old.Ready != object.Ready || old.Excluded != object.Excluded || old.Zone != object.Zone {
+	if old == nil || object == nil || old.Ready != object.Ready || old.Labels != object.Labels || old == object {
 		e.publisher.changed = true
 	}
 	switch {
@@ -61,6 +61,7 @@ func (e *Engine) forget(n *node, old *cluster.Node) {
 	e.zones.Place(&n.seat, n.Node.Node)
 	e.liveness.Forget(n.Node)
 	e.degraded.Forget(&n.badTime)
+	e.conditions.Forget(&n.timing)
 	e.following.Forget(n.Name)
 	e.timers.set(n, time.Time{})
 	delete(e.nodes, n.Name)

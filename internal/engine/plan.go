@@ -13,6 +13,7 @@ func (e *Engine) replan(n *node) {
 	}
 	silence := e.liveness.Judge(n.Node)
 	e.degraded.Judge(&n.badTime)
+	e.conditions.Judge(&n.timing, n.Node.Node, e.leading())
 	view := e.viewOf(n)
 	view.Silence, view.Holds = silence, e.holds.On(n.Node)
 	if n.plan == nil {
@@ -20,7 +21,7 @@ func (e *Engine) replan(n *node) {
 	}
 	rules.Make(view, n.plan)
 
-	inTrouble := n.Object.Unhealthy() || len(n.Clocks) > 0 || view.Degraded.Degraded
+	inTrouble := n.Object.Unhealthy() || len(n.Clocks) > 0 || view.Degraded.Degraded || n.timing.Timing()
 	e.adopt(n, n.plan)
 	if held := n.plan.Outlook().Held; e.leading() && n.notice.Follow(held, inTrouble, e.sight, &n.plan.Again) {
 		e.emit(journal.Transition{Kind: journal.Held, Node: n.Object, Hold: held})
@@ -42,6 +43,7 @@ func (e *Engine) viewOf(n *node) *rules.View {
 	podsUnknown, _ := e.following.Unknown(n.Name)
 	e.view = rules.View{
 		Coverage: e.following.Coverage(n.Name), PodsUnknown: podsUnknown, Traffic: e.traffic,
+		Conditions: n.timing.Verdict(), PoliciesRead: e.holds.Policies.Read(),
 		Node: n.Node, Degraded: e.degraded.Verdict(&n.badTime), Seat: &n.seat,
 		Manager: &e.settings, Sight: e.sight, Zones: e.zones, Now: e.sight.Now(), LedSince: e.holds.Handover.Began(),
 		LeaseShown: e.liveness.Shown(n.Node), PauseFresh: e.holds.Pause.Fresh(),

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
@@ -19,8 +20,10 @@ func (e *Engine) Status() *records.Status {
 	status := &records.Status{
 		Leader: e.settings.Identity, Version: e.settings.Version, Settings: e.settings.Settings,
 		Zones: e.zones.Describe(), Holds: e.holds.Active(), Nodes: []records.Node{},
+		Warnings: e.holds.Pause.Problems(), Policies: e.describePolicies(),
 	}
-	if problem := e.holds.Pause.Problem(); problem != "" {
+	status.ScopedPauses, status.ReadsScopedPauses = e.holds.Scoped.InForce()
+	if problem := e.holds.Policies.Problem(); problem != "" {
 		status.Warnings = append(status.Warnings, problem)
 	}
 	for resource := range cluster.ResourceCount {
@@ -55,7 +58,7 @@ func (e *Engine) describe(n *node, saw string, turn time.Time) records.Node {
 	}
 	described := records.Node{
 		Name: n.Name, Zone: zones.DisplayName(n.Object.Zone), Ready: string(cmp.Or(n.Object.Ready, "None")),
-		Saw: saw, Degraded: e.degraded.Verdict(&n.badTime).Degraded, Clocks: n.Clocks,
+		Policy: n.Settings.Policy, Saw: saw, Degraded: e.degraded.Verdict(&n.badTime).Degraded, Clocks: n.Clocks,
 		Next: next.Words(), NextAt: next.At.Round(time.Second), Held: next.Held, Failure: fmt.Sprintf("%.*s", longestFailure, n.plan.Failure),
 	}
 	if heard, heartbeat := n.Heard(); n.Quiet() {
@@ -75,6 +78,10 @@ type Gauges struct {
 	StaleWatches   [cluster.ResourceCount]bool
 
 	DegradedNodes, OutOfServiceNodes, AwaitingTaint, StuckPods, DroppedEvents, FollowedNodes, PodWatches int
+
+	Policies                                  map[string]api.Status
+	PoliciesUnreadable                        bool
+	ScopedPauses, PausedNodes, UnhealthyNodes int
 }
 
 // Gauges costs a walk over the zones and the troubled nodes.
@@ -83,6 +90,8 @@ func (e *Engine) Gauges() Gauges {
 		Leading: e.leading(), Blind: e.sight.Blind(), BlindTime: e.sight.Lost(), Holds: e.holds.Active(),
 		Zones: e.zones.Censuses(), HeldNodes: map[records.Cause]int{}, DroppedEvents: e.events.Dropped,
 	}
+	pauses, _ := e.holds.Scoped.InForce()
+	g.Policies, g.PoliciesUnreadable, g.ScopedPauses, g.PausedNodes = e.roster.Statuses(), e.holds.Policies.Problem() != "", len(pauses), e.zones.Paused()
 	g.FollowedNodes, g.PodWatches = e.following.Counts()
 	for _, n := range e.troubled {
 		if held := n.plan.Outlook().Held; held != nil {
@@ -90,6 +99,9 @@ func (e *Engine) Gauges() Gauges {
 		}
 		if e.degraded.Verdict(&n.badTime).Degraded {
 			g.DegradedNodes++
+		}
+		if n.timing.Verdict().Rule != nil {
+			g.UnhealthyNodes++
 		}
 		if rules.LeftOutOfService(n.Object) {
 			g.OutOfServiceNodes++

@@ -1,12 +1,12 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
 )
 
 // Done takes in the result of a request that Next handed out. Its Update, if
@@ -30,6 +30,8 @@ func (e *Engine) Done(now time.Time, result action.Result) {
 		}
 	case result.Kind == action.WriteStatus:
 		e.statusDone(result)
+	case result.Kind == action.WritePolicyStatus:
+		e.roster.Done()
 	case result.Kind == action.WriteEvent:
 		e.events.Done(result, e.sight.Now())
 	case result.Kind == action.List || result.Kind == action.SampleNodes:
@@ -42,9 +44,13 @@ func (e *Engine) Done(now time.Time, result action.Result) {
 }
 
 func (e *Engine) pauseDone(result action.Result) {
-	problem := e.holds.Pause.Problem()
-	if e.holds.Pause.Done(result) {
-		e.publisher.changed = e.publisher.changed || problem != e.holds.Pause.Problem()
+	problems := e.holds.Pause.Problems()
+	_, readable := e.holds.Scoped.InForce()
+	answered := e.holds.Pause.Done(result)
+	if _, is := e.holds.Scoped.InForce(); is != readable || !slices.Equal(problems, e.holds.Pause.Problems()) {
+		e.publisher.changed = true
+	}
+	if answered {
 		e.touchAll(e.awaitingPause)
 		clear(e.awaitingPause)
 	}
@@ -58,7 +64,12 @@ func (e *Engine) nodeDone(result action.Result) {
 	} else if result.Kind == action.List && result.Outcome != action.OK {
 		e.following.ListFailed(result.Node.Name)
 	}
-	e.inventory.Done(result, e.sight.Now(), e.settings.Freshness)
+	freshness := e.settings.Freshness
+	if result.Kind == action.Handshake {
+		// It must last until the next has ended.
+		freshness = 2*e.sight.Interval() + 2*time.Second
+	}
+	e.inventory.Done(result, e.sight.Now(), freshness)
 	n := e.nodes[result.Node.Name]
 	switch e.touch(n); {
 	case n == nil:
@@ -66,8 +77,7 @@ func (e *Engine) nodeDone(result action.Result) {
 		pod := n.Pod(result.Pod.UID)
 		e.zones.RemovalDone(&n.seat, pod, result)
 		if pod != nil && result.Kind == action.DrainPod && result.Outcome != action.OK && result.Outcome != action.Outdated {
-			// Passed over until the next step, so that the pods behind it get their turn.
-			pod.Note().Postpone(action.PodRemoval, e.sight.Now().Add(rules.DrainStep(&e.settings)))
+			pod.Note().Postpone(action.PodRemoval, e.sight.Now().Add(result.Rest))
 		}
 	case result.Kind == action.SetDegraded && result.Outcome == action.OK:
 		e.degraded.Reported(&n.badTime)

@@ -45,7 +45,7 @@ func (h *fullDisruption) Judge() bool {
 func (h *fullDisruption) justEnded() bool {
 	now, grace := h.Sight.Now(), h.Settings.GracePeriod.Duration
 	for n := range h.Liveness.Doubtful(now.Add(time.Second)) {
-		if o := n.Object; o.Ready == v1.ConditionTrue && h.Zones.Counts(o) && (now.Sub(o.ReadySince) > grace || o.ReadySince.Sub(o.Created) <= grace) {
+		if o := n.Object; o.Ready == v1.ConditionTrue && h.Zones.Counts(n.Node) && (now.Sub(o.ReadySince) > grace || o.ReadySince.Sub(o.Created) <= grace) {
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package hold
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
@@ -61,7 +62,7 @@ func (h *Handover) Judge() bool {
 		if h.Settings.MassSilenceThreshold > 0 && now.Sub(h.began.At) < longest && (young || h.mass.shareReached(now.Add(-longest))) {
 			h.last.Reason = unread
 		}
-		h.pending = h.last.Reason != nil || !h.pause.known || young && h.Settings.DisruptionBudgetWait.Duration > 0
+		h.pending = h.last.Reason != nil || !h.pause.known || !h.pause.scoped.known || young && h.Settings.DisruptionBudgetWait.Duration > 0
 	}
 	return h.last.Reason != was
 }
@@ -87,6 +88,9 @@ func (h *Handover) Done(result action.Result) {
 		} else if hold.Cause == records.MassSilence {
 			h.mass.adopt(hold.Since)
 		}
+	}
+	if scoped := h.pause.scoped; !scoped.known {
+		scoped.recorded, scoped.known = slices.Clone(recorded.ScopedPauses), true
 	}
 	h.pending, h.pause.known, h.budgetWaits = false, true, map[string]time.Time{}
 	// A leader rewrites its record at least this often, so nobody led for the rest.

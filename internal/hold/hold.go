@@ -9,6 +9,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
@@ -32,6 +33,8 @@ const (
 
 	// onSilence is all that rests on what we have not heard.
 	onSilence = Marking | Tainting | Evicting | Draining
+	// onDeleting is all that costs a pod its place.
+	onDeleting = Tainting | Evicting | EvictingForOthers | Draining
 )
 
 // Hold is one reason to wait.
@@ -60,10 +63,20 @@ type Verdict struct {
 type Env struct {
 	Settings  *policy.Manager
 	Sight     *sight.Sight
+	Inventory *inventory.Inventory
 	Liveness  *liveness.Tracker
 	Zones     *zones.Zones
 	Following *following.Follower
 	Emit      journal.Stream
+}
+
+// settling is the verdict of a hold on single nodes that ended at some time, if it ever did.
+func (e Env) settling(ended time.Time, detail string) Verdict {
+	v := Verdict{Ended: ended, Opens: ended.Add(e.Sight.TwoIntervals())}
+	if e.Sight.Now().Before(v.Opens) {
+		v.Lingering = &records.Hold{Cause: records.Backlog, Detail: detail + ", and what is overdue waits", Until: v.Opens}
+	}
+	return v
 }
 
 // wholeCluster is the scope of a hold that treats all nodes alike.
@@ -79,8 +92,10 @@ func (singleNodes) Judge() bool                  { return false }
 
 // Set is all holds.
 type Set struct {
-	// These two also take in the answers to requests.
+	// These also take in what is read from the cluster.
 	Pause    *Pause
+	Scoped   *ScopedPauses
+	Policies *Policies
 	Handover *Handover
 
 	sight *sight.Sight
@@ -89,15 +104,20 @@ type Set struct {
 
 // NewSet returns the holds. Where several apply, the first is named.
 func NewSet(env Env) *Set {
-	pause, mass := &Pause{Env: env}, &massSilence{Env: env}
+	scoped, policies, mass := &ScopedPauses{Env: env}, &Policies{Env: env}, &massSilence{Env: env}
+	pause := &Pause{Env: env, scoped: scoped}
 	handover := &Handover{Env: env, pause: pause, mass: mass}
-	return &Set{Pause: pause, Handover: handover, sight: env.Sight, all: []Hold{
+	return &Set{Pause: pause, Scoped: scoped, Policies: policies, Handover: handover, sight: env.Sight, all: []Hold{
 		pause,
+		scoped,
+		policies,
 		mass,
 		handover,
 		blindness{Env: env},
 		newGrace{Env: env},
 		comeback{Env: env},
+		kubeletAnswers{Env: env},
+		resettled{Env: env},
 		podsUnknown{Env: env},
 		&fullDisruption{Env: env},
 	}}

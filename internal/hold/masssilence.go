@@ -92,7 +92,7 @@ func (h *massSilence) shareReached(began time.Time) bool {
 	silent, counted := 0, h.Zones.Counted()
 	for n, late := range h.Liveness.Doubtful(h.Liveness.Cutoff(nil)) {
 		switch {
-		case n.Object.Excluded:
+		case n.Excluded():
 		case n.Object.Ready == v1.ConditionUnknown && n.Object.ReadySince.Before(longDead) && n.Quiet():
 			counted--
 		case late || n.Presumed():

@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
@@ -18,6 +19,7 @@ const pauseTries = 10
 type Pause struct {
 	Env
 	wholeCluster
+	scoped *ScopedPauses
 	// record is the latest one read, and inForce the same while it holds.
 	record, inForce records.Pause
 	// known says that record was read, or taken over from the previous leader.
@@ -29,7 +31,7 @@ type Pause struct {
 }
 
 // Stops implements Hold.
-func (*Pause) Stops() Work { return Tainting | Evicting | EvictingForOthers | Draining }
+func (*Pause) Stops() Work { return onDeleting }
 
 // Verdict implements Hold.
 func (h *Pause) Verdict(*liveness.Node) Verdict { return h.last }
@@ -59,8 +61,10 @@ func (h *Pause) Fresh() bool { return h.reading.Shows(time.Time{}, h.Sight.Now()
 // Failing reports whether the latest read gave no answer.
 func (h *Pause) Failing() bool { return h.reading.Failures > 0 }
 
-// Problem says why the record is being ignored; "" if it is not.
-func (h *Pause) Problem() string { return h.problem }
+// Problems says why a record of pauses is being ignored.
+func (h *Pause) Problems() []string {
+	return slices.DeleteFunc([]string{h.problem, h.scoped.problem}, func(problem string) bool { return problem == "" })
+}
 
 // Done takes in a read of the record, and reports whether it counts as an answer.
 func (h *Pause) Done(result action.Result) bool {
@@ -69,8 +73,9 @@ func (h *Pause) Done(result action.Result) bool {
 	}
 	answered := h.Sight.PingDone(result) && h.accepts(result)
 	if answered {
-		h.read(result)
 		result.Outcome = action.OK
+	} else if result.Answered() {
+		result.Outcome = action.Failed
 	}
 	h.reading.Record(result, h.Sight.Now(), h.Settings.Freshness)
 	return answered
@@ -79,10 +84,15 @@ func (h *Pause) Done(result action.Result) bool {
 // accepts takes a failure for the best answer that we will get, but only after many:
 // an API server that has just started denies access for a moment.
 func (h *Pause) accepts(result action.Result) bool {
-	if h.failures++; result.Answered() {
+	both := h.scoped.take(result.Scoped) && result.Answered()
+	if h.failures++; both {
 		h.failures = 0
 	}
-	if result.Answered() || h.failures >= pauseTries && (h.known || h.Settings.DryRun) {
+	givenUp := h.failures >= pauseTries && (h.known || h.Settings.DryRun)
+	if result.Answered() || givenUp {
+		h.read(result)
+	}
+	if h.scoped.known = h.scoped.known || givenUp; both || givenUp {
 		return true
 	}
 	if h.Sight.Doubt(); h.failures == pauseTries {

@@ -19,6 +19,9 @@ type Attempts struct {
 	Stale bool
 	// Read is of the object itself, and the other two of a node's Lease and its pods.
 	Read, LeaseRead, PodList retry.Reading
+	// Handshake is with a node's kubelet, and KubeletAnswers how the latest ended.
+	Handshake      retry.Reading
+	KubeletAnswers bool
 
 	// Announced says that a pod's eviction has begun, OverBudget that its budget refused
 	// the latest try, and Removed that one succeeded, whatever the watch has shown so far.
@@ -100,6 +103,8 @@ func (a *Attempts) Reading(kind action.Kind) *retry.Reading {
 		return &a.Read
 	case action.ReadLease:
 		return &a.LeaseRead
+	case action.Handshake:
+		return &a.Handshake
 	case action.List:
 		return &a.PodList
 	}
@@ -139,6 +144,9 @@ func (inv *Inventory) Done(result action.Result, now time.Time, freshness time.D
 	if r == nil {
 		a.wrote(result, now, known.Identity().Version == asked.Identity().Version)
 		return
+	}
+	if r == &a.Handshake {
+		a.KubeletAnswers = result.KubeletAnswers
 	}
 	if r.Record(result, now, freshness); r == &a.Read && result.Answered() {
 		if a.Stale = false; result.Outcome == action.Missing || result.Update.Objects[0].Identity().UID != asked.Identity().UID {

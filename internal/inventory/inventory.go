@@ -14,6 +14,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
 // Node is all that goes by one node name. A Lease or pods can be there without an Object.
@@ -22,9 +23,11 @@ type Node struct {
 	Object *cluster.Node
 	Lease  *cluster.Lease
 	Pods   []*Pod
-	// Settings, and the Clocks of its NoExecute taints, follow from Object.
-	Settings *policy.Node
-	Clocks   []eviction.Clock
+	// What applies to it, and the Clocks of its NoExecute taints, follow from Object.
+	policy.Match
+	Clocks []eviction.Clock
+	// Resettled is when its Settings last changed, and Unpaused when its last scoped pause ended.
+	Resettled, Unpaused time.Time
 
 	seen, leaseSeen time.Time
 	attempts        *Attempts
@@ -62,13 +65,14 @@ type Observer interface {
 // Inventory is not safe for concurrent use.
 type Inventory struct {
 	nodes    map[string]*Node
-	settings *policy.Book
+	book     *policy.Book
+	policies []records.Policy
 	observer Observer
 }
 
 // New returns an empty Inventory.
-func New(settings *policy.Book, observer Observer) *Inventory {
-	return &Inventory{nodes: map[string]*Node{}, settings: settings, observer: observer}
+func New(book *policy.Book, observer Observer) *Inventory {
+	return &Inventory{nodes: map[string]*Node{}, book: book, observer: observer}
 }
 
 // intake is one Update being taken in.
@@ -153,13 +157,16 @@ func (in *intake) putNode(n *Node, object *cluster.Node) {
 		n.attempts.Stale = false
 	}
 	old := n.Object
-	n.Object, n.seen, n.Settings, n.Clocks = object, in.now, in.settings.For(object).Settings, eviction.Clocks(n.Clocks, object, in.now)
+	n.Object, n.seen, n.Clocks = object, in.now, eviction.Clocks(n.Clocks, object, in.now)
+	if old == nil || old.Labels != object.Labels {
+		in.match(n, in.now, old == nil)
+	}
 	in.observer.NodeChanged(n, old)
 }
 
 func (inv *Inventory) forgetNode(n *Node) {
 	old := n.Object
-	n.Object, n.Clocks, n.attempts = nil, nil, nil
+	n.Object, n.Clocks, n.attempts, n.Pause, n.Resettled, n.Unpaused = nil, nil, nil, nil, time.Time{}, time.Time{}
 	for _, p := range n.Pods {
 		p.Doomed = false
 		p.Reprieve()

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/retry"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/slots"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 )
 
 const (
@@ -56,6 +58,8 @@ func changeEvent(t Transition) *action.Event {
 	switch was, is := r.Node, r.NodeAfter(); {
 	case was.Ready == v1.ConditionTrue && is.Ready != was.Ready:
 		return nodeEvent("NodeNotReady", "Node %s status is now: NodeNotReady")(t)
+	case slices.ContainsFunc(r.Taints.Added, taints.IsUnhealthy):
+		return onNode(t, v1.EventTypeWarning, "UnhealthyCondition", "Node is tainted: "+plain.Text(r.Reason))
 	case is.Degraded == v1.ConditionTrue && was.Degraded != is.Degraded:
 		return onNode(t, v1.EventTypeWarning, string(cluster.DegradedCondition), r.Reason)
 	case was.Degraded == v1.ConditionTrue && was.Degraded != is.Degraded:

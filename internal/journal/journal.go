@@ -22,6 +22,7 @@ type Transition struct {
 	Pod    *cluster.Pod
 	Zone   *records.Zone
 	Hold   *records.Hold
+	Pause  *records.ScopedPause
 	Result *action.Result
 	// Since and Until are the start of what it is about, and the end of its effect.
 	Since, Until time.Time
@@ -77,6 +78,16 @@ var (
 	Resumed       = &kind{Code: "resumed", log: says("The pause is over")}
 	PauseUnusable = &kind{Code: "pause_unusable", log: func(log klog.Logger, t Transition) {
 		log.Error(t.Err, "The pause record is unusable", "problem", t.Detail)
+	}}
+	ScopePaused = &kind{Code: "scope_paused", log: func(log klog.Logger, t Transition) {
+		log.Info("Paused some nodes", "scope", plain.Text(t.Pause.Scope()), "until", stamp(t.Pause.Until), "reason", plain.Text(t.Pause.Reason), "by", plain.Text(t.Pause.By))
+	}}
+	ScopeResumed = &kind{Code: "scope_resumed", log: func(log klog.Logger, t Transition) {
+		log.Info("A pause of some nodes is over", "scope", plain.Text(t.Pause.Scope()))
+	}}
+	PoliciesChanged    = &kind{Code: "policies_changed", log: func(log klog.Logger, t Transition) { log.Info("The policies have changed", "policies", t.Detail) }}
+	PoliciesUnreadable = &kind{Code: "policies_unreadable", log: func(log klog.Logger, t Transition) {
+		log.Error(nil, "The policies are unreadable", "problem", plain.Text(t.Detail))
 	}}
 	MassSilenceBegan = &kind{Code: "mass_silence_began", log: func(log klog.Logger, t Transition) {
 		log.Info("Mass silence: leaving the pods of silent nodes alone", "untilAtMost", stamp(t.Until))

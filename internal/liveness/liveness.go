@@ -133,6 +133,10 @@ func (t *Tracker) Forget(n *Node) {
 // NodeChanged takes in a new version of a Node, which a kubelet may have written.
 func (t *Tracker) NodeChanged(n *Node, old *cluster.Node) {
 	t.followReadiness(n)
+	if !n.Quiet() && n.LateAfter() < n.lane.allowance {
+		// Its settings have changed, and its lane would give it too long.
+		t.leaveLane(n)
+	}
 	unknown := n.Object.Ready == v1.ConditionUnknown
 	if !n.Object.Heartbeat.Equal(old.Heartbeat) && (!n.Object.Heartbeat.IsZero() || !unknown) || old.Ready == "" && n.Object.Ready != "" && !unknown {
 		t.heartbeat(n, true)

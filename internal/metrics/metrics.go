@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	base "k8s.io/component-base/metrics"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
@@ -25,12 +27,14 @@ type Metrics struct {
 	deletions                *base.Counter
 	deletionDelay            *base.Histogram
 
-	detectionDelay                                     *base.Histogram
-	leading, blind, degradedNodes                      *base.Gauge
-	outOfService, stuckPods, followedNodes, podWatches *base.Gauge
-	blindSeconds, droppedEvents                        *base.Counter
-	queueDepth, watchStale, holdActive, heldNodes      *base.GaugeVec
-	actions, failedWrites                              *base.CounterVec
+	detectionDelay                                                *base.Histogram
+	leading, blind, degradedNodes                                 *base.Gauge
+	outOfService, stuckPods, followedNodes, podWatches            *base.Gauge
+	policiesUnreadable, scopedPauses, pausedNodes, unhealthyNodes *base.Gauge
+	policyNodes, policyUnworkable                                 *base.GaugeVec
+	blindSeconds, droppedEvents                                   *base.Counter
+	queueDepth, watchStale, holdActive, heldNodes                 *base.GaugeVec
+	actions, failedWrites                                         *base.CounterVec
 
 	dryRun    bool
 	published engine.Gauges
@@ -96,7 +100,14 @@ func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) 
 		heldNodes:     b.gauges(own+"held_nodes", "Nodes whose next step is held back.", "cause"),
 		actions:       b.counters(own+"actions_total", "Changes made to nodes and pods, or that a dry run would have made.", "action", "dry_run"),
 		failedWrites:  b.counters(own+"failed_writes_total", "Writes that failed, lost races and refusals by a budget aside.", "action"),
-		dryRun:        dryRun,
+
+		policiesUnreadable: b.gauge(own+"policies_unreadable", "1 while the policies cannot be read."),
+		policyNodes:        b.gauges(own+"policy_nodes", "Nodes that follow a policy.", "policy"),
+		policyUnworkable:   b.gauges(own+"policy_unworkable", "1 while a policy cannot work as written.", "policy"),
+		unhealthyNodes:     b.gauge(own+"unhealthy_nodes", "Nodes on which a condition rule holds, tainted or waiting."),
+		scopedPauses:       b.gauge(own+"scoped_pauses", "Pauses in force by selector or by node."),
+		pausedNodes:        b.gauge(own+"paused_nodes", "Nodes under such a pause."),
+		dryRun:             dryRun,
 	}
 	for _, collector := range b.collectors {
 		if err := register(collector); err != nil {
@@ -161,17 +172,37 @@ func (m *Metrics) Publish(g engine.Gauges) {
 	for resource := range cluster.ResourceCount {
 		m.watchStale.WithLabelValues(resource.String()).Set(flag(g.StaleWatches[resource]))
 	}
-	for _, cause := range []records.Cause{records.Paused, records.MassSilence, records.FullDisruption} {
+	for _, cause := range []records.Cause{records.Paused, records.MassSilence, records.FullDisruption, records.PoliciesUnreadable} {
 		active := slices.ContainsFunc(g.Holds, func(hold records.Hold) bool { return hold.Cause == cause })
 		m.holdActive.WithLabelValues(string(cause)).Set(flag(active))
 	}
 	for _, cause := range records.Causes {
 		m.heldNodes.WithLabelValues(string(cause)).Set(float64(g.HeldNodes[cause]))
 	}
+	m.publishPolicies(g)
 	if g.Leading {
 		m.publishZones(g)
 	}
 	m.published = g
+}
+
+func (m *Metrics) publishPolicies(g engine.Gauges) {
+	m.policiesUnreadable.Set(flag(g.PoliciesUnreadable))
+	m.unhealthyNodes.Set(float64(g.UnhealthyNodes))
+	m.scopedPauses.Set(float64(g.ScopedPauses))
+	m.pausedNodes.Set(float64(g.PausedNodes))
+	for name, status := range g.Policies {
+		if g.Leading {
+			m.policyNodes.WithLabelValues(name).Set(float64(status.Nodes))
+			m.policyUnworkable.WithLabelValues(name).Set(flag(meta.IsStatusConditionFalse(status.Conditions, api.Workable)))
+		}
+	}
+	for name := range m.published.Policies {
+		if _, exists := g.Policies[name]; !exists {
+			m.policyNodes.Delete(map[string]string{"policy": name})
+			m.policyUnworkable.Delete(map[string]string{"policy": name})
+		}
+	}
 }
 
 func (m *Metrics) publishZones(g engine.Gauges) {

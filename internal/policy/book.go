@@ -2,9 +2,9 @@ package policy
 
 import (
 	"cmp"
-	"iter"
 	"reflect"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -88,18 +88,19 @@ func (b *Book) Policies() (policies []records.Policy) {
 	return policies
 }
 
-// Invalid returns why a policy's present version is not in force, or nil.
-func (b *Book) Invalid(name string) error { return cmp.Or(b.entry(name), &entry{}).invalid }
+// Of returns a policy's settings, or why its present version is not in force.
+func (b *Book) Of(name string) (*Node, error) {
+	e := b.entry(name)
+	return e.settings, e.invalid
+}
 
-// All yields the settings of the flags and of each policy in force.
-func (b *Book) All() iter.Seq[*Node] {
-	all := []*Node{b.defaults}
+// ShortestGrace returns the shortest grace period that any node may have.
+func (b *Book) ShortestGrace() time.Duration {
+	shortest := b.defaults.GracePeriod
 	for _, e := range b.entries {
-		if e.settings != nil {
-			all = append(all, e.settings)
-		}
+		shortest = min(shortest, cmp.Or(e.settings, b.defaults).GracePeriod)
 	}
-	return slices.Values(all)
+	return shortest
 }
 
 // SetPauses replaces the scoped pauses. The caller leaves out those that have ended.

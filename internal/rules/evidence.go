@@ -37,6 +37,11 @@ func Evidence(v *View, plan *Plan) string {
 	} else {
 		note(v.Degraded.Degraded, "degraded earlier")
 	}
+	if v.Conditions.Rule != nil {
+		saw = append(saw, ruleReason(v))
+	} else {
+		note(!v.Conditions.Next.At.IsZero(), "has a condition that a rule of its policy acts on")
+	}
 	for _, clock := range v.Clocks {
 		note((plan.Deadlines > 0 || v.PodsUnknown && plan.Failure != "") && !taints.IsLifecycle(clock.Taint), "has taint "+clock.Taint.ToString())
 	}

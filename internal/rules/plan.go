@@ -9,6 +9,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
@@ -26,10 +27,11 @@ import (
 // View is all that the rules may know. They only ask its parts questions.
 type View struct {
 	*liveness.Node
-	Silence  liveness.Verdict
-	Degraded degraded.Verdict
-	Holds    hold.Verdicts
-	Seat     *zones.Seat
+	Silence    liveness.Verdict
+	Degraded   degraded.Verdict
+	Conditions conditions.Verdict
+	Holds      hold.Verdicts
+	Seat       *zones.Seat
 	// Coverage says how well we know its pods, and PodsUnknown that we have yet to see any.
 	Coverage    following.Coverage
 	PodsUnknown bool
@@ -42,6 +44,8 @@ type View struct {
 	LedSince time.Time
 	// LeaseShown and PauseFresh say that those second looks are fresh.
 	LeaseShown, PauseFresh bool
+	// PoliciesRead says that its Settings can be trusted.
+	PoliciesRead bool
 	// InheritedWait is the end of the previous leader's wait for a disruption budget, if any.
 	InheritedWait time.Time
 	// Troubled is the number of nodes in trouble.
@@ -62,6 +66,8 @@ type Intent struct {
 	Send   action.Kind
 	Reason string
 	Pod    *inventory.Pod
+	// Rest is as in a Request.
+	Rest time.Duration
 	// TakesTraffic puts the marking of a pod ahead of others.
 	TakesTraffic bool
 	// Deadline, Overdue and BudgetSpent are those of a pod's eviction.
@@ -116,8 +122,8 @@ type planner struct {
 // The rules follow the order of a node's fate. A new action needs one.
 var (
 	leadersRules = []func(planner){
-		planner.markUnknown, planner.checkLease, planner.updateTaints, planner.followPods,
-		planner.markPods, planner.evictPods, planner.drainPods, planner.reportDegraded,
+		planner.markUnknown, planner.checkLease, planner.askKubelet, planner.updateTaints, planner.followPods,
+		planner.markPods, planner.evictPods, planner.drainPods, planner.followConditions, planner.reportDegraded,
 	}
 	standbysRules = []func(planner){planner.markUnknown, planner.followPods}
 )
@@ -126,6 +132,7 @@ var (
 func Make(v *View, plan *Plan) {
 	clear(plan.Intents)
 	*plan = Plan{At: v.Now, Again: v.Silence.Again, Intents: plan.Intents[:0]}
+	plan.Again.Set(v.Now, v.Conditions.Next.At)
 	p, rules := planner{v, plan}, leadersRules
 	if v.LedSince.IsZero() {
 		rules = standbysRules

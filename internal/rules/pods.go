@@ -20,8 +20,8 @@ const podListsASec = 10
 // followPods has a node's pods watched while they can matter. Fetching them while it
 // is late means that they are there at its deadline, on a standby too.
 func (p planner) followPods() {
-	p.PodsMatter = p.State() >= liveness.Late || p.Object.Unhealthy() || len(p.Clocks) > 0 || p.Degraded.Degraded
-	atStake := p.State() == liveness.Confirmed || len(p.Clocks) > 0
+	p.PodsMatter = p.State() >= liveness.Late || p.Object.Unhealthy() || len(p.Clocks) > 0 || p.Degraded.Degraded || p.Conditions.Drain
+	atStake := p.State() == liveness.Confirmed || len(p.Clocks) > 0 || p.Conditions.Drain
 	if atStake && p.PodsUnknown {
 		p.intend(Intent{Step: ListPods, Held: p.held(hold.Marking)})
 	}
@@ -30,7 +30,7 @@ func (p planner) followPods() {
 	case p.Coverage == following.Unlisted:
 		p.intend(Intent{Send: action.List})
 	// A pool that has always had its taint can wait for the wide list.
-	case !atStake || p.LedSince.IsZero() || p.Coverage == following.Awaited && !p.Object.Unhealthy() && !p.newlyTainted():
+	case !atStake || p.LedSince.IsZero() || p.Coverage == following.Awaited && !p.Object.Unhealthy() && !p.Conditions.Drain && !p.newlyTainted():
 	case p.reached(p.Attempts().PodList.Asked.Add(max(p.Sight.SamplePeriod(), p.Manager.Freshness, time.Duration(p.Troubled)*time.Second/podListsASec))):
 		p.intend(Intent{Send: action.List})
 	}
@@ -42,7 +42,7 @@ func (p planner) newlyTainted() bool {
 
 // markPods takes the pods of an Unknown and silent node out of service, those that take traffic first.
 func (p planner) markPods() {
-	if p.State() < liveness.Late || !slices.ContainsFunc(p.Pods, func(pod *inventory.Pod) bool { return pod.InService }) {
+	if p.State() < liveness.Late || p.Settings.KeepPodsReady || !slices.ContainsFunc(p.Pods, func(pod *inventory.Pod) bool { return pod.InService }) {
 		return
 	}
 	p.WantsServices = true

@@ -47,7 +47,7 @@ func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Reques
 	case !kind.IsChange():
 	case intent.Pod != nil:
 		r.Reason, r.Due, r.Paced, r.AnyVersion = intent.Reason, intent.Deadline.At, intent.Overdue, intent.Pod.Attempts().Backoff(kind.Traits().Class).Outrun()
-		if intent.Deadline.Set() {
+		if r.Rest = intent.Rest; intent.Deadline.Set() {
 			r.Reason = intent.Deadline.Why()
 		}
 	case kind == action.UpdateNode:

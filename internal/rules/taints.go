@@ -22,7 +22,7 @@ func (p planner) updateTaints() {
 	if down {
 		mode = taints.Lift
 	}
-	p.Taints, p.SwapNote = taints.Plan(p.Object, mode, taints.Own{Degraded: p.wantsDegradedTaint()}, p.Now), p.Object.SwapNote
+	p.Taints, p.SwapNote = taints.Plan(p.Object, mode, p.ownTaints(), p.Now), p.Object.SwapNote
 	switch {
 	case p.Taints.Swapped:
 		p.SwapNote = p.Now.UTC().Format(time.RFC3339)
@@ -35,6 +35,9 @@ func (p planner) updateTaints() {
 	reason := "follows the node's state; Ready is " + string(cmp.Or(p.Object.Ready, "missing"))
 	if down && slices.ContainsFunc(p.Taints.Removed, taints.IsLifecycle) {
 		reason = zones.FullDisruption.Detail
+	}
+	if slices.ContainsFunc(p.Taints.Added, taints.IsUnhealthy) {
+		reason = ruleReason(p.View)
 	}
 	p.intend(Intent{Send: action.UpdateNode, Reason: reason})
 }
@@ -58,7 +61,7 @@ func (p planner) admit(down bool) bool {
 	}
 	p.Pace = new(p.Zones.WaryPace(p.Seat.Zone, p.Node))
 	intent, admitted := Intent{Step: AddTaint, Held: p.Pace.Brake}, false
-	switch landing, opens := p.Seat.Landing(), p.Seat.TaintOpens(p.Pace.Rate); {
+	switch opens, landing := p.Seat.TaintOpens(*p.Pace); {
 	case !landing.IsZero() && !p.hangs(true, landing):
 	case p.Pace.Rate > 0 && p.reached(opens):
 		admitted = p.lookAtPause()

@@ -9,7 +9,7 @@ import (
 
 // SamplePeriod is how often a quiet watch is tested. A long --node-monitor-period must not hide a stale one.
 func (s *Sight) SamplePeriod() time.Duration {
-	return min(s.settings.MonitorPeriod.Duration, s.grace/2)
+	return min(s.settings.MonitorPeriod.Duration, s.shortest/2)
 }
 
 // poll returns a request, unless the last is under way, backed off or younger than period.

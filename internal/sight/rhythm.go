@@ -13,9 +13,10 @@ const kubeletInterval = 10 * time.Second
 // rhythm finds the renewal interval that most nodes have. Waits that concern the
 // whole cluster scale with it, and one odd Lease does not move it.
 type rhythm struct {
-	grace  time.Duration
-	leases map[time.Duration]int
-	usual  time.Duration
+	// grace is that of the flags, and shortest that of any policy if it is less.
+	grace, shortest time.Duration
+	leases          map[time.Duration]int
+	usual           time.Duration
 }
 
 // LeaseChanged takes in a change of a node's Lease. Nil stands for none.
@@ -55,4 +56,9 @@ func (r *rhythm) TwoIntervals() time.Duration { return min(2*r.Interval(), r.gra
 
 // cadence is the unit in which we check on our own view. It is short against the
 // grace period, so that trouble on our side shows before any node's time is up.
-func (r *rhythm) cadence() time.Duration { return max(min(r.Interval(), r.grace/4), Tick) }
+func (r *rhythm) cadence() time.Duration { return max(min(r.Interval(), r.shortest/4), Tick) }
+
+// SetShortestGrace fits the cadence to the most impatient policy, within reason.
+func (r *rhythm) SetShortestGrace(grace time.Duration) {
+	r.shortest = min(max(grace, time.Second), r.grace)
+}

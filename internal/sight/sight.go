@@ -62,7 +62,7 @@ type outlook struct {
 // New returns a Sight that is not blind.
 func New(settings *policy.Manager, emit journal.Stream, now time.Time) *Sight {
 	return &Sight{
-		clock: clock{now: now}, rhythm: rhythm{grace: settings.GracePeriod.Duration, leases: map[time.Duration]int{}},
+		clock: clock{now: now}, rhythm: rhythm{grace: settings.GracePeriod.Duration, shortest: settings.GracePeriod.Duration, leases: map[time.Duration]int{}},
 		settings: settings, emit: emit, answered: now, wrote: now,
 	}
 }

@@ -48,6 +48,7 @@ func (w *World) Start() {
 		budget: newRequestBudget(w.config.QPS, w.config.Burst), turned: w.elapsed, wakeAt: w.elapsed, podWatches: map[string]*podWatch{},
 	}
 	w.replicas = append(w.replicas, r)
+	r.engine.Policies(w.Now(), cluster.Policies{})
 	for resource := range cluster.Informed {
 		r.relist(resource)
 	}

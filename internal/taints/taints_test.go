@@ -44,12 +44,12 @@ func TestPlan(t *testing.T) {
 			want: []v1.Taint{taint("pid-pressure", schedule, fresh), taint("unschedulable", schedule, fresh)},
 		},
 	} {
-		change := Plan(&c.node, c.mode, false, now)
+		change := Plan(&c.node, c.mode, Own{}, now)
 		if diff := cmp.Diff(c.want, change.Taints); diff != "" || change.Swapped != c.swapped || change.StartsEviction() != c.starts {
 			t.Errorf("%s: %+v\n%s", name, change, diff)
 		}
 		c.node.Taints = change.Taints
-		if again := Plan(&c.node, c.mode, false, now.Add(time.Minute)); again.Any() {
+		if again := Plan(&c.node, c.mode, Own{}, now.Add(time.Minute)); again.Any() {
 			t.Errorf("%s: a second plan changes more: %+v", name, again)
 		}
 	}

@@ -2,6 +2,7 @@ package writer
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -130,6 +131,9 @@ func (w *Writer) readRecord(ctx context.Context, name string) (*v1.ConfigMap, er
 func (w *Writer) readPause(ctx context.Context, r *action.Result) error {
 	reading, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
 	defer cancel()
+	var scoped sync.WaitGroup
+	defer scoped.Wait()
+	scoped.Go(func() { r.Scoped = w.readScopedPauses(ctx) })
 	record, err := w.readRecord(reading, w.home.PauseName())
 	switch classify(err) {
 	case action.OK:

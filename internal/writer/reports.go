@@ -10,9 +10,11 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
@@ -42,6 +44,19 @@ func (w *Writer) writeStatus(ctx context.Context, r *action.Result) error {
 		Type: v1.EventTypeWarning, Reason: "StatusNotWritten", Message: err.Error(), Source: records.FieldManager, At: r.At,
 	}) == nil
 	return err
+}
+
+func (w *Writer) writePolicyStatus(ctx context.Context, r *action.Result) error {
+	body, err := json.Marshal(struct {
+		Metadata patchMetadata `json:"metadata"`
+		Status   api.Status    `json:"status"`
+	}{patchMetadata{UID: r.Policy.UID}, r.Policy.Status})
+	if err != nil {
+		return err
+	}
+	return w.client.Core.Patch(types.MergePatchType).MaxRetries(0).SetHeader("Accept", runtime.ContentTypeJSON).
+		AbsPath("/apis", api.Resource.Group, api.Resource.Version, api.Resource.Resource, r.Policy.Name, "status").
+		Param("fieldManager", records.FieldManager).Body(body).Do(ctx).Error()
 }
 
 func (w *Writer) writeEvent(ctx context.Context, e *action.Event) error {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -33,7 +34,8 @@ type Writer struct {
 	client *cluster.Client
 	home   records.Home
 	// sampleFrom is where the next sample of nodes begins. Samples never overlap.
-	sampleFrom string
+	sampleFrom     string
+	scopedRefusals atomic.Pointer[refusals]
 }
 
 // New returns a Writer whose records are at home.
@@ -81,17 +83,20 @@ var senders = map[action.Kind]sender{
 	action.ListServices: (*Writer).listServices,
 	action.SampleNodes:  (*Writer).sampleNodes,
 
-	action.WriteStatus:   (*Writer).writeStatus,
-	action.WriteEvent:    func(w *Writer, ctx context.Context, r *action.Result) error { return w.writeEvent(ctx, r.Event) },
-	action.MarkUnknown:   patchNode(unknownPatch),
-	action.UpdateNode:    patchNode(specPatch),
-	action.SetDegraded:   patchNode(degradedPatch),
-	action.ClearDegraded: patchNode(recoveredPatch),
-	action.MarkPod:       patchPod(notReadyCondition),
-	action.CondemnPod:    patchPod(disruptionCondition),
-	action.DeletePod:     (*Writer).deletePod,
-	action.EvictPod:      (*Writer).evictPod,
-	action.DrainPod:      (*Writer).evictPod,
+	action.Handshake: (*Writer).shakeHands,
+
+	action.WritePolicyStatus: (*Writer).writePolicyStatus,
+	action.WriteStatus:       (*Writer).writeStatus,
+	action.WriteEvent:        func(w *Writer, ctx context.Context, r *action.Result) error { return w.writeEvent(ctx, r.Event) },
+	action.MarkUnknown:       patchNode(unknownPatch),
+	action.UpdateNode:        patchNode(specPatch),
+	action.SetDegraded:       patchNode(degradedPatch),
+	action.ClearDegraded:     patchNode(recoveredPatch),
+	action.MarkPod:           patchPod(notReadyCondition),
+	action.CondemnPod:        patchPod(disruptionCondition),
+	action.DeletePod:         (*Writer).deletePod,
+	action.EvictPod:          (*Writer).evictPod,
+	action.DrainPod:          (*Writer).evictPod,
 }
 
 func classify(err error) action.Outcome {

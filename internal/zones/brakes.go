@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -21,13 +22,22 @@ type Pace struct {
 var FullDisruption = &records.Hold{Cause: records.FullDisruption, Detail: "every zone is in FullDisruption: no node is Ready, so there is nowhere to move pods to"}
 
 // Pace returns what applied to the head of the Taints line at the last look.
-func (z *Zone) Pace() Pace { return z.pace }
+func (s *Seat) Pace() Pace { return s.pace }
 
 // SetPace reports whether the brake has changed.
-func (z *Zone) SetPace(pace Pace) bool {
-	was := z.pace.Brake
-	z.pace = pace
+func (s *Seat) SetPace(pace Pace) bool {
+	was := s.pace.Brake
+	s.pace = pace
 	return !ptr.Equal(was, pace.Brake)
+}
+
+// RatesFor returns the rates for a node. A brake never makes a policy's nodes go faster.
+func (zs *Zones) RatesFor(settings *policy.Node) Rates {
+	rates := zs.Rates
+	if settings.Rate != nil {
+		rates.Rate, rates.SecondaryRate = *settings.Rate, min(*settings.Rate, zs.SecondaryRate)
+	}
+	return rates
 }
 
 // WaryPace returns the pace for a node that is about to lose its pods. Leases do not run
@@ -35,21 +45,24 @@ func (z *Zone) SetPace(pace Pace) bool {
 func (zs *Zones) WaryPace(z *Zone, victim *liveness.Node) Pace {
 	here, everywhere := z.census, zs.Cluster()
 	for n, late := range zs.liveness.Doubtful(zs.liveness.Cutoff(victim)) {
-		if late && n.Object.Ready == v1.ConditionTrue && zs.Counts(n.Object) {
-			if everywhere.Unhealthy++; n.Object.Zone == z.key && !n.Object.Excluded {
+		if late && n.Object.Ready == v1.ConditionTrue && zs.Counts(n.Node) {
+			if everywhere.Unhealthy++; n.Object.Zone == z.key && !n.Excluded() {
 				here.Unhealthy++
 			}
 		}
 	}
-	plain := zs.RateIn(z.census, zs.Cluster())
-	rate := min(plain, zs.RateIn(here, everywhere))
+	rates, ownRate := zs.RatesFor(victim.Settings), victim.Settings.Rate != nil
+	plain := rates.RateIn(z.census, zs.Cluster())
+	rate := min(plain, rates.RateIn(here, everywhere))
 
 	switch {
 	case zs.Cluster().Down():
 		return Pace{0, FullDisruption}
-	case rate == 0 && zs.Rate == 0:
+	case rates.Rate == 0 && ownRate:
+		return Pace{0, &records.Hold{Cause: records.RateZero, Detail: "the evictionRate of policy " + victim.Settings.Policy + " is 0"}}
+	case rate == 0 && rates.Rate == 0:
 		return Pace{0, &records.Hold{Cause: records.RateZero, Detail: "--node-eviction-rate is 0"}}
-	case rate >= zs.Rate:
+	case rate >= rates.Rate && (!ownRate || zs.State(z.census) != records.ZonePartial && zs.State(here) != records.ZonePartial):
 		return Pace{rate, nil}
 	case rate < plain && everywhere.Down():
 		return Pace{rate, &records.Hold{Cause: records.FullDisruption, Detail: "every zone is close to FullDisruption: all nodes are unhealthy or late"}}

@@ -10,40 +10,46 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
 )
 
-// Line returns one of a zone's pacers.
-func (z *Zone) Line(line Line) *Pacer { return z.lines[line] }
+// Line returns one of a node's pacers.
+func (s *Seat) Line(line Line) *Pacer { return s.lines[line] }
 
 // Queue puts a node into the lines that it wants, and takes it out of the others.
 func (zs *Zones) Queue(seat *Seat, wanted [LineCount]bool) {
 	for line, pacer := range seat.lines {
-		zs.queue(pacer, seat.node.Name, wanted[line])
+		zs.wait(pacer, seat.node.Name, wanted[line])
 	}
 }
 
-func (zs *Zones) queue(pacer *Pacer, node string, waiting bool) {
+func (zs *Zones) wait(pacer *Pacer, node string, waiting bool) {
 	head := pacer.head
 	if pacer.set(node, waiting); pacer.head != head && pacer.head != node {
 		zs.onTurn(pacer.head)
 	}
 }
 
-// Landing returns when the NoExecute taint that is on its way was sent; zero if none is.
-func (z *Zone) Landing() time.Time { return z.landing }
-
-// TaintOpens returns when the next node may be tainted at a rate. A taint that hangs
-// may land at any time, so it counts as if it had.
-func (z *Zone) TaintOpens(rate float64) time.Time {
-	return cluster.Later(cluster.Later(z.lines[Taints].landed, z.landing).Add(Spacing(rate)), z.unsure)
+// TaintOpens returns when a node may be tainted at a pace, and when the taint that is on its way
+// was sent, if any is. One that hangs may land at any time, so it counts as if it had. Under a
+// brake all of the zone's queues share the rate.
+func (s *Seat) TaintOpens(pace Pace) (opens, landing time.Time) {
+	for _, q := range s.queues {
+		if q == s.queue || pace.Brake != nil {
+			landing = cluster.Later(landing, q.landing)
+			opens = cluster.Later(opens, cluster.Later(cluster.Later(q.lines[Taints].landed, q.landing).Add(Spacing(pace.Rate)), q.unsure))
+		}
+	}
+	return opens, landing
 }
 
 // TaintTurns estimates when each node that waits will get its taint.
 func (zs *Zones) TaintTurns() map[string]time.Time {
 	turns := map[string]time.Time{}
 	for _, z := range zs.byKey {
-		if line := z.lines[Taints]; z.pace.Rate > 0 {
-			at := cluster.Later(line.OpensAt(z.pace.Rate), zs.sight.Now())
-			for _, name := range slices.SortedFunc(maps.Keys(line.tickets), func(a, b string) int { return line.tickets[a] - line.tickets[b] }) {
-				turns[name], at = at, at.Add(Spacing(z.pace.Rate))
+		for _, q := range z.queues {
+			if line := q.lines[Taints]; q.pace.Rate > 0 {
+				at := cluster.Later(line.OpensAt(q.pace.Rate), zs.sight.Now())
+				for _, name := range slices.SortedFunc(maps.Keys(line.tickets), func(a, b string) int { return line.tickets[a] - line.tickets[b] }) {
+					turns[name], at = at, at.Add(Spacing(q.pace.Rate))
+				}
 			}
 		}
 	}
@@ -62,34 +68,37 @@ func (zs *Zones) Sent(seat *Seat, request *action.Request) {
 	switch backlog := seat.lines[Backlog]; {
 	case request.Taints.StartsEviction():
 		seat.lines[Taints].land(seat.landing)
-		seat.landing = request.At
+		seat.landing, request.Queue = request.At, seat.name
 	case request.Paced && request.Kind.Traits().Removes && backlog.head == seat.node.Name:
 		// The rest of its overdue pods may follow.
 		seat.turn, seat.released = request.At, request.At
 		backlog.land(request.At)
-		zs.queue(backlog, seat.node.Name, false)
+		zs.wait(backlog, seat.node.Name, false)
 	}
 }
 
 // TaintDone spaces a zone's next taint from one that may have landed.
 func (zs *Zones) TaintDone(result action.Result) {
 	z, now := zs.byKey[result.Node.Zone], zs.sight.Now()
-	if z == nil {
+	if z == nil || z.queues[result.Queue] == nil {
 		return
 	}
-	if z.landing.Equal(result.At) {
-		z.landing = time.Time{}
+	q := z.queues[result.Queue]
+	if q.landing.Equal(result.At) {
+		q.landing = time.Time{}
 	}
 	if now.Sub(result.At) >= zs.sight.Interval() {
-		z.lines[Taints].land(result.At)
+		q.lines[Taints].land(result.At)
 	}
 	switch result.Outcome {
 	case action.OK, action.Lost:
-		z.lines[Taints].land(now)
+		q.lines[Taints].land(now)
 	case action.Failed:
-		z.unsure = now.Add(min(Spacing(zs.Rate), time.Second))
+		q.unsure = now.Add(min(Spacing(zs.Rate), time.Second))
 	}
-	zs.onTurn(z.lines[Taints].head)
+	for _, name := range slices.Sorted(maps.Keys(z.queues)) {
+		zs.onTurn(z.queues[name].lines[Taints].head)
+	}
 }
 
 // RemovalDone spaces a zone's next turn from when a removal landed. p is nil if the pod is gone.

@@ -30,6 +30,7 @@ type Zones struct {
 	byKey map[string]*Zone
 	// counted leaves out the nodes that are excluded from disruption checks.
 	counted, everyone Count
+	paused            int
 }
 
 // Zone is the nodes with one zone key.
@@ -39,8 +40,20 @@ type Zone struct {
 	members, degradedTaints int
 	census                  Count
 	state                   records.ZoneState
-	emptied                 time.Time
+	// vacated says that one of its queues lost its last node, at emptied.
+	vacated bool
+	emptied time.Time
 
+	drains *Pacer
+	// queues has the zone's own under "", and one for each policy with a rate.
+	queues map[string]*queue
+}
+
+// queue is where some of a zone's nodes wait to lose their pods.
+type queue struct {
+	name  string
+	seats int
+	// lines has the zone's one Pacer of Drains.
 	lines [LineCount]*Pacer
 	// landing is when the NoExecute taint that is on its way was sent, and unsure
 	// until when one that failed might still show up.
@@ -53,8 +66,10 @@ type Zone struct {
 // Seat is a node's place in its zone.
 type Seat struct {
 	*Zone
+	*queue
 	// node is the version that the counts include.
-	node *cluster.Node
+	node             *cluster.Node
+	excluded, paused bool
 	// turn is when its latest turn in the Backlog began.
 	turn time.Time
 }
@@ -67,21 +82,31 @@ func New(flags records.Settings, s *sight.Sight, tracker *liveness.Tracker, emit
 
 // Place counts a node as it now is, or takes it out if it is gone.
 func (zs *Zones) Place(seat *Seat, n *inventory.Node) {
-	old := seat.node
+	old, queueName := seat.node, ""
+	if n.Settings.Rate != nil {
+		queueName = n.Settings.Policy
+	}
 	if old != nil {
-		if n.Object == nil || n.Object.Zone != old.Zone {
+		if n.Object == nil || n.Object.Zone != old.Zone || queueName != seat.name {
 			zs.Queue(seat, [LineCount]bool{})
 		}
 		zs.count(seat, -1)
-		seat.emptied = zs.sight.Now()
+		if seat.seats == 0 {
+			seat.vacated, seat.emptied = true, zs.sight.Now()
+		}
 	}
 	if seat.node = n.Object; n.Object == nil {
 		return
 	}
 	if seat.Zone = zs.byKey[n.Object.Zone]; seat.Zone == nil {
-		seat.Zone = &Zone{key: n.Object.Zone, state: records.ZoneNormal, lines: [LineCount]*Pacer{newPacer(), newPacer(), newPacer()}}
+		seat.Zone = &Zone{key: n.Object.Zone, state: records.ZoneNormal, drains: newPacer(), queues: map[string]*queue{}}
 		zs.byKey[seat.key] = seat.Zone
 	}
+	if seat.queue = seat.queues[queueName]; seat.queue == nil {
+		seat.queue = &queue{name: queueName, lines: [LineCount]*Pacer{Taints: newPacer(), Backlog: newPacer(), Drains: seat.drains}}
+		seat.queues[queueName] = seat.queue
+	}
+	seat.excluded, seat.paused = n.Excluded(), n.Pause != nil
 	zs.count(seat, 1)
 	// Whoever added a taint, ours are spaced from it. That carries the rate across a failover.
 	for _, clock := range n.Clocks {
@@ -96,11 +121,15 @@ func (zs *Zones) Place(seat *Seat, n *inventory.Node) {
 }
 
 func (zs *Zones) count(seat *Seat, delta int) {
+	seat.seats += delta
 	if seat.members += delta; slices.ContainsFunc(seat.node.Taints, taints.IsDegraded) {
 		seat.degradedTaints += delta
 	}
 	censuses := []*Count{&zs.everyone, &zs.counted, &seat.census}
-	if seat.node.Excluded {
+	if seat.paused {
+		zs.paused += delta
+		return
+	} else if seat.excluded {
 		censuses = censuses[:1]
 	}
 	for _, census := range censuses {
@@ -113,8 +142,13 @@ func (zs *Zones) count(seat *Seat, delta int) {
 // Counted returns the number of nodes that are not excluded from disruption checks.
 func (zs *Zones) Counted() int { return zs.counted.Nodes }
 
-// Counts reports whether a node is part of the Cluster census: where all are excluded, all are.
-func (zs *Zones) Counts(n *cluster.Node) bool { return !n.Excluded || zs.counted.Nodes == 0 }
+// Paused returns the number of nodes under a scoped pause, which no census has.
+func (zs *Zones) Paused() int { return zs.paused }
+
+// Counts reports whether a node is part of the Cluster census: where all are excluded, all but the paused are.
+func (zs *Zones) Counts(n *inventory.Node) bool {
+	return !n.Excluded() || zs.counted.Nodes == 0 && n.Pause == nil
+}
 
 // Cluster returns the census that says whether every zone is in FullDisruption.
 func (zs *Zones) Cluster() Count {
@@ -127,14 +161,17 @@ func (zs *Zones) Cluster() Count {
 // Size returns a zone's number of nodes, and of those with the degraded taint.
 func (z *Zone) Size() (nodes, degradedTaints int) { return z.members, z.degradedTaints }
 
-// Judge tells of changed states, and drops empty zones once their last taint no longer bears on the next.
+// Judge tells of changed states, and drops empty queues and zones once their last taint no longer bears on the next.
 func (zs *Zones) Judge() {
 	var changed []string
 	for key, z := range zs.byKey {
 		if state := zs.State(z.census); state != z.state {
 			z.state, changed = state, append(changed, key)
-		} else if z.members == 0 && z.landing.IsZero() && zs.sight.Now().Sub(z.emptied) > max(Spacing(zs.Rate), Spacing(zs.SecondaryRate)) {
-			delete(zs.byKey, key)
+		} else if z.vacated && zs.sight.Now().Sub(z.emptied) > max(Spacing(zs.Rate), Spacing(zs.SecondaryRate)) {
+			maps.DeleteFunc(z.queues, func(_ string, q *queue) bool { return q.seats == 0 && q.landing.IsZero() })
+			if z.vacated = z.members == 0; len(z.queues) == 0 {
+				delete(zs.byKey, key)
+			}
 		}
 	}
 	slices.Sort(changed)

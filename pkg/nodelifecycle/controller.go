@@ -44,6 +44,7 @@ type Config struct {
 // Controller is one replica.
 type Controller struct {
 	loop    *loop
+	api     *cluster.Client
 	elector *leaderelection.Elector
 	access  *accessMonitor
 	// writing is true from the start of a term until the last write has ended.
@@ -103,11 +104,11 @@ func (c *Controller) connect(config Config) error {
 
 	client = rest.CopyConfig(client)
 	client.Wrap(func(next http.RoundTripper) http.RoundTripper { return writer.Gate(next, c.mayWrite) })
-	api, err := cluster.NewClient(client, c.loop.budget.Wait)
+	api, err := cluster.NewClient(client, c.loop.budget)
 	if err != nil {
 		return err
 	}
-	heartbeats, err := cluster.NewClient(cluster.Batched(client), c.loop.budget.Wait)
+	heartbeats, err := cluster.NewClient(cluster.Batched(client), c.loop.budget)
 	if err != nil {
 		return err
 	}
@@ -115,6 +116,7 @@ func (c *Controller) connect(config Config) error {
 		cluster.Nodes:  cluster.NewFeed(api, cluster.Nodes, c.loop.deliver),
 		cluster.Leases: cluster.NewFeed(heartbeats, cluster.Leases, c.loop.deliver),
 	}
+	c.api = api
 	c.loop.pods = cluster.NewPodWatches(api, c.loop.deliver)
 	c.loop.writer = writer.New(api, records.Home{Namespace: election.ResourceNamespace, Name: election.ResourceName})
 	return nil
@@ -162,6 +164,10 @@ func (c *Controller) Run(ctx context.Context) error {
 	defer stop()
 	group, background := errgroup.WithContext(background)
 	group.Go(func() error { c.loop.run(background); return nil })
+	group.Go(func() error {
+		c.api.FollowPolicies(background, func(look cluster.Policies) { c.loop.inbox.putUrgent(input{at: time.Now(), policies: &look}) })
+		return nil
+	})
 	for _, feed := range c.loop.feeds {
 		group.Go(func() error { return feed.Run(background) })
 	}

@@ -12,6 +12,7 @@ import (
 type input struct {
 	at        time.Time
 	update    *cluster.Update
+	policies  *cluster.Policies
 	result    *action.Result
 	writeSeen bool
 	lead      bool

@@ -125,6 +125,8 @@ func (l *loop) apply(in input) {
 		l.published = time.Time{}
 	case in.writeSeen:
 		l.engine.WriteSeen(in.at)
+	case in.policies != nil:
+		l.engine.Policies(in.at, *in.policies)
 	case in.result != nil:
 		if in.result.Update != nil {
 			l.observe(in.at, *in.result.Update)
@@ -204,7 +206,9 @@ func (l *loop) send(ctx context.Context, request action.Request) {
 	if request.Kind == action.WriteStatus {
 		l.status = request.Status
 	}
-	l.budget.Reserve()
+	if !request.Kind.Traits().ToKubelet {
+		l.budget.Reserve()
+	}
 	if l.shadow != nil && request.Kind.IsChange() {
 		result := l.shadow.Pretend(request)
 		l.engine.Observe(request.At, *result.Update)

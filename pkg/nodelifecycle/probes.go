@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer"
 )
 
@@ -97,7 +99,7 @@ func (t monitored) RoundTrip(req *http.Request) (*http.Response, error) {
 	// Bad credentials concern every kind of request, and any success disproves them.
 	unauthorized := response.StatusCode == http.StatusUnauthorized
 	t.monitor.note("every request", unauthorized, time.Now())
-	if info, err := requestKinds.NewRequestInfo(req); err == nil && !unauthorized {
+	if info, err := requestKinds.NewRequestInfo(req); err == nil && !unauthorized && !optional(info) {
 		kind := strings.TrimSuffix(info.Verb+" "+info.Resource+"/"+info.Subresource, "/")
 		if info.Resource == "leases" {
 			kind += " in " + info.Namespace
@@ -105,6 +107,11 @@ func (t monitored) RoundTrip(req *http.Request) (*http.Response, error) {
 		t.monitor.note(kind, deniesAccess(response), time.Now())
 	}
 	return response, nil
+}
+
+// optional reports whether a request needs a right that the drop-in can do without.
+func optional(info *request.RequestInfo) bool {
+	return info.APIGroup == api.Resource.Group || info.Resource == "services" || strings.HasSuffix(info.Name, records.Home{}.ScopedPausesName())
 }
 
 // deniesAccess tells a lack of rights from a webhook or policy that refuses one

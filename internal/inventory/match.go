@@ -1,0 +1,70 @@
+package inventory
+
+import (
+	"iter"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+// Excluded reports whether a node is left out of the disruption checks. A paused one is expected to be down.
+func (n *Node) Excluded() bool { return n.Object.Excluded || n.Settings.Excluded || n.Pause != nil }
+
+// Nodes yields those that have an Object, in any order.
+func (inv *Inventory) Nodes() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for _, n := range inv.nodes {
+			if n.Object != nil && !yield(n) {
+				return
+			}
+		}
+	}
+}
+
+// SetPolicies reports whether they differ from the last. The first ones read change nothing: they were there all along.
+func (inv *Inventory) SetPolicies(items []api.NodeLifecyclePolicy, first bool, now time.Time) bool {
+	var policies []records.Policy
+	for _, item := range items {
+		policies = append(policies, records.Policy{Name: item.Name, Spec: item.Spec})
+	}
+	if reflect.DeepEqual(policies, inv.policies) {
+		return false
+	}
+	inv.policies = policies
+	inv.book.SetPolicies(policies)
+	inv.matchAll(now, first)
+	return true
+}
+
+// SetPauses replaces the scoped pauses that are in force.
+func (inv *Inventory) SetPauses(pauses []records.ScopedPause, now time.Time) {
+	inv.book.SetPauses(pauses)
+	inv.matchAll(now, false)
+}
+
+func (inv *Inventory) matchAll(now time.Time, first bool) {
+	for _, n := range slices.SortedFunc(inv.Nodes(), func(a, b *Node) int { return strings.Compare(a.Name, b.Name) }) {
+		if inv.match(n, now, first) {
+			inv.observer.NodeChanged(n, n.Object)
+		}
+	}
+}
+
+// match looks up what applies to a node, and reports whether that has changed.
+func (inv *Inventory) match(n *Node, now time.Time, first bool) bool {
+	was := n.Match
+	n.Match = inv.book.For(n.Object)
+	if !first && was.Settings != n.Settings {
+		n.Resettled = now
+	}
+	if was.Pause != nil && n.Pause == nil {
+		n.Unpaused = now
+	}
+	return was.Settings != n.Settings || !ptr.Equal(was.Pause, n.Pause)
+}
