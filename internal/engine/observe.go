@@ -37,7 +37,7 @@ func (e observer) Rewound() { e.sight.Rewound() }
 
 func (e observer) NodeChanged(item *inventory.Node, old *cluster.Node) {
 	n, object := e.nodes[item.Name], item.Object
-	if old == nil || object == nil || old.Ready != object.Ready || old.Labels != object.Labels || old == object {
+	if old == nil || object == nil || old.Ready != object.Ready || old.Excluded != object.Excluded || old.Zone != object.Zone {
 		e.publisher.changed = true
 	}
 	switch {
