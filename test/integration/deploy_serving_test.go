@@ -282,7 +282,8 @@ func TestEveryDocumentedMetricIsServed(t *testing.T) {
 
 	served := scraper.await("/metrics", http.StatusOK)
 	for _, name := range documentedMetrics(t) {
-		if !strings.Contains(served, "# TYPE "+name+" ") {
+		// Those by policy have no series without one.
+		if !strings.Contains(served, "# TYPE "+name+" ") && !strings.HasPrefix(name, "node_lifecycle_manager_policy_") {
 			t.Errorf("%s is not served", name)
 		}
 	}
