@@ -2,90 +2,99 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/check"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/pausing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
 )
+
+// addScopeFlags returns what reads the scopes that a command line names: none for the whole cluster.
+func addScopeFlags(command *cobra.Command) func(nodes []string) ([]records.ScopedPause, error) {
+	selectors := command.Flags().StringArrayP("selector", "l", nil, "A label selector, such as rack=7, in place of the whole cluster.")
+	return func(nodes []string) (scopes []records.ScopedPause, err error) {
+		for _, text := range *selectors {
+			selector, err := labels.Parse(text)
+			if err != nil || selector.Empty() || len(text) > records.LongestReason {
+				return nil, fmt.Errorf("invalid --selector %.80q: want a label selector such as rack=7, of at most %d bytes", text, records.LongestReason)
+			}
+			scopes = append(scopes, records.ScopedPause{Selector: records.SpellSelector(selector)})
+		}
+		for _, node := range nodes {
+			if node = strings.TrimPrefix(node, "node/"); len(validation.IsDNS1123Subdomain(node)) > 0 {
+				return nil, fmt.Errorf("invalid node name %.80q: to pause by label, use --selector", node)
+			}
+			scopes = append(scopes, records.ScopedPause{Node: node})
+		}
+		if len(scopes) > records.MostScopedPauses {
+			return nil, fmt.Errorf("%d nodes and selectors are given, and the limit is %d: label the nodes, and use --selector", len(scopes), records.MostScopedPauses)
+		}
+		slices.SortFunc(scopes, func(a, b records.ScopedPause) int { return strings.Compare(a.Scope(), b.Scope()) })
+		return slices.Compact(scopes), nil
+	}
+}
 
 func newPauseCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "pause --for DURATION --reason TEXT",
-		Short: "Stop NoExecute tainting and all pod deletions for a while",
-		Args:  cobra.NoArgs,
+		Use:   "pause [NODE...] [-l SELECTOR] --for DURATION --reason TEXT",
+		Short: "Stop NoExecute tainting and pod deletions for a while, everywhere or on some nodes",
 	}
-	flags := addOperatorFlags(command.Flags())
-	length := command.Flags().Duration("for", 0, "How long the pause lasts, 24h at most. It replaces any pause that is running.")
+	flags, scopesOf := addOperatorFlags(command.Flags()), addScopeFlags(command)
+	length := command.Flags().Duration("for", 0, "How long the pause lasts, 24h at most. It replaces a running pause of the same scope.")
 	reason := command.Flags().String("reason", "", "Why, for whoever finds it in status, events and logs.")
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	command.RunE = func(command *cobra.Command, nodes []string) error {
 		if *length <= 0 || *length > records.LongestPause {
 			return fmt.Errorf("invalid --for %q: want a duration above 0 and up to 24h, such as 30m", *length)
 		}
 		if *reason = strings.TrimSpace(*reason); *reason == "" || len(*reason) > records.LongestReason {
 			return fmt.Errorf("invalid --reason: want some text, of at most %d bytes", records.LongestReason)
 		}
-		reader, err := flags.connect()
+		scopes, err := scopesOf(nodes)
 		if err != nil {
 			return err
 		}
-		return pause(command, reader, *length, *reason)
+		pauser, err := newPauser(command, flags)
+		if err != nil {
+			return err
+		}
+		if len(scopes) > 0 {
+			return pauser.PauseSome(command.Context(), scopes, *length, *reason)
+		}
+		return pauser.PauseAll(command.Context(), *length, *reason)
 	}
 	return command
-}
-
-func pause(command *cobra.Command, reader *status.Reader, length time.Duration, reason string) error {
-	ctx := command.Context()
-	// Any answer sets the clock, so that the end is right on the cluster's.
-	warnings := check.BeyondPause(ctx, reader.Client)
-	wanted := records.Pause{Until: reader.Clock.Now().Add(length + time.Second - 1).Truncate(time.Second), Reason: reason}
-	if _, err := reader.Client.CoreV1().ConfigMaps(reader.Home.Namespace).
-		Apply(ctx, wanted.Record(reader.Home), metav1.ApplyOptions{FieldManager: records.FieldManager, Force: true}); err != nil {
-		return fmt.Errorf("writing the pause record: %w", err)
-	}
-	if _, err := fmt.Fprintf(command.OutOrStdout(), "Paused until %s: no NoExecute taints and no deletions.\n", wanted.Until.UTC().Format(time.RFC3339)); err != nil {
-		return err
-	}
-	for _, warning := range warnings {
-		command.PrintErrln("Warning:", plain.Text(warning))
-	}
-	confirm(command, reader, wanted)
-	return nil
 }
 
 func newResumeCommand() *cobra.Command {
-	command := &cobra.Command{Use: "resume", Short: "End a pause", Args: cobra.NoArgs}
-	flags := addOperatorFlags(command.Flags())
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		reader, err := flags.connect()
+	command := &cobra.Command{Use: "resume [NODE...] [-l SELECTOR]", Short: "End the pause of the whole cluster, or that of some nodes"}
+	flags, scopesOf := addOperatorFlags(command.Flags()), addScopeFlags(command)
+	command.RunE = func(command *cobra.Command, nodes []string) error {
+		scopes, err := scopesOf(nodes)
 		if err != nil {
 			return err
 		}
-		outcome := "Resumed. Overdue evictions wait two renewal intervals, then go node by node."
-		switch err := reader.Client.CoreV1().ConfigMaps(reader.Home.Namespace).Delete(command.Context(), reader.Home.PauseName(), metav1.DeleteOptions{}); {
-		case apierrors.IsNotFound(err):
-			outcome = "There is no pause."
-		case err != nil:
-			return fmt.Errorf("removing the pause record: %w", err)
-		}
-		if _, err := fmt.Fprintln(command.OutOrStdout(), outcome); err != nil {
+		pauser, err := newPauser(command, flags)
+		if err != nil {
 			return err
 		}
-		confirm(command, reader, records.Pause{})
-		return nil
+		if len(scopes) > 0 {
+			return pauser.ResumeSome(command.Context(), scopes)
+		}
+		return pauser.ResumeAll(command.Context())
 	}
 	return command
 }
 
-// confirm only warns: the record is in place whatever the leader says.
-func confirm(command *cobra.Command, reader *status.Reader, wanted records.Pause) {
-	if err := reader.AwaitPause(command.Context(), wanted); err != nil {
-		command.PrintErrln("Warning: not confirmed:", plain.Text(err.Error()))
-	}
+func newPauser(command *cobra.Command, flags *operatorFlags) (*pausing.Pauser, error) {
+	reader, err := flags.connect()
+	return &pausing.Pauser{
+		Reader: reader,
+		Say:    func(line string) { _, _ = fmt.Fprintln(command.OutOrStdout(), plain.Text(line)) },
+		Warn:   func(line string) { command.PrintErrln("Warning:", plain.Text(line)) },
+	}, err
 }

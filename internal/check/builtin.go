@@ -47,8 +47,9 @@ func (ms controllerManagers) judgeOthers() Finding {
 	return pass("--controllers of every %s is sound", kcmName)
 }
 
-func (ms controllerManagers) judgeEviction(opts *options.Options) Finding {
-	settings := strings.Join(settingsThatDelay(opts), ", ")
+// judgeEviction also takes the names of policies and pauses that need it off.
+func (ms controllerManagers) judgeEviction(opts *options.Options, othersThatDelay ...string) Finding {
+	settings := strings.Join(append(settingsThatDelay(opts), othersThatDelay...), ", ")
 	evicting := ms.where(controllerManager.evicts)
 	switch unsound := ms.where(controllerManager.cannotCancel); {
 	case len(unsound) > 0:

@@ -6,12 +6,14 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/time/rate"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -40,6 +42,7 @@ func Run(ctx context.Context, config *rest.Config, opts *options.Options, alsoNe
 type checker struct {
 	config *rest.Config
 	client kubernetes.Interface
+	raw    *cluster.Client
 	opts   *options.Options
 	needed []authorizationv1.ResourceAttributes
 
@@ -51,14 +54,19 @@ func newChecker(config *rest.Config, opts *options.Options, alsoNeeded []authori
 	config = rest.CopyConfig(config)
 	config.Timeout = requestTimeout
 	client, err := kubernetes.NewForConfig(config)
-	return &checker{config: config, client: client, opts: opts, needed: append(permissionsFor(opts), alsoNeeded...)}, err
+	if err != nil {
+		return nil, err
+	}
+	raw, err := cluster.NewClient(config, rate.NewLimiter(rate.Inf, 0))
+	return &checker{config: config, client: client, raw: raw, opts: opts, needed: append(permissionsFor(opts), alsoNeeded...)}, err
 }
 
 func (c *checker) run(ctx context.Context) (findings Findings, answered bool) {
 	server, err := serverVersion(ctx, c.client)
 	var kcms controllerManagers
+	var x extras
 	if err == nil {
-		kcms = findControllerManagers(ctx, c.client, server)
+		kcms, x = findControllerManagers(ctx, c.client, server), c.readExtras(ctx)
 	}
 	ask := func(name string, check func() Finding) {
 		if err != nil {
@@ -71,8 +79,13 @@ func (c *checker) run(ctx context.Context) (findings Findings, answered bool) {
 	ask(permissionsCheck, func() Finding { return c.permissions.get(ctx, c.checkPermissions) })
 	ask("built-in-controller", func() Finding { return kcms.judgeBuiltIn(c.opts) })
 	ask("other-controllers", kcms.judgeOthers)
-	ask("taint-eviction", func() Finding { return kcms.judgeEviction(c.opts) })
-	ask(heartbeatsCheck, func() Finding { return c.heartbeats.get(ctx, c.checkHeartbeats) })
+	ask("taint-eviction", func() Finding { return kcms.judgeEviction(c.opts, x.thatDelay()...) })
+	ask(heartbeatsCheck, func() Finding {
+		return c.heartbeats.get(ctx, func(ctx context.Context) Finding { return c.checkHeartbeats(ctx, x) })
+	})
+	if x.served {
+		findings.add(policiesCheck, c.checkPolicies(ctx, x))
+	}
 	findings.add(certificateCheck, checkCertificate(c.config, time.Now()))
 	findings.advise("tuned-flags", kcms.judgeTuning(c.opts))
 	findings.advise("grace-period", judgeGrace(c.opts.NodeMonitorGracePeriod))

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -54,22 +55,35 @@ func (c *checker) eachLease(ctx context.Context, visit func(*coordinationv1.Leas
 
 // checkHeartbeats fails if a single lost renewal would get a live node marked.
 // It goes by what Leases declare: their timestamps are on the nodes' clocks.
-func (c *checker) checkHeartbeats(ctx context.Context) Finding {
+func (c *checker) checkHeartbeats(ctx context.Context, x extras) Finding {
 	grace := c.opts.NodeMonitorGracePeriod
 	var (
-		slowest time.Duration
-		tooSlow []string
+		slowest                   time.Duration
+		tooSlow, tooSlowForPolicy []string
 	)
-	_, err := c.eachLease(ctx, func(lease *coordinationv1.Lease) {
-		interval := declaredInterval(lease)
-		slowest = max(slowest, interval)
-		if 2*renewalJitter*interval.Seconds() >= grace.Seconds() {
-			tooSlow = append(tooSlow, lease.Name)
+	own, err := c.policyGraces(ctx, x)
+	if err != nil {
+		return unknown("cannot list the nodes: %v", err).remedy(applyRBAC)
+	}
+	_, err = c.eachLease(ctx, func(lease *coordinationv1.Lease) {
+		interval, settings := declaredInterval(lease), own[lease.Name]
+		outlasts := func(grace time.Duration) bool { return 2*renewalJitter*interval.Seconds() >= grace.Seconds() }
+		if settings == nil {
+			if slowest = max(slowest, interval); outlasts(grace) {
+				tooSlow = append(tooSlow, lease.Name)
+			}
+		} else if outlasts(settings.GracePeriod) {
+			tooSlowForPolicy = append(tooSlowForPolicy, fmt.Sprintf("%s (every %v; policy %s allows %v)", lease.Name, interval, settings.Policy, settings.GracePeriod))
 		}
 	})
 	switch {
 	case err != nil:
 		return unknown("cannot list the nodes' Leases: %v", err).remedy(applyRBAC)
+	case len(tooSlowForPolicy) > 0:
+		return fail("one lost renewal would outlast the grace period on %s", some(tooSlowForPolicy)).
+			remedy("Raise the policy's gracePeriod, or lower nodeLeaseDurationSeconds on those kubelets. %s", staleDurationCure)
+	case slowest == 0 && len(own) > 0:
+		return pass("every kubelet renews often enough for its policy")
 	case slowest == 0:
 		return unknown("no node has a Lease with a duration").remedy("Check again once a node has joined.")
 	case len(tooSlow) > 0:

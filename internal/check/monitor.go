@@ -20,7 +20,7 @@ const (
 )
 
 // Monitor logs the findings of Run once the API server answers, and each one
-// again when it changes, until ctx ends. A round costs two small reads, so it
+// again when it changes, until ctx ends. A round costs a few small reads, so it
 // leaves out the watch for stale Lease durations.
 func Monitor(ctx context.Context, config *rest.Config, opts *options.Options, alsoNeeded ...authorizationv1.ResourceAttributes) {
 	logger := klog.FromContext(ctx)

@@ -29,7 +29,7 @@ type Policies struct {
 func (c *Client) FollowPolicies(ctx context.Context, deliver func(Policies)) {
 	var last *Policies
 	for mayBeServed, had := true, false; ctx.Err() == nil; {
-		look, served := c.lookAtPolicies(ctx, mayBeServed)
+		look, served := c.LookAtPolicies(ctx, mayBeServed)
 		// An API server that has just started may deny the CRD for a moment, so look twice.
 		doubtful := had && !served && mayBeServed
 		if !doubtful && (last == nil || !last.same(look)) {
@@ -51,9 +51,9 @@ func (p Policies) same(other Policies) bool {
 	})
 }
 
-// lookAtPolicies lets discovery, which needs no right, say whether there is a CRD.
+// LookAtPolicies lets discovery, which needs no right, say whether there is a CRD.
 // It spares that request while lists work, and the list while there is no CRD.
-func (c *Client) lookAtPolicies(ctx context.Context, mayBeServed bool) (look Policies, served bool) {
+func (c *Client) LookAtPolicies(ctx context.Context, mayBeServed bool) (look Policies, served bool) {
 	var list api.NodeLifecyclePolicyList
 	if mayBeServed {
 		if look.Err = c.getPolicyPath(ctx, api.Resource.Resource, &list); look.Err == nil {
@@ -67,7 +67,7 @@ func (c *Client) lookAtPolicies(ctx context.Context, mayBeServed bool) (look Pol
 	case err != nil:
 		return Policies{Err: err}, true
 	case !mayBeServed:
-		return c.lookAtPolicies(ctx, true)
+		return c.LookAtPolicies(ctx, true)
 	}
 	return look, true
 }

@@ -50,7 +50,7 @@ func (h *ScopedPauses) Judge() bool {
 		}
 	}
 	for _, p := range was {
-		if !slices.ContainsFunc(h.inForce, func(other records.ScopedPause) bool { return other.Scope() == p.Scope() }) {
+		if !slices.ContainsFunc(h.inForce, p.SameScope) {
 			h.Emit(journal.Transition{Kind: journal.ScopeResumed, Pause: &p})
 		}
 	}

@@ -29,10 +29,7 @@ func (inv *Inventory) Nodes() iter.Seq[*Node] {
 
 // SetPolicies reports whether they differ from the last. The first ones read change nothing: they were there all along.
 func (inv *Inventory) SetPolicies(items []api.NodeLifecyclePolicy, first bool, now time.Time) bool {
-	var policies []records.Policy
-	for _, item := range items {
-		policies = append(policies, records.Policy{Name: item.Name, Spec: item.Spec})
-	}
+	policies := records.PoliciesOf(items)
 	if reflect.DeepEqual(policies, inv.policies) {
 		return false
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -39,6 +40,8 @@ const (
 	Taint
 	Evict
 )
+
+func (a DegradedAction) String() string { return [...]string{"None", "Report", "Taint", "Evict"}[a] }
 
 // degradedActions has the spellings of the flag and of a policy, in lower case.
 var degradedActions = map[string]DegradedAction{"off": Off, "none": Off, "report": Report, "taint": Taint, "evict": Evict}
@@ -108,7 +111,7 @@ func compile(flags records.Settings, name string, spec api.Spec) (*Node, labels.
 		n.Degraded = degradedActions[strings.ToLower(string(spec.DegradedAction))]
 	}
 	for _, rule := range spec.Conditions {
-		compiled := Rule{Condition: cluster.Condition{Type: rule.Type, Status: rule.Status}, Drain: rule.Action == api.Drain && flags.TaintEviction}
+		compiled := Rule{Condition: cluster.Condition{Type: v1.NodeConditionType(rule.Type), Status: rule.Status}, Drain: rule.Action == api.Drain && flags.TaintEviction}
 		set("for", &compiled.For, rule.For, 0)
 		n.Rules = append(n.Rules, compiled)
 	}

@@ -20,6 +20,8 @@ const (
 	LongestPause = 24 * time.Hour
 	// LongestReason bounds a text that is repeated for every held node.
 	LongestReason = 500
+	// LongestName bounds the name of a user.
+	LongestName = 200
 
 	formatVersion = "1"
 	pausedPrefix  = "paused: "
@@ -38,8 +40,10 @@ func (h Home) StatusName() string { return h.Name + "-status" }
 
 // Pause stops NoExecute tainting and deletions. The zero value is no pause.
 type Pause struct {
-	Until  time.Time
-	Reason string
+	Until  time.Time `json:"until"`
+	Reason string    `json:"reason"`
+	// By is who made it, if the API server would say.
+	By string `json:"by,omitempty"`
 }
 
 // Active reports whether the pause holds now.
@@ -47,21 +51,21 @@ func (p Pause) Active(now time.Time) bool { return now.Before(p.Until) }
 
 // Hold describes p.
 func (p Pause) Hold() *Hold {
-	return &Hold{Cause: Paused, Detail: pausedPrefix + p.Reason, Until: p.Until}
+	return &Hold{Cause: Paused, Detail: pausedPrefix + p.Reason, Until: p.Until, By: p.By}
 }
 
 // Pause returns the pause that a hold of cause Paused describes.
 func (h Hold) Pause() Pause {
-	return Pause{Until: h.Until, Reason: strings.TrimPrefix(h.Detail, pausedPrefix)}
+	return Pause{Until: h.Until, Reason: strings.TrimPrefix(h.Detail, pausedPrefix), By: h.By}
 }
 
 // Record returns the ConfigMap that holds p.
 func (p Pause) Record(home Home) *applyv1.ConfigMapApplyConfiguration {
-	return applyv1.ConfigMap(home.PauseName(), home.Namespace).WithData(map[string]string{
-		"version": formatVersion,
-		"until":   p.Until.UTC().Format(time.RFC3339),
-		"reason":  p.Reason,
-	})
+	data := map[string]string{"version": formatVersion, "until": p.Until.UTC().Format(time.RFC3339), "reason": p.Reason}
+	if p.By != "" {
+		data["by"] = p.By
+	}
+	return applyv1.ConfigMap(home.PauseName(), home.Namespace).WithData(data)
 }
 
 // ReadPause decodes a pause record, which somebody may have written by hand.
@@ -81,8 +85,12 @@ func ReadPause(record *v1.ConfigMap, now time.Time) (Pause, error) {
 	if until.After(lastWritten(record, now).Add(LongestPause + clockSlack)) {
 		return malformed("until", fmt.Sprintf("a time at most %v after the record was written", LongestPause))
 	}
-	reason := fmt.Sprintf("%.*s", LongestReason, strings.TrimSpace(record.Data["reason"]))
-	return Pause{Until: until.UTC(), Reason: cmp.Or(reason, "no reason given")}, nil
+	return Pause{Until: until, Reason: record.Data["reason"], By: record.Data["by"]}.tidy(), nil
+}
+
+func (p Pause) tidy() Pause {
+	reason := fmt.Sprintf("%.*s", LongestReason, strings.TrimSpace(p.Reason))
+	return Pause{Until: p.Until.UTC(), Reason: cmp.Or(reason, "no reason given"), By: fmt.Sprintf("%.*s", LongestName, strings.TrimSpace(p.By))}
 }
 
 func lastWritten(record *v1.ConfigMap, now time.Time) time.Time {

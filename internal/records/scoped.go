@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,12 +25,9 @@ func (h Home) ScopedPausesName() string { return h.Name + "-scoped-pauses" }
 
 // ScopedPause is a pause of one node, or of the nodes that a label selector picks.
 type ScopedPause struct {
-	Selector string    `json:"selector,omitempty"`
-	Node     string    `json:"node,omitempty"`
-	Until    time.Time `json:"until"`
-	Reason   string    `json:"reason"`
-	// By is who made it, if the API server would say.
-	By string `json:"by,omitempty"`
+	Selector string `json:"selector,omitempty"`
+	Node     string `json:"node,omitempty"`
+	Pause
 }
 
 // Scope says what it covers. No two pauses have the same.
@@ -40,30 +38,67 @@ func (p ScopedPause) Scope() string {
 	return "selector " + p.Selector
 }
 
-// Hold describes p.
-func (p ScopedPause) Hold() *Hold {
-	return &Hold{Cause: Paused, Detail: fmt.Sprintf("paused (%s): %s", p.Scope(), p.Reason), Until: p.Until}
+// SameScope reports whether one pause would replace the other.
+func (p ScopedPause) SameScope(other ScopedPause) bool {
+	return p.Node == other.Node && p.Selector == other.Selector
 }
 
-// ScopedPausesData returns the data of the ConfigMap that holds some pauses: a line of JSON for each.
-func ScopedPausesData(pauses []ScopedPause) (map[string]string, error) {
-	data := map[string]string{"version": formatVersion}
+// Hold describes p.
+func (p ScopedPause) Hold() *Hold {
+	return &Hold{Cause: Paused, Detail: fmt.Sprintf("paused (%s): %s", p.Scope(), p.Reason), Until: p.Until, By: p.By}
+}
+
+// PutScopedPauses adds pauses to their record, each as a line of JSON.
+func PutScopedPauses(record *v1.ConfigMap, pauses []ScopedPause) error {
+	if record.Data == nil {
+		record.Data = map[string]string{}
+	}
+	record.Data["version"] = formatVersion
 	for _, p := range pauses {
 		line, err := json.Marshal(p)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		data[fmt.Sprintf("%s%.8x", scopedKeyPrefix, sha256.Sum256([]byte(p.Scope())))] = string(line)
+		record.Data[fmt.Sprintf("%s%.8x", scopedKeyPrefix, sha256.Sum256([]byte(p.Scope())))] = string(line)
 	}
-	return data, nil
+	if count := len(record.Data) - 1; count > MostScopedPauses {
+		return fmt.Errorf("that would make %d, and the limit is %d: label the nodes, and use one selector", count, MostScopedPauses)
+	}
+	return nil
+}
+
+// TakeScopedPauses removes the pauses of some scopes from their record and returns them. Ended ones
+// go too. Malformed entries stay, for their author to mend.
+func TakeScopedPauses(record *v1.ConfigMap, scopes []ScopedPause, now time.Time) (taken []ScopedPause, err error) {
+	if err := checkScopedVersion(record); err != nil {
+		return nil, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(record.Data)) {
+		switch p, err := readScopedPause(record.Data[key], lastWritten(record, now)); {
+		case err != nil:
+		case !p.Active(now):
+			delete(record.Data, key)
+		case slices.ContainsFunc(scopes, p.SameScope):
+			delete(record.Data, key)
+			taken = append(taken, p)
+		}
+	}
+	return taken, nil
+}
+
+func checkScopedVersion(record *v1.ConfigMap) error {
+	if version := strings.TrimSpace(record.Data["version"]); version != formatVersion && version != "" {
+		return fmt.Errorf("ConfigMap %s/%s has format version %.20q and pauses nothing: this binary reads %s", record.Namespace, record.Name, version, formatVersion)
+	}
+	return nil
 }
 
 // ReadScopedPauses decodes their record, ended ones included. An entry that is malformed
 // pauses nothing, but the others stand: the error names the first such entry.
 func ReadScopedPauses(record *v1.ConfigMap, now time.Time) (pauses []ScopedPause, malformed error) {
 	name := record.Namespace + "/" + record.Name
-	if version := strings.TrimSpace(record.Data["version"]); version != formatVersion && version != "" {
-		return nil, fmt.Errorf("ConfigMap %s has format version %.20q and pauses nothing: this binary reads %s", name, version, formatVersion)
+	if err := checkScopedVersion(record); err != nil {
+		return nil, err
 	}
 	for key, line := range record.Data {
 		if key == "version" {
@@ -84,14 +119,23 @@ func readScopedPause(line string, written time.Time) (p ScopedPause, err error) 
 	if err := json.Unmarshal([]byte(line), &p); err != nil {
 		return p, err
 	}
-	p.Until, p.Reason = p.Until.UTC(), cmp.Or(fmt.Sprintf("%.*s", LongestReason, strings.TrimSpace(p.Reason)), "no reason given")
+	p.Pause = p.tidy()
 	switch selector, err := labels.Parse(p.Selector); {
 	case err != nil:
 		return p, err
 	case selector.Empty() == (p.Node == ""):
 		return p, errors.New("want either a selector or a node")
-	case p.Until.IsZero() || p.Until.After(written.Add(LongestPause+clockSlack)):
+	case p.Node == "":
+		// One spelling, so that resume finds it.
+		p.Selector = SpellSelector(selector)
+	}
+	if p.Until.IsZero() || p.Until.After(written.Add(LongestPause+clockSlack)) {
 		return p, fmt.Errorf("want an end at most %v after the record was written", LongestPause)
 	}
 	return p, nil
+}
+
+// SpellSelector returns the same text for selectors that differ only in spaces, order or ==.
+func SpellSelector(selector labels.Selector) string {
+	return strings.ReplaceAll(selector.String(), "==", "=")
 }

@@ -84,6 +84,14 @@ type Policy struct {
 	Nodes int `json:"nodes"`
 }
 
+// PoliciesOf keeps the names and specs.
+func PoliciesOf(items []api.NodeLifecyclePolicy) (policies []Policy) {
+	for _, item := range items {
+		policies = append(policies, Policy{Name: item.Name, Spec: item.Spec})
+	}
+	return policies
+}
+
 // Settings are the leader's flags that decide what happens to nodes and pods.
 type Settings struct {
 	MonitorPeriod          metav1.Duration `json:"nodeMonitorPeriod"`
@@ -127,6 +135,8 @@ type Hold struct {
 	Detail string    `json:"detail"`
 	Since  time.Time `json:"since,omitzero"`
 	Until  time.Time `json:"until,omitzero"`
+	// By is who made a pause, if that is known.
+	By string `json:"by,omitempty"`
 }
 
 // Node is a troubled node.

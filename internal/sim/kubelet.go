@@ -37,6 +37,8 @@ func (h Health) writeTo(n *cluster.Node, now time.Time) {
 // kubelet renews a Lease, and with each renewal mends the status of its node and pods.
 type kubelet struct {
 	alive bool
+	// isolated says that it answers on its port although it is not heard.
+	isolated bool
 	// run counts its starts and stops, so that the timer of an earlier run does nothing.
 	run   int
 	every time.Duration

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"net/netip"
 	"slices"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 
 // orphanLifetime is how long the pod garbage collector leaves the pods of a deleted node.
 const orphanLifetime = time.Minute
+
+// kubeletAddress is never dialled.
+var kubeletAddress = netip.MustParseAddrPort("127.0.0.1:10250")
 
 // Spec describes a machine.
 type Spec struct {
@@ -60,7 +64,7 @@ func (m *Machine) Register() {
 		return
 	}
 	w := m.world
-	node := &cluster.Node{Meta: w.newMeta("", m.Name), Zone: m.Zone, Excluded: m.Excluded, Created: w.stamp()}
+	node := &cluster.Node{Meta: w.newMeta("", m.Name), Zone: m.Zone, Excluded: m.Excluded, Created: w.stamp(), Kubelet: kubeletAddress}
 	if w.started > 0 {
 		// Admission adds this. The nodes that a run begins with are taken to have lost it long ago.
 		node.Taints = []v1.Taint{{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule}}

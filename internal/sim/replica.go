@@ -48,7 +48,7 @@ func (w *World) Start() {
 		budget: newRequestBudget(w.config.QPS, w.config.Burst), turned: w.elapsed, wakeAt: w.elapsed, podWatches: map[string]*podWatch{},
 	}
 	w.replicas = append(w.replicas, r)
-	r.engine.Policies(w.Now(), cluster.Policies{})
+	r.engine.Policies(w.Now(), w.lookAtPolicies())
 	for resource := range cluster.Informed {
 		r.relist(resource)
 	}
@@ -133,6 +133,13 @@ func (r *replica) lead() {
 
 func (r *replica) seeLeaderLease() { r.receive(func() { r.engine.WriteSeen(r.world.Now()) }) }
 
+func (r *replica) seePolicies(look cluster.Policies) {
+	r.receive(func() {
+		r.engine.Policies(r.world.Now(), look)
+		r.wakeAt = r.world.elapsed
+	})
+}
+
 func (r *replica) advance() { r.engine.Advance(r.world.Now()) }
 
 // turn is one round of the loop.
@@ -189,7 +196,9 @@ func (r *replica) send(request action.Request) {
 		delete(r.podWatches, request.Watch.Node)
 		r.done(action.Result{Request: request})
 	default:
-		r.budget.spend(w.elapsed)
+		if !request.Kind.Traits().ToKubelet {
+			r.budget.spend(w.elapsed)
+		}
 		w.carry(request, func(result action.Result) { r.receive(func() { r.done(result) }) })
 	}
 }

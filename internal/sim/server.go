@@ -29,6 +29,9 @@ func failure(request action.Request, outcome action.Outcome) action.Result {
 func (w *World) serve(request action.Request) action.Result {
 	result := action.Result{Request: request}
 	switch {
+	case request.Kind == action.Handshake:
+		m := w.byName[request.Node.Name]
+		result.KubeletAnswers = m.alive || m.isolated
 	case w.outages > 0:
 		result.Outcome = action.Lost
 	// A full etcd still takes deletions.
@@ -52,7 +55,9 @@ func (w *World) serve(request action.Request) action.Result {
 func (w *World) serveCluster(r *action.Result) {
 	switch r.Kind {
 	case action.ReadPause:
-		r.Pause = w.pause
+		r.Pause, r.Scoped.Pauses = w.pause, w.policies.pauses
+	case action.WritePolicyStatus:
+		r.Outcome = w.storePolicyStatus(r.Policy)
 	case action.ReadStatus:
 		if r.Recorded = w.recorded; w.recorded == nil {
 			r.Outcome = action.Missing

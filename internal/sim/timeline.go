@@ -28,12 +28,14 @@ const (
 	Watches Topic = "watches"
 	// Replicas are changes of leader, and exits.
 	Replicas Topic = "replicas"
+	// Policies are the statuses that the manager gives them.
+	Policies Topic = "policies"
 	// Samples are what NoteStatus found.
 	Samples Topic = "samples"
 )
 
 // Topics lists every Topic.
-var Topics = []Topic{Writes, Events, Kubelets, Pods, Edits, Failures, Watches, Replicas, Samples}
+var Topics = []Topic{Writes, Events, Kubelets, Pods, Edits, Failures, Watches, Replicas, Policies, Samples}
 
 // Entry is one thing that happened.
 type Entry struct {

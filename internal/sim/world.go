@@ -60,6 +60,7 @@ type World struct {
 	byName   map[string]*Machine
 	created  int
 	pause    records.Pause
+	policies policies
 	pausedAt time.Duration
 	recorded *records.Status
 	events   sets.Set[string]

@@ -56,14 +56,16 @@ func (r *Report) focus(node *cluster.Node, pods []v1.Pod) {
 	described.Ready = string(cmp.Or(node.Ready, "None"))
 	// The leader's clocks know when it first saw a taint, which the API does not.
 	described.Clocks = eviction.Clocks(described.Clocks, node, r.Now)
+	match := r.settingsOf(node)
+	if described.Policy = match.Settings.Policy; described.Held == nil && match.Pause != nil {
+		described.Held = match.Pause.Hold()
+	}
 	r.Nodes, r.OmittedNodes, r.Pods = []records.Node{described}, 0, []Pod{}
-
-	policy := eviction.Policy{DefaultTimeout: eviction.AdmissionTimeout}
-	if r.Settings != (records.Settings{}) {
-		policy.DefaultTimeout = r.Settings.PodEvictionTimeout.Duration
+	if len(r.Policies) > 0 {
+		r.NodeSettings = r.describeSettings(match.Settings)
 	}
 	for i := range pods {
-		r.Pods = append(r.Pods, prospects(policy, described.Clocks, node, cluster.TrimPod(&pods[i]), r.Now))
+		r.Pods = append(r.Pods, prospects(match.Settings.Eviction, described.Clocks, node, cluster.TrimPod(&pods[i]), r.Now))
 	}
 	slices.SortFunc(r.Pods, func(a, b Pod) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
@@ -91,6 +93,9 @@ func prospects(policy eviction.Policy, clocks []eviction.Clock, node *cluster.No
 	case node.Unhealthy():
 		p.Toleration = eviction.FirstToleration(pod.Tolerations, &lifecycle[0].Taint)
 		p.Why = "tolerates " + lifecycle[0].Taint.ToString() + " for ever"
+		if p.Toleration.TolerationSeconds != nil && policy.DefaultTimeout == eviction.Forever {
+			p.Why += " (" + policy.Origin + ")"
+		}
 	case len(clocks) > 0:
 		p.Why = "tolerates the node's NoExecute taints for ever"
 	default:

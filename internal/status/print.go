@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
@@ -24,7 +26,7 @@ func (t *table) add(cells ...string) { *t = append(*t, cells) }
 // Print writes the report as tables in the style of kubectl.
 func (r *Report) Print(w io.Writer) error {
 	var text strings.Builder
-	for _, t := range []table{r.summary(), r.zoneTable(), r.holdTable(), r.nodeTable(), r.podTable()} {
+	for _, t := range []table{r.summary(), r.zoneTable(), r.policyTable(), r.holdTable(), r.nodeTable(), r.settingTable(), r.podTable()} {
 		if len(t) > 0 && text.Len() > 0 {
 			text.WriteString("\n")
 		}
@@ -81,12 +83,41 @@ func (r *Report) zoneTable() (t table) {
 	return t
 }
 
+func (r *Report) policyTable() (t table) {
+	if len(r.Policies) > 0 {
+		t.add("POLICY", "PRIORITY", "NODES", "SELECTOR")
+	}
+	for _, p := range r.Policies {
+		selector := strings.Replace(metav1.FormatLabelSelector(&p.Spec.NodeSelector), "<none>", "<all>", 1)
+		t.add(p.Name, fmt.Sprint(p.Spec.Priority), strconv.Itoa(p.Nodes), selector)
+	}
+	return t
+}
+
 func (r *Report) holdTable() (t table) {
-	if len(r.Holds) > 0 {
+	holds := slices.Clone(r.Holds)
+	for _, pause := range r.ScopedPauses {
+		holds = append(holds, *pause.Hold())
+	}
+	if len(holds) > 0 {
 		t.add("HOLD", "ENDS", "DETAIL")
 	}
-	for _, hold := range r.Holds {
+	for _, hold := range holds {
+		if hold.By != "" {
+			hold.Detail += " (by " + hold.By + ")"
+		}
 		t.add(string(hold.Cause), r.when(hold.Until), hold.Detail)
+	}
+	return t
+}
+
+func (r *Report) settingTable() (t table) {
+	if len(r.NodeSettings) > 0 {
+		t.add("SETTING", "VALUE", "FROM")
+		t.add("policy", r.Nodes[0].Policy, "")
+	}
+	for _, s := range r.NodeSettings {
+		t.add(s.Name, s.Value, s.Origin)
 	}
 	return t
 }

@@ -6,9 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -22,8 +22,6 @@ const (
 	pollPeriod = 200 * time.Millisecond
 	// recordWait is how long a new leader gets to write its first record.
 	recordWait = 3 * time.Second
-	// confirmWait is longer than a leader ever goes without reading the pause.
-	confirmWait = 15 * time.Second
 )
 
 // Report is what the status command prints.
@@ -35,6 +33,8 @@ type Report struct {
 	records.Status
 	// Pods is there when the report is about one node.
 	Pods []Pod `json:"pods,omitzero"`
+	// NodeSettings is there too, in a cluster that has policies.
+	NodeSettings []Setting `json:"nodeSettings,omitempty"`
 
 	// recorded says that Status comes from the present leader.
 	recorded bool
@@ -57,7 +57,7 @@ func (r *Reader) Read(ctx context.Context) (*Report, error) {
 	if err != nil && !errors.Is(err, errGaveUp) {
 		return nil, err
 	}
-	return report, r.addPause(ctx, report)
+	return report, r.addPauses(ctx, report)
 }
 
 func (r *Reader) readLeader(ctx context.Context) (*Report, error) {
@@ -68,7 +68,7 @@ func (r *Reader) readLeader(ctx context.Context) (*Report, error) {
 	var recorded *records.Status
 	var immutable bool
 	problem := errors.New("it has not written its status yet")
-	switch record, err := r.Client.CoreV1().ConfigMaps(r.Home.Namespace).Get(ctx, r.Home.StatusName(), metav1.GetOptions{}); {
+	switch record, err := r.record(ctx, r.Home.StatusName()); {
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return nil, fmt.Errorf("reading the status record: %w", err)
@@ -93,7 +93,8 @@ func (r *Reader) readLeader(ctx context.Context) (*Report, error) {
 	default:
 		report.Message = "No manager is leading: node-lifecycle-manager is marking, tainting and evicting nothing."
 		if recorded != nil {
-			report.Settings = recorded.Settings
+			report.Settings, report.Policies = recorded.Settings, recorded.Policies
+			report.ScopedPauses, report.ReadsScopedPauses = recorded.ScopedPauses, recorded.ReadsScopedPauses
 			report.Message += fmt.Sprintf(" The last leader was %s.", recorded.Leader)
 		}
 	}
@@ -125,47 +126,8 @@ func (r *Reader) leaseHolder(ctx context.Context) (holder, unwritable string, er
 	return ptr.Deref(lease.Spec.HolderIdentity, ""), records.StatusError(lease), nil
 }
 
-// addPause shows the pause as it is recorded, which also holds for whoever leads next.
-func (r *Reader) addPause(ctx context.Context, report *Report) error {
-	var pause records.Pause
-	switch record, err := r.Client.CoreV1().ConfigMaps(r.Home.Namespace).Get(ctx, r.Home.PauseName(), metav1.GetOptions{}); {
-	case apierrors.IsNotFound(err):
-	case err != nil:
-		return fmt.Errorf("reading the pause record: %w", err)
-	default:
-		if pause, err = records.ReadPause(record, report.Now); err != nil && !slices.Contains(report.Warnings, err.Error()) {
-			report.Warnings = append(report.Warnings, err.Error())
-		}
-	}
-	report.Holds = slices.DeleteFunc(report.Holds, isPause)
-	if pause.Active(report.Now) {
-		report.Holds = slices.Insert(report.Holds, 0, *pause.Hold())
-	}
-	return nil
-}
-
-func isPause(hold records.Hold) bool { return hold.Cause == records.Paused }
-
-// AwaitPause waits until the leader's record shows the given pause, or none.
-func (r *Reader) AwaitPause(ctx context.Context, wanted records.Pause) error {
-	err := poll(ctx, confirmWait, func() (bool, error) {
-		report, err := r.readLeader(ctx)
-		switch {
-		case err != nil:
-			return false, err
-		case !report.Leading:
-			return false, errors.New("no manager is leading; the next leader will read the record before it acts")
-		}
-		i := slices.IndexFunc(report.Holds, isPause)
-		if !wanted.Active(report.Now) {
-			return report.recorded && i < 0, nil
-		}
-		return i >= 0 && report.Holds[i].Until.Equal(wanted.Until), nil
-	})
-	if errors.Is(err, errGaveUp) {
-		return fmt.Errorf("the leader's status has not shown the change within %v; see the status command", confirmWait)
-	}
-	return err
+func (r *Reader) record(ctx context.Context, name string) (*v1.ConfigMap, error) {
+	return r.Client.CoreV1().ConfigMaps(r.Home.Namespace).Get(ctx, name, metav1.GetOptions{})
 }
 
 var errGaveUp = errors.New("gave up waiting")

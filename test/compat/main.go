@@ -28,6 +28,8 @@ var defaultTests = []string{
 	"StalledLeaseWatch", "StalledPodWatch", "APIServerRestart", "StandbyThatTakesOver", "SIGTERMStopsWriting",
 	"CheckPassesAndChangesNothing", "ServingGuardsMetrics", "TheOperatorRole", "MigrationAndRollback", "FlowSchemasCatch",
 	"DegradedNodesAreReported", "PauseHoldsSurvives", "BudgetWaitHolds", "StatusGivesEachPods", "DryRunFollows",
+	"PodsAreFollowed", "PodBoundBetween", "NodeWhosePodsAreUnknown", "MostlyTaintedCluster", "PodsThatTakeTraffic",
+	"PolicySchema", "PolicyFields", "PolicyExamples", "PoliciesComeAndGo", "ScopedPauseEnds",
 }
 
 func main() {

@@ -10,10 +10,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
@@ -26,6 +29,9 @@ import (
 
 // User is the dedicated user to whom the shipped RBAC is bound.
 const User = "node-lifecycle-manager"
+
+// Policies is where the NodeLifecyclePolicies are served.
+var Policies = schema.GroupVersionResource{Group: "node-lifecycle-manager.io", Version: "v1alpha1", Resource: "nodelifecyclepolicies"}
 
 // ReadManifest returns a file of the checkout's manifests folder.
 func ReadManifest(name string) ([]byte, error) {
@@ -71,11 +77,7 @@ func Apply(ctx context.Context, config *rest.Config, manifest []byte) error {
 
 // InstallRBAC applies the shipped RBAC, and returns an identity that holds it and nothing more.
 func InstallRBAC(ctx context.Context, cp *controlplane.ControlPlane) (*rest.Config, error) {
-	manifest, err := ReadManifest("rbac.yaml")
-	if err != nil {
-		return nil, err
-	}
-	if err := Apply(ctx, cp.Config, manifest); err != nil {
+	if err := ApplyManifest(ctx, cp.Config, "rbac.yaml"); err != nil {
 		return nil, err
 	}
 	return cp.ConfigFor(User)
@@ -103,4 +105,33 @@ func ShippedArgs(kubeconfig string) ([]string, error) {
 		}
 	}
 	return append(args, "--secure-port=0"), nil
+}
+
+// InstallPolicies applies the role and the CRD of policies, and waits until they are served.
+func InstallPolicies(ctx context.Context, cp *controlplane.ControlPlane) error {
+	for _, name := range []string{"rbac-policies.yaml", "crd.yaml"} {
+		if err := ApplyManifest(ctx, cp.Config, name); err != nil {
+			return err
+		}
+	}
+	return AwaitPolicies(ctx, cp)
+}
+
+// AwaitPolicies waits until discovery shows the CRD.
+func AwaitPolicies(ctx context.Context, cp *controlplane.ControlPlane) error {
+	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) {
+		_, served, _ := cp.Client.Discovery().ServerGroupsAndResources()
+		return slices.ContainsFunc(served, func(list *metav1.APIResourceList) bool {
+			return list.GroupVersion == Policies.GroupVersion().String() && len(list.APIResources) > 0
+		}), nil
+	})
+}
+
+// ApplyManifest applies a file of the checkout's manifests folder.
+func ApplyManifest(ctx context.Context, config *rest.Config, name string) error {
+	manifest, err := ReadManifest(name)
+	if err != nil {
+		return err
+	}
+	return Apply(ctx, config, manifest)
 }

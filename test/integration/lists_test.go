@@ -8,10 +8,13 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/storage"
 )
 
 const (
@@ -20,7 +23,7 @@ const (
 	retryAfter = time.Second
 )
 
-func laterPodPages(r proxy.Request) bool { return r.Resource == "pods" && r.Query.Has("continue") }
+func laterNodePages(r proxy.Request) bool { return nodeLists(r) && r.Query.Has("continue") }
 
 func TestDeadNodesAreFoundWhileLeaseListsAreShed(t *testing.T) {
 	t.Parallel()
@@ -56,28 +59,33 @@ func TestDeadNodesAreFoundWhileLeaseListsAreShed(t *testing.T) {
 	}
 }
 
-// addThreePagesOfPods ends the list with the pod "last", which is due for eviction.
-func (c *cluster) addThreePagesOfPods() {
+// fillPagesOfNodes ends the list, after so many full pages, with a node whose pod "last" is due for eviction.
+func (c *cluster) fillPagesOfNodes(pages int) {
 	c.t.Helper()
-	for i := range 2 * pageSize {
-		_, err := c.client.CoreV1().Pods(metav1.NamespaceDefault).Create(c.ctx, objects.Pod(fmt.Sprint("filler-", i), ""), metav1.CreateOptions{})
-		must(c.t, err)
+	fillers := make([]runtime.Object, pages*pageSize)
+	for i := range fillers {
+		node := objects.Node(fmt.Sprint("filler-", i), "a")
+		node.UID, node.CreationTimestamp, fillers[i] = uuid.NewUUID(), metav1.Now(), node
 	}
+	must(c.t, storage.Put(c.ctx, c.cp.Etcd, slices.Values(fillers)))
 	c.addNode("node")
 	c.addPod("last", "node")
 	c.addTaint("node", maintenanceTaint)
 }
 
+// endlessGrace keeps the fillers, which have no kubelets, from costing any writes.
+const endlessGrace = "--node-monitor-grace-period=1h"
+
 func TestShedPageOfAListIsAskedForAgain(t *testing.T) {
 	c := newCluster(t)
-	c.addThreePagesOfPods()
+	c.fillPagesOfNodes(2)
 	via := c.newProxy()
-	via.Refuse(everyOther(laterPodPages), http.StatusTooManyRequests)
+	via.Refuse(everyOther(laterNodePages), http.StatusTooManyRequests)
 
-	c.launchManager(via).awaitLog(harness.LogLeading)
+	c.launchManager(via, endlessGrace).awaitLog(harness.LogLeading)
 
 	c.pods.ever("last", objects.Terminating)
-	pages := via.Requests(laterPodPages)
+	pages := via.Requests(laterNodePages)
 	if len(pages) != 4 {
 		t.Fatalf("want two tries for each of two pages, got %v", pages)
 	}
@@ -90,14 +98,14 @@ func TestShedPageOfAListIsAskedForAgain(t *testing.T) {
 func TestListThatOutlivesItsContinueTokenEnds(t *testing.T) {
 	const compaction = 500 * time.Millisecond
 	// The watch cache would go on serving pages that etcd has forgotten.
-	c := newClusterWithAPIServerFlags(t, "--etcd-compaction-interval="+compaction.String(), "--watch-cache-sizes=pods#0")
-	c.addThreePagesOfPods()
+	c := newClusterWithAPIServerFlags(t, "--etcd-compaction-interval="+compaction.String(), "--watch-cache-sizes=nodes#0")
+	c.fillPagesOfNodes(2)
 	via := c.newProxy()
 	// The first page is compacted away once a heartbeat has made a newer revision.
-	via.Delay(laterPodPages, renewInterval+3*compaction)
+	via.Delay(laterNodePages, renewInterval+3*compaction)
 
-	manager := c.launchManager(via)
+	manager := c.launchManager(via, endlessGrace)
 
-	manager.awaitRequest(proxy.All(laterPodPages, answeredWith(http.StatusGone)))
+	manager.awaitRequest(proxy.All(laterNodePages, answeredWith(http.StatusGone)))
 	c.pods.ever("last", objects.Terminating)
 }

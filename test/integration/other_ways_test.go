@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -27,17 +26,13 @@ func TestListsStandInForGetsThatFail(t *testing.T) {
 
 func TestListKeepsItsPagesThroughALongSpellOfShedding(t *testing.T) {
 	c := newCluster(t)
-	for i := range pageSize + 1 {
-		c.createNode(objects.Node(fmt.Sprint("node-", i), "a"))
-	}
-	via, nodeLists := c.newProxy(), proxy.All(proxy.Verb("list"), proxy.Resource("nodes"))
-	laterPages := proxy.All(nodeLists, func(r proxy.Request) bool { return r.Query.Has("continue") })
-	via.Refuse(func(r proxy.Request) bool { return r.Query.Has("sendInitialEvents") }, http.StatusUnprocessableEntity)
-	allow := via.Refuse(laterPages, http.StatusTooManyRequests)
-	manager := c.launchManager(via)
+	c.fillPagesOfNodes(1)
+	via := c.newProxy()
+	allow := via.Refuse(laterNodePages, http.StatusTooManyRequests)
+	manager := c.launchManager(via, endlessGrace)
 
-	eventually(t, "the second page was shed seven times", func() bool { return via.Count(laterPages) >= 7 })
-	expectEqual(t, "first pages", 1, via.Count(proxy.All(nodeLists, proxy.Not(laterPages))))
+	eventually(t, "the second page was shed seven times", func() bool { return via.Count(laterNodePages) >= 7 })
+	expectEqual(t, "first pages", 1, via.Count(proxy.All(nodeLists, proxy.Not(laterNodePages))))
 	allow()
 	manager.awaitLog(harness.LogLeading)
 }

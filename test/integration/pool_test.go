@@ -8,6 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -17,6 +18,11 @@ import (
 
 // wipedPrefixes are the etcd keys of all that a test may leave in a control plane that is used again.
 var wipedPrefixes = []string{
+	"/registry/node-lifecycle-manager.io/",
+	"/registry/apiextensions.k8s.io/customresourcedefinitions/",
+	"/registry/clusterrolebindings/node-lifecycle-manager:policies",
+	"/registry/rolebindings/kube-system/node-lifecycle-manager:policies",
+	"/registry/services/specs/default/test-",
 	"/registry/validatingwebhookconfigurations/",
 	"/registry/validatingadmissionpolicybindings/",
 	"/registry/validatingadmissionpolicies/",
@@ -107,6 +113,7 @@ func wipe(ctx context.Context, cp *controlplane.ControlPlane) error {
 		if err := errors.Join(nodesErr, podsErr, leasesErr); err != nil {
 			return false, err
 		}
-		return len(nodes.Items)+len(pods.Items)+len(leases.Items) == 0, nil
+		_, policiesErr := cp.Client.Discovery().ServerResourcesForGroupVersion(harness.Policies.GroupVersion().String())
+		return len(nodes.Items)+len(pods.Items)+len(leases.Items) == 0 && apierrors.IsNotFound(policiesErr), nil
 	})
 }

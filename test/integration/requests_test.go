@@ -19,6 +19,7 @@ var (
 	podStatusWrites  = proxy.All(proxy.Writes, proxy.Resource("pods/status"))
 	podDeletes       = proxy.All(proxy.Verb("delete"), proxy.Resource("pods"))
 	nodeLeases       = proxy.All(proxy.Resource("leases"), proxy.Namespace(corev1.NamespaceNodeLease))
+	nodeLists        = proxy.All(proxy.Verb("list"), proxy.Resource("nodes"))
 	leaseLists       = proxy.All(nodeLeases, proxy.Verb("list"))
 	statusRecord     = proxy.All(proxy.Resource("configmaps"), proxy.Name(statusRecordName))
 	election         = proxy.All(proxy.Resource("leases"), proxy.Namespace(metav1.NamespaceSystem))

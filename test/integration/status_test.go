@@ -43,6 +43,7 @@ type reportedHold struct{ Cause, Detail string }
 
 type reportedNode struct {
 	Name, Saw, Next, Failure string
+	Policy                   string
 	NextAt                   time.Time
 	Degraded                 bool
 	Held                     reportedHold

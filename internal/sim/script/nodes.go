@@ -110,6 +110,8 @@ func taintKey(short string) string {
 		return "node.kubernetes.io/" + short
 	case "degraded":
 		return taints.DegradedKey
+	case "unhealthy":
+		return taints.UnhealthyKey
 	}
 	return short
 }

@@ -49,8 +49,15 @@ var verbs = map[string]verb{
 	"service":   {parse: service},
 	"churn":     {parse: once((*sim.World).ChurnPods)},
 
-	"pause":   {parse: pause, span: bounded},
-	"resume":  {parse: once((*sim.World).Resume)},
+	"pause":  {parse: pause, span: bounded},
+	"resume": {parse: resume},
+
+	"policy":        {parse: setPolicy, span: open},
+	"deny-policies": {parse: spell((*sim.World).DenyPolicies), span: open},
+	"label":         {parse: label, span: open},
+	"detect":        {parse: detect, span: open},
+	"answer":        {parse: answer, span: open},
+
 	"freeze":  {parse: spell((*sim.World).Freeze), span: bounded},
 	"crash":   {parse: replaceLeader((*sim.World).Crash), span: open},
 	"stop":    {parse: replaceLeader((*sim.World).Stop), span: open},
@@ -127,8 +134,6 @@ func end(l *line) act {
 	l.script.end = l.at
 	return nil
 }
-
-func pause(l *line) act { return final(func(st *stage) { st.Pause(l.lasts) }) }
 
 // replaceLeader ends the leader, and starts a new replica once the line's duration has passed.
 func replaceLeader(endLeader func(*sim.World) bool) func(*line) act {

@@ -1,0 +1,101 @@
+package integration
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
+)
+
+func TestPolicySchemaRefusesByFieldWithAReason(t *testing.T) {
+	c := newClusterWithPolicies(t)
+	rule := func(fields string) string { return "conditions: [{" + fields + "}]" }
+	for fields, want := range map[string][]string{
+		"gracePeriod: 0s":              {"spec.gracePeriod", "must be above 0"},
+		"gracePeriod: 0h0m":            {"spec.gracePeriod", "must be above 0"},
+		"gracePeriod: 5 minutes":       {"spec.gracePeriod", "such as 90s"},
+		"gracePeriod: 1d":              {"spec.gracePeriod", "such as 90s"},
+		"gracePeriod: 90000h":          {"spec.gracePeriod", "10 years"},
+		"startupGracePeriod: 0s":       {"spec.startupGracePeriod", "must be above 0"},
+		"podEvictionTimeout: -1s":      {"spec.podEvictionTimeout", "must be Never, or a duration"},
+		"podEvictionTimeout: never":    {"spec.podEvictionTimeout", "must be Never, or a duration"},
+		"disruptionBudgetWait: -5m":    {"spec.disruptionBudgetWait", "from 0"},
+		"kubeletAnswersHold: -5m":      {"spec.kubeletAnswersHold", "from 0"},
+		"evictionRate: -0.5":           {"spec.evictionRate", "greater than or equal to 0"},
+		"degradedAction: Drain":        {"spec.degradedAction", `"None", "Report", "Taint", "Evict"`},
+		"maxAffected: 0":               {"spec.maxAffected", "count from 1"},
+		"maxAffected: 101%":            {"spec.maxAffected", "1% to 100%"},
+		"maxAffected: some":            {"spec.maxAffected", "1% to 100%"},
+		"fencing: {mode: Reboot}":      {"spec.fencing.mode", "PowerOff"},
+		"fencing: {after: -1s}":        {"spec.fencing.after", "from 0"},
+		"fencing: {maxAtOnce: 0}":      {"spec.fencing.maxAtOnce", "greater than or equal to 1"},
+		"gracePeriode: 1m":             {"gracePeriode", "not declared"},
+		"priority: 1 # nodeSelector\n": {"spec.nodeSelector", "Required"},
+
+		"nodeSelector: {matchExpressions: [{key: a, operator: Is, values: [b]}]}": {"spec.nodeSelector", "must be In or NotIn"},
+		"nodeSelector: {matchExpressions: [{key: a, operator: In}]}":              {"spec.nodeSelector", "must be In or NotIn"},
+
+		rule(`type: Ready, status: "False", action: Drain`):                       {"spec.conditions[0].type", "must not be Ready"},
+		rule(`type: X, status: Maybe, action: Drain`):                             {"spec.conditions[0].status", "Unknown"},
+		rule(`type: X, status: "True", for: -1s, action: Drain`):                  {"spec.conditions[0].for", "from 0"},
+		rule(`type: X, status: "True", action: Reboot`):                           {"spec.conditions[0].action", "NoSchedule"},
+		rule(`type: X, status: "True", action: Fence`):                            {"Fence needs fencing.mode: PowerOff"},
+		rule(`type: X, status: "True", action: Fence`) + ", fencing: {after: 1s}": {"Fence needs fencing.mode: PowerOff"},
+	} {
+		if err := c.tryPolicy("bad", fields); err == nil {
+			t.Fatalf("%s was accepted", fields)
+		} else {
+			expectMentions(t, err.Error(), want...)
+		}
+	}
+	must(t, c.tryPolicy("good", `priority: -3, gracePeriod: 1h30m, startupGracePeriod: 1.5s, podEvictionTimeout: Never, evictionRate: 0.5,
+		disruptionBudgetWait: 0s, degradedAction: None, keepPodsReady: true, excludeDisruption: true, kubeletAnswersHold: "0", maxAffected: 100%,
+		conditions: [{type: KernelDeadlock, status: "True", for: 5m, action: Fence}], fencing: {mode: PowerOff, after: 0s, maxAtOnce: 2, powerOn: true}`))
+}
+
+// describedSchema is the part of an OpenAPI schema that kubectl explain prints.
+type describedSchema struct {
+	Description string
+	Properties  map[string]describedSchema
+	Items       *describedSchema
+}
+
+func (s describedSchema) undescribed(path string) (paths []string) {
+	if s.Items != nil {
+		s.Properties = s.Items.Properties
+	}
+	if s.Description == "" {
+		paths = append(paths, path)
+	}
+	for name, property := range s.Properties {
+		paths = append(paths, property.undescribed(path+"."+name)...)
+	}
+	return paths
+}
+
+func TestPolicyFieldsAreAllExplained(t *testing.T) {
+	c := newClusterWithPolicies(t)
+	var served struct {
+		Components struct{ Schemas map[string]describedSchema }
+	}
+	eventually(t, "the schema is served", func() bool {
+		body, err := c.client.CoreV1().RESTClient().Get().AbsPath("/openapi/v3/apis", harness.Policies.GroupVersion().String()).
+			SetHeader("Accept", "application/json").DoRaw(c.ctx)
+		return err == nil && json.Unmarshal(body, &served) == nil
+	})
+	policy := served.Components.Schemas["io.node-lifecycle-manager.v1alpha1.NodeLifecyclePolicy"]
+	expectEqual(t, "fields without a description", nil, policy.undescribed(""))
+}
+
+func TestPolicyExamplesApplyAndWork(t *testing.T) {
+	c := newClusterWithPolicies(t)
+	pools := []string{"edge", "spot", "gpu"}
+	for _, pool := range pools {
+		c.label("node-restriction.kubernetes.io/pool", pool, c.addNode(pool))
+		must(t, harness.ApplyManifest(c.ctx, c.cp.Config, "policies/"+pool+".yaml"))
+	}
+	c.startManager()
+	for _, pool := range pools {
+		c.awaitColumns(pool, "Priority=0 Nodes=1 Lost=0 Workable=True")
+	}
+}
