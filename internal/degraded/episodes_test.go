@@ -23,7 +23,7 @@ func TestEndlessFlappingTakesBoundedMemoryAndKeepsItsTally(t *testing.T) {
 	}
 }
 
-func TestretractTakesBackOnlyWhatCameSince(t *testing.T) {
+func TestRetractTakesBackOnlyWhatCameSince(t *testing.T) {
 	var h episodes
 	h.begin(at(0), false)
 	h.end(at(10))
@@ -31,7 +31,7 @@ func TestretractTakesBackOnlyWhatCameSince(t *testing.T) {
 	h.retract(at(25))
 	h.begin(at(40), false)
 	h.retract(at(35))
-	if got, want := h.Tally(at(100), window, 0), (Tally{2, 15 * time.Second, window}); got != want {
+	if got, want := h.tally(at(100), window, 0), (Tally{2, 15 * time.Second, window}); got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
