@@ -1,0 +1,62 @@
+package policy
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+var (
+	flags   = records.Settings{GracePeriod: metav1.Duration{Duration: 40 * time.Second}, StartupGracePeriod: metav1.Duration{Duration: time.Minute}}
+	gpuPool = labels.Set{"pool": "gpu"}
+	gpuNode = &cluster.Node{Meta: cluster.Meta{Name: "gpu-1"}, Labels: cluster.ShareLabels(gpuPool)}
+)
+
+func forGPUs(name string, priority int32, grace api.Duration) records.Policy {
+	return records.Policy{Name: name, Spec: api.Spec{NodeSelector: metav1.LabelSelector{MatchLabels: gpuPool}, Priority: priority, GracePeriod: grace}}
+}
+
+func TestANodeFollowsOnePolicyByPriorityThenNameAndTheFlagsForTheRest(t *testing.T) {
+	book := NewBook(flags)
+	book.SetPolicies([]records.Policy{forGPUs("a", 0, "1s"), forGPUs("c", 5, "3s"), forGPUs("b", 5, "2s")})
+	match := book.For(gpuNode)
+	if s := match.Settings; s.Policy != "b" || s.GracePeriod != 2*time.Second || s.StartupGracePeriod != time.Minute || !slices.Equal(match.Outranked, []string{"c", "a"}) {
+		t.Errorf("got %+v over %v, want b over c and a", s, match.Outranked)
+	}
+	if s := book.For(&cluster.Node{}).Settings; s.Policy != "" || s.GracePeriod != 40*time.Second {
+		t.Errorf("a node that none selects has %+v, want the flags", s)
+	}
+}
+
+func TestSettingsKeepTheirAddressUntilAUsableVersionDiffers(t *testing.T) {
+	book := NewBook(flags)
+	book.SetPolicies([]records.Policy{forGPUs("a", 0, "60s")})
+	first := book.For(gpuNode).Settings
+	for _, step := range []struct {
+		grace         api.Duration
+		same, invalid bool
+	}{{"1m", true, false}, {"soon", true, true}, {"0s", true, true}, {"2m", false, false}} {
+		book.SetPolicies([]records.Policy{forGPUs("a", 0, step.grace)})
+		if _, err := book.Of("a"); (book.For(gpuNode).Settings == first) != step.same || (err != nil) != step.invalid {
+			t.Errorf("%+v: got %+v, %v", step, book.For(gpuNode).Settings, err)
+		}
+	}
+}
+
+func TestTheLongestPauseThatCoversANodeApplies(t *testing.T) {
+	book, now := NewBook(flags), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	pauses := []records.ScopedPause{
+		{Node: "gpu-1", Until: now.Add(time.Minute)}, {Selector: "pool=gpu", Until: now.Add(time.Hour)}, {Node: "other", Until: now.Add(2 * time.Hour)},
+	}
+	book.SetPauses(pauses)
+	if got := book.For(gpuNode).Pause; got == nil || *got != pauses[1] {
+		t.Errorf("got %+v, want %+v", got, pauses[1])
+	}
+}
