@@ -57,11 +57,12 @@ func (e *Engine) pauseDone(result action.Result) {
 }
 
 func (e *Engine) nodeDone(result action.Result) {
-	if result.Taints.StartsEviction() {
+	switch {
+	case result.Taints.StartsEviction():
 		e.zones.TaintDone(result)
-	} else if result.Kind == action.ReadLease {
+	case result.Kind == action.ReadLease:
 		e.sight.LeaseReadDone(result)
-	} else if result.Kind == action.List && result.Outcome != action.OK {
+	case result.Kind == action.List && result.Outcome != action.OK:
 		e.following.ListFailed(result.Node.Name)
 	}
 	freshness := e.settings.Freshness

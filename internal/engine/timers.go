@@ -17,7 +17,7 @@ type timer struct {
 // timers is a heap of the nodes that have one. Healthy nodes are never in it.
 type timers []*node
 
-func (h timers) Len() int           { return len(h) }
+func (h timers) Len() int { return len(h) }
 
 func (h timers) Less(i, j int) bool {
 	return cmp.Or(h[i].timer.at.Compare(h[j].timer.at), strings.Compare(h[i].Name, h[j].Name)) < 0

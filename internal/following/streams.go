@@ -47,11 +47,12 @@ func (f *Follower) Take(update cluster.Update, apply func(cluster.Update, cluste
 	}
 	n := f.nodes[name]
 	key, s := name, f.wide
-	if name == everyNode || f.isWide() {
+	switch {
+	case name == everyNode || f.isWide():
 		key = everyNode
-	} else if n != nil {
+	case n != nil:
 		s = &n.stream
-	} else {
+	default:
 		return ""
 	}
 	switch {
