@@ -37,13 +37,14 @@ linters:
         below-edges:
           files:
             - &internal "${config-path}/internal/**"
-            - &no-edges "!${config-path}/internal/{buildinfo,check,credentials,dryrun,metrics,serving,sim,status,writer}/**"
+            - &no-edges "!${config-path}/internal/{buildinfo,check,credentials,dryrun,metrics,pausing,serving,sim,status,writer}/**"
           deny:
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/check
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/credentials
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/metrics
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/pausing
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/serving
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer

@@ -47,6 +47,7 @@ func (s *cannedServer) serve(controllers string) {
 	defer s.mu.Unlock()
 	s.answers = map[string]string{
 		"version":                  `{"gitVersion": "v1.37.2"}`,
+		"v1alpha1":                 `{}`,
 		"selfsubjectaccessreviews": `{"status": {"allowed": true}}`,
 		"leases":                   `{"items": [{"spec": {"leaseDurationSeconds": 40}}]}`,
 		"pods":                     `{"items": [{"spec": {"containers": [{"args": ["--controllers=` + controllers + `"]}]}}]}`,
@@ -84,7 +85,10 @@ func TestMonitorLogsChangesAndIsCheap(t *testing.T) {
 		expectLines("Check passed", 7)
 		expectLines("Check failed", 2)
 
-		want := map[string]int{"version": 20, "pods": 20, "leases": 1, "selfsubjectaccessreviews": len(permissionsFor(opts))}
+		want := map[string]int{
+			"version": 20, "pods": 20, "v1alpha1": 20, "node-lifecycle-manager-scoped-pauses": 20,
+			"leases": 1, "selfsubjectaccessreviews": len(permissionsFor(opts)),
+		}
 		if diff := cmp.Diff(want, server.requests); diff != "" {
 			t.Errorf("requests (-want +got):\n%s", diff)
 		}

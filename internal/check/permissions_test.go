@@ -55,7 +55,8 @@ func shippedPermissions(t *testing.T) []permission {
 func TestShippedRBACGrantsExactlyWhatAllFeaturesNeed(t *testing.T) {
 	opts := options.New()
 	opts.DisruptionBudgetWait = time.Minute
-	if diff := cmp.Diff(describeAll(permissionsFor(opts)), describeAll(shippedPermissions(t))); diff != "" {
+	optional := permission{Verb: "list", Resource: "services"}
+	if diff := cmp.Diff(describeAll(append(permissionsFor(opts), optional)), describeAll(shippedPermissions(t))); diff != "" {
 		t.Errorf("-needed +granted:\n%s", diff)
 	}
 }

@@ -89,10 +89,13 @@ func (p planner) drainPods() {
 		p.Lines[zones.Drains] = true
 		p.drainPod(pods[next], d, line)
 	default:
-		// The line has no queue, so that nobody is woken when it is free.
-		if p.intend(Intent{Step: AwaitDrainTurn, About: line.Head()}); d.step == 0 {
+		intent := Intent{Step: AwaitDrainTurn, About: line.Head()}
+		if d.step == 0 {
+			// The line has no queue, so that nobody is woken when it is free.
 			p.wake(p.Now.Add(time.Second))
+			intent.Held = p.held(hold.Draining)
 		}
+		p.intend(intent)
 	}
 }
 

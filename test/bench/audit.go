@@ -14,6 +14,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 )
 
 const auditPolicy = `apiVersion: audit.k8s.io/v1
@@ -80,9 +82,9 @@ func (a *auditLog) readOn() error {
 }
 
 // isHousekeeping covers discovery, leader election, the status and pause
-// records, and reviews of access, which store nothing.
+// records, the list of policies, and reviews of access, which store nothing.
 func isHousekeeping(object *auditv1.ObjectReference) bool {
-	return object == nil || object.APIGroup == "authorization.k8s.io" || object.APIGroup == "authentication.k8s.io" ||
+	return object == nil || object.Resource == harness.Policies.Resource && object.Subresource == "" || object.APIGroup == "authorization.k8s.io" || object.APIGroup == "authentication.k8s.io" ||
 		object.Namespace == metav1.NamespaceSystem && object.Resource != "events"
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
@@ -24,6 +25,7 @@ type cluster struct {
 	bench       *bench
 	result      *result
 	kubelets    []*kubelet.Kubelet
+	created     metav1.Time
 	audit       *auditLog
 	controllers []*controller
 }
@@ -32,6 +34,7 @@ type clusterSpec struct {
 	binaries      controlplane.Binaries
 	nodes         int
 	renewInterval time.Duration
+	noPods        bool
 }
 
 // withCluster runs use on a new cluster, and removes the cluster afterwards.
@@ -46,12 +49,16 @@ func (b *bench) withCluster(ctx context.Context, r *result, spec clusterSpec, us
 		return err
 	}
 
-	log.Printf("  Loading %d nodes and %d pods", spec.nodes, spec.nodes*podsPerNode)
+	pods, created := podsPerNode, metav1.NewTime(time.Now().Add(-time.Hour))
+	if spec.noPods {
+		pods = 0
+	}
+	log.Printf("  Loading %d nodes and %d pods", spec.nodes, spec.nodes*pods)
 	cp, err := controlplane.Start(ctx, controlplane.Options{
 		Binaries: spec.binaries, APIServerFlags: auditFlags,
 		FillEtcd: func(ctx context.Context, etcd *clientv3.Client) error {
 			defer log.Print("  Starting the API server")
-			return storage.Put(ctx, etcd, clusterObjects(spec.nodes, 4*spec.renewInterval))
+			return storage.Put(ctx, etcd, clusterObjects(spec.nodes, pods, 4*spec.renewInterval, created))
 		},
 	})
 	if err != nil {
@@ -71,7 +78,7 @@ func (b *bench) withCluster(ctx context.Context, r *result, spec clusterSpec, us
 		return err
 	}
 	defer fleet.Stop()
-	c := &cluster{ControlPlane: cp, bench: b, result: r, audit: audit}
+	c := &cluster{ControlPlane: cp, bench: b, result: r, audit: audit, created: created}
 	for i := range spec.nodes {
 		c.kubelets = append(c.kubelets, fleet.Adopt(nodeName(i)))
 	}

@@ -15,7 +15,6 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 )
 
@@ -29,7 +28,9 @@ type controller struct {
 	*process.Process
 	subject subject
 	cluster *cluster
-	port    int
+	// firstWrite is how long after its start it first wrote, its election aside.
+	firstWrite time.Duration
+	port       int
 }
 
 // start returns once the subject has begun its work.
@@ -51,6 +52,7 @@ func (c *cluster) start(ctx context.Context, s subject, flags ...string) (*contr
 	if err != nil {
 		return nil, err
 	}
+	began := time.Now()
 	if s == stock {
 		running.Process, err = c.StartControllerManager(identity,
 			slices.Concat(flags, serving, []string{"--controllers=node-lifecycle-controller,taint-eviction-controller"})...)
@@ -61,14 +63,21 @@ func (c *cluster) start(ctx context.Context, s subject, flags ...string) (*contr
 		return nil, err
 	}
 	c.controllers = append(c.controllers, running)
-	if s == ours {
-		return running, errors.Join(running.WaitForLog(ctx, harness.LogSynced), running.WaitForLog(ctx, harness.LogLeading))
-	}
-	// Stock announces every node once its caches are full, and its log has no line for that.
+	// Both announce every node once their caches are full.
 	return running, running.await(ctx, "announce a node", func() (bool, error) {
-		requests, err := c.audit.since(s, time.Time{})
-		return slices.ContainsFunc(requests, func(r request) bool { return r.resource == "events" && r.namespace == "default" }), err
+		requests, err := c.audit.since(s, began)
+		i := slices.IndexFunc(requests, func(r request) bool { return r.resource == "events" && r.namespace == "default" })
+		if i >= 0 {
+			running.firstWrite = requests[i].at.Sub(began)
+		}
+		return i >= 0, err
 	})
+}
+
+func (c *cluster) stop(ctx context.Context, running *controller) error {
+	c.controllers = slices.DeleteFunc(c.controllers, func(other *controller) bool { return other == running })
+	_, err := running.Terminate(ctx)
+	return err
 }
 
 func (c *controller) servingFlags(kubeconfig string) ([]string, error) {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"iter"
+	"strconv"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -18,6 +19,9 @@ const (
 	zoneCount     = 3
 	podsPerNode   = 30
 	imagesPerNode = 50
+
+	poolLabel = "example.com/pool"
+	appLabel  = "app.kubernetes.io/name"
 )
 
 func nodeName(i int) string { return fmt.Sprintf("node-%05d", i) }
@@ -28,15 +32,14 @@ func digest(format string, args ...any) string {
 }
 
 // clusterObjects yields a healthy cluster as the API server would have stored it.
-func clusterObjects(nodes int, leaseDuration time.Duration) iter.Seq[runtime.Object] {
-	created := metav1.NewTime(time.Now().Add(-time.Hour))
+func clusterObjects(nodes, podsEach int, leaseDuration time.Duration, created metav1.Time) iter.Seq[runtime.Object] {
 	return func(yield func(runtime.Object) bool) {
 		for i := range nodes {
 			node := newNode(i, created)
 			if !yield(node) || !yield(newLease(node, leaseDuration)) {
 				return
 			}
-			for slot := range podsPerNode {
+			for slot := range podsEach {
 				if !yield(newPod(i, slot, created)) {
 					return
 				}
@@ -45,7 +48,7 @@ func clusterObjects(nodes int, leaseDuration time.Duration) iter.Seq[runtime.Obj
 	}
 }
 
-func nodeIP(i int) string { return fmt.Sprintf("10.0.%d.%d", i/250, i%250+1) }
+func nodeIP(i int) string { return fmt.Sprintf("127.1.%d.%d", i/250, i%250+1) }
 
 func newNode(i int, created metav1.Time) *corev1.Node {
 	name := nodeName(i)
@@ -64,7 +67,7 @@ func newNode(i int, created metav1.Time) *corev1.Node {
 		ObjectMeta: metav1.ObjectMeta{
 			Name: name, UID: uuid.NewUUID(), CreationTimestamp: created,
 			Labels: map[string]string{
-				corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: "standard-16",
+				corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: "standard-16", poolLabel: strconv.Itoa(i % policyCount),
 				corev1.LabelTopologyRegion: "region-1", corev1.LabelTopologyZone: zoneName(i),
 				corev1.LabelOSStable: "linux", "beta.kubernetes.io/os": "linux",
 				corev1.LabelArchStable: "amd64", "beta.kubernetes.io/arch": "amd64",

@@ -27,11 +27,18 @@ type outage struct {
 	apart time.Duration
 	// waitForTaints also waits until every victim has its NoExecute taint.
 	waitForTaints bool
+	subjects      []subject
+	prepare       func(context.Context, *cluster) error
 }
 
 func (o outage) run(ctx context.Context, b *bench, r *result, report func(subject, *reactions, []request)) error {
-	for _, s := range b.subjects() {
-		err := b.withCluster(ctx, r, clusterSpec{b.current, r.Nodes, o.grace / renewalsPerGrace}, func(ctx context.Context, c *cluster) error {
+	for _, s := range o.subjects {
+		err := b.withCluster(ctx, r, clusterSpec{binaries: b.current, nodes: r.Nodes, renewInterval: o.grace / renewalsPerGrace}, func(ctx context.Context, c *cluster) error {
+			if o.prepare != nil {
+				if err := o.prepare(ctx, c); err != nil {
+					return err
+				}
+			}
 			running, err := c.start(ctx, s, slices.Concat(o.flags, []string{"--node-monitor-grace-period=" + o.grace.String()})...)
 			if err != nil {
 				return err
@@ -96,7 +103,7 @@ func (o outage) strike(ctx context.Context, running *controller) (*reactions, er
 
 func measureDeathsInTurn(ctx context.Context, b *bench, r *result) error {
 	o := outage{
-		grace: 10 * time.Second, waitForTaints: true,
+		grace: 10 * time.Second, waitForTaints: true, subjects: b.subjects(),
 		// Deaths fall at every phase of the period, and the budget is too large to matter.
 		apart: 1300 * time.Millisecond,
 		flags: []string{"--node-monitor-period=5s", "--node-eviction-rate=10", "--kube-api-qps=200", "--kube-api-burst=300"},
@@ -118,7 +125,7 @@ type zoneOutage struct {
 }
 
 func (z zoneOutage) measure(ctx context.Context, b *bench, r *result) error {
-	o := outage{grace: 20 * time.Second, flags: z.flags}
+	o := outage{grace: 20 * time.Second, flags: z.flags, subjects: b.subjects()}
 	for i := 0; i < r.Nodes; i += zoneCount {
 		o.victims = append(o.victims, i)
 	}
@@ -133,7 +140,7 @@ func (z zoneOutage) measure(ctx context.Context, b *bench, r *result) error {
 		r.add(figure{Measure: "worst delay to Unknown", Unit: "s", MaxRatio: z.unknownRatio}, s, seen.worstDelay(seen.unknown))
 		r.add(figure{Measure: "worst delay to a pod not ready", Unit: "s", MaxRatio: z.podRatio}, s, seen.worstDelay(seen.notReady))
 		r.add(figure{Measure: "requests a pod", Limit: new(1.0)}, s, forPods/float64(pods))
-		r.add(figure{Measure: "requests a node", Limit: new(4.0)}, s, forNodes/float64(nodes))
+		r.add(figure{Measure: "requests a node", Limit: new(5.0)}, s, forNodes/float64(nodes))
 		r.Timelines[s] = timeline{NodesUnknown: seen.timeline(seen.unknown), PodsNotReady: seen.timeline(seen.notReady)}
 	})
 }

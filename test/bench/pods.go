@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/uuid"
 )
 
 // newPod returns a running Deployment pod. Each Deployment has 50 replicas, on 50 nodes.
@@ -25,9 +24,9 @@ func newPod(node, slot int, created metav1.Time) *corev1.Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: metav1.NamespaceDefault, Name: replicaSet + "-" + podHash[:8], GenerateName: replicaSet + "-",
-			UID: uuid.NewUUID(), CreationTimestamp: created, Generation: 1,
+			UID: types.UID(podHash[:36]), CreationTimestamp: created, Generation: 1,
 			Labels: map[string]string{
-				"app.kubernetes.io/name": app, "app.kubernetes.io/version": "v1.8.3",
+				appLabel: app, "app.kubernetes.io/version": "v1.8.3",
 				"app.kubernetes.io/component": "backend", "pod-template-hash": appHash[:10],
 			},
 			Annotations: map[string]string{"prometheus.io/scrape": "true", "prometheus.io/port": "9090", "checksum/config": appHash},

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -32,13 +33,23 @@ type result struct {
 	Timelines map[subject]timeline `json:"timelines,omitempty"`
 }
 
-// figure is one measure of both subjects. Its target is a ratio, or a limit for ours, or absent.
+// figure is one measure of both subjects. Its target is a ratio, a limit for ours, both or neither.
 type figure struct {
 	Measure  string              `json:"measure"`
 	Unit     string              `json:"unit,omitempty"`
 	Values   map[subject]float64 `json:"values"`
 	MaxRatio float64             `json:"maxRatio,omitempty"`
 	Limit    *float64            `json:"limit,omitempty"`
+}
+
+func (f figure) within(ratio float64) figure {
+	f.MaxRatio = ratio
+	return f
+}
+
+func (f figure) called(circumstance string) figure {
+	f.Measure = circumstance + ": " + f.Measure
+	return f
 }
 
 // timeline gives, in seconds from the first node's deadline, the time at which
@@ -98,15 +109,18 @@ func (f figure) cells() []string {
 		}
 		return none
 	}
-	ratio, target := none, none
+	ratio := none
 	if value, compared := f.ratio(); compared {
 		ratio = strconv.FormatFloat(value, 'f', 3, 64)
 	}
+	var targets []string
 	if f.MaxRatio > 0 {
-		target = fmt.Sprintf("ratio ≤ %g", f.MaxRatio)
-	} else if f.Limit != nil {
-		target = "≤ " + withUnit(*f.Limit)
+		targets = append(targets, fmt.Sprintf("ratio ≤ %g", f.MaxRatio))
 	}
+	if f.Limit != nil {
+		targets = append(targets, "≤ "+withUnit(*f.Limit))
+	}
+	target := cmp.Or(strings.Join(targets, ", "), none)
 	return []string{f.Measure, cell(stock), cell(ours), ratio, target, f.verdict()}
 }
 

@@ -29,9 +29,11 @@ var scenarios = []scenario{
 		unknownRatio: 0.1, podRatio: 1,
 	}.measure},
 	{"zone-default", 300, zoneOutage{budget: "each with its default budget", unknownRatio: 0.02, podRatio: 0.125}.measure},
+	{"traffic", 900, measureTraffic},
 	{"healthy", 1000, healthyCluster{memoryRatio: 0.15, cpuRatio: 0.75}.measure},
 	{oldScenario, 1000, healthyCluster{memoryRatio: 0.15, old: true}.measure},
-	{"healthy-large", 5000, healthyCluster{memoryRatio: 0.07, cpuRatio: 0.5}.measure},
+	{"healthy-large", 5000, healthyCluster{memoryRatio: 0.03, cpuRatio: 0.33, startRatio: 0.05}.measure},
+	{"policies", 5000, measurePolicies},
 	{"churn", 10_000, measureChurn},
 }
 

@@ -134,7 +134,8 @@ func TestMostlyTaintedClusterGetsOneWatchOfAllPods(t *testing.T) {
 	c.addPod("under-the-wide-watch", "pool-0")
 	c.pods.ever("under-the-wide-watch", objects.Terminating)
 
-	must(t, storage.Delete(c.ctx, c.cp.Etcd, slices.Values(pool[3:])))
+	must(t, c.client.CoreV1().Nodes().DeleteCollection(c.ctx, metav1.DeleteOptions{},
+		metav1.ListOptions{LabelSelector: corev1.LabelHostname + " notin (pool-0,pool-1,pool-2)"}))
 	c.expectMetric(port, "node_lifecycle_manager_pod_watches 3")
 	c.addPod("under-a-narrow-watch", "pool-1")
 	c.pods.ever("under-a-narrow-watch", objects.Terminating)

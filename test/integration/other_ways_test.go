@@ -28,6 +28,7 @@ func TestListKeepsItsPagesThroughALongSpellOfShedding(t *testing.T) {
 	c := newCluster(t)
 	c.fillPagesOfNodes(1)
 	via := c.newProxy()
+	via.Refuse(func(r proxy.Request) bool { return r.Query.Has("sendInitialEvents") }, http.StatusUnprocessableEntity)
 	allow := via.Refuse(laterNodePages, http.StatusTooManyRequests)
 	manager := c.launchManager(via, endlessGrace)
 

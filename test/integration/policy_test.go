@@ -115,7 +115,8 @@ func TestPoliciesComeAndGoUnderARunningManager(t *testing.T) {
 	nodes := c.addNodes("a", 8)
 	edge := nodes[:3]
 	for _, k := range edge {
-		c.addPod(k.Name(), k.Name())
+		c.addPod(k.Name()+"-x", k.Name())
+		c.addPod(k.Name()+"-y", k.Name())
 	}
 	manager := c.startManager("--pod-eviction-timeout=1s", "--node-eviction-rate=1")
 	manager.expectNoRequest(proxy.All(policyLists, succeeded))
