@@ -7,10 +7,12 @@ import (
 	"log"
 	"math"
 	"math/rand/v2"
-	"runtime"
+
 	"slices"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/storage"
 )
