@@ -2,17 +2,26 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/soak/observer"
 )
+
+// hinder tells the observer that changes may reach the managers late, until end is called.
+func (s *soak) hinder(feeds ...observer.Feed) (end func()) {
+	ended := s.observer.Hindered(time.Now(), feeds...)
+	return func() { ended(time.Now()) }
+}
 
 func (s *soak) restartAPIServer(ctx context.Context, d dice) error {
 	length := 2*rules.RenewInterval + d.seconds(0, 5)
 	s.fault("API server restart", "away for %v", length)
+	defer s.hinder(observer.PolicyFeed, observer.NodeFeed)()
 	s.cp.StopAPIServer()
 	if err := sleep(ctx, length); err != nil {
 		return err
@@ -46,9 +55,17 @@ func someWatchedResources(d dice) []string {
 	return someOf(d, []string{"leases", "nodes", "pods"}, 1+d.IntN(3))
 }
 
+func feedsOf(watched []string) []observer.Feed {
+	if slices.Contains(watched, "nodes") {
+		return []observer.Feed{observer.NodeFeed}
+	}
+	return nil
+}
+
 func (s *soak) stallWatches(ctx context.Context, d dice) error {
 	resources, length := someWatchedResources(d), d.seconds(5, 13)
 	s.fault("stalled watches", "%v for %v", resources, length)
+	defer s.hinder(feedsOf(resources)...)()
 	return s.throughProxies(ctx, length, func(p *proxy.Proxy) func() { return p.Stall(proxy.Resource(resources...)) })
 }
 
@@ -78,15 +95,25 @@ func (s *soak) hangWrites(ctx context.Context, d dice) error {
 func (s *soak) shedLists(ctx context.Context, d dice) error {
 	resources, length := someWatchedResources(d), d.seconds(7, 16)
 	s.fault("shed lists", "%v for %v", resources, length)
+	defer s.hinder(feedsOf(resources)...)()
 	return s.throughProxies(ctx, length, func(p *proxy.Proxy) func() {
 		return p.Refuse(proxy.All(proxy.Verb("list"), proxy.Resource(resources...)), http.StatusTooManyRequests)
 	})
+}
+
+// hidePolicies must not be taken to mean that there are none.
+func (s *soak) hidePolicies(ctx context.Context, d dice) error {
+	status, length := oneOf(d, http.StatusForbidden, http.StatusInternalServerError, http.StatusTooManyRequests), d.seconds(5, 14)
+	s.fault("unreadable policies", "with %d for %v", status, length)
+	defer s.hinder(observer.PolicyFeed)()
+	return s.throughProxies(ctx, length, func(p *proxy.Proxy) func() { return p.Refuse(proxy.Resource(api.Resource.Resource), status) })
 }
 
 // slowRequests widens the gap between a look and the write that rests on it.
 func (s *soak) slowRequests(ctx context.Context, d dice) error {
 	delay, length := d.seconds(0.1, 0.6), d.seconds(3, 7)
 	s.fault("slow requests", "by %v for %v", delay, length)
+	defer s.hinder(observer.PolicyFeed, observer.NodeFeed)()
 	return s.throughProxies(ctx, length, func(p *proxy.Proxy) func() { return p.Delay(proxy.Everything, delay) })
 }
 
@@ -112,6 +139,7 @@ func (s *soak) stopLeader(ctx context.Context, _ dice) error {
 func (s *soak) freezeLeader(ctx context.Context, d dice) error {
 	length := d.seconds(1, 10)
 	return s.withLeader(ctx, "leader frozen", func(_ *replica, leader *process.Process) error {
+		defer s.hinder(observer.PolicyFeed, observer.NodeFeed)()
 		if err := leader.Freeze(); err != nil {
 			return err
 		}
@@ -121,33 +149,4 @@ func (s *soak) freezeLeader(ctx context.Context, d dice) error {
 		s.journal.Print("END of the freeze")
 		return leader.Thaw()
 	})
-}
-
-// pause either expires or is ended by resume. Other faults may defeat both commands for a while.
-func (s *soak) pause(ctx context.Context, d dice) error {
-	length := d.seconds(8, 14).Round(time.Second)
-	asked := oneOf(d, length, time.Hour)
-	s.fault("pause", "for %v, of %v asked", length, asked)
-	var began time.Time
-	if err := persist(ctx, func() error {
-		began = time.Now()
-		return s.command(ctx, "pause", "--for="+asked.String(), "--reason=soak")
-	}); err != nil {
-		return err
-	}
-	// The record's expiry may be rounded down to a second.
-	end := began.Add(length)
-	s.observer.Paused(time.Now(), end.Add(-time.Second))
-	if err := sleep(ctx, time.Until(end)); err != nil || asked == length {
-		return err
-	}
-	return persist(ctx, func() error { return s.command(ctx, "resume") })
-}
-
-func (s *soak) command(ctx context.Context, args ...string) error {
-	result, err := s.binary.Run(ctx, append(args, "--kubeconfig="+s.adminKubeconfig)...)
-	if err == nil && result.ExitCode != 0 {
-		err = fmt.Errorf("%s exited with %d: %s", args[0], result.ExitCode, result.Stderr)
-	}
-	return err
 }

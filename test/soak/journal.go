@@ -39,8 +39,9 @@ func (j *journal) write(write storage.Write) {
 		for _, taint := range object.Spec.Taints {
 			taints = append(taints, taint.ToString())
 		}
-		j.Printf("node %s ready=%s degraded=%s taints=%v gone=%t", object.Name, objects.NodeCondition(object, corev1.NodeReady).Status,
-			objects.NodeCondition(object, "HeartbeatDegraded").Status, taints, write.Deleted)
+		j.Printf("node %s pool=%s rack=%s ready=%s degraded=%s sick=%s taints=%v gone=%t", object.Name,
+			object.Labels[poolKey], object.Labels[rackKey], objects.NodeCondition(object, corev1.NodeReady).Status,
+			objects.NodeCondition(object, "HeartbeatDegraded").Status, objects.NodeCondition(object, sickness).Status, taints, write.Deleted)
 	case *corev1.Pod:
 		j.Printf("pod %s %s on %s ready=%s disruption=%s terminating=%t gone=%t", object.Name, object.UID, object.Spec.NodeName,
 			objects.PodCondition(object, corev1.PodReady).Status, objects.PodCondition(object, corev1.DisruptionTarget).Reason,

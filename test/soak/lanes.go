@@ -51,6 +51,13 @@ func (s *soak) injectFaults(ctx context.Context) (dead []string, err error) {
 		{[]episode{s.foreignTaint}, 0.5},
 		{[]episode{s.foreignTaint}, 0.5},
 		{[]episode{s.hangWrites, s.shedLists}, 50},
+		{[]episode{s.editPolicy, s.deletePolicy}, 25},
+		{[]episode{s.hidePolicies}, 120},
+		{[]episode{s.relabelNode}, 2},
+		{[]episode{s.killPools}, 20},
+		{[]episode{s.sickenNodes}, 30},
+		{[]episode{s.pauseRack}, 50},
+		{[]episode{s.pauseNodes}, 50},
 	} {
 		lanes.Go(func() error { return l.run(ctx, s.dice(laneStreams+i), end) })
 	}
@@ -71,6 +78,7 @@ func (s *soak) injectFaults(ctx context.Context) (dead []string, err error) {
 const (
 	populationStream = iota
 	deadStream
+	policyStream
 	laneStreams
 )
 

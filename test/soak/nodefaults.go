@@ -9,8 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 )
 
 // silences counts the faults that keep each kubelet silent, since they overlap.
@@ -119,7 +117,7 @@ func (s *soak) replaceNodes(ctx context.Context, d dice) error {
 				err = ignoreNotFound(s.cp.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Delete(ctx, name, metav1.DeleteOptions{}))
 			}
 			if err = errors.Join(err, sleep(ctx, away)); err == nil {
-				_, err = s.fleet.Register(ctx, objects.Node(name, s.zoneOf(name)))
+				_, err = s.fleet.Register(ctx, s.newNode(name))
 			}
 			return err
 		})

@@ -58,6 +58,7 @@ func (s *soak) startReplicas(ctx context.Context, background *errgroup.Group) er
 // supervise fails if a manager exits for any reason but a signal from the soak or a lost Lease.
 func (s *soak) supervise(ctx context.Context, r *replica) error {
 	for {
+		s.observer.ManagerStarting(time.Now())
 		manager, err := s.binary.Start(s.dir, r.args...)
 		if err != nil {
 			return err

@@ -24,6 +24,8 @@ var rules = observer.Rules{
 	DegradedWindow:     30 * time.Second,
 	EvictionRate:       1,
 	UnhealthyShare:     0.55,
+	MassSilenceShare:   0.6,
+	ChangeLag:          10 * time.Second,
 	InFlight:           3 * time.Second,
 	Jitter:             1500 * time.Millisecond,
 }
@@ -38,7 +40,7 @@ var managerFlags = []string{
 	fmt.Sprint("--large-cluster-size-threshold=", maxNodes),
 	fmt.Sprint("--degraded-node-window=", rules.DegradedWindow),
 	"--degraded-node-action=evict",
-	"--mass-silence-threshold=0.6",
+	fmt.Sprint("--mass-silence-threshold=", rules.MassSilenceShare),
 	"--mass-silence-hold=1m",
 	"--leader-elect-lease-duration=6s",
 	"--leader-elect-renew-deadline=4s",

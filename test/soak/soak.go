@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
@@ -33,6 +34,7 @@ type soak struct {
 	cp       *controlplane.ControlPlane
 	fleet    *kubelet.Fleet
 	silences silences
+	policies dynamic.ResourceInterface
 	replicas []*replica
 	// adminKubeconfig is for the operator's commands.
 	adminKubeconfig string

@@ -37,6 +37,15 @@ func (s *soak) zoneOf(node string) string {
 	return fmt.Sprintf("zone-%c", 'a'+slices.Index(s.allNodes(), node)%zoneCount)
 }
 
+// likelySilentNode takes the same from the dice whichever nodes are silent, so that later choices stay fixed.
+func (s *soak) likelySilentNode(d dice) string {
+	node, roll := oneOf(d, s.mortalNodes()...), d.Uint32()
+	if silent := s.silences.among(s.mortalNodes()); len(silent) > 0 && roll%3 != 0 {
+		return silent[int(roll/3)%len(silent)]
+	}
+	return node
+}
+
 func podName(i int) string { return fmt.Sprintf("pod-%04d", i) }
 
 func (s *soak) populate(ctx context.Context) error {
@@ -44,8 +53,11 @@ func (s *soak) populate(ctx context.Context) error {
 		return err
 	}
 	d := s.dice(populationStream)
+	if err := s.createPolicies(ctx, s.dice(policyStream)); err != nil {
+		return err
+	}
 	for i, name := range s.allNodes() {
-		if _, err := s.fleet.Register(ctx, objects.Node(name, s.zoneOf(name))); err != nil {
+		if _, err := s.fleet.Register(ctx, s.newNode(name)); err != nil {
 			return err
 		}
 		for slot := range podsPerNode {
@@ -115,10 +127,7 @@ func (s *soak) replacePod(ctx context.Context, d dice) error {
 // foreignTaint competes for a node's taints, by preference those that the manager is changing too.
 func (s *soak) foreignTaint(ctx context.Context, d dice) error {
 	s.journal.countFault("foreign taint")
-	node, roll := oneOf(d, s.mortalNodes()...), d.Uint32()
-	if silent := s.silences.among(s.mortalNodes()); len(silent) > 0 && roll%3 != 0 {
-		node = silent[int(roll/3)%len(silent)]
-	}
+	node := s.likelySilentNode(d)
 	taint := corev1.Taint{
 		Key: foreignKey, Value: fmt.Sprintf("%x", d.Uint64()),
 		Effect: oneOf(d, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute),

@@ -15,6 +15,7 @@ var (
 	unreachable = corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}
 	notReady    = corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoExecute}
 	degraded    = corev1.Taint{Key: degradedKey, Effect: corev1.TaintEffectNoSchedule}
+	unhealthy   = corev1.Taint{Key: unhealthyKey, Effect: corev1.TaintEffectNoSchedule}
 	foreign     = corev1.Taint{Key: "example.com/repair", Value: "1", Effect: corev1.TaintEffectNoExecute}
 )
 
@@ -32,7 +33,7 @@ func newCluster() *cluster {
 		Observer: New(Rules{
 			Grace: 6 * time.Second, RenewInterval: time.Second, PodEvictionTimeout: 8 * time.Second,
 			BudgetWait: 5 * time.Second, DegradedWindow: time.Minute, EvictionRate: 0.5, UnhealthyShare: 0.55,
-			InFlight: 2 * time.Second, Jitter: time.Second,
+			MassSilenceShare: 0.6, ChangeLag: 10 * time.Second, InFlight: 2 * time.Second, Jitter: time.Second,
 		}),
 		time:   time.Unix(1_000_000, 0),
 		state:  map[string]*corev1.Node{},

@@ -26,7 +26,7 @@ func firstToleration(pod *corev1.Pod, taint corev1.Taint) (corev1.Toleration, bo
 }
 
 // allowance returns how long a pod may stay under a NoExecute taint.
-func (r Rules) allowance(pod *corev1.Pod, taint corev1.Taint) (stay time.Duration, forever bool) {
+func (s settings) allowance(pod *corev1.Pod, taint corev1.Taint) (stay time.Duration, forever bool) {
 	t, found := firstToleration(pod, taint)
 	switch {
 	case !found:
@@ -34,29 +34,29 @@ func (r Rules) allowance(pod *corev1.Pod, taint corev1.Taint) (stay time.Duratio
 	case t.TolerationSeconds == nil:
 		return 0, true
 	case isLifecycleKey(t.Key) && t.Operator == corev1.TolerationOpExists && *t.TolerationSeconds == admissionSeconds:
-		return r.PodEvictionTimeout, false
+		return s.podEvictionTimeout, s.podEvictionTimeout == Never
 	}
 	return time.Duration(max(0, *t.TolerationSeconds)) * time.Second, false
 }
 
-func (r Rules) toleratesBothAlike(pod *corev1.Pod) bool {
-	a, aForever := r.allowance(pod, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute})
-	b, bForever := r.allowance(pod, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoExecute})
+func (s settings) toleratesBothAlike(pod *corev1.Pod) bool {
+	a, aForever := s.allowance(pod, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute})
+	b, bForever := s.allowance(pod, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoExecute})
 	return a == b && aForever == bForever
 }
 
 // firstEviction returns the pod's earliest deadline under any of the given versions of its node.
-func (r Rules) firstEviction(pod *corev1.Pod, states ...nodeState) (first eviction, found bool) {
+func (s settings) firstEviction(pod *corev1.Pod, states ...nodeState) (first eviction, found bool) {
 	for _, node := range states {
 		for _, taint := range node.Spec.Taints {
-			stay, forever := r.allowance(pod, taint)
+			stay, forever := s.allowance(pod, taint)
 			if taint.Effect != corev1.TaintEffectNoExecute || forever || isLifecycleKey(taint.Key) && node.ready() {
 				continue
 			}
 			start := node.added[idOf(taint)]
 			if isLifecycleKey(taint.Key) && taint.TimeAdded != nil {
 				start = taint.TimeAdded.Time
-				if !r.toleratesBothAlike(pod) {
+				if !s.toleratesBothAlike(pod) {
 					start = later(start, node.swapped)
 				}
 			}
@@ -66,4 +66,19 @@ func (r Rules) firstEviction(pod *corev1.Pod, states ...nodeState) (first evicti
 		}
 	}
 	return first, found
+}
+
+// firstEviction returns the earliest under any of the settings.
+func (p possible) firstEviction(pod *corev1.Pod, states ...nodeState) (first eviction, found bool) {
+	for _, s := range p {
+		if next, doomed := s.firstEviction(pod, states...); doomed && (!found || next.due.Before(first.due)) {
+			first, found = next, true
+		}
+	}
+	return first, found
+}
+
+func (o *Observer) dueWithoutPolicy(pod *corev1.Pod, states ...nodeState) bool {
+	first, doomed := o.rules.withoutPolicy().firstEviction(pod, states...)
+	return doomed && !o.now.latest.Before(first.due)
 }

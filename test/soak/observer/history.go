@@ -11,6 +11,7 @@ import (
 const (
 	degradedCondition = "HeartbeatDegraded"
 	degradedKey       = "node-lifecycle-manager.io/degraded"
+	unhealthyKey      = "node-lifecycle-manager.io/unhealthy"
 )
 
 type taintID struct {
@@ -25,7 +26,7 @@ func isLifecycleKey(key string) bool {
 }
 
 func isForeign(t corev1.Taint) bool {
-	return !strings.HasPrefix(t.Key, "node.kubernetes.io/") && t.Key != degradedKey
+	return !strings.HasPrefix(t.Key, "node.kubernetes.io/") && t.Key != degradedKey && t.Key != unhealthyKey
 }
 
 // nodeState is one version of a Node.
@@ -40,6 +41,8 @@ type nodeState struct {
 
 // absent stands for a Node before its creation and after its deletion.
 var absent = &corev1.Node{}
+
+func (s nodeState) exists() bool { return s.Node != absent }
 
 func (s nodeState) condition(kind corev1.NodeConditionType) corev1.NodeCondition {
 	for _, c := range s.Status.Conditions {
@@ -68,6 +71,10 @@ func (s nodeState) hasTaint(key string, effect corev1.TaintEffect) bool {
 
 func (s nodeState) hasDegradedTaint() bool {
 	return s.hasTaint(degradedKey, corev1.TaintEffectNoSchedule)
+}
+
+func (s nodeState) hasUnhealthyTaint() bool {
+	return s.hasTaint(unhealthyKey, corev1.TaintEffectNoSchedule)
 }
 
 // lifecycleTaint returns the key of the node's lifecycle NoExecute taint, if it has one.
@@ -103,6 +110,10 @@ func (h *nodeHistory) statesSince(t time.Time) []nodeState {
 		first--
 	}
 	return h.states[first:]
+}
+
+func (h *nodeHistory) heardSince(t time.Time) bool {
+	return len(h.heartbeats) > 0 && h.heartbeats[len(h.heartbeats)-1].latest.After(t)
 }
 
 // silences returns the greatest length of each gap between heartbeats that may

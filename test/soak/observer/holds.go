@@ -19,21 +19,17 @@ type hold struct {
 	name        string
 	from, until time.Time
 	forbids     []work
-	// nodes is nil if the hold covers every node.
-	nodes []string
+	// covers is asked while a write is judged.
+	covers func(node string) bool
 }
 
-// Paused says that a pause is in force over at least the given time.
-func (o *Observer) Paused(from, until time.Time) {
-	// The controller may trust its last look at the pause for a second.
-	o.addHold(hold{"pause", from.Add(time.Second), until, []work{lifecycleTainting, lifecycleEviction, otherEviction}, nil})
-}
-
-// MassSilence says that the given nodes, enough to pass the threshold, send
-// nothing over at least the given time, which is shorter than the hold's limit.
+// MassSilence says that the given nodes send nothing over at least
+// the given time, which is shorter than the hold's limit.
 func (o *Observer) MassSilence(nodes []string, from, until time.Time) {
 	late := from.Add(2 * o.rules.RenewInterval)
-	o.addHold(hold{"mass silence", late, until, []work{podMarking, lifecycleTainting, lifecycleEviction}, nodes})
+	o.addHold(hold{"mass silence", late, until, []work{podMarking, lifecycleTainting, lifecycleEviction}, func(node string) bool {
+		return slices.Contains(nodes, node) && o.massSilent(nodes, from)
+	}})
 }
 
 func (o *Observer) addHold(h hold) {
@@ -42,10 +38,14 @@ func (o *Observer) addHold(h hold) {
 	o.holds = append(o.holds, h)
 }
 
+// binds reports whether a hold surely covered a node from the decision to the write being judged.
+func (o *Observer) binds(h hold, node string) bool {
+	return h.from.Before(o.decidedSince()) && o.now.latest.Before(h.until) && h.covers(node)
+}
+
 func (o *Observer) checkHolds(done work, node, what string) {
 	for _, h := range o.holds {
-		covered := slices.Contains(h.forbids, done) && (h.nodes == nil || slices.Contains(h.nodes, node))
-		if covered && h.from.Before(o.decidedSince()) && o.now.latest.Before(h.until) {
+		if slices.Contains(h.forbids, done) && o.binds(h, node) {
 			o.violate(HoldIgnored, "%s during the %s of %s to %s", what, h.name, clock(h.from), clock(h.until))
 		}
 	}

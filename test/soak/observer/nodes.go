@@ -13,7 +13,6 @@ func (o *Observer) observeNode(node *corev1.Node, deleted bool) {
 	before := history.current()
 	if deleted {
 		history.states = append(history.states, nodeState{Node: absent, from: o.now})
-		o.updateBrake(before.zone())
 		return
 	}
 
@@ -26,12 +25,15 @@ func (o *Observer) observeNode(node *corev1.Node, deleted bool) {
 		after.added[idOf(taint)] = added
 	}
 	was, is := before.condition(corev1.NodeReady), after.condition(corev1.NodeReady)
-	if before.Node == absent || !after.unknown() && !was.LastHeartbeatTime.Equal(&is.LastHeartbeatTime) {
+	if !before.exists() || !after.unknown() && !was.LastHeartbeatTime.Equal(&is.LastHeartbeatTime) {
 		history.heartbeats = append(history.heartbeats, o.now)
 	}
 
 	if after.unknown() && !before.unknown() {
 		o.checkNodeMark(node.Name, history)
+	}
+	if before.unknown() && !after.unknown() {
+		o.countSpared(before)
 	}
 	switch had, has := before.lifecycleTaint(), after.lifecycleTaint(); {
 	case has == "":
@@ -51,14 +53,28 @@ func (o *Observer) observeNode(node *corev1.Node, deleted bool) {
 	if after.hasDegradedTaint() && !before.hasDegradedTaint() {
 		o.checkDegradedTaint(after, history)
 	}
+	if after.hasUnhealthyTaint() && !before.hasUnhealthyTaint() {
+		o.checkUnhealthyTaint(after, history)
+	}
 	history.states = append(history.states, after)
-	o.updateBrake(after.zone())
+	o.updatePeakSize(after.zone())
 }
 
 func (o *Observer) checkNodeMark(name string, history *nodeHistory) {
 	o.actions[NodeMarked]++
-	if silence := slices.Max(history.silences(o.decidedSince(), o.now.latest)); silence < o.rules.Grace {
-		o.violate(LiveNodeMarked, "node %s was silent for at most %v", name, silence)
+	if o.surelyPausedAlone(name) {
+		o.actions[MarkedInScopedPause]++
+	}
+	grace := o.settingsOf(name).shortest(func(s settings) time.Duration { return s.grace })
+	// A process that has read no policy yet still marks nodes, and does nothing else that a policy rules.
+	if o.lastStart.After(o.knownUntil(PolicyFeed)) {
+		grace = min(grace, o.rules.Grace)
+	}
+	switch silence := slices.Max(history.silences(o.decidedSince(), o.now.latest)); {
+	case silence < grace:
+		o.violate(LiveNodeMarked, "node %s was silent for at most %v of %v", name, silence, grace)
+	case silence < o.rules.Grace:
+		o.actions[MarkedSooner]++
 	}
 	// The promise is two intervals from the first answer, which may precede the first write.
 	if since := o.now.latest.Sub(o.outageEnded); since < o.rules.RenewInterval {
@@ -73,7 +89,8 @@ func (o *Observer) checkLifecycleTaint(node nodeState) {
 		o.violate(ReadyNodeTainted, "node %s got %s:NoExecute", node.Name, node.lifecycleTaint())
 	}
 	o.checkHolds(lifecycleTainting, node.Name, "node "+node.Name+" was tainted")
-	o.checkZoneRate(node)
+	o.checkQueueRate(node)
+	o.checkZoneBrake(node)
 }
 
 func (o *Observer) checkForeignTaints(before, after nodeState) {

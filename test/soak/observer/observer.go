@@ -21,8 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Rules are the settings that the controller is held to. Zones are taken to be
-// small, so that a partly disrupted one has a rate of zero.
+// Rules are the settings that the controller is held to where no Policy has others.
+// Zones are taken to be small, so that a partly disrupted one has a rate of zero.
 type Rules struct {
 	Grace              time.Duration
 	RenewInterval      time.Duration
@@ -31,6 +31,9 @@ type Rules struct {
 	DegradedWindow     time.Duration
 	EvictionRate       float64
 	UnhealthyShare     float64
+	MassSilenceShare   float64
+	// ChangeLag is how long a change of policies or labels may take to apply, unless it is Hindered.
+	ChangeLag time.Duration
 	// InFlight is how long a write may take from the look that justified it to its commit.
 	InFlight time.Duration
 	// Jitter is how much closer together two taints may land than they were sent.
@@ -57,6 +60,9 @@ const (
 	WronglyDegraded  Check = "healthy node degraded"
 	DegradedCap      Check = "too many degraded taints"
 	WronglyDrained   Check = "protected pod drained"
+	KeptPodMarked    Check = "pod marked despite keepPodsReady"
+	WronglyUnhealthy Check = "unhealthy taint without cause"
+	TooManyAffected  Check = "maxAffected exceeded"
 )
 
 // Action names something that the controller did. Counts of them show what a run exercised.
@@ -73,11 +79,21 @@ const (
 	NodeDegraded     Action = "nodes reported degraded"
 	DegradedTaintSet Action = "degraded taints added"
 	PodDrained       Action = "pods drained from degraded nodes"
+
+	MarkedSooner        Action = "nodes marked sooner under a policy"
+	TaintedInOwnQueue   Action = "NoExecute taints from a policy's queue"
+	EvictedSooner       Action = "pods evicted sooner under a policy"
+	PodKeptReady        Action = "pods kept ready by a policy"
+	PodKeptByNever      Action = "pods kept by a timeout of Never"
+	UnhealthyTaintSet   Action = "unhealthy taints added"
+	PodDrainedByRule    Action = "pods drained by a condition rule"
+	MarkedInScopedPause Action = "nodes marked under a scoped pause"
 )
 
 // Actions lists every Action.
 var Actions = []Action{
 	NodeMarked, NodeTainted, TaintSwapped, PodMarked, PodEvicted, BudgetWaitedOut, NodeDegraded, DegradedTaintSet, PodDrained,
+	MarkedSooner, TaintedInOwnQueue, EvictedSooner, PodKeptReady, PodKeptByNever, UnhealthyTaintSet, PodDrainedByRule, MarkedInScopedPause,
 }
 
 // Violation is one broken promise.
@@ -114,17 +130,24 @@ type Observer struct {
 	// outageSince is zero unless the API server was stopped and has taken no write since.
 	outageSince, outageEnded time.Time
 
+	// policies has every set so far, oldest first.
+	policies     []policySet
+	scopedPauses []*scopedPause
+	hindrances   []*hindrance
+	lastStart    time.Time
+
 	violations []Violation
 	actions    map[Action]int
 }
 
-// New returns an Observer of a cluster that has no nodes or pods yet.
+// New returns an Observer of a cluster that has no nodes, pods or policies yet.
 func New(rules Rules) *Observer {
 	return &Observer{
 		rules:         rules,
 		nodes:         map[string]*nodeHistory{},
 		pods:          map[types.UID]*corev1.Pod{},
 		zones:         map[string]*zoneHistory{},
+		policies:      []policySet{{}},
 		ownDeletes:    sets.New[types.UID](),
 		removedTaints: sets.New[taintID](),
 		seenTaints:    sets.New[taintID](),

@@ -1,12 +1,16 @@
 package observer
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
+
+// most are enough nodes for a zone brake and for a mass silence.
+var most = []string{"a", "b", "c", "d"}
 
 func pick[T any](wrong bool, bad, good T) T {
 	if wrong {
@@ -15,12 +19,14 @@ func pick[T any](wrong bool, bad, good T) T {
 	return good
 }
 
-// Each history is played twice, with and without one mistake.
-var histories = []struct {
+// history is played twice, with and without one mistake.
+type history struct {
 	name string
 	want Check
 	play func(c *cluster, wrong bool)
-}{
+}
+
+var histories = []history{
 	{"mark before the grace period ends", LiveNodeMarked, func(c *cluster, wrong bool) {
 		c.silent.Insert("a")
 		c.wait(pick(wrong, 5, 6))
@@ -162,8 +168,8 @@ var histories = []struct {
 	}},
 	{"mark a pod in a mass silence", HoldIgnored, func(c *cluster, wrong bool) {
 		pod := c.addPod("a")
-		c.MassSilence([]string{"a"}, c.time, c.time.Add(10*time.Second))
-		c.lose("a")
+		c.MassSilence(most, c.time, c.time.Add(10*time.Second))
+		c.lose(most...)
 		c.wait(pick(wrong, 0, 4))
 		c.markPod(pod)
 	}},
@@ -171,7 +177,8 @@ var histories = []struct {
 		pod := c.addPod("a")
 		c.lose("a")
 		c.setTaints("a", pick(wrong, unreachable, foreign))
-		c.MassSilence([]string{"a"}, c.time, c.time.Add(time.Minute))
+		c.silent.Insert(most...)
+		c.MassSilence(most, c.time, c.time.Add(time.Minute))
 		c.wait(6)
 		c.deletePod(pod)
 	}},
@@ -210,7 +217,7 @@ func drain(protection podOption) func(*cluster, bool) {
 }
 
 func TestEachMistakeTripsItsCheckAlone(t *testing.T) {
-	for _, history := range histories {
+	for _, history := range slices.Concat(histories, policyHistories, scopedPauseHistories) {
 		t.Run(history.name, func(t *testing.T) {
 			right, wrong := newCluster(), newCluster()
 			history.play(right, false)

@@ -3,6 +3,7 @@ package observer
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,26 +55,37 @@ func (o *Observer) observePod(pod *corev1.Pod, deleted bool) {
 		if !slices.ContainsFunc(recent, nodeState.unknown) {
 			o.violate(LivePodMarked, "%s", describe(pod))
 		}
+		if o.settingsOf(pod.Spec.NodeName).surely(settings.keepsPodsReady) {
+			o.violate(KeptPodMarked, "%s", describe(pod))
+		}
 		o.checkHolds(podMarking, pod.Spec.NodeName, describe(pod)+" was marked")
 	}
 }
 
 // checkEviction knows pods by UID, so one that goes in its namesake's place has no cause of its own.
 func (o *Observer) checkEviction(pod *corev1.Pod, recent []nodeState) {
-	first, tainted := o.rules.firstEviction(pod, recent...)
-	drainable := slices.ContainsFunc(recent, nodeState.hasDegradedTaint)
+	all := o.settingsOf(pod.Spec.NodeName)
+	first, tainted := all.firstEviction(pod, recent...)
+	degraded := slices.ContainsFunc(recent, nodeState.hasDegradedTaint)
+	drainable := degraded || slices.ContainsFunc(recent, nodeState.hasUnhealthyTaint) && all.maybe(settings.drains)
 	byEvictionAPI := podCondition(pod, corev1.DisruptionTarget).Reason == "EvictionByEvictionAPI"
 	done := otherEviction
 	switch {
 	case tainted && !o.now.latest.Before(first.due):
 		o.actions[PodEvicted]++
-		o.checkBudgetWait(pod, first)
+		if !o.dueWithoutPolicy(pod, recent...) {
+			o.actions[EvictedSooner]++
+		}
+		o.checkBudgetWait(pod, first, all.shortest(func(s settings) time.Duration { return s.budgetWait }))
 		if !drainable && !slices.ContainsFunc(recent, hasForeignNoExecute) {
 			done = lifecycleEviction
 		}
-	case drainable && byEvictionAPI:
+	case degraded && byEvictionAPI:
 		o.actions[PodDrained]++
-		o.checkDrain(pod)
+		o.checkDrain(pod, degradedKey)
+	case drainable && byEvictionAPI:
+		o.actions[PodDrainedByRule]++
+		o.checkDrain(pod, unhealthyKey)
 	case tainted:
 		o.violate(PodEarly, "%s was due under %s at %s", describe(pod), first.taint, clock(first.due))
 	default:
@@ -88,19 +100,19 @@ func hasForeignNoExecute(node nodeState) bool {
 	})
 }
 
-func (o *Observer) checkBudgetWait(pod *corev1.Pod, first eviction) {
-	if !guarded(pod) {
+func (o *Observer) checkBudgetWait(pod *corev1.Pod, first eviction, wait time.Duration) {
+	if !guarded(pod) || wait == 0 {
 		return
 	}
 	o.actions[BudgetWaitedOut]++
-	if allowed := first.due.Add(o.rules.BudgetWait); o.now.latest.Before(allowed) {
+	if allowed := first.due.Add(wait); o.now.latest.Before(allowed) {
 		o.violate(BudgetIgnored, "%s was protected until %s", describe(pod), clock(allowed))
 	}
 }
 
-func (o *Observer) checkDrain(pod *corev1.Pod) {
+func (o *Observer) checkDrain(pod *corev1.Pod, taintKey string) {
 	owner := metav1.GetControllerOf(pod)
-	_, tolerates := firstToleration(pod, corev1.Taint{Key: degradedKey, Effect: corev1.TaintEffectNoSchedule})
+	_, tolerates := firstToleration(pod, corev1.Taint{Key: taintKey, Effect: corev1.TaintEffectNoSchedule})
 	mirror := metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
 	if owner == nil || owner.Kind == "DaemonSet" || mirror || tolerates || guarded(pod) {
 		o.violate(WronglyDrained, "%s", describe(pod))

@@ -14,21 +14,23 @@ func (o *Observer) Unsettled(dead []string) []string {
 	defer o.mu.Unlock()
 	var left []string
 	for name, history := range o.nodes {
-		if node := history.current(); node.Node != absent {
-			for _, problem := range unsettledNode(node, slices.Contains(dead, name)) {
+		if node := history.current(); node.exists() {
+			for _, problem := range unsettledNode(node, o.settledSettings(node), slices.Contains(dead, name)) {
 				left = append(left, fmt.Sprintf("node %s %s", name, problem))
 			}
 		}
 	}
 	for _, pod := range o.pods {
 		node := o.node(pod.Spec.NodeName).current()
-		if node.Node == absent || pod.DeletionTimestamp != nil {
+		if !node.exists() || pod.DeletionTimestamp != nil {
 			continue
 		}
-		if first, doomed := o.rules.firstEviction(pod, node); doomed {
+		s := o.settledSettings(node)
+		if first, doomed := s.firstEviction(pod, node); doomed {
 			left = append(left, fmt.Sprintf("%s is due under %s at %s", describe(pod), first.taint, clock(first.due)))
 		}
-		if isDead := slices.Contains(dead, node.Name); podReady(pod) == isDead {
+		// keepPodsReady undoes no mark that came before it.
+		if isDead := slices.Contains(dead, node.Name); podReady(pod) == isDead && (!isDead || !s.keepPodsReady) {
 			left = append(left, fmt.Sprintf("%s has Ready=%t", describe(pod), isDead))
 		}
 	}
@@ -36,7 +38,7 @@ func (o *Observer) Unsettled(dead []string) []string {
 	return left
 }
 
-func unsettledNode(node nodeState, dead bool) []string {
+func unsettledNode(node nodeState, s settings, dead bool) []string {
 	var problems []string
 	if dead && !node.unknown() || !dead && !node.ready() {
 		problems = append(problems, "has Ready="+string(node.condition(corev1.NodeReady).Status))
@@ -53,6 +55,9 @@ func unsettledNode(node nodeState, dead bool) []string {
 	}
 	if !dead && (node.degraded() || node.hasDegradedTaint()) {
 		problems = append(problems, "is still degraded")
+	}
+	if node.hasUnhealthyTaint() && !s.ruleMatches(node) {
+		problems = append(problems, "keeps "+unhealthyKey)
 	}
 	return problems
 }

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/soak/observer"
+)
+
+// policyKinds each draw a version of one policy.
+var policyKinds = []func(dice) observer.Policy{
+	func(d dice) observer.Policy {
+		return observer.Policy{
+			Name: "edge", Selector: pool("edge"), Grace: d.seconds(7, 9),
+			PodEvictionTimeout: new(oneOf(d, observer.Never, observer.Never, observer.Never, 9*time.Second)),
+			KeepPodsReady:      d.IntN(5) > 0, ExcludeDisruption: d.IntN(3) > 0,
+		}
+	},
+	func(d dice) observer.Policy {
+		return observer.Policy{
+			Name: "spot", Selector: pool("spot"), Grace: d.seconds(4, 5), EvictionRate: oneOf(d, 0.5, 3),
+			PodEvictionTimeout: new(oneOf(d, 0, 2*time.Second)), BudgetWait: new(oneOf(d, 0, time.Second)),
+		}
+	},
+	func(d dice) observer.Policy {
+		return observer.Policy{
+			Name: "gpu", Selector: pool("gpu"), BudgetWait: oneOf(d, nil, new(7*time.Second)),
+			Rule: &observer.ConditionRule{Type: sickness, For: 3 * time.Second, Drain: d.IntN(4) > 0, MaxAffected: 1 + d.IntN(2)},
+		}
+	},
+	// This one competes with the others. At their priority it loses to two by name, and wins over the third.
+	func(d dice) observer.Policy {
+		return observer.Policy{
+			Name: "rack", Selector: rack(d.IntN(2)), Priority: oneOf[int32](d, -1, 0, 1),
+			Grace: oneOf(d, 0, 8*time.Second), EvictionRate: oneOf(d, 0, 0.5), ExcludeDisruption: d.IntN(2) == 0,
+		}
+	},
+}
+
+func (s *soak) createPolicies(ctx context.Context, d dice) error {
+	if err := harness.InstallPolicies(ctx, s.cp); err != nil {
+		return err
+	}
+	client, err := dynamic.NewForConfig(s.cp.Config)
+	if err != nil {
+		return err
+	}
+	s.policies = client.Resource(api.Resource)
+	for _, draw := range policyKinds {
+		if err := s.applyPolicy(ctx, draw(d)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// editPolicy is not undone: the cluster must converge under whatever policies stand at the end.
+func (s *soak) editPolicy(ctx context.Context, d dice) error {
+	p := oneOf(d, policyKinds...)(d)
+	s.fault("policy edited", "%s", p.Name)
+	return s.applyPolicy(ctx, p)
+}
+
+// deletePolicy creates another of the same name later.
+func (s *soak) deletePolicy(ctx context.Context, d dice) error {
+	p, length := oneOf(d, policyKinds...)(d), d.seconds(1, 18)
+	s.fault("policy deleted", "%s for %v", p.Name, length)
+	stored := s.observer.WillDeletePolicy(p.Name)
+	// Unlike Delete, this needs no NotFound to be ignored, which an API server that has just started may give for the whole CRD.
+	if err := persist(ctx, func() error {
+		return s.policies.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: "metadata.name=" + p.Name})
+	}); err != nil {
+		return err
+	}
+	stored(time.Now())
+	s.journal.Printf("POLICY %s is gone", p.Name)
+	if err := sleep(ctx, length); err != nil {
+		return err
+	}
+	return s.applyPolicy(ctx, p)
+}
+
+func (s *soak) applyPolicy(ctx context.Context, p observer.Policy) error {
+	manifest, err := json.Marshal(api.NodeLifecyclePolicy{
+		TypeMeta:   metav1.TypeMeta{APIVersion: api.Resource.GroupVersion().String(), Kind: "NodeLifecyclePolicy"},
+		ObjectMeta: metav1.ObjectMeta{Name: p.Name},
+		Spec:       specOf(p),
+	})
+	if err != nil {
+		return err
+	}
+	stored := s.observer.WillApplyPolicy(p)
+	if err := persist(ctx, func() error {
+		_, err := s.policies.Patch(ctx, p.Name, types.ApplyPatchType, manifest, metav1.PatchOptions{FieldManager: "soak"})
+		return err
+	}); err != nil {
+		return err
+	}
+	stored(time.Now())
+	s.journal.Printf("POLICY %s is %s", p.Name, manifest)
+	return nil
+}
+
+func specOf(p observer.Policy) api.Spec {
+	spec := api.Spec{
+		NodeSelector: metav1.LabelSelector{MatchLabels: map[string]string{p.Selector.Key: p.Selector.Value}},
+		Priority:     p.Priority, KeepPodsReady: p.KeepPodsReady, ExcludeDisruption: p.ExcludeDisruption,
+	}
+	if p.Grace != 0 {
+		spec.GracePeriod = api.Duration(p.Grace.String())
+	}
+	switch timeout := p.PodEvictionTimeout; {
+	case timeout == nil:
+	case *timeout == observer.Never:
+		spec.PodEvictionTimeout = api.Never
+	default:
+		spec.PodEvictionTimeout = api.Timeout(timeout.String())
+	}
+	if p.BudgetWait != nil {
+		spec.DisruptionBudgetWait = api.Duration(p.BudgetWait.String())
+	}
+	if p.EvictionRate != 0 {
+		spec.EvictionRate = &p.EvictionRate
+	}
+	if r := p.Rule; r != nil {
+		rule := api.ConditionRule{Type: string(r.Type), Status: "True", For: api.Duration(r.For.String()), Action: api.NoSchedule}
+		if r.Drain {
+			rule.Action = api.Drain
+		}
+		spec.Conditions, spec.MaxAffected = []api.ConditionRule{rule}, new(intstr.FromInt(r.MaxAffected))
+	}
+	return spec
+}
