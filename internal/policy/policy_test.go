@@ -53,7 +53,9 @@ func TestSettingsKeepTheirAddressUntilAUsableVersionDiffers(t *testing.T) {
 func TestTheLongestPauseThatCoversANodeApplies(t *testing.T) {
 	book, now := NewBook(flags), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	pauses := []records.ScopedPause{
-		{Node: "gpu-1", Until: now.Add(time.Minute)}, {Selector: "pool=gpu", Until: now.Add(time.Hour)}, {Node: "other", Until: now.Add(2 * time.Hour)},
+		{Node: "gpu-1", Pause: records.Pause{Until: now.Add(time.Minute)}},
+		{Selector: "pool=gpu", Pause: records.Pause{Until: now.Add(time.Hour)}},
+		{Node: "other", Pause: records.Pause{Until: now.Add(2 * time.Hour)}},
 	}
 	book.SetPauses(pauses)
 	if got := book.For(gpuNode).Pause; got == nil || *got != pauses[1] {

@@ -9,7 +9,7 @@ import (
 
 func TestABadLineIsNamedWithWhatIsWrong(t *testing.T) {
 	for line, want := range map[string]string{
-		"1m kil a-1":                        `line 3, "1m kil a-1": unknown verb "kil"; want one of backup,`,
+		"1m kil a-1":                        `line 3, "1m kil a-1": unknown verb "kil"; want one of answer,`,
 		"1x kill a-1":                       `"1x" is not a duration`,
 		"1m":                                "a verb is missing",
 		"1m kill":                           "a list of nodes is missing",
