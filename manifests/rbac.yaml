@@ -18,7 +18,7 @@ rules:
 - apiGroups: [""]
   resources: [services]
   verbs: [list]
-# Only --disruption-budget-wait and --degraded-node-action=evict use this.
+# Only drains and waits for disruption budgets use this.
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]

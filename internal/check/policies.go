@@ -88,10 +88,25 @@ func (c *checker) checkPolicies(ctx context.Context, x extras) Finding {
 		return warn("the leader says that these cannot work as written: %s", some(unworkable)).remedy("Correct them, or the manager's flags.")
 	}
 	writeStatus := permission{Verb: "patch", Group: api.Resource.Group, Resource: api.Resource.Resource, Subresource: "status"}
-	if allowed, err := c.may(ctx, writeStatus); err == nil && !allowed && !c.opts.DryRun {
+	if c.lacks(ctx, writeStatus) {
 		return fail("missing: %s", describe(writeStatus)).remedy(applyPoliciesRBAC)
 	}
+	if evict := (permission{Verb: "create", Resource: "pods", Subresource: "eviction"}); x.usesEvictionAPI() && c.lacks(ctx, evict) {
+		return fail("missing: %s", describe(evict)).remedy(applyRBAC)
+	}
 	return pass("the CRD is installed; policies: %d", len(x.Items))
+}
+
+func (c *checker) lacks(ctx context.Context, write permission) bool {
+	allowed, err := c.may(ctx, write)
+	return err == nil && !allowed && !c.opts.DryRun
+}
+
+func (x extras) usesEvictionAPI() bool {
+	return slices.ContainsFunc(x.book.Policies(), func(p records.Policy) bool {
+		s, _ := x.book.Of(p.Name)
+		return s.BudgetWait > 0 || s.Degraded == policy.Evict || slices.ContainsFunc(s.Rules, func(rule policy.Rule) bool { return rule.Drain })
+	})
 }
 
 // policyGraces returns the settings of each node that has a grace period of its own.

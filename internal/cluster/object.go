@@ -84,8 +84,8 @@ const (
 	Fetched
 	// Interrupted carries no objects: the watch broke.
 	Interrupted
-	// Expired carries no objects: a watch of pods has ended, and needs a new list.
-	Expired
+	// Ended carries no objects: a watch of pods has ended, and needs a new list.
+	Ended
 )
 
 // Update is news about one resource.

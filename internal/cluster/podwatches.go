@@ -39,7 +39,7 @@ func (p *PodWatches) Close(node string) {
 	}
 }
 
-// Open starts a watch in the place of the node's last one. It runs until it is closed or Expired.
+// Open starts a watch in the place of the node's last one. It runs until it is closed or Ended.
 func (p *PodWatches) Open(ctx context.Context, w PodWatch) {
 	p.Close(w.Node)
 	ctx, p.stops[w.Node] = context.WithCancel(ctx)
@@ -61,7 +61,7 @@ func (p *PodWatches) Open(ctx context.Context, w PodWatch) {
 			deliver(Update{Source: Watched, Objects: []Object{event.Object.(Object)}, Gone: event.Type == watch.Deleted})
 		})
 		if ctx.Err() == nil {
-			deliver(Update{Source: Expired})
+			deliver(Update{Source: Ended})
 		}
 	}()
 }

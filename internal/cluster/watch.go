@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/klog/v2"
@@ -18,7 +19,7 @@ import (
 const (
 	shortestWatch = 5 * time.Minute
 	// retryDelay replaces client-go's backoff, which grows to a minute. Watches of one
-	// node's pods may be thousands, and so do back off, up to longestNarrowDelay.
+	// node's pods may be thousands, and so do back off, to about longestNarrowDelay.
 	retryDelay         = 500 * time.Millisecond
 	longestNarrowDelay = 4 * time.Second
 	complaintPeriod    = 15 * time.Second
@@ -87,7 +88,7 @@ func (s *source) follow(ctx context.Context, version string, interrupted func(),
 		interrupted()
 		sleep(ctx, max(delay-time.Since(opened), RetryAfter(err)))
 		if s.onNode != "" {
-			delay = min(2*delay, longestNarrowDelay)
+			delay = wait.Jitter(min(2*delay, longestNarrowDelay), 0.5)
 		}
 	}
 }

@@ -109,6 +109,11 @@ func (t *Tracker) Judge(n *Node, item *inventory.Node, leading bool) {
 func (t *Tracker) timeConditions(n *Node, item *inventory.Node, adopt bool) {
 	now, before := t.sight.Now(), n.timed
 	n.timed, n.verdict = nil, Verdict{Place: n.verdict.Place}
+	// Once a rule holds by our own clock, the taint is explained, and vouches for no other condition.
+	explained := slices.ContainsFunc(item.Settings.Rules, func(rule policy.Rule) bool {
+		timed, known := before[rule.Condition]
+		return known && item.Object.Has(rule.Condition) && t.sight.Since(timed.since) >= rule.For
+	})
 	for i, rule := range item.Settings.Rules {
 		if !item.Object.Has(rule.Condition) {
 			continue
@@ -117,7 +122,7 @@ func (t *Tracker) timeConditions(n *Node, item *inventory.Node, adopt bool) {
 		if !known {
 			timed.since = t.sight.Stamp()
 		}
-		if timed.adopted = timed.adopted || adopt; n.timed == nil {
+		if timed.adopted = (timed.adopted || adopt) && !explained; n.timed == nil {
 			n.timed = map[cluster.Condition]timing{}
 		}
 		n.timed[rule.Condition] = timed

@@ -21,6 +21,7 @@ func (e *Engine) Policies(now time.Time, look cluster.Policies) {
 	if e.inventory.SetPolicies(look.Items, first, e.sight.Now()) {
 		e.emit(journal.Transition{Kind: journal.PoliciesChanged, Detail: strconv.Itoa(len(look.Items))})
 		e.sight.SetShortestGrace(e.book.ShortestGrace())
+		e.publisher.changed = true
 	}
 	if first {
 		// Until now nobody could tell which of our own taints a node should have.

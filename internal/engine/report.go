@@ -23,8 +23,10 @@ func (e *Engine) Status() *records.Status {
 		Warnings: e.holds.Pause.Problems(), Policies: e.describePolicies(),
 	}
 	status.ScopedPauses, status.ReadsScopedPauses = e.holds.Scoped.InForce()
-	if problem := e.holds.Policies.Problem(); problem != "" {
-		status.Warnings = append(status.Warnings, problem)
+	for _, problem := range append(e.book.Problems(), e.holds.Policies.Problem(), e.following.Problem()) {
+		if problem != "" {
+			status.Warnings = append(status.Warnings, problem)
+		}
 	}
 	for resource := range cluster.ResourceCount {
 		if e.stale(resource) {

@@ -65,15 +65,17 @@ type Follower struct {
 
 	nodes map[string]*followed
 	// wide is nil unless all pods are watched. It takes over from the narrow watches once it is listed.
-	wide     *stream
+	wide *stream
+	// widened is when it last began with a list.
+	widened  time.Time
 	requests fifo.Queue[*action.Request]
 	opened   uint64
 
 	// owing has the watches that owe us an event, by node. All share one connection,
 	// so when one is stale we suspect them all.
-	owing                     map[string]*stream
-	stale, dropped, switched  bool
-	delivered, sampled, swept time.Time
+	owing                                map[string]*stream
+	stale, dropped, switched, hasProblem bool
+	delivered, sampled, swept            time.Time
 }
 
 // New returns a Follower of no node.
@@ -135,6 +137,14 @@ func (f *Follower) Unknown(node string) (unknown bool, ended time.Time) {
 	return n.shown.IsZero(), time.Time{}
 }
 
+// Problem says so if the list of all pods is long in coming; "" otherwise.
+func (f *Follower) Problem() string {
+	if f.wide == nil || f.wide.listed || f.sight.Now().Sub(f.widened) < f.sight.TwoIntervals() {
+		return ""
+	}
+	return "the list of all pods has not come yet, so the pods of Ready nodes with an old NoExecute taint are unknown"
+}
+
 // Counts returns the number of nodes that are followed, and of open watches.
 func (f *Follower) Counts() (nodes, watches int) {
 	for _, n := range f.nodes {
@@ -156,16 +166,17 @@ func (f *Follower) Judge(clusterSize int) (changed bool) {
 	switch limit := min(max(clusterSize/2, fewestForWide), mostWatches); {
 	case f.wide == nil && len(f.nodes) > limit:
 		f.widen()
-	case f.wide != nil && len(f.nodes) <= limit/2 && !f.stale:
+	case f.wide != nil && len(f.nodes) <= limit/2 && !f.stale && !f.wide.Owes():
 		f.narrow()
 	}
 	if now.Sub(f.swept) >= time.Second {
 		f.swept = now
 		f.sweep(now)
 	}
-	wasStale := f.stale
+	wasStale, hadProblem := f.stale, f.hasProblem
+	f.hasProblem = f.Problem() != ""
 	f.judgeDebts(now)
-	changed, f.switched = f.switched || f.stale != wasStale, false
+	changed, f.switched = f.switched || f.stale != wasStale || f.hasProblem != hadProblem, false
 	return changed
 }
 
@@ -188,11 +199,12 @@ func (f *Follower) sweep(now time.Time) {
 
 func (f *Follower) widen() {
 	f.emit(journal.Transition{Kind: journal.PodWatchWidened})
-	f.wide, f.switched = &stream{}, true
+	f.wide, f.widened, f.switched = &stream{}, f.sight.Now(), true
 	f.open(everyNode, f.wide)
 }
 
 // narrow needs no list: each node's watch goes on from where the wide one was.
+// That must owe nothing, or every node would inherit a debt that only one can pay.
 func (f *Follower) narrow() {
 	f.emit(journal.Transition{Kind: journal.PodWatchNarrowed})
 	for _, name := range slices.Sorted(maps.Keys(f.nodes)) {

@@ -58,7 +58,7 @@ func (f *Follower) Take(update cluster.Update, apply func(cluster.Update, cluste
 	switch {
 	case s == nil, update.Watch != 0 && update.Watch != s.id:
 		return ""
-	case update.Source == cluster.Expired:
+	case update.Source == cluster.Ended:
 		f.restart(key, s)
 		return name
 	case update.Source == cluster.Listed && !s.listed && f.wide == nil:
@@ -99,7 +99,7 @@ func (f *Follower) record(key string, s *stream, update cluster.Update) {
 // restart has a watch begin again with a list. The wide one makes its own.
 func (f *Follower) restart(key string, s *stream) {
 	if f.close(key, s); key == everyNode {
-		f.switched = true
+		f.widened, f.switched = f.sight.Now(), true
 		f.open(key, s)
 	}
 }
@@ -117,8 +117,10 @@ func (f *Follower) Rewound() {
 // ListFailed tries the other way: a watch that begins with the present pods, although
 // it cannot say when it has shown them all.
 func (f *Follower) ListFailed(node string) {
-	if n := f.nodes[node]; n != nil && n.id == 0 && f.wide == nil {
-		f.open(node, &n.stream)
+	if n := f.nodes[node]; n != nil && n.id == 0 && !f.isWide() {
+		if _, watches := f.Counts(); watches <= mostWatches {
+			f.open(node, &n.stream)
+		}
 	}
 }
 
@@ -144,10 +146,10 @@ func (f *Follower) judgeDebts(now time.Time) {
 // Stale reports whether a watch is known to be behind.
 func (f *Follower) Stale() bool { return f.stale }
 
-// Sample reports whether to test the watches now, because they are quiet, by listing one node's pods.
+// Sample reports whether to test a watch now, by listing its node's pods. That others deliver says nothing of it.
 func (f *Follower) Sample() bool {
 	now, period := f.sight.Now(), f.sight.SamplePeriod()
-	if f.stale || len(f.nodes) == 0 || now.Sub(cluster.Later(f.delivered, f.sampled)) < period {
+	if f.stale || len(f.nodes) == 0 || now.Sub(f.sampled) < period {
 		return false
 	}
 	f.sampled = now

@@ -37,6 +37,10 @@ func (h *Handover) Begin() {
 	// A process that starts cold cannot yet tell which kubelets are on their way back.
 	h.last = Verdict{Ended: cluster.Later(now, h.Sight.Synced().Add(wait)), Opens: now.Add(wait)}
 	h.began, h.pending = h.Sight.Stamp(), !h.Settings.DryRun
+	if h.pending && !h.pause.scoped.readable {
+		// As a standby it may have given up on their record, and the previous leader may have read it.
+		h.pause.scoped.known, h.pause.failures, h.pause.reading = false, 0, retry.Reading{}
+	}
 }
 
 // Began returns when the term began; zero on a standby.

@@ -118,6 +118,7 @@ func NewSet(env Env) *Set {
 		comeback{Env: env},
 		kubeletAnswers{Env: env},
 		resettled{Env: env},
+		longerGrace{Env: env},
 		podsUnknown{Env: env},
 		&fullDisruption{Env: env},
 	}}

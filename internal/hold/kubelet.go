@@ -15,7 +15,7 @@ type kubeletAnswers struct {
 	singleNodes
 }
 
-func (kubeletAnswers) Stops() Work { return Marking | Tainting }
+func (kubeletAnswers) Stops() Work { return Marking | Tainting | Draining }
 
 func (h kubeletAnswers) Verdict(n *liveness.Node) (v Verdict) {
 	now, a := h.Sight.Now(), n.Attempts()

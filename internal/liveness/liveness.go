@@ -181,13 +181,19 @@ func (t *Tracker) become(n *Node, state State) {
 	case state == n.state:
 		return
 	case n.state < Lapsed && state >= Lapsed:
-		t.dead, t.victimHeard = t.dead+1, cluster.Later(t.victimHeard, n.heard.At)
+		// An impatient policy's node runs out of time before the others could have been heard, and says nothing of them.
+		if t.dead++; n.Settings.GracePeriod >= t.sight.TwoIntervals() {
+			t.victimHeard = cluster.Later(t.victimHeard, n.heard.At)
+		}
 	case n.state >= Lapsed && state < Lapsed:
 		t.dead--
 	}
 	n.state = state
 	t.emit(journal.Transition{Kind: journal.LivenessChanged, Node: n.Object, Detail: state.String()})
 }
+
+// Silence returns for how long we could have heard a node, and did not.
+func (t *Tracker) Silence(n *Node) time.Duration { return t.sight.Since(n.heard) }
 
 // Late reports whether a node is Late or beyond at this moment, judged or not.
 func (t *Tracker) Late(n *Node) bool { return n.Quiet() && t.sight.Since(n.heard) >= n.LateAfter() }

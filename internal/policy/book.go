@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -86,6 +87,16 @@ func (b *Book) Policies() (policies []records.Policy) {
 		}
 	}
 	return policies
+}
+
+// Problems names the policies whose present version is not in force.
+func (b *Book) Problems() (problems []string) {
+	for _, e := range b.entries {
+		if e.invalid != nil {
+			problems = append(problems, fmt.Sprintf("policy %s is invalid, and not in force as written: %.*v", e.inForce.Name, records.LongestReason, e.invalid))
+		}
+	}
+	return problems
 }
 
 // Of returns a policy's settings, or why its present version is not in force.

@@ -40,12 +40,13 @@ const (
 	Backlog            Cause = "overdue_backlog"
 	Returning          Cause = "kubelet_returning"
 	PoliciesUnreadable Cause = "policies_unreadable"
+	LongerGrace        Cause = "longer_grace"
 	KubeletAnswers     Cause = "kubelet_answers"
 	MaxAffected        Cause = "max_affected"
 )
 
 // Causes lists every Cause.
-var Causes = []Cause{Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning, PoliciesUnreadable, KubeletAnswers, MaxAffected}
+var Causes = []Cause{Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning, PoliciesUnreadable, LongerGrace, KubeletAnswers, MaxAffected}
 
 // Family is the same for the causes that a zone's rate gives.
 func (c Cause) Family() Cause {

@@ -85,6 +85,8 @@ func (p planner) drainPods() {
 		p.intend(Intent{Step: Drain, Held: budgetHold(pods[0], time.Time{})})
 	case p.Holds.Alone&hold.Draining != 0:
 		p.intend(Intent{Step: Drain, Held: p.held(hold.Draining)})
+	case p.Settings.Rate != nil && *p.Settings.Rate == 0:
+		p.intend(Intent{Step: Drain, Held: p.Zones.WaryPace(p.Seat.Zone, p.Node).Brake})
 	case line.IsNext(p.Name):
 		p.Lines[zones.Drains] = true
 		p.drainPod(pods[next], d, line)
@@ -106,7 +108,8 @@ func (p planner) drainPod(pod *inventory.Pod, d *drain, line *zones.Pacer) {
 	}
 	intent := Intent{Step: Drain, Held: cmp.Or(p.held(hold.Draining), brake)}
 	// The previous leader may have moved a pod just before it went.
-	switch opens := cluster.Later(line.Landed(), p.LedSince).Add(d.step); {
+	opens := cluster.Later(line.Landed(), p.LedSince).Add(d.step)
+	switch opens = cluster.Later(opens, p.Resettled.Add(p.Sight.TwoIntervals())); {
 	case intent.Held != nil && d.step == 0:
 		// Other nodes' recovery can lift a brake.
 		p.wake(p.Now.Add(time.Second))

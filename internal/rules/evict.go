@@ -99,7 +99,7 @@ func (p planner) mayTryRemoval(pod *inventory.Pod) bool {
 func (p planner) backlogOpen() bool {
 	held := &records.Hold{Cause: records.Backlog, Detail: "its pods came due while nothing could be evicted, and such nodes go one by one"}
 	if line := p.Seat.Line(zones.Backlog); line.IsNext(p.Name) {
-		if held.Until = cluster.Later(p.Holds.Opens, line.OpensAt(p.Zones.RatesFor(p.Settings).Rate)); p.reached(held.Until) {
+		if held.Until = cluster.Later(p.Holds.Opens, line.OpensAt(cmp.Or(p.Zones.RatesFor(p.Settings).Rate, p.Zones.Rate))); p.reached(held.Until) {
 			return true
 		}
 	}

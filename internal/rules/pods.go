@@ -17,6 +17,9 @@ import (
 // podListsASec bounds the repeated lists that stand in for the watches of pods.
 const podListsASec = 10
 
+// retriedLists bounds the failed lists that are sent again while a read stays fresh, in which the budget allows at least 8 requests.
+const retriedLists = 4
+
 // followPods has a node's pods watched while they can matter. Fetching them while it
 // is late means that they are there at its deadline, on a standby too.
 func (p planner) followPods() {
@@ -25,13 +28,17 @@ func (p planner) followPods() {
 	if atStake && p.PodsUnknown {
 		p.intend(Intent{Step: ListPods, Held: p.held(hold.Marking)})
 	}
+	list, spacing := &p.Attempts().PodList, time.Duration(p.Troubled)*time.Second/podListsASec
 	switch {
 	case !p.PodsMatter || p.Coverage == following.Current:
 	case p.Coverage == following.Unlisted:
-		p.intend(Intent{Send: action.List})
+		// After a failure a watch stands in, and more tries must leave the budget to the pods that it brings.
+		if p.mayTry(&list.Backoff) && (list.Failures == 0 || p.reached(list.Sent.Add(time.Duration(p.Troubled)*p.Manager.Freshness/retriedLists))) {
+			p.intend(Intent{Send: action.List})
+		}
 	// A pool that has always had its taint can wait for the wide list.
 	case !atStake || p.LedSince.IsZero() || p.Coverage == following.Awaited && !p.Object.Unhealthy() && !p.Conditions.Drain && !p.newlyTainted():
-	case p.reached(p.Attempts().PodList.Asked.Add(max(p.Sight.SamplePeriod(), p.Manager.Freshness, time.Duration(p.Troubled)*time.Second/podListsASec))):
+	case p.reached(list.Sent.Add(max(p.Sight.SamplePeriod(), p.Manager.Freshness, spacing))):
 		p.intend(Intent{Send: action.List})
 	}
 }

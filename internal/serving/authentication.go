@@ -23,7 +23,14 @@ const (
 )
 
 // authenticate tells next who a client is: by its token, its certificate or a front proxy's headers.
-func (d delegation) authenticate(ctx context.Context, next http.Handler) (http.Handler, error) {
+func (d delegation) authenticate(ctx context.Context, next http.Handler) (handler http.Handler, err error) {
+	// A failed attempt must not leave behind what follows the certificates.
+	ctx, stop := context.WithCancel(ctx)
+	defer func() {
+		if err != nil {
+			stop()
+		}
+	}()
 	o := d.authentication
 	client, err := d.client(o.RemoteKubeConfigFile, 0) // A timeout would cut the watches short.
 	if err != nil {
@@ -49,8 +56,7 @@ func (d delegation) authenticate(ctx context.Context, next http.Handler) (http.H
 	return filters.WithAuthentication(next, authenticator, filters.Unauthorized(scheme.Codecs), nil, config.RequestHeaderConfig), nil
 }
 
-// tryLookup comes before anything that follows the ConfigMap, because each of those starts
-// goroutines, which a failed attempt would leave behind.
+// tryLookup fails where what follows the ConfigMap would only keep trying.
 func (d delegation) tryLookup(ctx context.Context, client kubernetes.Interface) error {
 	o := d.authentication
 	if o.SkipInClusterLookup || o.RequestHeader.ClientCAFile != "" {

@@ -102,5 +102,5 @@ func (r *replica) beginPodWatch(watch *podWatch) {
 
 func (r *replica) expirePods(watch *podWatch) {
 	delete(r.podWatches, watch.Node)
-	r.observe(cluster.Update{Resource: cluster.Pods, Source: cluster.Expired, Watch: watch.ID, OnNode: watch.Node})
+	r.observe(cluster.Update{Resource: cluster.Pods, Source: cluster.Ended, Watch: watch.ID, OnNode: watch.Node})
 }

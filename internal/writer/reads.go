@@ -91,7 +91,7 @@ func (w *Writer) listServices(ctx context.Context, r *action.Result) error {
 	r.Selectors = map[string][]labels.Selector{}
 	for page := (metav1.ListOptions{Limit: sampleSize}); ; {
 		var list v1.ServiceList
-		if err := w.client.Core.Get().MaxRetries(0).Resource("services").VersionedParams(&page, scheme.ParameterCodec).Do(ctx).Into(&list); err != nil {
+		if err := w.client.Core.Get().MaxRetries(0).Timeout(cluster.RequestTimeout).Resource("services").VersionedParams(&page, scheme.ParameterCodec).Do(ctx).Into(&list); err != nil {
 			return err
 		}
 		for _, service := range list.Items {

@@ -61,7 +61,7 @@ func timeoutOf(request action.Request) time.Duration {
 	switch {
 	case request.Kind.IsWrite():
 		return writeTimeout
-	case request.Kind == action.ReadPause || request.Kind == action.List && request.Resource == cluster.Nodes:
+	case request.Kind == action.ReadPause || request.Kind == action.ListServices || request.Kind == action.List && request.Resource == cluster.Nodes:
 		return 0
 	case request.Node != nil && request.Kind != action.List:
 		return 2 * cluster.RequestTimeout

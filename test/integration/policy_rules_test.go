@@ -153,3 +153,35 @@ func TestKubeletThatAnswersKeepsItsPodsForAWhile(t *testing.T) {
 	expectEqual(t, "bytes and certificates sent", 0, ports["answers"].bytes.Load()+ports["answers"].certificates.Load())
 	expectEqual(t, "connections without a hold", 0, ports["no-hold"].connections.Load())
 }
+
+func TestBrakeStopsAConditionDrainAndARelabelledNodeWaits(t *testing.T) {
+	c := newClusterWithPolicies(t)
+	nodes := c.addNodes("a", 5)
+	c.setPolicy("gpu", `conditions: [{type: KernelDeadlock, status: "True", action: Drain}]`, nodes[0])
+	c.createPod(ownedBy("ReplicaSet", objects.Pod("braked", "a-0")))
+	c.createPod(ownedBy("ReplicaSet", objects.Pod("relabelled", "a-1")))
+	c.startManager()
+	setReady(false, nodes[2:]...)
+	c.expectHeld("a-4", "zone_disruption")
+	nodes[0].SetCondition("KernelDeadlock", corev1.ConditionTrue)
+	nodes[1].SetCondition("KernelDeadlock", corev1.ConditionTrue)
+	c.expectHeld("a-0", "zone_disruption")
+	c.pods.never("braked", objects.Terminating)
+	setReady(true, nodes[2:]...)
+	c.pods.ever("braked", objects.Terminating)
+
+	c.label("pool", "none", nodes[0])
+	c.nodes.becomes("a-0", objects.Untainted)
+	relabelled := time.Now()
+	c.label("pool", "gpu", nodes[1])
+	onTime(t, "the drain", c.pods.ever("relabelled", objects.Terminating).At, relabelled, 2*renewInterval)
+}
+
+func TestPolicyThatCannotWorkSaysWhy(t *testing.T) {
+	c := newClusterWithPolicies(t)
+	c.setPolicy("spot", "podEvictionTimeout: 5s")
+	c.setPolicy("odd", `nodeSelector: {matchLabels: {pool: "edge site"}}`)
+	c.startManager("--taint-eviction=false")
+	c.awaitColumns("spot", "Reason=TaintEvictionOff")
+	c.awaitOverview("policy odd is invalid")
+}

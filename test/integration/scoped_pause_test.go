@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
 // newClusterWithScopedPauses has the role, but not the CRD.
@@ -121,4 +123,21 @@ func TestScopedPauseIsRefusedUnlessItCanWork(t *testing.T) {
 	must(t, harness.ApplyManifest(c.ctx, c.cp.Config, "rbac-policies.yaml"))
 	expectMentions(t, c.command("pause", "-l", "rack=7", "--for=1h", "--reason=repair").Stderr, "no node matches rack=7")
 	c.awaitOverview("paused (selector rack=7)")
+}
+
+func TestScopedPauseOutlivesAFailoverToAStandbyThatMayNotReadIt(t *testing.T) {
+	c := newClusterWithScopedPauses(t)
+	nodes := c.addNodes("a", 4)
+	c.addPodEach(0, nodes[0])
+	leader := c.startManager()
+	c.succeed("pause", "a-0", "--for=1h", "--reason=repair")
+	silence(nodes[0])
+	via := c.newProxy()
+	via.Refuse(proxy.Name("node-lifecycle-manager-scoped-pauses"), http.StatusForbidden)
+	standby := c.launchManager(via).awaitLog(harness.LogSynced)
+	eventually(t, "the standby has given up", func() bool { return via.Count(proxy.Name("node-lifecycle-manager-pause")) > 12 })
+	leader.terminate()
+	standby.awaitLog(harness.LogLeading)
+	time.Sleep(quiet + 2*renewInterval)
+	c.expectNoNoExecute(nodes[0])
 }
