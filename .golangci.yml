@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 20m
+  build-tags: [fencing]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
@@ -11,24 +12,26 @@ linters:
       rules:
         below-state:
           files:
-            - &vocabulary "${config-path}/internal/{action,api,cluster,eviction,fifo,journal,plain,policy,records,retry,slots,taints}/**"
+            - &vocabulary "${config-path}/internal/{action,api,cluster,eviction,fifo,journal,plain,policy,power,records,retry,slots,taints}/**"
             # What carries a request out knows nothing of why it was made.
-            - &senders "${config-path}/internal/{dryrun,writer}/**"
+            - &senders "${config-path}/internal/{devices,dryrun,writer}/**"
           deny:
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/conditions
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/roster
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/traffic
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/volumes
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones
         below-decisions:
           files:
             - *vocabulary
             - *senders
-            - "${config-path}/internal/{conditions,degraded,following,inventory,liveness,roster,sight,traffic,zones}/**"
+            - "${config-path}/internal/{conditions,degraded,fencing,following,inventory,liveness,roster,sight,traffic,volumes,zones}/**"
           deny:
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold
@@ -37,11 +40,13 @@ linters:
         below-edges:
           files:
             - &internal "${config-path}/internal/**"
-            - &no-edges "!${config-path}/internal/{buildinfo,check,credentials,dryrun,metrics,pausing,serving,sim,status,writer}/**"
+            - &no-edges "!${config-path}/internal/{buildinfo,check,confirming,credentials,devices,dryrun,metrics,pausing,serving,sim,status,writer}/**"
           deny:
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/check
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/confirming
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/credentials
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/devices
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/metrics
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/pausing

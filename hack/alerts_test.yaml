@@ -72,3 +72,19 @@ tests:
   - expr: count by (alertname) (ALERTS{alertstate="firing"})
     eval_time: 250m
     exp_samples: [{labels: '{alertname="NodeLifecycleManagerLongScopedPause"}', value: 1}]
+- name: trouble with fencing names the node
+  interval: 1m
+  input_series:
+  - {series: 'node_lifecycle_manager_leading{job="node-lifecycle-manager",instance="a"}', values: 1x30}
+  - {series: 'node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",instance="a",node="w1",flaw="miswired"}', values: 1x30}
+  - {series: 'node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",instance="a",node="w2",flaw="untrusted"}', values: 1x30}
+  - {series: 'node_lifecycle_manager_fence_devices_unusable{job="node-lifecycle-manager",instance="a"}', values: 1x30}
+  - {series: 'node_lifecycle_manager_released_nodes{job="node-lifecycle-manager",instance="a"}', values: 1x30}
+  promql_expr_test:
+  - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
+    eval_time: 25m
+    exp_samples:
+    - {labels: '{alertname="NodeLifecycleManagerFenceDeviceMiswired",node="w1"}', value: 1}
+    - {labels: '{alertname="NodeLifecycleManagerFenceDeviceUnusable",node="w2"}', value: 1}
+    - {labels: '{alertname="NodeLifecycleManagerDeviceFileBad"}', value: 1}
+    - {labels: '{alertname="NodeLifecycleManagerNodeFenced"}', value: 1}

@@ -71,7 +71,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Deleted pods are stuck on silent nodes.
-      description: "{{ $value }} keep their names and volumes. `node-lifecycle-manager status` names the nodes. Once a machine is surely off, delete its Node or taint it out-of-service."
+      description: "{{ $value }} keep their names and volumes. `node-lifecycle-manager status` names the nodes. Once a machine is surely off, run `node-lifecycle-manager fence NODE --confirmed-off`."
   - alert: NodeLifecycleManagerPoliciesUnreadable
     expr: node_lifecycle_manager_policies_unreadable{job="node-lifecycle-manager"} == 1
     for: 2m
@@ -100,3 +100,31 @@ groups:
     annotations:
       summary: Some nodes have been paused for hours.
       description: "{{ $value }} would keep their pods if they died. `node-lifecycle-manager status` lists the pauses."
+  - alert: NodeLifecycleManagerFenceDeviceMiswired
+    expr: node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",flaw="miswired"} == 1
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: A fence device does not belong to its node.
+      description: "{{ $labels.node }} is not fenced, and another machine may have been switched off in its place. Run `node-lifecycle-manager status {{ $labels.node }}`."
+  - alert: NodeLifecycleManagerFenceDeviceUnusable
+    expr: node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",flaw!="miswired"} == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: A node could not be fenced if it died.
+      description: "The devices of {{ $labels.node }} have the flaw {{ $labels.flaw }}. Run `node-lifecycle-manager status {{ $labels.node }}`."
+  - alert: NodeLifecycleManagerDeviceFileBad
+    expr: node_lifecycle_manager_fence_devices_unusable{job="node-lifecycle-manager"} == 1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The file of fence devices is bad.
+      description: "{{ $labels.instance }} keeps the last good one, and would not start again. Its log names the field."
+  - alert: NodeLifecycleManagerNodeFenced
+    expr: max by (job) (node_lifecycle_manager_released_nodes{job="node-lifecycle-manager"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Fenced nodes have not come back.
+      description: "{{ $value }} are out of service. `node-lifecycle-manager status` says what each waits for."

@@ -45,7 +45,7 @@ func newRootCommand() *cobra.Command {
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(newCheckCommand(), newStatusCommand(), newPauseCommand(), newResumeCommand())
+	root.AddCommand(newCheckCommand(), newStatusCommand(), newPauseCommand(), newResumeCommand(), newFenceCommand())
 	return root
 }
 
@@ -67,4 +67,12 @@ func explainFlagError(command *cobra.Command, err error) error {
 		return err
 	}
 	return fmt.Errorf("invalid --%s %q: want %s", invalid.GetFlag().Name, invalid.GetValue(), accepts)
+}
+
+func sayer(command *cobra.Command) func(string) {
+	return func(line string) { _, _ = fmt.Fprintln(command.OutOrStdout(), plain.Text(line)) }
+}
+
+func warner(command *cobra.Command) func(string) {
+	return func(line string) { command.PrintErrln("Warning:", plain.Text(line)) }
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/pausing"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -92,9 +91,5 @@ func newResumeCommand() *cobra.Command {
 
 func newPauser(command *cobra.Command, flags *operatorFlags) (*pausing.Pauser, error) {
 	reader, err := flags.connect()
-	return &pausing.Pauser{
-		Reader: reader,
-		Say:    func(line string) { _, _ = fmt.Fprintln(command.OutOrStdout(), plain.Text(line)) },
-		Warn:   func(line string) { command.PrintErrln("Warning:", plain.Text(line)) },
-	}, err
+	return &pausing.Pauser{Reader: reader, Say: sayer(command), Warn: warner(command)}, err
 }

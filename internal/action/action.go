@@ -1,5 +1,5 @@
 // Package action is the vocabulary between deciding and doing: each Request is
-// one request to the API server, and comes back as a Result.
+// one request to the API server, a kubelet or a fence device, and comes back as a Result.
 package action
 
 import (
@@ -9,6 +9,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/slots"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
@@ -40,8 +41,12 @@ type Request struct {
 	Queue string
 
 	Taints taints.Change
-	// SwapNote is the wanted value of the swap annotation; "" removes it.
-	SwapNote string
+	// Notes are the wanted ones.
+	Notes cluster.Notes
+
+	// Devices are those to ask or switch, and Nodes those whose attachments are wanted.
+	Devices []power.Device
+	Nodes   []string
 
 	Status *records.Status
 	// Canary says that the point of a WriteStatus is to learn whether any write lands.
@@ -96,6 +101,9 @@ type Result struct {
 	Scoped ScopedPauses
 	// KubeletAnswers answers a Handshake.
 	KubeletAnswers bool
+	// Answers answers AskPower, and Attached has the claims of each node of a ListAttachments.
+	Answers  []power.Answer
+	Attached map[string][]string
 	// OthersAnswer says that a ReadPause or a Canary failed for the record alone.
 	OthersAnswer bool
 	// Selectors answers ListServices, by namespace.

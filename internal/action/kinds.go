@@ -21,9 +21,14 @@ const (
 	Housekeeping Class = iota
 	LeaseChecks
 	KubeletChecks
+	// PowerChecks asks and switches the devices of nodes in trouble, PowerSurveys asks the rest, and PowerRetries those that fail.
+	PowerChecks
+	PowerSurveys
+	PowerRetries
 	NodeConditions
 	NodeTaints
 	PodLists
+	PodRelease
 	// TrafficPods is PodReadiness for the pods that take traffic.
 	TrafficPods
 	PodReadiness
@@ -37,13 +42,18 @@ const (
 
 func (c Class) String() string {
 	return [ClassCount]string{
-		"housekeeping", "lease_checks", "kubelet_checks", "node_conditions", "node_taints", "pod_lists", "traffic_pod_readiness", "pod_readiness", "pod_removal",
-		"pod_retries", "degraded_reports", "events",
+		"housekeeping", "lease_checks", "kubelet_checks", "power_checks", "power_surveys", "power_retries", "node_conditions", "node_taints",
+		"pod_lists", "pod_release", "traffic_pod_readiness", "pod_readiness", "pod_removal", "pod_retries", "degraded_reports", "events",
 	}[c]
 }
 
 // Slots returns how many quick requests may be in flight.
-func (c Class) Slots() int { return [ClassCount]int{64, 32, 128, 64, 32, 8, 32, 32, 32, 32, 4, 2}[c] }
+func (c Class) Slots() int {
+	return [ClassCount]int{64, 32, 128, 32, 4, 4, 64, 32, 8, 32, 32, 32, 32, 32, 4, 2}[c]
+}
+
+// OffCluster reports whether its requests go to kubelets or devices, not to the API server, and so cost no budget.
+func (c Class) OffCluster() bool { return c >= KubeletChecks && c <= PowerRetries }
 
 // Looks is a set of second looks: reads that must be fresh when a write is sent.
 type Looks uint8
@@ -62,8 +72,8 @@ type Traits struct {
 	Looks Looks
 	// ForWatch says that it is an order to a watch, which costs no budget and has no sender.
 	ForWatch bool
-	// ToKubelet says that it goes to a node, not to the API server, and so costs no budget.
-	ToKubelet bool
+	// ToDevices says that package devices carries it out, not package writer.
+	ToDevices bool
 	// Report says that it writes something of our own, not a node or a pod.
 	Report bool
 	// Removes says that it deletes a pod, which even a full etcd allows. ForTaint
@@ -87,8 +97,9 @@ var (
 	ReadNode   = define("read_node", Traits{})
 	ReadPod    = define("read_pod", Traits{})
 	// List lists Resource; pods only on Node.
-	List         = define("list", Traits{Class: PodLists})
-	ListServices = define("list_services", Traits{})
+	List            = define("list", Traits{Class: PodLists})
+	ListServices    = define("list_services", Traits{})
+	ListAttachments = define("list_attachments", Traits{})
 	// SampleNodes looks for a Node that is newer than the watch.
 	SampleNodes = define("sample_nodes", Traits{})
 	// Reopen and Relist restart the watch of Resource.
@@ -99,17 +110,22 @@ var (
 	UnwatchPods = define("unwatch_pods", Traits{ForWatch: true})
 
 	// Handshake asks a kubelet for a second opinion.
-	Handshake = define("handshake", Traits{Class: KubeletChecks, ToKubelet: true})
+	Handshake = define("handshake", Traits{Class: KubeletChecks})
+
+	AskPower = define("ask_power", Traits{Class: PowerChecks, ToDevices: true})
+	// PowerOff and PowerOn change nothing that our copy of the node shows.
+	PowerOff = define("power_off", Traits{Class: PowerChecks, ToDevices: true, Did: "Switched machine off", Would: "switch machine off", node: func(*cluster.Node, Request) {}})
+	PowerOn  = define("power_on", Traits{Class: PowerChecks, ToDevices: true, Did: "Switched machine on", Would: "switch machine on", node: func(*cluster.Node, Request) {}})
 
 	WritePolicyStatus = define("write_policy_status", Traits{Report: true})
 	WriteStatus       = define("write_status", Traits{Report: true})
 	WriteEvent        = define("write_event", Traits{Class: Events, Report: true})
 
 	MarkUnknown = define("mark_unknown", Traits{Class: NodeConditions, Looks: AtLease, Did: "Marked node Unknown", Would: "mark node Unknown", node: markUnknown})
-	// UpdateNode writes taints, the swap annotation and labels together.
+	// UpdateNode writes taints, notes and labels together.
 	UpdateNode = define("update_node", Traits{Class: NodeTaints, Did: "Updated node", Would: "update node",
 		node: func(n *cluster.Node, r Request) {
-			n.Taints, n.SwapNote, n.LabelFixes = r.Taints.Taints, r.SwapNote, nil
+			n.Taints, n.Notes, n.LabelFixes = r.Taints.Taints, r.Notes, nil
 		}})
 	SetDegraded = define("set_degraded", Traits{Class: DegradedReports, Did: "Reported node as degraded", Would: "report node as degraded",
 		node: func(n *cluster.Node, _ Request) { n.Degraded = v1.ConditionTrue }})
@@ -125,6 +141,12 @@ var (
 	EvictPod = define("evict_pod", Traits{Class: PodRemoval, Looks: AtNode | AtPod | AtPause, Removes: true, ForTaint: true,
 		Did: "Evicted pod within its budget", Would: "evict pod if its budget allows", pod: terminate})
 	DrainPod = define("drain_pod", Traits{Class: PodRemoval, Looks: AtNode | AtPod | AtPause, Removes: true, Did: "Drained pod", Would: "drain pod if its budget allows", pod: terminate})
+
+	// FailPod sets the DisruptionTarget condition and the phase Failed.
+	FailPod = define("fail_pod", Traits{Class: PodRelease, Looks: AtLease | AtNode | AtPause, Did: "Marked pod Failed", Would: "mark pod Failed",
+		pod: func(p *cluster.Pod) { p.Finished, p.Movable, p.InService = true, false, false }})
+	ForceDeletePod = define("force_delete_pod", Traits{Class: PodRelease, Looks: AtLease | AtNode | AtPause, Removes: true, Did: "Deleted pod by force", Would: "delete pod by force",
+		pod: func(p *cluster.Pod) { p.Terminating, p.Forced = true, true }})
 )
 
 var table = map[Kind]*Traits{}

@@ -196,5 +196,5 @@ const (
 	ReasonInvalid             = "Invalid"
 	ReasonGracePeriodTooShort = "GracePeriodTooShort"
 	ReasonTaintEvictionOff    = "TaintEvictionOff"
-	ReasonFencingUnsupported  = "FencingUnsupported"
+	ReasonNoFenceDevices      = "NoFenceDevices"
 )

@@ -54,6 +54,8 @@ func (u caller) qualify(f Finding) Finding {
 	case u.operator && f.Check == policiesCheck && (f.Remedy == applyPoliciesRBAC || f.Remedy == applyRBAC):
 		f.Result, f.Remedy = Unknown, useManagersKubeconfig
 		f.Detail = "the CRD is installed; the manager's permissions for it were not tested"
+	case u.operator && f.Remedy == applyFencingRBAC:
+		f.Result, f.Remedy, f.Detail = Unknown, useManagersKubeconfig, "the manager's permissions for fencing were not tested"
 	case f.Check == permissionsCheck && f.Result != Unknown:
 		f.Detail += fmt.Sprintf("; tested as %s", u)
 		if !u.isShipped() {

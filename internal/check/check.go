@@ -36,7 +36,7 @@ func Run(ctx context.Context, config *rest.Config, opts *options.Options, alsoNe
 		return findings
 	}
 	findings.advise("lease-durations", c.checkLeaseDurations(ctx))
-	return c.allowForCaller(ctx, findings)
+	return c.allowForCaller(ctx, append(findings, c.checkFencing(ctx)...))
 }
 
 type checker struct {

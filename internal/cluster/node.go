@@ -15,7 +15,6 @@ import (
 
 // Names that we read from and write to Nodes.
 const (
-	SwapAnnotation                         = "node-lifecycle-manager.io/taint-swapped-at"
 	DegradedCondition v1.NodeConditionType = "HeartbeatDegraded"
 	// NeverUpdatedReason marks a condition that the kubelet did not write.
 	NeverUpdatedReason = "NodeStatusNeverUpdated"
@@ -37,8 +36,8 @@ type Node struct {
 	Excluded      bool
 	Unschedulable bool
 	Taints        []v1.Taint
-	// SwapNote is the value of SwapAnnotation.
-	SwapNote string
+	Notes         Notes
+	SystemUUID    string
 	// LabelFixes are the beta labels that are missing or wrong, with their right values.
 	LabelFixes map[string]string
 
@@ -84,7 +83,8 @@ func TrimNode(full *v1.Node) *Node {
 		Zone:          topology.GetZoneKey(full),
 		Unschedulable: full.Spec.Unschedulable,
 		Taints:        full.Spec.Taints,
-		SwapNote:      full.Annotations[SwapAnnotation],
+		Notes:         NotesOf(full.Annotations),
+		SystemUUID:    full.Status.NodeInfo.SystemUUID,
 	}
 	_, n.Excluded = full.Labels[excludeLabel]
 	for stable, beta := range betaLabels {

@@ -30,7 +30,9 @@ type Pod struct {
 	Node        string
 	Labels      Labels
 	Tolerations []v1.Toleration
-	Generation  int64
+	// Claims are those of its volumes, as NAMESPACE/NAME.
+	Claims     []string
+	Generation int64
 	// ArrivedUnix is the later of its creation and PodScheduled turning True.
 	ArrivedUnix int64
 	Priority    int32
@@ -44,6 +46,8 @@ type Pod struct {
 	Movable bool
 	// LooksLikeServer says that it has a readiness probe or a port, and belongs to no Job or DaemonSet.
 	LooksLikeServer bool
+	// Mirror says that it stands for a static pod, Finished that its phase is final, and Forced that it was deleted with no grace period.
+	Mirror, Finished, Forced bool
 }
 
 // DeepCopyObject implements runtime.Object.
@@ -65,10 +69,14 @@ func TrimPod(full *v1.Pod) *Pod {
 		ArrivedUnix:     full.CreationTimestamp.Unix(),
 		Priority:        ptr.Deref(full.Spec.Priority, 0),
 		Terminating:     full.DeletionTimestamp != nil,
-		Movable:         movable(full),
+		Claims:          claimsOf(full),
+		Mirror:          metav1.HasAnnotation(full.ObjectMeta, v1.MirrorPodAnnotationKey),
+		Finished:        full.Status.Phase == v1.PodSucceeded || full.Status.Phase == v1.PodFailed,
+		Forced:          full.DeletionTimestamp != nil && ptr.Deref(full.DeletionGracePeriodSeconds, 1) == 0,
 		Labels:          ShareLabels(full.Labels),
 		LooksLikeServer: looksLikeServer(full),
 	}
+	p.Movable = ownerWouldMove(full) && !p.Mirror && !p.Finished
 	switch full.Status.QOSClass {
 	case v1.PodQOSGuaranteed:
 		p.QoS = Guaranteed
@@ -92,14 +100,29 @@ func TrimPod(full *v1.Pod) *Pod {
 	return p
 }
 
-func movable(pod *v1.Pod) bool {
+func ownerWouldMove(pod *v1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil && len(pod.OwnerReferences) > 0 {
 		owner = &pod.OwnerReferences[0]
 	}
-	_, mirror := pod.Annotations[v1.MirrorPodAnnotationKey]
-	finished := pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
-	return owner != nil && owner.Kind != "DaemonSet" && owner.Kind != "Node" && !mirror && !finished
+	return owner != nil && owner.Kind != "DaemonSet" && owner.Kind != "Node"
+}
+
+// InlineVolume stands for the claim of any disk that a pod names itself. Its VolumeAttachment does not say which pod that is.
+const InlineVolume = "an inline disk"
+
+func claimsOf(pod *v1.Pod) (claims []string) {
+	for i := range pod.Spec.Volumes {
+		switch v := &pod.Spec.Volumes[i]; {
+		case v.PersistentVolumeClaim != nil:
+			claims = append(claims, pod.Namespace+"/"+v.PersistentVolumeClaim.ClaimName)
+		case v.Ephemeral != nil:
+			claims = append(claims, pod.Namespace+"/"+pod.Name+"-"+v.Name)
+		case v.AWSElasticBlockStore != nil, v.GCEPersistentDisk != nil, v.AzureDisk != nil, v.Cinder != nil, v.VsphereVolume != nil, v.PortworxVolume != nil:
+			claims = append(claims, InlineVolume)
+		}
+	}
+	return claims
 }
 
 func looksLikeServer(pod *v1.Pod) bool {

@@ -31,3 +31,6 @@ func (a *Alarm) Set(now, at time.Time) {
 		a.At = at
 	}
 }
+
+// Stamp spells a time as the API does.
+func Stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }

@@ -17,7 +17,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 )
 
-// Place says whether a node on which a rule holds is among the few that rules may affect.
+// Place says whether a node is among the few that rules and power-off may affect.
 type Place uint8
 
 // The places.
@@ -29,10 +29,10 @@ const (
 
 // Verdict is what the rules say of one node.
 type Verdict struct {
-	// Rule is one that holds, if any does; Drain says that one which drains has lasted long enough.
-	Rule  *policy.Rule
-	Drain bool
-	Place Place
+	// Rule is one that holds, if any does; Drain and Fence say that one with that action has lasted long enough.
+	Rule         *policy.Rule
+	Drain, Fence bool
+	Place        Place
 	// Next is when another rule will hold, if its condition lasts.
 	Next cluster.Alarm
 }
@@ -42,11 +42,15 @@ type Node struct {
 	verdict Verdict
 	timed   map[cluster.Condition]timing
 	// What its pool knows of it.
-	name    string
-	pool    *pool
-	tainted bool
-	since   time.Time
+	name string
+	pool *pool
+	// stake is that of its rules and its power-off together.
+	stake, byRule, byPower stake
+	since                  time.Time
 }
+
+// stake says whether a node wants one of its pool's places, and whether it has taken one.
+type stake struct{ wants, has bool }
 
 // timing is how long a condition has had its status.
 type timing struct {
@@ -58,11 +62,11 @@ type timing struct {
 // Verdict returns the one last given.
 func (n *Node) Verdict() Verdict { return n.verdict }
 
-// pool is the nodes that follow one policy with rules.
+// pool is the nodes that follow one policy with rules or power-off.
 type pool struct {
 	settings *policy.Node
 	size     int
-	// affected has those on which a rule holds, or whose taint has yet to come off.
+	// affected has those with a stake.
 	affected sets.Set[*Node]
 }
 
@@ -81,24 +85,37 @@ func NewTracker(s *sight.Sight) *Tracker {
 
 // Judge gives a node's verdict. Its Place may be Undecided until Share has run.
 func (t *Tracker) Judge(n *Node, item *inventory.Node, leading bool) {
-	if n.pool == nil && len(item.Settings.Rules) == 0 {
+	if n.pool == nil && !hasPlaces(item.Settings) {
 		return
 	}
-	held, tainted := n.verdict.Rule != nil, slices.ContainsFunc(item.Object.Taints, taints.IsUnhealthy)
+	tainted := slices.ContainsFunc(item.Object.Taints, taints.IsUnhealthy)
 	t.timeConditions(n, item, tainted && (len(n.timed) == 0 || !leading))
 	moved := n.pool == nil || n.pool.settings != item.Settings
 	if moved {
 		t.Forget(n)
 		t.join(n, item)
 	}
-	holds := n.verdict.Rule != nil
-	if n.pool == nil || !moved && holds == held && tainted == n.tainted {
+	n.byRule = stake{n.verdict.Rule != nil, tainted}
+	t.restake(n, moved)
+}
+
+func hasPlaces(settings *policy.Node) bool { return len(settings.Rules) > 0 || settings.PowersOff() }
+
+// Claim says whether a power-off wants a place for a node, and whether one keeps it out of service.
+func (t *Tracker) Claim(n *Node, wants, has bool) {
+	n.byPower = stake{wants, has}
+	t.restake(n, false)
+}
+
+func (t *Tracker) restake(n *Node, moved bool) {
+	s := stake{n.byRule.wants || n.byPower.wants, n.byRule.has || n.byPower.has}
+	if n.pool == nil || !moved && s == n.stake {
 		return
 	}
-	if holds != held {
+	if s.wants != n.stake.wants {
 		n.since, n.verdict.Place = t.sight.Now(), Undecided
 	}
-	if n.tainted = tainted; holds || tainted {
+	if n.stake = s; s.wants || s.has {
 		n.pool.affected.Insert(n)
 	} else {
 		n.pool.affected.Delete(n)
@@ -127,9 +144,10 @@ func (t *Tracker) timeConditions(n *Node, item *inventory.Node, adopt bool) {
 		}
 		n.timed[rule.Condition] = timed
 		left := rule.For - t.sight.Since(timed.since)
-		if left <= 0 && !n.verdict.Drain || timed.adopted && n.verdict.Rule == nil {
-			n.verdict.Rule, n.verdict.Drain = &item.Settings.Rules[i], rule.Drain && left <= 0
+		if left <= 0 && !n.verdict.Drain && !n.verdict.Fence || left <= 0 && rule.Fence || timed.adopted && n.verdict.Rule == nil {
+			n.verdict.Rule = &item.Settings.Rules[i]
 		}
+		n.verdict.Drain, n.verdict.Fence = n.verdict.Drain || rule.Drain && left <= 0, n.verdict.Fence || rule.Fence && left <= 0
 		if !t.sight.Blind() {
 			n.verdict.Next.Set(now, now.Add(left))
 		}
@@ -140,7 +158,7 @@ func (t *Tracker) timeConditions(n *Node, item *inventory.Node, adopt bool) {
 func (n *Node) Timing() bool { return len(n.timed) > 0 }
 
 func (t *Tracker) join(n *Node, item *inventory.Node) {
-	if len(item.Settings.Rules) == 0 {
+	if !hasPlaces(item.Settings) {
 		return
 	}
 	if n.name, n.pool = item.Name, t.pools[item.Settings]; n.pool == nil {
@@ -188,9 +206,9 @@ func (t *Tracker) Share() (changed []string) {
 // rank has a node whose taint is about to come off keep its place until then, but take none from a tainted one.
 func (n *Node) rank() int {
 	switch {
-	case n.tainted && n.verdict.Rule != nil:
+	case n.stake.has && n.stake.wants:
 		return 0
-	case n.tainted:
+	case n.stake.has:
 		return 1
 	}
 	return 2

@@ -78,10 +78,17 @@ func nodeView(n *node) *cluster.Node {
 	seen := n.actual
 	for _, write := range n.writes {
 		if write.Pod == nil {
-			// Other people's taints stay as the cluster has them.
+			// Other people's taints stay as the cluster has them, and so does an operator's word.
+			ours := func(of *cluster.Node, t v1.Taint) bool {
+				return taints.IsManaged(t) || taints.IsOutOfService(t) && taints.IsReleased(of)
+			}
+			before, after := write.Node, write.NodeAfter()
 			write.Node, write.Taints.Taints = seen, slices.Concat(
-				slices.DeleteFunc(slices.Clone(n.actual.Taints), taints.IsManaged),
-				slices.DeleteFunc(slices.Clone(write.Taints.Taints), func(t v1.Taint) bool { return !taints.IsManaged(t) }))
+				slices.DeleteFunc(slices.Clone(n.actual.Taints), func(t v1.Taint) bool { return ours(n.actual, t) }),
+				slices.DeleteFunc(slices.Clone(write.Taints.Taints), func(t v1.Taint) bool { return !ours(after, t) }))
+			if word := n.actual.Notes[cluster.ConfirmedOff]; word != before.Notes[cluster.ConfirmedOff] {
+				write.Notes[cluster.ConfirmedOff] = word
+			}
 			seen = write.NodeAfter()
 		}
 	}

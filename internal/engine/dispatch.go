@@ -128,10 +128,10 @@ func (e *Engine) nextLeaseCheck() *action.Request {
 	return request
 }
 
-// nextEvent waits for all other work, unless that is stuck.
+// nextEvent waits for all other work for the API server, unless that is stuck.
 func (e *Engine) nextEvent() *action.Request {
 	for class := range action.Events {
-		if e.sender.queues[class].Len() > 0 && !e.sender.slots[class].Clogged(e.sight.Now()) {
+		if e.sender.queues[class].Len() > 0 && !class.OffCluster() && !e.sender.slots[class].Clogged(e.sight.Now()) {
 			return nil
 		}
 	}
@@ -143,6 +143,7 @@ func (e *Engine) sent(n *node, request *action.Request) {
 	e.touch(n)
 	n.Sent(request)
 	e.zones.Sent(&n.seat, request)
+	e.fencing.Sent(n.Node, request)
 	if request.Kind.Traits().Class != action.PodRemoval {
 		return
 	}

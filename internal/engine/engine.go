@@ -17,6 +17,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fifo"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
@@ -28,6 +29,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/traffic"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/volumes"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
@@ -49,6 +51,8 @@ type Engine struct {
 	degraded   *degraded.Tracker
 	following  *following.Follower
 	traffic    *traffic.Services
+	fencing    *fencing.Tracker
+	volumes    *volumes.Attachments
 	holds      *hold.Set
 	events     journal.Events
 	publisher  publisher
@@ -67,10 +71,10 @@ type Engine struct {
 // node ties together what each package knows of one Node object.
 type node struct {
 	*liveness.Node
-	seat    zones.Seat
-	badTime degraded.Node
-	timing  conditions.Node
-	notice  hold.Notice
+	seat                zones.Seat
+	badTime             degraded.Node
+	timing              conditions.Node
+	notice, fenceNotice hold.Notice
 	// plan is nil while the node needs nothing.
 	plan *rules.Plan
 
@@ -95,8 +99,10 @@ func New(settings policy.Manager, subscriber journal.Stream, now time.Time) *Eng
 	e.degraded = degraded.NewTracker(settings.Settings, e.sight, e.liveness, e.emit)
 	e.following = following.New(e.sight, e.emit, settings.GracePeriod.Duration, e.inventory.KeepPods)
 	e.traffic = traffic.New(e.sight, e.emit)
+	e.fencing, e.volumes = fencing.NewTracker(e.sight, e.liveness, e.emit), volumes.New(e.sight)
 	e.holds = hold.NewSet(hold.Env{
-		Settings: &e.settings, Sight: e.sight, Inventory: e.inventory, Liveness: e.liveness, Zones: e.zones, Following: e.following, Emit: e.emit,
+		Settings: &e.settings, Sight: e.sight, Inventory: e.inventory, Liveness: e.liveness, Zones: e.zones,
+		Following: e.following, Fencing: e.fencing, Emit: e.emit,
 	})
 	return e
 }
@@ -164,7 +170,7 @@ func (e *Engine) Advance(now time.Time) {
 	for n := e.timers.popDue(e.sight.Now()); n != nil; n = e.timers.popDue(e.sight.Now()) {
 		e.touch(n)
 	}
-	for _, name := range e.degraded.Sweep() {
+	for _, name := range append(e.degraded.Sweep(), e.fencing.Sweep()...) {
 		e.touchNamed(name)
 	}
 	e.zones.Judge()
@@ -183,6 +189,7 @@ func (e *Engine) judgeCluster() {
 	for _, name := range e.conditions.Share() {
 		e.touchNamed(name)
 	}
+	e.publisher.changed = e.fencing.Changed() || e.publisher.changed
 	if followed, held := e.following.Judge(len(e.nodes)), e.holds.Judge(); followed || held {
 		e.publisher.changed = true
 		e.touchAll(e.troubled)

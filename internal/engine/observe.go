@@ -62,6 +62,10 @@ func (e *Engine) forget(n *node, old *cluster.Node) {
 	e.liveness.Forget(n.Node)
 	e.degraded.Forget(&n.badTime)
 	e.conditions.Forget(&n.timing)
+	if e.fencing.Queue(n.Node, false) {
+		e.touchAll(e.troubled)
+	}
+	e.fencing.Forget(n.Node)
 	e.following.Forget(n.Name)
 	e.timers.set(n, time.Time{})
 	delete(e.nodes, n.Name)
@@ -77,7 +81,7 @@ func (e *Engine) announce(kind journal.Kind, object *cluster.Node) {
 
 func (e observer) LeaseChanged(item *inventory.Node, old *cluster.Lease) {
 	e.sight.LeaseChanged(old, item.Lease)
-	if n := e.nodes[item.Name]; n != nil && e.liveness.LeaseChanged(n.Node, old) {
+	if n := e.nodes[item.Name]; n != nil && (e.liveness.LeaseChanged(n.Node, old) || e.fencing.VerdictOn(n.Node).Watchful) {
 		e.degraded.Judge(&n.badTime)
 		e.touch(n)
 	}

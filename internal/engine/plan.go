@@ -14,6 +14,10 @@ func (e *Engine) replan(n *node) {
 	silence := e.liveness.Judge(n.Node)
 	e.degraded.Judge(&n.badTime)
 	e.conditions.Judge(&n.timing, n.Node.Node, e.leading())
+	// Without the policies, a node with an intent would seem to have lost its fencing.
+	if e.holds.Policies.Read() {
+		e.fencing.Judge(n.Node, n.timing.Verdict().Fence)
+	}
 	view := e.viewOf(n)
 	view.Silence, view.Holds = silence, e.holds.On(n.Node)
 	if n.plan == nil {
@@ -21,7 +25,7 @@ func (e *Engine) replan(n *node) {
 	}
 	rules.Make(view, n.plan)
 
-	inTrouble := n.Object.Unhealthy() || len(n.Clocks) > 0 || view.Degraded.Degraded || n.timing.Timing()
+	inTrouble := n.Object.Unhealthy() || len(n.Clocks) > 0 || view.Degraded.Degraded || n.timing.Timing() || n.plan.Fencing.Step != ""
 	e.adopt(n, n.plan)
 	if held := n.plan.Outlook().Held; e.leading() && n.notice.Follow(held, inTrouble, e.sight, &n.plan.Again) {
 		e.emit(journal.Transition{Kind: journal.Held, Node: n.Object, Hold: held})
@@ -43,6 +47,7 @@ func (e *Engine) viewOf(n *node) *rules.View {
 	podsUnknown, _ := e.following.Unknown(n.Name)
 	e.view = rules.View{
 		Coverage: e.following.Coverage(n.Name), PodsUnknown: podsUnknown, Traffic: e.traffic,
+		Fence: e.fencing.VerdictOn(n.Node), SwitchTurn: e.fencing.HasTurn(n.Node), Volumes: e.volumes,
 		Conditions: n.timing.Verdict(), PoliciesRead: e.holds.Policies.Read(),
 		Node: n.Node, Degraded: e.degraded.Verdict(&n.badTime), Seat: &n.seat,
 		Manager: &e.settings, Sight: e.sight, Zones: e.zones, Now: e.sight.Now(), LedSince: e.holds.Handover.Began(),
@@ -58,6 +63,7 @@ func (e *Engine) adopt(n *node, plan *rules.Plan) {
 	if plan.WantsServices {
 		e.traffic.Want()
 	}
+	e.adoptFencing(n, plan)
 	e.zones.Queue(&n.seat, plan.Lines)
 	if plan.Pace != nil && n.seat.SetPace(*plan.Pace) {
 		e.touchAll(e.troubled)

@@ -8,8 +8,10 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
@@ -20,13 +22,16 @@ func (e *Engine) Status() *records.Status {
 	status := &records.Status{
 		Leader: e.settings.Identity, Version: e.settings.Version, Settings: e.settings.Settings,
 		Zones: e.zones.Describe(), Holds: e.holds.Active(), Nodes: []records.Node{},
-		Warnings: e.holds.Pause.Problems(), Policies: e.describePolicies(),
+		Warnings: e.holds.Pause.Problems(), Policies: e.describePolicies(), Machines: e.describeMachines(),
 	}
 	status.ScopedPauses, status.ReadsScopedPauses = e.holds.Scoped.InForce()
-	for _, problem := range append(e.book.Problems(), e.holds.Policies.Problem(), e.following.Problem()) {
+	for _, problem := range append(e.book.Problems(), e.holds.Policies.Problem(), e.following.Problem(), e.fencing.Problem(), e.volumes.Problem()) {
 		if problem != "" {
 			status.Warnings = append(status.Warnings, problem)
 		}
+	}
+	if e.volumes.Tried() {
+		status.VolumesReadable = new(e.volumes.Problem() == "")
 	}
 	for resource := range cluster.ResourceCount {
 		if e.stale(resource) {
@@ -84,6 +89,12 @@ type Gauges struct {
 	Policies                                  map[string]api.Status
 	PoliciesUnreadable                        bool
 	ScopedPauses, PausedNodes, UnhealthyNodes int
+
+	// Machines counts the nodes that fencing concerns, and Flaws names those whose devices have one.
+	Machines        map[power.State]int
+	Flaws           map[string]records.Flaw
+	DevicesUnusable bool
+	ReleasedNodes   int
 }
 
 // Gauges costs a walk over the zones and the troubled nodes.
@@ -95,9 +106,14 @@ func (e *Engine) Gauges() Gauges {
 	pauses, _ := e.holds.Scoped.InForce()
 	g.Policies, g.PoliciesUnreadable, g.ScopedPauses, g.PausedNodes = e.roster.Statuses(), e.holds.Policies.Problem() != "", len(pauses), e.zones.Paused()
 	g.FollowedNodes, g.PodWatches = e.following.Counts()
+	g.Machines, g.Flaws = e.fencing.Census()
+	g.DevicesUnusable = e.fencing.Problem() != ""
 	for _, n := range e.troubled {
-		if held := n.plan.Outlook().Held; held != nil {
+		if held := cmp.Or(n.plan.Outlook().Held, n.plan.Fencing.Held); held != nil {
 			g.HeldNodes[held.Cause]++
+		}
+		if taints.IsReleased(n.Object) {
+			g.ReleasedNodes++
 		}
 		if e.degraded.Verdict(&n.badTime).Degraded {
 			g.DegradedNodes++

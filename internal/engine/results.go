@@ -7,6 +7,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
 )
 
 // Done takes in the result of a request that Next handed out. Its Update, if
@@ -14,7 +15,7 @@ import (
 func (e *Engine) Done(now time.Time, result action.Result) {
 	e.sight.SetTime(now)
 	e.sender.slots[result.Class].Release(result.Slot, result.Outcome == action.OK, e.sight.Now())
-	if (result.Outcome == action.OK || result.OthersAnswer) && result.Kind.IsWrite() && !result.Kind.Traits().Removes && !e.settings.DryRun {
+	if (result.Outcome == action.OK || result.OthersAnswer) && result.Kind.IsWrite() && !result.Kind.Traits().Removes && !result.Class.OffCluster() && !e.settings.DryRun {
 		e.sight.WriteSeen()
 	}
 	switch {
@@ -28,6 +29,9 @@ func (e *Engine) Done(now time.Time, result action.Result) {
 		if e.traffic.Done(result) {
 			e.touchAll(e.troubled)
 		}
+	case result.Kind == action.ListAttachments:
+		e.volumes.Done(result)
+		e.touchAll(e.troubled)
 	case result.Kind == action.WriteStatus:
 		e.statusDone(result)
 	case result.Kind == action.WritePolicyStatus:
@@ -65,15 +69,14 @@ func (e *Engine) nodeDone(result action.Result) {
 	case result.Kind == action.List && result.Outcome != action.OK:
 		e.following.ListFailed(result.Node.Name)
 	}
-	freshness := e.settings.Freshness
-	if result.Kind == action.Handshake {
-		// It must last until the next has ended.
-		freshness = 2*e.sight.Interval() + 2*time.Second
-	}
-	e.inventory.Done(result, e.sight.Now(), freshness)
+	e.inventory.Done(result, e.sight.Now(), e.freshness(result.Kind))
 	n := e.nodes[result.Node.Name]
 	switch e.touch(n); {
-	case n == nil:
+	case n == nil || n.Object.UID != result.Node.UID && result.Kind.Traits().ToDevices:
+	case result.Kind == action.AskPower:
+		e.fencing.Answered(n.Node, result.At, result.Answers)
+	case result.Kind.Traits().ToDevices:
+		e.fencing.Switched(n.Node, result)
 	case result.Pod != nil:
 		pod := n.Pod(result.Pod.UID)
 		e.zones.RemovalDone(&n.seat, pod, result)
@@ -83,4 +86,16 @@ func (e *Engine) nodeDone(result action.Result) {
 	case result.Kind == action.SetDegraded && result.Outcome == action.OK:
 		e.degraded.Reported(&n.badTime)
 	}
+}
+
+// freshness returns how long an answer stands for the present.
+func (e *Engine) freshness(kind action.Kind) time.Duration {
+	switch kind {
+	case action.Handshake:
+		// It must last until the next has ended.
+		return 2*e.sight.Interval() + 2*time.Second
+	case action.AskPower:
+		return rules.RecentAnswer
+	}
+	return e.settings.Freshness
 }

@@ -39,7 +39,7 @@ func Clocks(before []Clock, n *cluster.Node, now time.Time) []Clock {
 	var clocks []Clock
 	for _, taint := range n.Taints {
 		if taint.Effect == v1.TaintEffectNoExecute {
-			clocks = append(clocks, clockOf(before, taint, n.SwapNote, now))
+			clocks = append(clocks, clockOf(before, taint, n.Notes[cluster.Swapped], now))
 		}
 	}
 	return clocks

@@ -8,7 +8,7 @@ type blindness struct {
 	wholeCluster
 }
 
-func (blindness) Stops() Work   { return onSilence }
+func (blindness) Stops() Work   { return onSilence | Releasing }
 func (h blindness) Judge() bool { return h.Sight.Changed() }
 
 func (h blindness) Verdict(*liveness.Node) (v Verdict) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
@@ -30,11 +31,14 @@ const (
 	Evicting
 	EvictingForOthers
 	Draining
+	// Releasing is all that follows a device's proof of power-off, and SwitchingOff is cutting the power.
+	Releasing
+	SwitchingOff
 
 	// onSilence is all that rests on what we have not heard.
-	onSilence = Marking | Tainting | Evicting | Draining
+	onSilence = Marking | Tainting | Evicting | Draining | SwitchingOff
 	// onDeleting is all that costs a pod its place.
-	onDeleting = Tainting | Evicting | EvictingForOthers | Draining
+	onDeleting = Tainting | Evicting | EvictingForOthers | Draining | Releasing | SwitchingOff
 )
 
 // Hold is one reason to wait.
@@ -67,6 +71,7 @@ type Env struct {
 	Liveness  *liveness.Tracker
 	Zones     *zones.Zones
 	Following *following.Follower
+	Fencing   *fencing.Tracker
 	Emit      journal.Stream
 }
 
@@ -104,7 +109,7 @@ type Set struct {
 
 // NewSet returns the holds. Where several apply, the first is named.
 func NewSet(env Env) *Set {
-	scoped, policies, mass := &ScopedPauses{Env: env}, &Policies{Env: env}, &massSilence{Env: env}
+	scoped, policies, mass, wide := &ScopedPauses{Env: env}, &Policies{Env: env}, &massSilence{Env: env}, &wideSilence{Env: env}
 	pause := &Pause{Env: env, scoped: scoped}
 	handover := &Handover{Env: env, pause: pause, mass: mass}
 	return &Set{Pause: pause, Scoped: scoped, Policies: policies, Handover: handover, sight: env.Sight, all: []Hold{
@@ -121,6 +126,8 @@ func NewSet(env Env) *Set {
 		longerGrace{Env: env},
 		podsUnknown{Env: env},
 		&fullDisruption{Env: env},
+		wide,
+		aftermath{Env: env, pause: pause, mass: mass, wide: wide},
 	}}
 }
 

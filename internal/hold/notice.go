@@ -19,7 +19,7 @@ type Notice struct {
 // Follow takes what holds a node now, if anything, and reports whether to tell. If
 // that is for later, it sets the alarm.
 func (n *Notice) Follow(held *records.Hold, inTrouble bool, s *sight.Sight, alarm *cluster.Alarm) bool {
-	if held == nil || held.Cause == records.Blind || held.Cause == records.Backlog {
+	if held == nil || held.Cause == records.Blind || held.Cause == records.Backlog || held.Cause == records.Aftermath {
 		if n.family = ""; !inTrouble {
 			n.told = nil
 		}

@@ -22,10 +22,15 @@ type Attempts struct {
 	// Handshake is with a node's kubelet, and KubeletAnswers how the latest ended.
 	Handshake      retry.Reading
 	KubeletAnswers bool
+	// PowerAsk and Switch go to a node's fence devices. PoweredOn is when they last took a request to switch on.
+	PowerAsk, Switch retry.Reading
+	PoweredOn        time.Time
 
 	// Announced says that a pod's eviction has begun, OverBudget that its budget refused
 	// the latest try, and Removed that one succeeded, whatever the watch has shown so far.
 	Announced, OverBudget, Removed bool
+	// Forced is Removed for a deletion with no grace period.
+	Forced bool
 	// FailedTurn is the latest turn of its node in which a pod's overdue removal failed.
 	FailedTurn time.Time
 	Budget     BudgetWait
@@ -96,7 +101,7 @@ func (p *Pod) Reprieve() {
 	}
 }
 
-// Reading returns the state of a kind of read; nil for a write.
+// Reading returns the state of a kind of request; nil for a write to the API server.
 func (a *Attempts) Reading(kind action.Kind) *retry.Reading {
 	switch kind {
 	case action.ReadNode, action.ReadPod:
@@ -105,6 +110,10 @@ func (a *Attempts) Reading(kind action.Kind) *retry.Reading {
 		return &a.LeaseRead
 	case action.Handshake:
 		return &a.Handshake
+	case action.AskPower:
+		return &a.PowerAsk
+	case action.PowerOff, action.PowerOn:
+		return &a.Switch
 	case action.List:
 		return &a.PodList
 	}
@@ -147,6 +156,8 @@ func (inv *Inventory) Done(result action.Result, now time.Time, freshness time.D
 	}
 	if r == &a.Handshake {
 		a.KubeletAnswers = result.KubeletAnswers
+	} else if result.Kind == action.PowerOn && result.Outcome == action.OK {
+		a.PoweredOn = now
 	}
 	if r.Record(result, now, freshness); r == &a.Read && result.Answered() {
 		if a.Stale = false; result.Outcome == action.Missing || result.Update.Objects[0].Identity().UID != asked.Identity().UID {
@@ -169,6 +180,7 @@ func (a *Attempts) wrote(result action.Result, now time.Time, unchanged bool) {
 	if traits.Class == action.PodRemoval {
 		a.OverBudget, a.Removed = result.Outcome == action.OverBudget, result.Outcome == action.OK && traits.Removes
 	}
+	a.Forced = a.Forced || result.Kind == action.ForceDeletePod && result.Outcome == action.OK
 	if result.Kind == action.EvictPod && result.Outcome != action.Outdated {
 		a.Budget.Unanswered = result.Outcome == action.Lost || result.Outcome == action.Failed && result.RetryAfter > 0
 		a.Budget.Asked = a.Budget.Asked || !a.Budget.Unanswered

@@ -49,6 +49,9 @@ func changeEvent(t Transition) *action.Event {
 	if r.Outcome != action.OK || !r.Kind.IsChange() {
 		return nil
 	}
+	if r.Kind == action.FailPod {
+		return &action.Event{Kind: "Pod", Object: r.Pod.Meta, Type: v1.EventTypeWarning, Reason: "NodeFenced", Message: "Deleting by force: " + plain.Text(r.Reason), Source: nodeSource}
+	}
 	if r.Pod != nil {
 		if !r.Pod.InService || r.PodAfter().InService {
 			return nil
@@ -56,6 +59,14 @@ func changeEvent(t Transition) *action.Event {
 		return &action.Event{Kind: "Pod", Object: r.Pod.Meta, Type: v1.EventTypeWarning, Reason: "NodeNotReady", Message: "Node is not ready", Source: nodeSource}
 	}
 	switch was, is := r.Node, r.NodeAfter(); {
+	case r.Kind == action.PowerOff:
+		return onNode(t, v1.EventTypeWarning, "PoweredOff", "Machine is switched off: "+plain.Text(r.Reason))
+	case r.Kind == action.PowerOn:
+		return onNode(t, v1.EventTypeNormal, "PoweredOn", "Machine is switched on: "+r.Reason)
+	case slices.ContainsFunc(r.Taints.Added, taints.IsOutOfService):
+		return onNode(t, v1.EventTypeWarning, "NodeFenced", "Node is out of service: "+plain.Text(r.Reason))
+	case slices.ContainsFunc(r.Taints.Removed, taints.IsOutOfService):
+		return onNode(t, v1.EventTypeNormal, "ReturnedToService", "Node is back in service: "+r.Reason)
 	case was.Ready == v1.ConditionTrue && is.Ready != was.Ready:
 		return nodeEvent("NodeNotReady", "Node %s status is now: NodeNotReady")(t)
 	case slices.ContainsFunc(r.Taints.Added, taints.IsUnhealthy):
@@ -68,13 +79,19 @@ func changeEvent(t Transition) *action.Event {
 	return nil
 }
 
-func heldEvent(t Transition) *action.Event {
-	event := onNode(t, v1.EventTypeWarning, "EvictionHeld", fmt.Sprintf("Eviction is held (%s): %s", t.Hold.Cause, plain.Text(t.Hold.Detail)))
-	event.Occasion = fmt.Sprint(t.Node.UID, t.Hold.Cause.Family(), t.Node.ReadySince.Unix())
-	if t.Hold.Cause == records.Paused {
-		event.Occasion += fmt.Sprint(t.Hold.Until.Unix())
+func heldEvent(reason, what string) func(Transition) *action.Event {
+	return func(t Transition) *action.Event {
+		event := onNode(t, v1.EventTypeWarning, reason, fmt.Sprintf("%s is held (%s): %s", what, t.Hold.Cause, plain.Text(t.Hold.Detail)))
+		event.Occasion = fmt.Sprint(reason, t.Node.UID, t.Hold.Cause.Family(), t.Node.ReadySince.Unix())
+		if t.Hold.Cause == records.Paused {
+			event.Occasion += fmt.Sprint(t.Hold.Until.Unix())
+		}
+		return event
 	}
-	return event
+}
+
+func miswiredEvent(t Transition) *action.Event {
+	return onNode(t, v1.EventTypeWarning, "FenceDeviceMiswired", plain.Text(t.Detail))
 }
 
 // Events holds Kubernetes events until no other work needs the budget. Those of nodes

@@ -111,9 +111,29 @@ var (
 	HeardAgain      = &kind{Code: "heard_again", log: says("A silent node is heard again")}
 	Degraded        = &kind{Code: "degraded", log: func(log klog.Logger, t Transition) { log.Info("A node is degraded", "evidence", t.Detail) }}
 	Recovered       = &kind{Code: "recovered", log: says("A degraded node has recovered")}
-	Held            = &kind{Code: "held", event: heldEvent, log: func(log klog.Logger, t Transition) {
+	Held            = &kind{Code: "held", event: heldEvent("EvictionHeld", "Eviction"), log: func(log klog.Logger, t Transition) {
 		log.Info("Eviction is held", "cause", t.Hold.Cause, "detail", plain.Text(t.Hold.Detail))
 	}}
 	EvictionBegan     = &kind{Code: "eviction_began", event: taintEvent("Marking for deletion Pod ")}
 	EvictionCancelled = &kind{Code: "eviction_cancelled", event: taintEvent("Cancelling deletion of Pod ")}
+)
+
+// What happens to fence devices.
+var (
+	DevicesRead     = &kind{Code: "devices_read", log: func(log klog.Logger, t Transition) { log.Info("Read the device file", "nodes", t.Detail) }}
+	DevicesUnusable = &kind{Code: "devices_unusable", log: func(log klog.Logger, t Transition) {
+		log.Error(nil, "The device file is unusable", "problem", plain.Text(t.Detail))
+	}}
+	DeviceTrusted = &kind{Code: "device_trusted", log: func(log klog.Logger, t Transition) {
+		log.Info("A fence device is trusted", "device", plain.Text(t.Detail))
+	}}
+	DeviceUnreachable = &kind{Code: "device_unreachable", log: func(log klog.Logger, t Transition) {
+		log.Error(nil, "A fence device fails", "problem", plain.Text(t.Detail))
+	}}
+	DeviceMiswired = &kind{Code: "device_miswired", event: miswiredEvent, log: func(log klog.Logger, t Transition) {
+		log.Error(nil, "A fence device is miswired", "problem", plain.Text(t.Detail))
+	}}
+	FencingHeld = &kind{Code: "fencing_held", event: heldEvent("FencingHeld", "Fencing"), log: func(log klog.Logger, t Transition) {
+		log.Info("Fencing is held", "cause", t.Hold.Cause, "detail", plain.Text(t.Hold.Detail))
+	}}
 )

@@ -62,7 +62,7 @@ func logChange(log klog.Logger, t Transition, dryRun bool) {
 	if r.Kind == action.UpdateNode && len(r.Node.LabelFixes) > 0 {
 		log = log.WithValues("setLabels", r.Node.LabelFixes)
 	}
-	log.V(verbosity).Info(message, "reason", r.Reason)
+	log.V(verbosity).Info(message, "reason", plain.Text(r.Reason))
 }
 
 func withTaints(log klog.Logger, key string, taints []v1.Taint) klog.Logger {

@@ -41,7 +41,7 @@ func (t *Tracker) leaveLane(n *Node) {
 	n.lane, n.place, t.quiet[n] = nil, nil, struct{}{}
 }
 
-// Quiet reports whether a node would be late by the plain clock. Only such nodes need judging.
+// Quiet reports whether a node would be late by the plain clock or, with fencing, has missed a renewal. Only such nodes need judging.
 func (n *Node) Quiet() bool { return n.lane == nil }
 
 // Next returns the node that falls quiet first, and when; nil if there is none.

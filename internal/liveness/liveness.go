@@ -42,8 +42,8 @@ type Node struct {
 	heard sight.Stamp
 	// presumed says that it was Unknown at first sight, and has not been heard since.
 	presumed bool
-	// heardAgain says that we have had a heartbeat other than a first sight.
-	heardAgain bool
+	// beat is the last heartbeat other than a first sight.
+	beat time.Time
 	// expired is from when a look at its Lease counts, and deadline when its grace period ended.
 	expired, deadline time.Time
 	outage            outage
@@ -59,7 +59,10 @@ func (n *Node) State() State { return n.state }
 func (n *Node) Presumed() bool { return n.presumed }
 
 // Heard returns the last heartbeat, or else our first sight, and which of the two it is.
-func (n *Node) Heard() (at time.Time, heartbeat bool) { return n.heard.At, n.heardAgain }
+func (n *Node) Heard() (at time.Time, heartbeat bool) { return n.heard.At, !n.beat.IsZero() }
+
+// Beat returns the last heartbeat that was no first sight; zero if there was none.
+func (n *Node) Beat() time.Time { return n.beat }
 
 // Expired returns from when a look at its Lease counts, which is zero while none does, and when its grace period ended.
 func (n *Node) Expired() (since, deadline time.Time) { return n.expired, n.deadline }
@@ -80,6 +83,33 @@ func (n *Node) LateAfter() time.Duration {
 		return min(2*n.Lease.Interval, n.Grace())
 	}
 	return n.Grace()
+}
+
+// Interval returns how often it renews, or the usual interval if it does not say.
+func (n *Node) Interval(usual time.Duration) time.Duration {
+	if n.renews() {
+		return n.Lease.Interval
+	}
+	return usual
+}
+
+// Missed returns the silence after which a renewal is 20% behind its time.
+func Missed(interval time.Duration) time.Duration { return interval * 6 / 5 }
+
+// MissedAfter returns the silence from which its fence devices are asked why.
+func (n *Node) MissedAfter() time.Duration {
+	if n.renews() {
+		return min(Missed(n.Lease.Interval), n.Grace())
+	}
+	return n.Grace()
+}
+
+// quietAfter returns the silence from which it needs judging.
+func (n *Node) quietAfter() time.Duration {
+	if n.Settings.Fencing != nil {
+		return n.MissedAfter()
+	}
+	return n.LateAfter()
 }
 
 // Tracker holds the liveness of all nodes.
@@ -115,7 +145,7 @@ func (t *Tracker) Add(object *inventory.Node) *Node {
 		// Later on we see a node as it is created, or else were blind when it was.
 		n.heard.At = cluster.NotBefore(n.Object.Created, t.sight.Now())
 	default:
-		t.enterLane(n, n.LateAfter())
+		t.enterLane(n, n.quietAfter())
 	}
 	t.followReadiness(n)
 	return n
@@ -133,7 +163,7 @@ func (t *Tracker) Forget(n *Node) {
 // NodeChanged takes in a new version of a Node, which a kubelet may have written.
 func (t *Tracker) NodeChanged(n *Node, old *cluster.Node) {
 	t.followReadiness(n)
-	if !n.Quiet() && n.LateAfter() < n.lane.allowance {
+	if !n.Quiet() && n.quietAfter() < n.lane.allowance {
 		// Its settings have changed, and its lane would give it too long.
 		t.leaveLane(n)
 	}
@@ -158,11 +188,13 @@ func (t *Tracker) LeaseChanged(n *Node, old *cluster.Lease) bool {
 
 func (t *Tracker) heartbeat(n *Node, again bool) (news bool) {
 	news = n.Quiet()
-	n.heard, n.heardAgain = t.sight.Stamp(), n.heardAgain || again
+	if n.heard = t.sight.Stamp(); again {
+		n.beat = n.heard.At
+	}
 	if again && n.Object.Ready == v1.ConditionUnknown && n.outage.returned.At.IsZero() {
 		n.outage.returned, news = n.heard, true
 	}
-	if t.enterLane(n, n.LateAfter()); n.state == Confirmed {
+	if t.enterLane(n, n.quietAfter()); n.state == Confirmed {
 		t.emit(journal.Transition{Kind: journal.HeardAgain, Node: n.Object})
 	}
 	n.presumed, n.expired = false, time.Time{}

@@ -13,6 +13,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -32,6 +33,8 @@ type Metrics struct {
 	outOfService, stuckPods, followedNodes, podWatches            *base.Gauge
 	policiesUnreadable, scopedPauses, pausedNodes, unhealthyNodes *base.Gauge
 	policyNodes, policyUnworkable                                 *base.GaugeVec
+	devicesUnusable, releasedNodes                                *base.Gauge
+	machines, deviceFlaws                                         *base.GaugeVec
 	blindSeconds, droppedEvents                                   *base.Counter
 	queueDepth, watchStale, holdActive, heldNodes                 *base.GaugeVec
 	actions, failedWrites                                         *base.CounterVec
@@ -51,8 +54,8 @@ func (b *builder) gauge(name, help string) *base.Gauge {
 	return keep(b, base.NewGauge(&base.GaugeOpts{Name: name, Help: help}))
 }
 
-func (b *builder) gauges(name, help, label string) *base.GaugeVec {
-	return keep(b, base.NewGaugeVec(&base.GaugeOpts{Name: name, Help: help}, []string{label}))
+func (b *builder) gauges(name, help string, labels ...string) *base.GaugeVec {
+	return keep(b, base.NewGaugeVec(&base.GaugeOpts{Name: name, Help: help}, labels))
 }
 
 func (b *builder) counter(name, help string) *base.Counter {
@@ -107,7 +110,12 @@ func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) 
 		unhealthyNodes:     b.gauge(own+"unhealthy_nodes", "Nodes on which a condition rule holds, tainted or waiting."),
 		scopedPauses:       b.gauge(own+"scoped_pauses", "Pauses in force by selector or by node."),
 		pausedNodes:        b.gauge(own+"paused_nodes", "Nodes under such a pause."),
-		dryRun:             dryRun,
+
+		machines:        b.gauges(own+"machines", "Nodes that fencing concerns, by what their devices say.", "power"),
+		deviceFlaws:     b.gauges(own+"fence_device_flaw", "1 while a node's fence devices are missing, untrusted, miswired or unreachable.", "node", "flaw"),
+		devicesUnusable: b.gauge(own+"fence_devices_unusable", "1 while the device file is bad, and the last good one stands."),
+		releasedNodes:   b.gauge(own+"released_nodes", "Nodes with the out-of-service taint that we added."),
+		dryRun:          dryRun,
 	}
 	for _, collector := range b.collectors {
 		if err := register(collector); err != nil {
@@ -139,7 +147,7 @@ func (m *Metrics) Count(t journal.Transition) {
 		return
 	}
 	m.actions.WithLabelValues(string(result.Kind), strconv.FormatBool(m.dryRun)).Inc()
-	if result.Kind == action.MarkUnknown {
+	if result.Kind == action.MarkUnknown && !result.Due.IsZero() {
 		m.detectionDelay.Observe(now.Sub(result.Due).Seconds())
 	}
 	switch {
@@ -180,8 +188,11 @@ func (m *Metrics) Publish(g engine.Gauges) {
 		m.heldNodes.WithLabelValues(string(cause)).Set(float64(g.HeldNodes[cause]))
 	}
 	m.publishPolicies(g)
+	m.devicesUnusable.Set(flag(g.DevicesUnusable))
+	m.releasedNodes.Set(float64(g.ReleasedNodes))
 	if g.Leading {
 		m.publishZones(g)
+		m.publishMachines(g)
 	}
 	m.published = g
 }
@@ -202,6 +213,20 @@ func (m *Metrics) publishPolicies(g engine.Gauges) {
 			m.policyNodes.Delete(map[string]string{"policy": name})
 			m.policyUnworkable.Delete(map[string]string{"policy": name})
 		}
+	}
+}
+
+func (m *Metrics) publishMachines(g engine.Gauges) {
+	for _, state := range []power.State{power.On, power.Off, power.Changing, power.Unknown} {
+		m.machines.WithLabelValues(string(state)).Set(float64(g.Machines[state]))
+	}
+	for node, flaw := range m.published.Flaws {
+		if g.Flaws[node] != flaw {
+			m.deviceFlaws.Delete(map[string]string{"node": node, "flaw": string(flaw)})
+		}
+	}
+	for node, flaw := range g.Flaws {
+		m.deviceFlaws.WithLabelValues(node, string(flaw)).Set(1)
 	}
 }
 

@@ -23,11 +23,20 @@ import (
 type Manager struct {
 	records.Settings
 	Identity, Version string
+	// Host is the name of the node or machine that it runs on, and HasDevices says that it has a device file.
+	Host       string
+	HasDevices bool
 	// RetryPeriod is how often a leader renews its Lease; 0 without an election.
 	RetryPeriod time.Duration
 	DryRun      bool
 	// Freshness is how long a read may stand for the present.
 	Freshness time.Duration
+}
+
+// RunsOn errs towards yes: either name may have a domain that the other lacks.
+func (m *Manager) RunsOn(node string) bool {
+	host, node := strings.ToLower(m.Host)+".", strings.ToLower(node)+"."
+	return m.Host != "" && node != "." && (strings.HasPrefix(host, node) || strings.HasPrefix(node, host))
 }
 
 // DegradedAction is what is done with a degraded node. Each includes the ones before it.
@@ -61,16 +70,28 @@ type Node struct {
 	KubeletAnswersHold      time.Duration
 	Rules                   []Rule
 	MaxAffected             intstr.IntOrString
+	// Fencing is nil unless the node's devices are asked.
+	Fencing *Fencing
 }
+
+// Fencing is what may be done with a node's devices.
+type Fencing struct {
+	PowerOff, PowerOn bool
+	After             time.Duration
+	MaxAtOnce         int
+}
+
+// PowersOff reports whether the node's machine may be switched off.
+func (n *Node) PowersOff() bool { return n.Fencing != nil && n.Fencing.PowerOff }
 
 // Rule acts on a node condition that has lasted so long.
 type Rule struct {
 	cluster.Condition
-	For   time.Duration
-	Drain bool
+	For          time.Duration
+	Drain, Fence bool
 }
 
-// MostAffected returns how many of a policy's nodes its Rules may hold at once.
+// MostAffected returns how many of a policy's nodes its Rules and power-off may hold at once.
 func (n *Node) MostAffected(nodes int) int {
 	most, _ := intstr.GetScaledValueFromIntOrPercent(&n.MaxAffected, nodes, false)
 	return max(most, 1)
@@ -110,8 +131,13 @@ func compile(flags records.Settings, name string, spec api.Spec) (*Node, labels.
 	if spec.DegradedAction != "" {
 		n.Degraded = degradedActions[strings.ToLower(string(spec.DegradedAction))]
 	}
+	if f := spec.Fencing; f != nil {
+		n.Fencing = &Fencing{PowerOff: f.Mode == api.PowerOff, PowerOn: f.PowerOn, MaxAtOnce: int(ptr.Deref(f.MaxAtOnce, 1))}
+		set("fencing.after", &n.Fencing.After, f.After, 0)
+	}
 	for _, rule := range spec.Conditions {
 		compiled := Rule{Condition: cluster.Condition{Type: v1.NodeConditionType(rule.Type), Status: rule.Status}, Drain: rule.Action == api.Drain && flags.TaintEviction}
+		compiled.Fence = rule.Action == api.Fence && n.PowersOff()
 		set("for", &compiled.For, rule.For, 0)
 		n.Rules = append(n.Rules, compiled)
 	}

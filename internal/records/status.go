@@ -43,10 +43,18 @@ const (
 	LongerGrace        Cause = "longer_grace"
 	KubeletAnswers     Cause = "kubelet_answers"
 	MaxAffected        Cause = "max_affected"
+	MaxAtOnce          Cause = "max_at_once"
+	WideSilence        Cause = "wide_silence"
+	Aftermath          Cause = "aftermath"
+	NeverSwitched      Cause = "never_switched"
+	Unconfirmed        Cause = "power_unconfirmed"
 )
 
 // Causes lists every Cause.
-var Causes = []Cause{Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning, PoliciesUnreadable, LongerGrace, KubeletAnswers, MaxAffected}
+var Causes = []Cause{
+	Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning, PoliciesUnreadable, LongerGrace, KubeletAnswers, MaxAffected,
+	MaxAtOnce, WideSilence, Aftermath, NeverSwitched, Unconfirmed,
+}
 
 // Family is the same for the causes that a zone's rate gives.
 func (c Cause) Family() Cause {
@@ -75,6 +83,9 @@ type Status struct {
 	// ScopedPauses are those in force. ReadsScopedPauses says that the leader can read their record.
 	ScopedPauses      []ScopedPause `json:"scopedPauses,omitempty"`
 	ReadsScopedPauses bool          `json:"readsScopedPauses,omitempty"`
+	// Machines has every node that fencing concerns. VolumesReadable is set once the leader has tried to list VolumeAttachments.
+	Machines        []Machine `json:"machines,omitempty"`
+	VolumesReadable *bool     `json:"volumesReadable,omitempty"`
 }
 
 // Policy is one NodeLifecyclePolicy.

@@ -105,8 +105,8 @@ func (r *Roster) workable(p *api.NodeLifecyclePolicy, slowest time.Duration) met
 		c.Reason, c.Message = api.ReasonGracePeriodTooShort, fmt.Sprintf("the grace period of %v is below three renewals of a node that renews every %v", settings.GracePeriod, slowest)
 	case !r.settings.TaintEviction && (drains || spec.PodEvictionTimeout != "" || spec.DisruptionBudgetWait != ""):
 		c.Reason, c.Message = api.ReasonTaintEvictionOff, "the manager runs with --taint-eviction=false, so it neither times evictions nor drains"
-	case spec.Fencing != nil:
-		c.Reason, c.Message = api.ReasonFencingUnsupported, "this release does not fence: fencing is ignored, and the action Fence only taints"
+	case spec.Fencing != nil && !r.settings.HasDevices:
+		c.Reason, c.Message = api.ReasonNoFenceDevices, "the manager runs without --fence-devices, so it fences nothing, and the action Fence only taints"
 	default:
 		c.Status, c.Reason, c.Message = metav1.ConditionTrue, api.ReasonInForce, "the policy is in force"
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
@@ -43,7 +44,7 @@ func (p planner) duePods() (outlook Intent, due []Intent) {
 	}
 	lifecycleHold, otherHold := p.held(hold.Evicting), p.held(hold.EvictingForOthers)
 	for _, pod := range p.Pods {
-		if pod.Terminating && pod.Condemned || pod.Attempts().Removed {
+		if pod.Terminating && pod.Condemned || pod.Attempts().Removed || pod.Attempts().Forced || p.forces(pod) && pod.Attempts().Backoff(action.PodRelease).Failures == 0 {
 			continue
 		}
 		lifecycle, other := p.deadlines(pod)
@@ -69,7 +70,11 @@ func (p planner) duePods() (outlook Intent, due []Intent) {
 
 // deadlines returns a pod's first under the lifecycle taints and under all others, and notes if it gained or lost any.
 func (p planner) deadlines(pod *inventory.Pod) (lifecycle, other eviction.Deadline) {
-	if lifecycle, other = p.Settings.Eviction.Deadlines(p.Clocks, p.Object.Ready, pod.Tolerations, pod.Landed); p.Zones.Cluster().Down() {
+	clocks := p.Clocks
+	if pod.Mirror && taints.IsReleased(p.Object) {
+		clocks = slices.DeleteFunc(slices.Clone(clocks), func(c eviction.Clock) bool { return taints.IsOutOfService(c.Taint) })
+	}
+	if lifecycle, other = p.Settings.Eviction.Deadlines(clocks, p.Object.Ready, pod.Tolerations, pod.Landed); p.Zones.Cluster().Down() {
 		lifecycle = eviction.Deadline{}
 	}
 	p.wake(lifecycle.At)

@@ -20,6 +20,8 @@ func Evidence(v *View, plan *Plan) string {
 		}
 	}
 	switch {
+	case v.Fence.Proved || v.Fence.WasOff:
+		saw = append(saw, "proved off")
 	case v.State() == liveness.Confirmed:
 		saw = append(saw, "silent")
 	case v.Object.Ready == "":

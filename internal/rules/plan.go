@@ -12,6 +12,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
@@ -21,6 +22,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/traffic"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/volumes"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
@@ -30,16 +32,20 @@ type View struct {
 	Silence    liveness.Verdict
 	Degraded   degraded.Verdict
 	Conditions conditions.Verdict
+	Fence      *fencing.Verdict
 	Holds      hold.Verdicts
 	Seat       *zones.Seat
 	// Coverage says how well we know its pods, and PodsUnknown that we have yet to see any.
 	Coverage    following.Coverage
 	PodsUnknown bool
+	// SwitchTurn says that maxAtOnce lets it be switched off.
+	SwitchTurn bool
 
 	Manager  *policy.Manager
 	Sight    *sight.Sight
 	Zones    *zones.Zones
 	Traffic  *traffic.Services
+	Volumes  *volumes.Attachments
 	Now      time.Time
 	LedSince time.Time
 	// LeaseShown and PauseFresh say that those second looks are fresh.
@@ -68,8 +74,8 @@ type Intent struct {
 	Pod    *inventory.Pod
 	// Rest is as in a Request.
 	Rest time.Duration
-	// TakesTraffic puts the marking of a pod ahead of others.
-	TakesTraffic bool
+	// Class, if set, is the request's urgency in the place of its kind's.
+	Class action.Class
 	// Deadline, Overdue and BudgetSpent are those of a pod's eviction.
 	Deadline    eviction.Deadline
 	Overdue     bool
@@ -78,13 +84,10 @@ type Intent struct {
 
 func (i *Intent) class() action.Class {
 	class := i.Send.Traits().Class
-	switch {
-	case i.Pod != nil && i.Pod.Attempts().Backoff(class).Failures > 0:
+	if i.Pod != nil && i.Pod.Attempts().Backoff(class).Failures > 0 {
 		return action.PodRetries
-	case i.TakesTraffic:
-		return action.TrafficPods
 	}
-	return class
+	return cmp.Or(i.Class, class)
 }
 
 // Plan is what a node needs, as of one moment.
@@ -94,15 +97,26 @@ type Plan struct {
 	Intents []Intent
 	// PodsMatter has its pods followed, and WantsServices the Services listed.
 	PodsMatter, WantsServices bool
-	// Taints and SwapNote are what an UpdateNode writes.
-	Taints   taints.Change
-	SwapNote string
+	// Taints and Notes are what an UpdateNode writes, and noteReason says why if only the notes change.
+	Taints     taints.Change
+	Notes      cluster.Notes
+	noteReason string
 	// Lines are those in which it waits, and Pace its zone's if it is next to be tainted.
 	Lines [zones.LineCount]bool
 	Pace  *zones.Pace
 	// Doomed and Reprieved are the pods that have gained and lost a deadline. Deadlines counts those that have one.
 	Doomed, Reprieved []*inventory.Pod
 	Deadlines         int
+
+	// Fencing is its next step there. That runs beside the ordinary ones, and so is told apart.
+	Fencing Intent
+	// Releasing says that proof stands and nothing holds it, and returning that our out-of-service taint is to come off.
+	Releasing, returning bool
+	// Switching says that it is being switched off, or waits for its turn.
+	Switching bool
+	// AskAt is when its devices are next to be asked, unless wantsAnswer brings that forward.
+	AskAt                     time.Time
+	wantsAnswer, WantsVolumes bool
 
 	// Sends has the classes in which a request can go at once.
 	Sends [action.ClassCount]bool
@@ -122,8 +136,9 @@ type planner struct {
 // The rules follow the order of a node's fate. A new action needs one.
 var (
 	leadersRules = []func(planner){
-		planner.markUnknown, planner.checkLease, planner.askKubelet, planner.updateTaints, planner.followPods,
-		planner.markPods, planner.evictPods, planner.drainPods, planner.followConditions, planner.reportDegraded,
+		planner.weighProof, planner.markUnknown, planner.checkLease, planner.askKubelet, planner.switchOff, planner.returnToService,
+		planner.updateTaints, planner.followPods, planner.releasePods, planner.markPods, planner.evictPods, planner.drainPods,
+		planner.followConditions, planner.reportDegraded, planner.askDevices,
 	}
 	standbysRules = []func(planner){planner.markUnknown, planner.followPods}
 )
@@ -131,7 +146,11 @@ var (
 // Make fills in the plan for a node. It uses the old one only for its memory.
 func Make(v *View, plan *Plan) {
 	clear(plan.Intents)
-	*plan = Plan{At: v.Now, Again: v.Silence.Again, Intents: plan.Intents[:0]}
+	*plan = Plan{At: v.Now, Again: v.Silence.Again, Intents: plan.Intents[:0], Notes: v.Object.Notes}
+	if v.Fence.Concerned {
+		plan.Notes = v.Fence.Notes
+	}
+	plan.Again.Set(v.Now, v.Fence.Again.At)
 	plan.Again.Set(v.Now, v.Conditions.Next.At)
 	p, rules := planner{v, plan}, leadersRules
 	if v.LedSince.IsZero() {

@@ -15,7 +15,7 @@ import (
 // second look, which must come before the write. The plan must be of this moment.
 func Next(v *View, plan *Plan, class action.Class) *action.Request {
 	// What a request waits for is noted when the node is planned, not here.
-	p := planner{v, &Plan{}}
+	p := planner{v, &Plan{Releasing: plan.Releasing}}
 	var chosen *Intent
 	for i := range plan.Intents {
 		intent := &plan.Intents[i]
@@ -44,6 +44,8 @@ func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Reques
 	switch {
 	case kind == action.List:
 		r.Resource = cluster.Pods
+	case kind.Traits().ToDevices:
+		r.Reason, r.Devices = intent.Reason, v.Fence.Devices
 	case !kind.IsChange():
 	case intent.Pod != nil:
 		r.Reason, r.Due, r.Paced, r.AnyVersion = intent.Reason, intent.Deadline.At, intent.Overdue, intent.Pod.Attempts().Backoff(kind.Traits().Class).Outrun()
@@ -51,7 +53,7 @@ func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Reques
 			r.Reason = intent.Deadline.Why()
 		}
 	case kind == action.UpdateNode:
-		r.Reason, r.Taints, r.SwapNote = intent.Reason, plan.Taints, plan.SwapNote
+		r.Reason, r.Taints, r.Notes = intent.Reason, plan.Taints, plan.Notes
 	default:
 		r.Reason, r.Due = intent.Reason, intent.Deadline.At
 	}
@@ -61,15 +63,15 @@ func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Reques
 // nextKind returns the request that brings an intent closer; "" if it must wait.
 func (p planner) nextKind(intent *Intent) action.Kind {
 	traits, node := intent.Send.Traits(), p.Attempts()
-	if !intent.Send.IsChange() {
-		return p.read(node.Reading(intent.Send), intent.Send)
+	if reading := node.Reading(intent.Send); reading != nil {
+		return p.read(reading, intent.Send)
 	}
 	target, reread := node, action.ReadNode
 	if intent.Pod != nil {
 		target, reread = intent.Pod.Attempts(), action.ReadPod
 	}
 	backoff := target.Backoff(traits.Class)
-	if traits.Looks&action.AtLease != 0 && !p.LeaseShown || !p.mayTry(backoff) || target.Writing {
+	if traits.Looks&action.AtLease != 0 && !p.showsSilence() || !p.mayTry(backoff) || target.Writing {
 		return ""
 	}
 	pauseSeen := traits.Looks&action.AtPause == 0 || p.lookAtPause()
@@ -87,6 +89,11 @@ func (p planner) nextKind(intent *Intent) action.Kind {
 	}
 	return intent.Send
 }
+
+// showsSilence reports whether the second look at the Lease is fresh.
+func (p planner) showsSilence() bool { return p.LeaseShown || p.Releasing && p.leaseFresh() }
+
+func (p planner) leaseFresh() bool { return p.Attempts().LeaseRead.Shows(time.Time{}, p.Now) }
 
 func (p planner) read(reading *retry.Reading, kind action.Kind) action.Kind {
 	if reading.Busy || !p.mayTry(&reading.Backoff) {

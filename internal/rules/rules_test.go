@@ -17,6 +17,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
@@ -54,7 +55,7 @@ func viewOf(object cluster.Node) *View {
 			Pods: []*inventory.Pod{{Pod: &cluster.Pod{InService: true, Movable: true}, Landed: start}},
 		}),
 		Degraded: degraded.Verdict{Degraded: true}, Conditions: conditions.Verdict{Rule: &policy.Rule{}, Drain: true, Place: conditions.Placed},
-		Seat: &zones.Seat{}, Coverage: following.Current, Manager: manager, Sight: s, Traffic: traffic.New(s, discard),
+		Fence: &fencing.Verdict{}, Seat: &zones.Seat{}, Coverage: following.Current, Manager: manager, Sight: s, Traffic: traffic.New(s, discard),
 		Zones: zones.New(manager.Settings, s, tracker, discard, func(string) {}),
 		Now:   start.Add(time.Minute), LedSince: start, LeaseShown: true, PauseFresh: true, PoliciesRead: true,
 	}

@@ -10,8 +10,12 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
 )
 
-// markUnknown marks a node whose grace period is over.
+// markUnknown marks a node whose grace period is over, or that is proved off.
 func (p planner) markUnknown() {
+	if p.Releasing && p.Object.Ready != v1.ConditionUnknown {
+		p.intend(Intent{Step: MarkUnknown, Send: action.MarkUnknown, Reason: p.proofReason()})
+		return
+	}
 	if !p.Quiet() || p.Object.Ready == v1.ConditionUnknown {
 		return
 	}

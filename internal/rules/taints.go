@@ -3,7 +3,8 @@ package rules
 import (
 	"cmp"
 	"slices"
-	"time"
+
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
@@ -13,7 +14,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
-// updateTaints keeps a node's taints, swap annotation and labels in line with its state.
+// updateTaints keeps a node's taints, notes and labels in line with its state.
 func (p planner) updateTaints() {
 	mode, down := taints.Keep, p.Zones.Cluster().Down()
 	if AwaitsTaint(p.Object) && p.admit(down) {
@@ -22,22 +23,32 @@ func (p planner) updateTaints() {
 	if down {
 		mode = taints.Lift
 	}
-	p.Taints, p.SwapNote = taints.Plan(p.Object, mode, p.ownTaints(), p.Now), p.Object.SwapNote
+	own := p.ownTaints()
+	// The attach/detach controller believes the out-of-service taint even on a Ready node, so Unknown comes first.
+	own.Release, own.Return = p.Releasing && p.Object.Ready == v1.ConditionUnknown && p.leaseFresh() && p.PauseFresh, p.returning
+	p.Taints = taints.Plan(p.Object, mode, own, p.Now)
 	switch {
 	case p.Taints.Swapped:
-		p.SwapNote = p.Now.UTC().Format(time.RFC3339)
+		p.Notes[cluster.Swapped] = cluster.Stamp(p.Now)
 	case p.Taints.StartsEviction() || !slices.ContainsFunc(p.Taints.Taints, taints.IsLifecycle):
-		p.SwapNote = ""
+		p.Notes[cluster.Swapped] = ""
 	}
-	if !p.Taints.Any() && p.SwapNote == p.Object.SwapNote && len(p.Object.LabelFixes) == 0 {
+	var reason string
+	switch {
+	case slices.ContainsFunc(p.Taints.Added, taints.IsOutOfService):
+		p.Notes[cluster.Released], reason = cluster.Stamp(p.Now), p.proofReason()
+	case p.returning:
+		p.Notes[cluster.Released], reason = "", "it is empty and Ready again"
+	case !p.Taints.Any() && len(p.Object.LabelFixes) == 0 && p.Notes == p.Object.Notes:
 		return
-	}
-	reason := "follows the node's state; Ready is " + string(cmp.Or(p.Object.Ready, "missing"))
-	if down && slices.ContainsFunc(p.Taints.Removed, taints.IsLifecycle) {
+	case down && slices.ContainsFunc(p.Taints.Removed, taints.IsLifecycle):
 		reason = zones.FullDisruption.Detail
-	}
-	if slices.ContainsFunc(p.Taints.Added, taints.IsUnhealthy) {
+	case slices.ContainsFunc(p.Taints.Added, taints.IsUnhealthy):
 		reason = ruleReason(p.View)
+	case !p.Taints.Any() && p.Fence.Concerned:
+		reason = cmp.Or(p.noteReason, "records what fencing has found")
+	default:
+		reason = "follows the node's state; Ready is " + string(cmp.Or(p.Object.Ready, "missing"))
 	}
 	p.intend(Intent{Send: action.UpdateNode, Reason: reason})
 }

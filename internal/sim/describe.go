@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -51,9 +52,14 @@ func nodeDifferences(before, after *cluster.Node) (words []string) {
 	}
 	words = append(words, taintsOnlyIn("-", before.Taints, after.Taints)...)
 	words = append(words, taintsOnlyIn("+", after.Taints, before.Taints)...)
-	if before.SwapNote != after.SwapNote {
-		at, _ := time.Parse(time.RFC3339, after.SwapNote)
+	if before.Notes[cluster.Swapped] != after.Notes[cluster.Swapped] {
+		at, _ := time.Parse(time.RFC3339, after.Notes[cluster.Swapped])
 		words = append(words, "swapped-at="+sinceEpoch(at))
+	}
+	for _, note := range []cluster.Note{cluster.Trusted, cluster.Miswired, cluster.PowerOff, cluster.ConfirmedOff} {
+		if value, _, _ := strings.Cut(after.Notes[note], " "); before.Notes[note] != after.Notes[note] {
+			words = append(words, fmt.Sprintf("%s=%.9s", path.Base(note.Annotation()), cmp.Or(value, "none")))
+		}
 	}
 	if before.Unschedulable != after.Unschedulable {
 		words = append(words, fmt.Sprint("unschedulable=", after.Unschedulable))
@@ -95,6 +101,7 @@ func describePodWrite(kind action.Kind) string {
 	return cmp.Or(map[action.Kind]string{
 		action.MarkPod: "Ready=False", action.CondemnPod: "DisruptionTarget=True",
 		action.DeletePod: "deleted", action.EvictPod: "evicted", action.DrainPod: "drained",
+		action.FailPod: "Failed", action.ForceDeletePod: "deleted by force",
 	}[kind], string(kind))
 }
 
@@ -111,6 +118,11 @@ func (w *World) NoteStatus(names ...string) {
 		if len(names) == 0 || slices.Contains(names, n.Name) {
 			w.note(Samples, n.Name, describeTrouble(n))
 			found = true
+		}
+	}
+	for _, m := range status.Machines {
+		if slices.Contains(names, m.Node) || len(names) == 0 && (m.Next != "" || m.Flaw != "") {
+			w.note(Samples, m.Node, describeTrouble(records.Node{Saw: strings.TrimSpace(fmt.Sprint("power ", m.Power, " ", m.Flaw)), Next: m.Next, NextAt: m.NextAt, Held: m.Held}))
 		}
 	}
 	if !found {

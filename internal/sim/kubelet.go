@@ -69,7 +69,7 @@ func (m *Machine) Kill() { m.alive, m.run = false, m.run+1 }
 // Revive starts a stopped kubelet. It renews its Lease within one interval, and
 // posts no status for statusDelay after that, like one whose informer is backing off.
 func (m *Machine) Revive(statusDelay time.Duration) {
-	if m.alive || m.node == nil {
+	if m.alive || m.node == nil || !m.Powered() || m.world.elapsed < m.booted {
 		return
 	}
 	w := m.world
@@ -152,7 +152,7 @@ func (m *Machine) tendPods() {
 		switch pod := m.pods[i]; {
 		case pod.Terminating:
 			m.removePod(Pods, i)
-		case !pod.InService:
+		case !pod.InService && !pod.Finished:
 			m.changePod(Pods, i, func(p *cluster.Pod) { p.InService = true })
 		}
 	}

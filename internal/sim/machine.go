@@ -31,6 +31,7 @@ type Machine struct {
 	Spec
 	stored
 	kubelet
+	supply
 	world *World
 }
 
@@ -64,7 +65,7 @@ func (m *Machine) Register() {
 		return
 	}
 	w := m.world
-	node := &cluster.Node{Meta: w.newMeta("", m.Name), Zone: m.Zone, Excluded: m.Excluded, Created: w.stamp(), Kubelet: kubeletAddress}
+	node := &cluster.Node{Meta: w.newMeta("", m.Name), Zone: m.Zone, Excluded: m.Excluded, Created: w.stamp(), Kubelet: kubeletAddress, SystemUUID: m.uuid()}
 	if w.started > 0 {
 		// Admission adds this. The nodes that a run begins with are taken to have lost it long ago.
 		node.Taints = []v1.Taint{{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule}}

@@ -17,7 +17,8 @@ type PodSpec struct {
 	Priority    int32
 	QoS         cluster.QoS
 	// Pinned makes it a pod that nobody would start elsewhere, such as a DaemonSet's.
-	Pinned bool
+	Pinned         bool
+	Mirror, Volume bool
 	// Budget names the PodDisruptionBudget that covers it, if any.
 	Budget string
 	// App is the label by which a Service may select it, and Server gives it a port.
@@ -37,7 +38,10 @@ func (m *Machine) AddPod(spec PodSpec) {
 	m.RemovePod(spec.Name)
 	pod := &cluster.Pod{
 		Meta: w.newMeta("default", spec.Name), Node: m.Name, Tolerations: spec.Tolerations, ArrivedUnix: w.Now().Unix(),
-		Priority: spec.Priority, QoS: spec.QoS, InService: true, Movable: !spec.Pinned, LooksLikeServer: spec.Server,
+		Priority: spec.Priority, QoS: spec.QoS, InService: true, Movable: !spec.Pinned, LooksLikeServer: spec.Server, Mirror: spec.Mirror,
+	}
+	if spec.Volume {
+		pod.Claims = []string{claimOf(spec.Name)}
 	}
 	if spec.App != "" {
 		pod.Labels = cluster.ShareLabels(labels.Set{"app": spec.App})

@@ -10,6 +10,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -49,6 +50,9 @@ func (w *World) Start() {
 	}
 	w.replicas = append(w.replicas, r)
 	r.engine.Policies(w.Now(), w.lookAtPolicies())
+	if settings.HasDevices {
+		r.seeWiring(w.wiring())
+	}
 	for resource := range cluster.Informed {
 		r.relist(resource)
 	}
@@ -140,6 +144,10 @@ func (r *replica) seePolicies(look cluster.Policies) {
 	})
 }
 
+func (r *replica) seeWiring(wiring power.Wiring) {
+	r.receive(func() { r.engine.Wiring(r.world.Now(), wiring) })
+}
+
 func (r *replica) advance() { r.engine.Advance(r.world.Now()) }
 
 // turn is one round of the loop.
@@ -196,7 +204,7 @@ func (r *replica) send(request action.Request) {
 		delete(r.podWatches, request.Watch.Node)
 		r.done(action.Result{Request: request})
 	default:
-		if !request.Kind.Traits().ToKubelet {
+		if !request.Class.OffCluster() {
 			r.budget.spend(w.elapsed)
 		}
 		w.carry(request, func(result action.Result) { r.receive(func() { r.done(result) }) })

@@ -32,10 +32,12 @@ func (w *World) serve(request action.Request) action.Result {
 	case request.Kind == action.Handshake:
 		m := w.byName[request.Node.Name]
 		result.KubeletAnswers = m.alive || m.isolated
+	case request.Kind.Traits().ToDevices:
+		w.byName[request.Node.Name].serveDevices(&result)
 	case w.outages > 0:
 		result.Outcome = action.Lost
 	// A full etcd still takes deletions.
-	case w.fullStores > 0 && request.Kind.IsWrite() && request.Kind != action.DeletePod:
+	case w.fullStores > 0 && request.Kind.IsWrite() && request.Kind != action.DeletePod && request.Kind != action.ForceDeletePod:
 		result.Outcome = action.Failed
 	case request.Pod != nil:
 		w.byName[request.Pod.Node].servePod(&result)
@@ -70,6 +72,11 @@ func (w *World) serveCluster(r *action.Result) {
 		r.Update = w.list(r.Resource, w.machines)
 	case action.ListServices:
 		r.Selectors = map[string][]labels.Selector{"default": w.services}
+	case action.ListAttachments:
+		r.Attached = map[string][]string{}
+		for _, name := range r.Nodes {
+			r.Attached[name] = w.byName[name].attached
+		}
 	case action.SampleNodes:
 		r.Update = &cluster.Update{Resource: cluster.Nodes, Source: cluster.Fetched}
 		for _, m := range w.machines {
@@ -128,7 +135,7 @@ func (m *Machine) servePod(r *action.Result) {
 	switch {
 	case r.Kind == action.ReadPod:
 		r.Update = fetched(cluster.Pods, pod.Pod)
-	case r.Pod.UID != pod.UID, !r.AnyVersion && !eviction && r.Pod.Version != pod.Version:
+	case r.Pod.UID != pod.UID, !r.AnyVersion && !eviction && r.Kind != action.ForceDeletePod && r.Pod.Version != pod.Version:
 		r.Outcome = action.Outdated
 	case budgeted && w.disruptions[pod.budget] <= 0:
 		r.Outcome = action.OverBudget
@@ -139,6 +146,10 @@ func (m *Machine) servePod(r *action.Result) {
 		w.landing(r.Request)
 		if w.Hooks.Noted != nil {
 			w.note(Writes, pod.Name, describePodWrite(r.Kind))
+		}
+		if r.Kind == action.ForceDeletePod {
+			m.removePod(Writes, i)
+			return
 		}
 		// The write applies to the stored pod, which may be newer than the one in the request.
 		write := r.Request

@@ -61,6 +61,7 @@ func (r *Report) focus(node *cluster.Node, pods []v1.Pod) {
 		described.Held = match.Pause.Hold()
 	}
 	r.Nodes, r.OmittedNodes, r.Pods = []records.Node{described}, 0, []Pod{}
+	r.Machines = slices.DeleteFunc(r.Machines, func(m records.Machine) bool { return m.Node != node.Name })
 	if len(r.Policies) > 0 {
 		r.NodeSettings = r.describeSettings(match.Settings)
 	}
@@ -83,7 +84,7 @@ func prospects(policy eviction.Policy, clocks []eviction.Clock, node *cluster.No
 
 	switch deadline := first(clocks); {
 	case pod.Terminating && node.Ready == v1.ConditionUnknown:
-		p.Why = "deleted; it stays until its kubelet returns, or the node is deleted or tainted out-of-service"
+		p.Why = "deleted; it stays until its kubelet returns, or the node is fenced, deleted or tainted out-of-service"
 	case pod.Terminating:
 		p.Why = "deleted; its kubelet is stopping it"
 	case deadline.Set():

@@ -26,7 +26,7 @@ func (t *table) add(cells ...string) { *t = append(*t, cells) }
 // Print writes the report as tables in the style of kubectl.
 func (r *Report) Print(w io.Writer) error {
 	var text strings.Builder
-	for _, t := range []table{r.summary(), r.zoneTable(), r.policyTable(), r.holdTable(), r.nodeTable(), r.settingTable(), r.podTable()} {
+	for _, t := range []table{r.summary(), r.zoneTable(), r.policyTable(), r.holdTable(), r.nodeTable(), r.machineTable(), r.settingTable(), r.podTable()} {
 		if len(t) > 0 && text.Len() > 0 {
 			text.WriteString("\n")
 		}
@@ -66,6 +66,9 @@ func (r *Report) summary() (t table) {
 			massSilence = fmt.Sprintf("from %.4g%%, for up to %v", 100*s.MassSilenceThreshold, s.MassSilenceHold.Duration)
 		}
 		t.add("Eviction:", evicting+"; mass silence hold "+massSilence)
+	}
+	if len(r.Machines) > 0 && r.Pods == nil {
+		t.add("Power:", r.powerSummary())
 	}
 	for _, warning := range r.Warnings {
 		t.add("Warning:", warning)

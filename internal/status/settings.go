@@ -60,6 +60,9 @@ func (r *Report) describeSettings(s *policy.Node) (all []Setting) {
 	add("excludeDisruption", strconv.FormatBool(s.Excluded), s.Excluded, "default")
 	add("kubeletAnswersHold", s.KubeletAnswersHold.String(), spec.KubeletAnswersHold != "", "default")
 	add("maxAffected", s.MaxAffected.String(), spec.MaxAffected != nil, "default")
+	if f := s.Fencing; f != nil {
+		add("fencing", fmt.Sprintf("%s after %v, %d at once, powerOn %t", cmp.Or(spec.Fencing.Mode, api.Observe), f.After, f.MaxAtOnce, f.PowerOn), true, "")
+	}
 	for _, rule := range spec.Conditions {
 		add("conditions", fmt.Sprintf("%s=%s for %s: %s", rule.Type, rule.Status, cmp.Or(rule.For, "0s"), rule.Action), true, "")
 	}

@@ -17,8 +17,11 @@ const (
 	UnhealthyKey = "node-lifecycle-manager.io/unhealthy"
 )
 
-// Own says which of those two a node should carry.
-type Own struct{ Degraded, Unhealthy bool }
+// OutOfService tells Kubernetes that a node's pods have stopped, and that its volumes are free.
+var OutOfService = v1.Taint{Key: v1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: v1.TaintEffectNoExecute}
+
+// Own says which of those two a node should carry, and whether to add or remove OutOfService.
+type Own struct{ Degraded, Unhealthy, Release, Return bool }
 
 // NoExecute says what to do about the two lifecycle NoExecute taints of an unhealthy node.
 type NoExecute uint8
@@ -58,6 +61,16 @@ func IsDegraded(t v1.Taint) bool { return t.Effect == v1.TaintEffectNoSchedule &
 // IsUnhealthy reports whether t is the taint of a condition rule.
 func IsUnhealthy(t v1.Taint) bool {
 	return t.Effect == v1.TaintEffectNoSchedule && t.Key == UnhealthyKey
+}
+
+// IsOutOfService reports whether t is that taint, whoever added it.
+func IsOutOfService(t v1.Taint) bool { return t.MatchTaint(&OutOfService) }
+
+// IsReleased reports whether a node has the OutOfService taint that we added. An operator's has another time, or none.
+func IsReleased(n *cluster.Node) bool {
+	return n.Notes[cluster.Released] != "" && slices.ContainsFunc(n.Taints, func(t v1.Taint) bool {
+		return IsOutOfService(t) && t.Value == OutOfService.Value && t.TimeAdded != nil && cluster.Stamp(t.TimeAdded.Time) == n.Notes[cluster.Released]
+	})
 }
 
 // IsManaged reports whether t is ours to add and remove.
@@ -108,6 +121,12 @@ func Plan(n *cluster.Node, noExecute NoExecute, own Own, now time.Time) Change {
 		}
 	}
 
+	if own.Return {
+		c.remove(OutOfService.Key, OutOfService.Effect)
+	} else if t := OutOfService; own.Release && c.index(t.Key, t.Effect) < 0 {
+		t.TimeAdded = &metav1.Time{Time: now}
+		c.Taints, c.Added = append(c.Taints, t), append(c.Added, t)
+	}
 	switch key := LifecycleKey(n.Ready); {
 	case noExecute == Lift || n.Ready == v1.ConditionTrue:
 		c.remove(v1.TaintNodeNotReady, v1.TaintEffectNoExecute)

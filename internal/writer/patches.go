@@ -35,6 +35,7 @@ type patchSpec struct {
 }
 
 type patchStatus struct {
+	Phase      v1.PodPhase `json:"phase,omitempty"`
 	Conditions []condition `json:"conditions"`
 }
 
@@ -88,24 +89,36 @@ func specPatch(r action.Request) patch {
 	if r.Taints.Any() {
 		p.Spec = &patchSpec{Taints: r.Taints.Taints}
 	}
-	if r.SwapNote != r.Node.SwapNote {
-		p.Metadata.Annotations = map[string]*string{cluster.SwapAnnotation: nil}
-		if r.SwapNote != "" {
-			p.Metadata.Annotations[cluster.SwapAnnotation] = &r.SwapNote
+	p.Metadata.Annotations = map[string]*string{}
+	for note := range cluster.NoteCount {
+		if value := r.Notes[note]; value == "" && r.Node.Notes[note] != "" {
+			p.Metadata.Annotations[note.Annotation()] = nil
+		} else if value != r.Node.Notes[note] {
+			p.Metadata.Annotations[note.Annotation()] = &value
 		}
 	}
 	return p
 }
 
-func notReadyCondition(*cluster.Pod) condition {
-	return condition{Type: string(v1.PodReady), Status: v1.ConditionFalse}
+func notReadyPatch(r action.Request) patch {
+	return conditions(condition{Type: string(v1.PodReady), Status: v1.ConditionFalse, LastTransitionTime: &metav1.Time{Time: r.At}})
 }
 
-func disruptionCondition(pod *cluster.Pod) condition {
+func disruption(r action.Request, reason, message string) condition {
 	return condition{
-		Type: string(v1.DisruptionTarget), Status: v1.ConditionTrue, ObservedGeneration: pod.Generation,
-		Reason: cluster.TaintDeletionReason, Message: "Taint manager: deleting due to NoExecute taint",
+		Type: string(v1.DisruptionTarget), Status: v1.ConditionTrue, ObservedGeneration: r.Pod.Generation,
+		Reason: reason, Message: message, LastTransitionTime: &metav1.Time{Time: r.At},
 	}
+}
+
+func condemnedPatch(r action.Request) patch {
+	return conditions(disruption(r, cluster.TaintDeletionReason, "Taint manager: deleting due to NoExecute taint"))
+}
+
+func failedPatch(r action.Request) patch {
+	p := notReadyPatch(r)
+	p.Status.Phase, p.Status.Conditions = v1.PodFailed, append(p.Status.Conditions, disruption(r, "DeletionByFencing", "The node's machine is off."))
+	return p
 }
 
 // patch adds the preconditions.
@@ -144,16 +157,14 @@ func nodeAsWanted(got *cluster.Node, r action.Request) bool {
 	has := func(t v1.Taint) bool {
 		return slices.ContainsFunc(got.Taints, func(other v1.Taint) bool { return t.MatchTaint(&other) })
 	}
-	return got.Ready == want.Ready && got.Degraded == want.Degraded && got.SwapNote == want.SwapNote &&
+	return got.Ready == want.Ready && got.Degraded == want.Degraded && got.Notes == want.Notes &&
 		len(got.LabelFixes) <= len(want.LabelFixes) && !slices.ContainsFunc(r.Taints.Removed, has) &&
 		!slices.ContainsFunc(r.Taints.Added, func(t v1.Taint) bool { return !has(t) })
 }
 
-func patchPod(build func(*cluster.Pod) condition) sender {
+func patchPod(build func(action.Request) patch) sender {
 	return func(w *Writer, ctx context.Context, r *action.Result) error {
-		c := build(r.Pod)
-		c.LastTransitionTime = &metav1.Time{Time: r.At}
-		if err := w.patch(ctx, r, cluster.Pods, r.Pod.Meta, conditions(c)); err != nil {
+		if err := w.patch(ctx, r, cluster.Pods, r.Pod.Meta, build(r.Request)); err != nil {
 			return err
 		}
 		// The write has had its effect if doing it again would change nothing.

@@ -12,7 +12,9 @@ import (
 
 func (w *Writer) deletePod(ctx context.Context, r *action.Result) error {
 	options := metav1.NewPreconditionDeleteOptions(string(r.Pod.UID))
-	if !r.AnyVersion {
+	if r.Kind == action.ForceDeletePod {
+		options.GracePeriodSeconds = new(int64(0))
+	} else if !r.AnyVersion {
 		// Its owner may have lengthened a toleration since we looked.
 		options.Preconditions.ResourceVersion = ptr.To(r.Pod.Version.String())
 	}

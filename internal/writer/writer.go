@@ -61,7 +61,8 @@ func timeoutOf(request action.Request) time.Duration {
 	switch {
 	case request.Kind.IsWrite():
 		return writeTimeout
-	case request.Kind == action.ReadPause || request.Kind == action.ListServices || request.Kind == action.List && request.Resource == cluster.Nodes:
+	case request.Kind == action.ReadPause || request.Kind == action.ListServices || request.Kind == action.ListAttachments ||
+ request.Kind == action.List && request.Resource == cluster.Nodes:
 		return 0
 	case request.Node != nil && request.Kind != action.List:
 		return 2 * cluster.RequestTimeout
@@ -72,16 +73,17 @@ func timeoutOf(request action.Request) time.Duration {
 // sender makes one kind of request, and puts what came back into the result.
 type sender func(*Writer, context.Context, *action.Result) error
 
-// senders has the request for each kind.
+// senders has the request for each kind but those that go to devices.
 var senders = map[action.Kind]sender{
-	action.ReadPause:    (*Writer).readPause,
-	action.ReadStatus:   (*Writer).readStatus,
-	action.ReadLease:    readOne(cluster.Leases),
-	action.ReadNode:     readOne(cluster.Nodes),
-	action.ReadPod:      readOne(cluster.Pods),
-	action.List:         (*Writer).list,
-	action.ListServices: (*Writer).listServices,
-	action.SampleNodes:  (*Writer).sampleNodes,
+	action.ReadPause:       (*Writer).readPause,
+	action.ReadStatus:      (*Writer).readStatus,
+	action.ReadLease:       readOne(cluster.Leases),
+	action.ReadNode:        readOne(cluster.Nodes),
+	action.ReadPod:         readOne(cluster.Pods),
+	action.List:            (*Writer).list,
+	action.ListServices:    (*Writer).listServices,
+	action.ListAttachments: (*Writer).listAttachments,
+	action.SampleNodes:     (*Writer).sampleNodes,
 
 	action.Handshake: (*Writer).shakeHands,
 
@@ -92,11 +94,13 @@ var senders = map[action.Kind]sender{
 	action.UpdateNode:        patchNode(specPatch),
 	action.SetDegraded:       patchNode(degradedPatch),
 	action.ClearDegraded:     patchNode(recoveredPatch),
-	action.MarkPod:           patchPod(notReadyCondition),
-	action.CondemnPod:        patchPod(disruptionCondition),
+	action.MarkPod:           patchPod(notReadyPatch),
+	action.CondemnPod:        patchPod(condemnedPatch),
 	action.DeletePod:         (*Writer).deletePod,
 	action.EvictPod:          (*Writer).evictPod,
 	action.DrainPod:          (*Writer).evictPod,
+	action.FailPod:           patchPod(failedPatch),
+	action.ForceDeletePod:    (*Writer).deletePod,
 }
 
 func classify(err error) action.Outcome {

@@ -37,9 +37,9 @@ type Zones struct {
 type Zone struct {
 	key string
 	// members includes the nodes that census leaves out.
-	members, degradedTaints int
-	census                  Count
-	state                   records.ZoneState
+	members, pausedMembers, degradedTaints int
+	census                                 Count
+	state                                  records.ZoneState
 	// vacated says that one of its queues lost its last node, at emptied.
 	vacated bool
 	emptied time.Time
@@ -127,7 +127,7 @@ func (zs *Zones) count(seat *Seat, delta int) {
 	}
 	censuses := []*Count{&zs.everyone, &zs.counted, &seat.census}
 	if seat.paused {
-		zs.paused += delta
+		zs.paused, seat.pausedMembers = zs.paused+delta, seat.pausedMembers+delta
 		return
 	} else if seat.excluded {
 		censuses = censuses[:1]
@@ -144,6 +144,17 @@ func (zs *Zones) Counted() int { return zs.counted.Nodes }
 
 // Paused returns the number of nodes under a scoped pause, which no census has.
 func (zs *Zones) Paused() int { return zs.paused }
+
+// Everyone returns the number of nodes that are not under a scoped pause.
+func (zs *Zones) Everyone() int { return zs.everyone.Nodes }
+
+// Unpaused returns the same for one zone.
+func (zs *Zones) Unpaused(zone string) int {
+	if z := zs.byKey[zone]; z != nil {
+		return z.members - z.pausedMembers
+	}
+	return 0
+}
 
 // Counts reports whether a node is part of the Cluster census: where all are excluded, all but the paused are.
 func (zs *Zones) Counts(n *inventory.Node) bool {

@@ -3,10 +3,12 @@
 package nodelifecycle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -23,9 +25,11 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/devices"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/metrics"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/leaderelection"
@@ -71,10 +75,15 @@ func New(config Config) (*Controller, error) {
 	}
 	c := &Controller{
 		access: &accessMonitor{refused: map[string]refusal{}},
-		loop:   newLoop(settingsOf(opts, host+"_"+string(uuid.NewUUID())), rate.NewLimiter(rate.Limit(opts.QPS), opts.Burst), collectors),
+		loop:   newLoop(settingsOf(opts, host), rate.NewLimiter(rate.Limit(opts.QPS), opts.Burst), collectors),
 	}
 	if opts.DryRun {
 		c.loop.shadow = dryrun.New()
+	}
+	if c.loop.mayWrite = c.mayWrite; opts.FenceDevices != "" {
+		if c.loop.devices, err = devices.Open(opts.FenceDevices); err != nil {
+			return nil, err
+		}
 	}
 	if err := c.connect(config); err != nil {
 		return nil, fmt.Errorf("building the API client: %w", err)
@@ -126,12 +135,13 @@ func (c *Controller) mayWrite() bool {
 	return c.writing.Load() && !c.loop.settings.DryRun && (c.elector == nil || c.elector.Holds())
 }
 
-func settingsOf(o *options.Options, identity string) policy.Manager {
+func settingsOf(o *options.Options, host string) policy.Manager {
 	duration := func(d time.Duration) metav1.Duration { return metav1.Duration{Duration: d} }
 	// A read must stay fresh until the budget has allowed the few requests that rest on it.
 	const requestsPerRead = 8
 	s := policy.Manager{
-		Identity: identity, Version: buildinfo.Version(), DryRun: o.DryRun,
+		Identity: host + "_" + string(uuid.NewUUID()), Version: buildinfo.Version(), DryRun: o.DryRun,
+		Host: cmp.Or(strings.TrimSpace(os.Getenv("NODE_NAME")), host), HasDevices: o.FenceDevices != "",
 		Freshness: time.Duration(min(max(1, requestsPerRead/o.QPS), time.Hour.Seconds()) * float64(time.Second)),
 		Settings: records.Settings{
 			MonitorPeriod:          duration(o.NodeMonitorPeriod),
@@ -168,6 +178,12 @@ func (c *Controller) Run(ctx context.Context) error {
 		c.api.FollowPolicies(background, func(look cluster.Policies) { c.loop.inbox.putUrgent(input{at: time.Now(), policies: &look}) })
 		return nil
 	})
+	if c.loop.devices != nil {
+		group.Go(func() error {
+			c.loop.devices.Follow(background, func(wiring power.Wiring) { c.loop.inbox.putUrgent(input{at: time.Now(), wiring: &wiring}) })
+			return nil
+		})
+	}
 	for _, feed := range c.loop.feeds {
 		group.Go(func() error { return feed.Run(background) })
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
 )
 
 // input is one piece of news for the engine, with the time at which it arrived.
@@ -13,6 +14,7 @@ type input struct {
 	at        time.Time
 	update    *cluster.Update
 	policies  *cluster.Policies
+	wiring    *power.Wiring
 	result    *action.Result
 	writeSeen bool
 	lead      bool

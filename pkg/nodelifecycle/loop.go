@@ -11,6 +11,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/devices"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
@@ -38,11 +39,14 @@ type loop struct {
 	pods     *cluster.PodWatches
 	writer   *writer.Writer
 	shadow   *dryrun.Shadow
+	// devices is nil without a device file.
+	devices  *devices.Switchboard
+	mayWrite func() bool
 
 	inbox  inbox
 	synced chan struct{}
-	// turned is when the loop last came round.
-	turned atomic.Pointer[time.Time]
+	// turned is when the loop last came round, and judged when it had brought all plans up to date.
+	turned, judged atomic.Pointer[time.Time]
 	// statusError is how the latest write of the status record ended.
 	statusError atomic.Pointer[error]
 
@@ -57,11 +61,13 @@ type loop struct {
 	requests  sync.WaitGroup
 	published time.Time
 	warm      bool
+	// switchingOff stops the power-off that is on its way to a node.
+	switchingOff map[string]context.CancelFunc
 }
 
 func newLoop(settings policy.Manager, budget *rate.Limiter, collectors *metrics.Metrics) *loop {
 	return &loop{
-		settings: settings, budget: budget, metrics: collectors,
+		settings: settings, budget: budget, metrics: collectors, switchingOff: map[string]context.CancelFunc{},
 		inbox: inbox{bell: make(chan struct{}, 1)}, synced: make(chan struct{}),
 	}
 }
@@ -105,6 +111,7 @@ func (l *loop) run(ctx context.Context) {
 		}
 		advancing := time.Now()
 		l.engine.Advance(now)
+		l.stopWrongSwitches(now)
 		l.keepHouse(advancing)
 		if !l.warm && l.engine.PodsListed() {
 			l.warm = true
@@ -127,6 +134,8 @@ func (l *loop) apply(in input) {
 		l.engine.WriteSeen(in.at)
 	case in.policies != nil:
 		l.engine.Policies(in.at, *in.policies)
+	case in.wiring != nil:
+		l.engine.Wiring(in.at, *in.wiring)
 	case in.result != nil:
 		if in.result.Update != nil {
 			l.observe(in.at, *in.result.Update)
@@ -206,7 +215,7 @@ func (l *loop) send(ctx context.Context, request action.Request) {
 	if request.Kind == action.WriteStatus {
 		l.status = request.Status
 	}
-	if !request.Kind.Traits().ToKubelet {
+	if !request.Class.OffCluster() {
 		l.budget.Reserve()
 	}
 	if l.shadow != nil && request.Kind.IsChange() {
@@ -214,6 +223,10 @@ func (l *loop) send(ctx context.Context, request action.Request) {
 		l.engine.Observe(request.At, *result.Update)
 		l.engine.Done(request.At, result)
 		l.engine.Advance(request.At)
+		return
+	}
+	if request.Kind.Traits().ToDevices {
+		l.sendToDevices(ctx, request)
 		return
 	}
 	write := request.Kind.IsWrite()

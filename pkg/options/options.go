@@ -44,6 +44,8 @@ type Options struct {
 
 	DegradedNodeAction string
 	DegradedNodeWindow time.Duration
+
+	FenceDevices string
 }
 
 // New returns the defaults.
@@ -125,4 +127,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 		"What to do with a node that is late or not Ready again and again: off, report, taint or evict. Each includes the one before.")
 	fs.DurationVar(&o.DegradedNodeWindow, "degraded-node-window", o.DegradedNodeWindow,
 		"The time over which a node's bad time is added up. Shorter reacts sooner and forgets sooner.")
+
+	fs.StringVar(&o.FenceDevices, "fence-devices", o.FenceDevices,
+		"Path of the file that names each node's BMC or power feeds, for policies with fencing. It is read again when it changes.")
 }

@@ -18,7 +18,7 @@ func addPods(l *line) act {
 	count := l.count(l.option("count", "1"))
 	spec := sim.PodSpec{
 		Tolerations: l.tolerations(), Priority: int32(l.count(l.option("priority", "0"))),
-		Pinned: l.flag("pinned"), Budget: l.option("budget", ""), App: name, Server: l.flag("server"),
+		Pinned: l.flag("pinned"), Budget: l.option("budget", ""), App: name, Server: l.flag("server"), Mirror: l.flag("mirror"), Volume: l.flag("volume"),
 		QoS: choose(l, "class", l.option("qos", "BestEffort"), map[string]cluster.QoS{
 			"BestEffort": cluster.BestEffort, "Burstable": cluster.Burstable, "Guaranteed": cluster.Guaranteed,
 		}),

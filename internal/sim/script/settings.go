@@ -44,6 +44,7 @@ func set(l *line) act {
 			s.DegradedNodeAction = text
 		},
 
+		"host":             func(text string) { s.Host = text },
 		"seed":             func(text string) { config.Seed = uint64(l.count(text)) },
 		"renewal-interval": period(&config.RenewalInterval),
 		"worst-latency":    duration(&config.WorstLatency),

@@ -58,6 +58,13 @@ var verbs = map[string]verb{
 	"detect":        {parse: detect, span: open},
 	"answer":        {parse: answer, span: open},
 
+	"devices":     {parse: wire},
+	"cut":         {parse: cut, span: open},
+	"swap":        {parse: swap},
+	"bmc":         {parse: deviceTrouble, span: open},
+	"confirm-off": {parse: confirmOff},
+	"attach":      {parse: attach, span: open},
+
 	"freeze":  {parse: spell((*sim.World).Freeze), span: bounded},
 	"crash":   {parse: replaceLeader((*sim.World).Crash), span: open},
 	"stop":    {parse: replaceLeader((*sim.World).Stop), span: open},

@@ -1,0 +1,113 @@
+package devices
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
+)
+
+// rereadPeriod is also how long the file must stay the same: half of one that is being written may lack a power feed.
+const rereadPeriod = time.Second
+
+var errRewired = errors.New("its entry in the device file has just changed")
+
+// Switchboard carries out requests on the devices of the latest good file.
+type Switchboard struct {
+	path string
+	file atomic.Pointer[File]
+}
+
+// Open reads the file for the first time.
+func Open(path string) (*Switchboard, error) {
+	file, err := Load(path)
+	if err != nil {
+		return nil, fmt.Errorf("invalid --fence-devices %q: %w", path, err)
+	}
+	s := &Switchboard{path: path}
+	s.file.Store(file)
+	return s, nil
+}
+
+// File returns the latest good one.
+func (s *Switchboard) File() *File { return s.file.Load() }
+
+// Follow delivers the wiring now and whenever it changes, until ctx ends. It polls,
+// because a file may be rewritten, renamed over, or swapped by the kubelet's symlinks.
+func (s *Switchboard) Follow(ctx context.Context, deliver func(power.Wiring)) {
+	delivered := power.Wiring{ByNode: s.File().Wiring()}
+	deliver(delivered)
+	var previous, parsed [sha256.Size]byte
+	wait.UntilWithContext(ctx, func(context.Context) {
+		text, err := readUpTo(s.path, LargestFile)
+		sum := sha256.Sum256(fmt.Append(text, err))
+		// A bad file may only lack a password file, which can come without any change to it.
+		if steady := sum == previous; !steady || sum == parsed && delivered.Err == nil {
+			previous = sum
+			return
+		}
+		parsed = sum
+		wiring := power.Wiring{ByNode: delivered.ByNode, Err: err}
+		if err == nil {
+			var file *File
+			if file, wiring.Err = parse(text, filepath.Dir(s.path)); wiring.Err == nil {
+				s.file.Store(file)
+				wiring.ByNode = file.Wiring()
+			}
+		}
+		if fmt.Sprint(wiring.Err) != fmt.Sprint(delivered.Err) || !maps.EqualFunc(wiring.ByNode, delivered.ByNode, slices.Equal) {
+			delivered = wiring
+			deliver(wiring)
+		}
+	}, rereadPeriod)
+}
+
+// Do asks or switches all devices of a node at once. None is switched unless mayAct agrees at the last moment.
+func (s *Switchboard) Do(ctx context.Context, request action.Request, mayAct func() bool) action.Result {
+	result, devices := action.Result{Request: request}, s.File().Of(request.Node.Name)
+	if !slices.EqualFunc(devices, request.Devices, func(d *Device, wanted power.Device) bool { return d.Device == wanted }) {
+		result.Outcome, result.Err = action.Outdated, errRewired
+		return result
+	}
+	if request.Kind == action.AskPower {
+		result.Answers = AskAll(ctx, devices)
+		return result
+	}
+	state := map[action.Kind]power.State{action.PowerOff: power.Off, action.PowerOn: power.On}[request.Kind]
+	var group errgroup.Group
+	for _, d := range devices {
+		group.Go(func() error {
+			if err := d.Set(ctx, state, mayAct); err != nil {
+				return fmt.Errorf("%s: %w", d.Name, err)
+			}
+			return nil
+		})
+	}
+	if result.Err = group.Wait(); result.Err != nil {
+		result.Outcome = action.Lost
+	}
+	return result
+}
+
+// AskAll asks some devices at once.
+func AskAll(ctx context.Context, devices []*Device) []power.Answer {
+	answers := make([]power.Answer, len(devices))
+	var group sync.WaitGroup
+	for i, d := range devices {
+		group.Go(func() { answers[i] = d.Ask(ctx) })
+	}
+	group.Wait()
+	return answers
+}

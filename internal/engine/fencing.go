@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/conditions"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
+)
+
+// Wiring takes in a look at the device file.
+func (e *Engine) Wiring(now time.Time, wiring power.Wiring) {
+	e.sight.SetTime(now)
+	e.fencing.SetWiring(wiring)
+	e.touchAll(e.nodes)
+}
+
+// MaySwitchOff reports whether a power-off that is on its way is still right. The caller must stop one that is not.
+func (e *Engine) MaySwitchOff(name string) bool {
+	n := e.nodes[name]
+	if n == nil || n.plan == nil || !n.Settings.PowersOff() {
+		return false
+	}
+	// Once one feed has gone off, the answers are no longer those that it began with.
+	held := n.plan.Fencing.Held
+	return e.fencing.VerdictOn(n.Node).Cut.Stage == power.Intended && (held == nil || held.Cause == records.Unconfirmed)
+}
+
+// adoptFencing is the part of adopt that only fencing needs.
+func (e *Engine) adoptFencing(n *node, plan *rules.Plan) {
+	e.fencing.Remind(n.Node, plan.AskAt)
+	if plan.WantsVolumes {
+		e.volumes.Want(n.Name)
+	}
+	e.conditions.Claim(&n.timing, plan.Switching, e.fencing.VerdictOn(n.Node).Cut.KeepsNodeOut())
+	if e.fencing.Queue(n.Node, plan.Switching && (n.timing.Verdict().Place == conditions.Placed || e.fencing.VerdictOn(n.Node).Cut.Stage == power.Intended)) {
+		e.touchAll(e.troubled)
+	}
+	if held := plan.Fencing.Held; n.fenceNotice.Follow(held, plan.Fencing.Step != "", e.sight, &plan.Again) {
+		e.emit(journal.Transition{Kind: journal.FencingHeld, Node: n.Object, Hold: held})
+	}
+}
+
+func (e *Engine) describeMachines() []records.Machine {
+	machines := e.fencing.Describe()
+	for i := range machines {
+		if m, n := &machines[i], e.troubled[machines[i].Node]; n != nil {
+			next := n.plan.Fencing
+			m.Step, m.Next, m.NextAt, m.Held = string(next.Step), next.Words(), next.At.Round(time.Second), next.Held
+		}
+	}
+	return machines
+}

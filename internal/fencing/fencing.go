@@ -1,0 +1,173 @@
+// Package fencing weighs what fence devices say against what their nodes do: which
+// devices can be trusted, and whether there is proof that a machine is off.
+package fencing
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+)
+
+// Node is what is known of one machine's power.
+type Node struct {
+	*liveness.Node
+	devices []*device
+	proof   proof
+	cut     cut
+	word    word
+	verdict Verdict
+	// reminder is when a node in no trouble is next to be asked.
+	reminder time.Time
+}
+
+// Verdict is what a node's devices, its heartbeats and its notes add up to.
+type Verdict struct {
+	// Concerned is false for a node with neither fencing in its policy nor a note of it. All else is then unset.
+	Concerned bool
+	// Devices is empty unless its policy has fencing and the file has an entry.
+	Devices []power.Device
+	// Power is On if any device says so, and Off if all do. Answered says that every one did, when last asked.
+	Power    power.State
+	Answered bool
+	// Flaw is the worst among its devices, which then prove nothing. Detail tells of it.
+	Flaw   records.Flaw
+	Detail string
+	// Watchful says that what the devices say next may change whether they are trusted.
+	Watchful bool
+
+	// Missed says that a renewal is 20% behind its time, since MissedSince.
+	Missed      bool
+	MissedSince time.Time
+	// Unchecked says that an Off or a word awaits a read of the Lease.
+	Unchecked bool
+	// Proved says that proof stands, ByWord that it is an operator's, and WasOff that it has only grown old.
+	Proved, ByWord, WasOff bool
+	// Vetting is the end of the wait that shows whether we cut another machine's power.
+	Vetting time.Time
+
+	// Cut is the stage that our latest power-off has reached, and Switched says that its request needs no repeating.
+	Cut      power.Cut
+	Switched bool
+	// Notes are those that the Node should have.
+	Notes cluster.Notes
+	Again cluster.Alarm
+}
+
+// Tracker holds all nodes that fencing concerns.
+type Tracker struct {
+	sight    *sight.Sight
+	liveness *liveness.Tracker
+	emit     journal.Stream
+	wiring   power.Wiring
+	nodes    map[*liveness.Node]*Node
+	// switching has the nodes that are being powered off or wait for that, in their order.
+	switching []*Node
+	swept     time.Time
+	// changed says that Describe would answer otherwise.
+	changed bool
+}
+
+// NewTracker returns a Tracker without devices.
+func NewTracker(s *sight.Sight, tracker *liveness.Tracker, emit journal.Stream) *Tracker {
+	return &Tracker{sight: s, liveness: tracker, emit: emit, nodes: map[*liveness.Node]*Node{}}
+}
+
+// SetWiring takes in a look at the device file.
+func (t *Tracker) SetWiring(wiring power.Wiring) {
+	if t.wiring, t.changed = wiring, true; wiring.Err != nil {
+		t.emit(journal.Transition{Kind: journal.DevicesUnusable, Detail: t.Problem()})
+	} else {
+		t.emit(journal.Transition{Kind: journal.DevicesRead, Detail: strconv.Itoa(len(wiring.ByNode))})
+	}
+}
+
+// Problem says why the device file is being ignored; "" if it is not.
+func (t *Tracker) Problem() string {
+	if t.wiring.Err == nil {
+		return ""
+	}
+	return "the device file is bad, so the last good one stands: " + t.wiring.Err.Error()
+}
+
+// InUse reports whether fencing concerns any node.
+func (t *Tracker) InUse() bool { return len(t.nodes) > 0 }
+
+// Forget drops a node.
+func (t *Tracker) Forget(item *liveness.Node) {
+	if n := t.nodes[item]; n != nil {
+		t.Queue(item, false)
+		delete(t.nodes, item)
+		t.changed = true
+	}
+}
+
+// unfenced is the verdict on a node that fencing does not concern. It is never written.
+var unfenced Verdict
+
+// VerdictOn returns the verdict last given.
+func (t *Tracker) VerdictOn(item *liveness.Node) *Verdict {
+	if n := t.nodes[item]; n != nil {
+		return &n.verdict
+	}
+	return &unfenced
+}
+
+// Judge brings a node's verdict up to date. byRule says that a condition rule wants it powered off.
+func (t *Tracker) Judge(item *liveness.Node, byRule bool) {
+	notes := item.Object.Notes
+	if item.Settings.Fencing == nil && notes[cluster.ConfirmedOff] == "" && notes[cluster.Released] == "" && !power.ParseCut(notes[cluster.PowerOff]).KeepsNodeOut() {
+		t.Forget(item)
+		return
+	}
+	n := t.nodes[item]
+	if n == nil {
+		n = &Node{Node: item}
+		t.nodes[item] = n
+	}
+	was := n.describe()
+	n.verdict = Verdict{Concerned: true, Notes: notes}
+	t.judgeSilence(n)
+	t.judgeDevices(n)
+	t.judgeProof(n)
+	t.judgeCut(n, byRule)
+	t.judgeWord(n)
+	t.changed = t.changed || n.describe() != was
+}
+
+func (t *Tracker) judgeSilence(n *Node) {
+	v, now := &n.verdict, t.sight.Now()
+	left := n.MissedAfter() - t.liveness.Silence(n.Node)
+	if v.Missed, v.MissedSince = left <= 0, now.Add(left); n.Quiet() && !t.sight.Blind() {
+		v.Again.Set(now, v.MissedSince)
+	}
+}
+
+// Remind has Sweep return a node at a time, which spares a healthy one the engine's timers.
+func (t *Tracker) Remind(item *liveness.Node, at time.Time) {
+	if n := t.nodes[item]; n != nil {
+		n.reminder = at
+	}
+}
+
+// Sweep returns the nodes whose reminders have come.
+func (t *Tracker) Sweep() (due []string) {
+	now := t.sight.Now()
+	if now.Sub(t.swept) < sight.Tick {
+		return nil
+	}
+	t.swept = now
+	for _, n := range t.nodes {
+		if !n.reminder.IsZero() && !n.reminder.After(now) {
+			n.reminder, due = time.Time{}, append(due, n.Name)
+		}
+	}
+	slices.Sort(due)
+	return due
+}

@@ -1,0 +1,37 @@
+package nodelifecycle
+
+import (
+	"context"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+)
+
+// sendToDevices asks or switches a node's fence devices.
+func (l *loop) sendToDevices(ctx context.Context, request action.Request) {
+	ctx, stop := context.WithCancel(ctx)
+	if request.Kind == action.PowerOff {
+		l.switchingOff[request.Node.Name] = stop
+	}
+	l.requests.Go(func() {
+		defer stop()
+		result := l.devices.Do(ctx, request, l.maySwitch)
+		l.inbox.putUrgent(input{at: time.Now(), result: &result})
+	})
+}
+
+// maySwitch is false just after a freeze too, until the loop has had its chance to stop the request.
+func (l *loop) maySwitch() bool {
+	return l.mayWrite() && time.Since(*l.judged.Load()) < longestTurn
+}
+
+// stopWrongSwitches ends each power-off that the engine no longer wants. A slow device may not have acted yet.
+func (l *loop) stopWrongSwitches(now time.Time) {
+	for node, stop := range l.switchingOff {
+		if !l.engine.MaySwitchOff(node) {
+			stop()
+			delete(l.switchingOff, node)
+		}
+	}
+	l.judged.Store(&now)
+}
