@@ -4,7 +4,7 @@
 # Never cached: the tests build the binary themselves, so Go cannot tell when it has changed.
 INTEGRATION = CGO_ENABLED=0 $(GO) test -count=1 -timeout=20m
 
-.PHONY: demo test test-unit test-integration test-parity test-compat control-plane record-release
+.PHONY: demo test test-unit test-integration test-fencing test-parity test-compat control-plane record-release
 
 demo: ## Watch a node die, return and starve on a real API server; KEEP=1 leaves it running
 	@CGO_ENABLED=0 $(GO) build -o bin/demo ./test/demo
@@ -20,6 +20,9 @@ test-unit: ## Run the unit tests with the race detector
 
 test-integration: control-plane ## Test the built binary on a real API server; RUN=regexp picks tests
 	$(INTEGRATION) -run='$(RUN)' ./test/controlplane ./test/integration
+
+test-fencing: control-plane ## Test fencing in depth (needs fence-agents, ipmitool and openipmi)
+	$(INTEGRATION) -tags=fencing -run='$(or $(RUN),^TestFencing)' ./test/integration
 
 test-parity: control-plane ## Run the scenarios of stock behaviour on kube-controller-manager, then on us
 	$(INTEGRATION) -run='^TestParity' ./test/integration -stock

@@ -40,6 +40,8 @@ type figure struct {
 	Values   map[subject]float64 `json:"values"`
 	MaxRatio float64             `json:"maxRatio,omitempty"`
 	Limit    *float64            `json:"limit,omitempty"`
+	// Never has the subjects for which it did not happen at all. Their value is how long we waited.
+	Never []subject `json:"never,omitempty"`
 }
 
 func (f figure) within(ratio float64) figure {
@@ -71,7 +73,7 @@ func (r *result) add(f figure, s subject, value float64) {
 
 func (f figure) ratio() (float64, bool) {
 	value, measured := f.Values[ours]
-	return value / f.Values[stock], measured && f.Values[stock] > 0
+	return value / f.Values[stock], measured && f.Values[stock] > 0 && len(f.Never) == 0
 }
 
 const (
@@ -104,7 +106,9 @@ func number(value float64) string {
 func (f figure) cells() []string {
 	withUnit := func(value float64) string { return strings.TrimSpace(number(value) + " " + f.Unit) }
 	cell := func(s subject) string {
-		if value, measured := f.Values[s]; measured {
+		if value, measured := f.Values[s]; slices.Contains(f.Never, s) {
+			return "not in " + withUnit(value)
+		} else if measured {
 			return withUnit(value)
 		}
 		return none

@@ -30,6 +30,7 @@ var scenarios = []scenario{
 	}.measure},
 	{"zone-default", 300, zoneOutage{budget: "each with its default budget", unknownRatio: 0.02, podRatio: 0.125}.measure},
 	{"traffic", 900, measureTraffic},
+	{"failover", 15, measureFailover},
 	{"healthy", 1000, healthyCluster{memoryRatio: 0.15, cpuRatio: 0.75}.measure},
 	{oldScenario, 1000, healthyCluster{memoryRatio: 0.15, old: true}.measure},
 	{"healthy-large", 5000, healthyCluster{memoryRatio: 0.03, cpuRatio: 0.33, startRatio: 0.05}.measure},

@@ -20,6 +20,7 @@ const (
 	etcdPackage              = "go.etcd.io/etcd/server/v3"
 	apiServerPackage         = "k8s.io/kubernetes/cmd/kube-apiserver"
 	controllerManagerPackage = "k8s.io/kubernetes/cmd/kube-controller-manager"
+	schedulerPackage         = "k8s.io/kubernetes/cmd/kube-scheduler"
 )
 
 // Binaries holds the paths of a control plane's programs.
@@ -46,6 +47,16 @@ func FindBinaries(ctx context.Context, progress io.Writer) (Binaries, error) {
 		return binaries, nil
 	}
 	return cachedBinaries(ctx, progress, etcdPackage, apiServerPackage, controllerManagerPackage)
+}
+
+// FindScheduler returns the cached kube-scheduler. Only the benchmark needs one, so only it pays for the build.
+func FindScheduler(ctx context.Context, progress io.Writer) (string, error) {
+	binaries, err := cachedBinaries(ctx, progress, schedulerPackage)
+	return binaries.scheduler(), err
+}
+
+func (b Binaries) scheduler() string {
+	return filepath.Join(filepath.Dir(b.APIServer), "kube-scheduler")
 }
 
 // BinariesFrom returns the programs in dir. If dir has no etcd, the cached one stands in.
@@ -100,6 +111,7 @@ func cachedBinaries(ctx context.Context, progress io.Writer, packages ...string)
 	defer func() { _ = lock.Close() }()
 	paths := map[string]string{
 		etcdPackage: binaries.Etcd, apiServerPackage: binaries.APIServer, controllerManagerPackage: binaries.ControllerManager,
+		schedulerPackage: binaries.scheduler(),
 	}
 	for _, pkg := range packages {
 		if exists(paths[pkg]) {

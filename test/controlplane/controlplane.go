@@ -211,6 +211,15 @@ func (cp *ControlPlane) StartControllerManager(config *rest.Config, flags ...str
 	}, flags...)...))
 }
 
+// StartScheduler runs a kube-scheduler as an administrator, and does not wait for it.
+func (cp *ControlPlane) StartScheduler(path string) (*process.Process, error) {
+	kubeconfig, err := cp.Kubeconfig(cp.Config)
+	if err != nil {
+		return nil, err
+	}
+	return cp.run(exec.Command(path, "--kubeconfig="+kubeconfig, "--bind-address=127.0.0.1", "--secure-port=0"))
+}
+
 // Stop kills every process of the control plane and removes its files.
 func (cp *ControlPlane) Stop() error {
 	if cp.Etcd != nil {

@@ -12,10 +12,12 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/bmc"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/recorder"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/stateful"
 )
 
 const (
@@ -42,6 +44,8 @@ type stage struct {
 	manager    *process.Process
 	fleet      *kubelet.Fleet
 	record     *recorder.Recorder
+	bmc        *bmc.Service
+	database   *stateful.Set
 
 	sceneBegan time.Time
 	printed    map[recorder.Change]bool
@@ -79,6 +83,11 @@ func (s *stage) startManager(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	devices, err := s.startBMC(ctx)
+	if err != nil {
+		return err
+	}
+	args = append(args, "--fence-devices="+devices)
 	if s.manager, err = s.binary.Start(s.cp.Dir, append(args, managerFlags...)...); err != nil {
 		return err
 	}
@@ -95,7 +104,7 @@ func (s *stage) populate(ctx context.Context) (err error) {
 	for _, zone := range []string{"a", "b", "c"} {
 		for i := range 3 {
 			name := fmt.Sprintf("%s-%d", zone, i)
-			if _, err := s.fleet.Register(ctx, objects.Node(name, zone)); err != nil {
+			if _, err := s.fleet.Register(ctx, stateful.Node(name, zone)); err != nil {
 				return err
 			}
 			if err := await(ctx, s, &s.record.Nodes, name, objects.Untainted); err != nil {
@@ -129,6 +138,9 @@ func podsOfTheDyingNode() []*corev1.Pod {
 func (s *stage) stop() {
 	if s.manager != nil {
 		s.manager.Kill()
+	}
+	if s.bmc != nil {
+		s.bmc.Stop()
 	}
 	if s.fleet != nil {
 		s.fleet.Stop()

@@ -117,6 +117,11 @@ func InstallPolicies(ctx context.Context, cp *controlplane.ControlPlane) error {
 	return AwaitPolicies(ctx, cp)
 }
 
+// InstallFencing is InstallPolicies with fencing's role.
+func InstallFencing(ctx context.Context, cp *controlplane.ControlPlane) error {
+	return errors.Join(ApplyManifest(ctx, cp.Config, "rbac-fencing.yaml"), InstallPolicies(ctx, cp))
+}
+
 // AwaitPolicies waits until discovery shows the CRD.
 func AwaitPolicies(ctx context.Context, cp *controlplane.ControlPlane) error {
 	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) {

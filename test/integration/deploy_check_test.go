@@ -21,8 +21,8 @@ type checkReport struct {
 	text string
 }
 
-// policiesFinding is there only with the CRD.
-var policiesFinding = regexp.MustCompile(`(?m)^(pass|fail|unknown) +policies `)
+// optionalFinding is there only with the CRD, or with fencing.
+var optionalFinding = regexp.MustCompile(`(?m)^(pass|fail|unknown) +(policies|fence-\w+) `)
 
 // check runs the subcommand, and holds it to the rules that apply to every report.
 func (c *cluster) check(identity *rest.Config, flags ...string) checkReport {
@@ -30,7 +30,7 @@ func (c *cluster) check(identity *rest.Config, flags ...string) checkReport {
 	result, err := binary.Run(patiently(c.t), append([]string{"check", "--kubeconfig=" + c.kubeconfig(identity)}, flags...)...)
 	must(c.t, err)
 	count := func(start string) int { return strings.Count("\n"+result.Stdout, "\n"+start+" ") }
-	if count("pass")+count("fail")+count("unknown")-len(policiesFinding.FindAllString(result.Stdout, -1)) != 7 ||
+	if count("pass")+count("fail")+count("unknown")-len(optionalFinding.FindAllString(result.Stdout, -1)) != 7 ||
 		strings.Count(result.Stdout, "Remedy: ") != count("fail")+count("unknown")+count("warn") ||
 		(result.ExitCode != 0) != (count("fail") > 0) {
 		c.t.Errorf("want 7 findings besides warnings, a remedy for all but a pass, and failure only on a fail; got %+v", result)

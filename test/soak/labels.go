@@ -20,7 +20,7 @@ const (
 	rackCount = 10
 )
 
-var pools = []string{"edge", "spot", "gpu", "plain", "plain", "plain", "plain"}
+var pools = []string{"edge", "spot", "gpu", "metal", "metal", "plain", "plain"}
 
 func pool(name string) observer.Label { return observer.Label{Key: poolKey, Value: name} }
 
@@ -38,6 +38,7 @@ func (s *soak) labelsOf(node string) []observer.Label {
 
 func (s *soak) newNode(name string) *corev1.Node {
 	node := objects.Node(name, s.zoneOf(name))
+	node.Status.NodeInfo.SystemUUID = s.systemUUID(name)
 	for _, label := range s.labelsOf(name) {
 		node.Labels[label.Key] = label.Value
 	}

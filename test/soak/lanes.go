@@ -58,6 +58,9 @@ func (s *soak) injectFaults(ctx context.Context) (dead []string, err error) {
 		{[]episode{s.sickenNodes}, 30},
 		{[]episode{s.pauseRack}, 50},
 		{[]episode{s.pauseNodes}, 50},
+		{[]episode{s.cutPower}, 10},
+		{[]episode{s.hangMachine}, 10},
+		{[]episode{s.spoilDevices}, 20},
 	} {
 		lanes.Go(func() error { return l.run(ctx, s.dice(laneStreams+i), end) })
 	}

@@ -36,7 +36,10 @@ var policyKinds = []func(dice) observer.Policy{
 			Rule: &observer.ConditionRule{Type: sickness, For: 3 * time.Second, Drain: d.IntN(4) > 0, MaxAffected: 1 + d.IntN(2)},
 		}
 	},
-	// This one competes with the others. At their priority it loses to two by name, and wins over the third.
+	func(d dice) observer.Policy {
+		return observer.Policy{Name: "metal", Selector: pool("metal"), Fencing: oneOf(d, observer.Observe, observer.PowerOff, observer.PowerOff, observer.PowerOff)}
+	},
+	// This one competes with the others. At their priority it loses to three by name, and wins over the last.
 	func(d dice) observer.Policy {
 		return observer.Policy{
 			Name: "rack", Selector: rack(d.IntN(2)), Priority: oneOf[int32](d, -1, 0, 1),
@@ -46,7 +49,7 @@ var policyKinds = []func(dice) observer.Policy{
 }
 
 func (s *soak) createPolicies(ctx context.Context, d dice) error {
-	if err := harness.InstallPolicies(ctx, s.cp); err != nil {
+	if err := harness.InstallFencing(ctx, s.cp); err != nil {
 		return err
 	}
 	client, err := dynamic.NewForConfig(s.cp.Config)
@@ -129,6 +132,9 @@ func specOf(p observer.Policy) api.Spec {
 	}
 	if p.EvictionRate != 0 {
 		spec.EvictionRate = &p.EvictionRate
+	}
+	if p.Fencing != "" {
+		spec.Fencing = &api.Fencing{Mode: api.FencingMode(p.Fencing), PowerOn: true}
 	}
 	if r := p.Rule; r != nil {
 		rule := api.ConditionRule{Type: string(r.Type), Status: "True", For: api.Duration(r.For.String()), Action: api.NoSchedule}

@@ -34,6 +34,10 @@ func (s *soak) startReplicas(ctx context.Context, background *errgroup.Group) er
 	if s.adminKubeconfig, err = s.cp.Kubeconfig(s.cp.Config); err != nil {
 		return err
 	}
+	devices, err := s.startMachines(ctx)
+	if err != nil {
+		return err
+	}
 	for range 2 {
 		r := &replica{}
 		if r.proxy, err = proxy.Start(s.cp.CA, identity); err != nil {
@@ -48,7 +52,7 @@ func (s *soak) startReplicas(ctx context.Context, background *errgroup.Group) er
 		if err != nil {
 			return err
 		}
-		r.args = slices.Concat(shipped, managerFlags)
+		r.args = slices.Concat(shipped, managerFlags, []string{devices})
 		s.replicas = append(s.replicas, r)
 		background.Go(func() error { return s.supervise(ctx, r) })
 	}

@@ -34,6 +34,7 @@ type soak struct {
 	cp       *controlplane.ControlPlane
 	fleet    *kubelet.Fleet
 	silences silences
+	machines machines
 	policies dynamic.ResourceInterface
 	replicas []*replica
 	// adminKubeconfig is for the operator's commands.

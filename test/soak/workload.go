@@ -119,7 +119,10 @@ func (s *soak) replacePod(ctx context.Context, d dice) error {
 			return err
 		}
 		// A pod on a tainted node may be gone before its status is posted.
-		_, err = objects.CreatePod(ctx, s.cp.Client, pod)
+		// It may also have been marked Failed, which is final.
+		if _, err = objects.CreatePod(ctx, s.cp.Client, pod); apierrors.IsInvalid(err) {
+			return nil
+		}
 		return ignoreNotFound(err)
 	})
 }

@@ -92,6 +92,7 @@ type nodeHistory struct {
 	states     []nodeState
 	heartbeats []moment
 	renewTime  time.Time
+	supply     supply
 }
 
 func (o *Observer) node(name string) *nodeHistory {

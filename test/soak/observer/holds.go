@@ -13,6 +13,7 @@ const (
 	lifecycleTainting
 	lifecycleEviction
 	otherEviction
+	switchingOff
 )
 
 type hold struct {
@@ -27,7 +28,7 @@ type hold struct {
 // the given time, which is shorter than the hold's limit.
 func (o *Observer) MassSilence(nodes []string, from, until time.Time) {
 	late := from.Add(2 * o.rules.RenewInterval)
-	o.addHold(hold{"mass silence", late, until, []work{podMarking, lifecycleTainting, lifecycleEviction}, func(node string) bool {
+	o.addHold(hold{"mass silence", late, until, []work{podMarking, lifecycleTainting, lifecycleEviction, switchingOff}, func(node string) bool {
 		return slices.Contains(nodes, node) && o.massSilent(nodes, from)
 	}})
 }

@@ -29,7 +29,10 @@ func (o *Observer) observeNode(node *corev1.Node, deleted bool) {
 		history.heartbeats = append(history.heartbeats, o.now)
 	}
 
-	if after.unknown() && !before.unknown() {
+	if after.released() && !before.released() {
+		o.checkRelease(after)
+	}
+	if after.unknown() && !before.unknown() && !o.mayBeProvedOff(node.Name) {
 		o.checkNodeMark(node.Name, history)
 	}
 	if before.unknown() && !after.unknown() {

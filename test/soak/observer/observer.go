@@ -45,24 +45,26 @@ type Check string
 
 // The checks.
 const (
-	LiveNodeMarked   Check = "live node marked"
-	MarkedAfterBlind Check = "node marked straight after an outage"
-	LivePodMarked    Check = "pod marked on a live node"
-	ReadyNodeTainted Check = "ready node tainted"
-	PodEarly         Check = "pod evicted early"
-	PodWithoutCause  Check = "pod evicted without cause"
-	PodForced        Check = "pod deleted by force"
-	BudgetIgnored    Check = "disruption budget ignored"
-	ForeignTaint     Check = "foreign taint changed"
-	ZoneRate         Check = "zone over its rate"
-	ZoneBrake        Check = "zone brake ignored"
-	HoldIgnored      Check = "hold ignored"
-	WronglyDegraded  Check = "healthy node degraded"
-	DegradedCap      Check = "too many degraded taints"
-	WronglyDrained   Check = "protected pod drained"
-	KeptPodMarked    Check = "pod marked despite keepPodsReady"
-	WronglyUnhealthy Check = "unhealthy taint without cause"
-	TooManyAffected  Check = "maxAffected exceeded"
+	LiveNodeMarked    Check = "live node marked"
+	MarkedAfterBlind  Check = "node marked straight after an outage"
+	LivePodMarked     Check = "pod marked on a live node"
+	ReadyNodeTainted  Check = "ready node tainted"
+	PodEarly          Check = "pod evicted early"
+	PodWithoutCause   Check = "pod evicted without cause"
+	PodForced         Check = "pod deleted by force"
+	BudgetIgnored     Check = "disruption budget ignored"
+	ForeignTaint      Check = "foreign taint changed"
+	ZoneRate          Check = "zone over its rate"
+	ZoneBrake         Check = "zone brake ignored"
+	HoldIgnored       Check = "hold ignored"
+	WronglyDegraded   Check = "healthy node degraded"
+	DegradedCap       Check = "too many degraded taints"
+	WronglyDrained    Check = "protected pod drained"
+	KeptPodMarked     Check = "pod marked despite keepPodsReady"
+	WronglyUnhealthy  Check = "unhealthy taint without cause"
+	TooManyAffected   Check = "maxAffected exceeded"
+	ReleasedWithPower Check = "node with power released"
+	WronglySwitched   Check = "machine switched against the rules"
 )
 
 // Action names something that the controller did. Counts of them show what a run exercised.
@@ -88,12 +90,18 @@ const (
 	UnhealthyTaintSet   Action = "unhealthy taints added"
 	PodDrainedByRule    Action = "pods drained by a condition rule"
 	MarkedInScopedPause Action = "nodes marked under a scoped pause"
+
+	NodeReleased Action = "nodes released on proof"
+	PodReleased  Action = "pods deleted by force"
+	SwitchedOff  Action = "machines switched off"
+	SwitchedOn   Action = "machines switched on"
 )
 
 // Actions lists every Action.
 var Actions = []Action{
 	NodeMarked, NodeTainted, TaintSwapped, PodMarked, PodEvicted, BudgetWaitedOut, NodeDegraded, DegradedTaintSet, PodDrained,
 	MarkedSooner, TaintedInOwnQueue, EvictedSooner, PodKeptReady, PodKeptByNever, UnhealthyTaintSet, PodDrainedByRule, MarkedInScopedPause,
+	NodeReleased, PodReleased, SwitchedOff, SwitchedOn,
 }
 
 // Violation is one broken promise.

@@ -51,7 +51,7 @@ const scopedPauseName = "scoped pause"
 
 func (o *Observer) addPause(name string, from, until time.Time, covers func(node string) bool) {
 	// The controller may trust its last look at the pause for a second.
-	o.addHold(hold{name, from.Add(time.Second), until, []work{lifecycleTainting, lifecycleEviction, otherEviction}, covers})
+	o.addHold(hold{name, from.Add(time.Second), until, []work{lifecycleTainting, lifecycleEviction, otherEviction, switchingOff}, covers})
 }
 
 func (o *Observer) surelyPausedAlone(node string) bool {

@@ -12,6 +12,9 @@ import (
 // GuardedLabel marks the pods whose PodDisruptionBudget refuses every eviction.
 const GuardedLabel = "soak.test/guarded"
 
+// kubeletPatience is how long a simulated kubelet may take over one round of its work.
+const kubeletPatience = 10 * time.Second
+
 func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == kind {
@@ -40,14 +43,27 @@ func (o *Observer) observePod(pod *corev1.Pod, deleted bool) {
 	if deleted {
 		delete(o.pods, pod.UID)
 	}
-	if before == nil || before.DeletionTimestamp != nil || o.ownDeletes.Has(pod.UID) {
+	// To its owner, a pod that has Failed is as good as gone.
+	if before == nil || before.Status.Phase == corev1.PodFailed || o.ownDeletes.Has(pod.UID) {
+		return
+	}
+	if pod.Status.Phase == corev1.PodFailed {
+		o.checkForced(pod)
+		return
+	}
+	if before.DeletionTimestamp != nil {
+		// Only its kubelet may finish it, and does so straight after a heartbeat.
+		if history := o.node(pod.Spec.NodeName); deleted && history.current().exists() && !history.heardSince(o.decidedSince().Add(-kubeletPatience)) {
+			o.checkForced(pod)
+		}
 		return
 	}
 	recent := o.node(pod.Spec.NodeName).statesSince(o.decidedSince())
 	switch {
 	case deleted || pod.DeletionTimestamp != nil:
 		if grace := pod.DeletionGracePeriodSeconds; deleted || grace != nil && *grace == 0 {
-			o.violate(PodForced, "%s", describe(pod))
+			o.checkForced(pod)
+			return
 		}
 		o.checkEviction(pod, recent)
 	case podReady(before) && !podReady(pod):
@@ -58,7 +74,9 @@ func (o *Observer) observePod(pod *corev1.Pod, deleted bool) {
 		if o.settingsOf(pod.Spec.NodeName).surely(settings.keepsPodsReady) {
 			o.violate(KeptPodMarked, "%s", describe(pod))
 		}
-		o.checkHolds(podMarking, pod.Spec.NodeName, describe(pod)+" was marked")
+		if !o.mayBeProvedOff(pod.Spec.NodeName) {
+			o.checkHolds(podMarking, pod.Spec.NodeName, describe(pod)+" was marked")
+		}
 	}
 }
 
@@ -77,7 +95,7 @@ func (o *Observer) checkEviction(pod *corev1.Pod, recent []nodeState) {
 			o.actions[EvictedSooner]++
 		}
 		o.checkBudgetWait(pod, first, all.shortest(func(s settings) time.Duration { return s.budgetWait }))
-		if !drainable && !slices.ContainsFunc(recent, hasForeignNoExecute) {
+		if !drainable && !slices.ContainsFunc(recent, hasOtherNoExecute) {
 			done = lifecycleEviction
 		}
 	case degraded && byEvictionAPI:
@@ -94,8 +112,8 @@ func (o *Observer) checkEviction(pod *corev1.Pod, recent []nodeState) {
 	o.checkHolds(done, pod.Spec.NodeName, describe(pod)+" was evicted")
 }
 
-func hasForeignNoExecute(node nodeState) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+func hasOtherNoExecute(node nodeState) bool {
+	return node.released() || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return isForeign(t) && t.Effect == corev1.TaintEffectNoExecute
 	})
 }

@@ -32,7 +32,14 @@ type Policy struct {
 	EvictionRate                     float64
 	KeepPodsReady, ExcludeDisruption bool
 	Rule                             *ConditionRule
+	Fencing                          FencingMode
 }
+
+// FencingMode is empty for a policy without fencing.
+type FencingMode string
+
+// The modes.
+const Observe, PowerOff FencingMode = "Observe", "PowerOff"
 
 // ConditionRule taints a node whose condition has been True for some time.
 type ConditionRule struct {

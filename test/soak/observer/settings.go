@@ -16,6 +16,7 @@ type settings struct {
 	rate                                  float64
 	keepPodsReady, excluded               bool
 	rule                                  *ConditionRule
+	fencing                               FencingMode
 }
 
 func (r Rules) under(p Policy) settings {
@@ -28,6 +29,7 @@ func (r Rules) under(p Policy) settings {
 		keepPodsReady:      p.KeepPodsReady,
 		excluded:           p.ExcludeDisruption,
 		rule:               p.Rule,
+		fencing:            p.Fencing,
 	}
 	if p.EvictionRate != 0 {
 		s.queue = p.Name

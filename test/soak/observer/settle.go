@@ -56,6 +56,9 @@ func unsettledNode(node nodeState, s settings, dead bool) []string {
 	if !dead && (node.degraded() || node.hasDegradedTaint()) {
 		problems = append(problems, "is still degraded")
 	}
+	if !dead && node.released() {
+		problems = append(problems, "is still out of service")
+	}
 	if node.hasUnhealthyTaint() && !s.ruleMatches(node) {
 		problems = append(problems, "keeps "+unhealthyKey)
 	}
