@@ -15,7 +15,7 @@ const (
 	heartbeatsCheck  = "kubelet-heartbeats"
 	renewalsPerLease = 4
 	renewalJitter    = 1.04
-	leasesPerPage    = 500
+	pageSize         = 500
 
 	// deadConnection is how long a kubelet keeps an HTTP/2 connection that has died
 	// silently: 30 s without a frame, then 15 s for an answer to its ping.
@@ -39,7 +39,7 @@ func declaredInterval(lease *coordinationv1.Lease) time.Duration {
 
 // eachLease visits the nodes' Leases, and returns the version of the list.
 func (c *checker) eachLease(ctx context.Context, visit func(*coordinationv1.Lease)) (resourceVersion string, err error) {
-	for page := (metav1.ListOptions{Limit: leasesPerPage}); ; {
+	for page := (metav1.ListOptions{Limit: pageSize}); ; {
 		leases, err := c.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, page)
 		if err != nil {
 			return "", err

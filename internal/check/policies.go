@@ -115,14 +115,18 @@ func (c *checker) policyGraces(ctx context.Context, x extras) (map[string]*polic
 	if len(x.Items) == 0 {
 		return graces, nil
 	}
-	nodes, err := c.raw.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
-	if err != nil {
-		return nil, err
-	}
-	for _, n := range nodes.Items {
-		if settings := x.book.For(&cluster.Node{Labels: cluster.ShareLabels(n.Labels)}).Settings; settings.GracePeriod != c.opts.NodeMonitorGracePeriod {
-			graces[n.Name] = settings
+	for page := (metav1.ListOptions{Limit: pageSize}); ; {
+		nodes, err := c.raw.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, page)
+		if err != nil {
+			return nil, err
+		}
+		for _, n := range nodes.Items {
+			if settings := x.book.For(&cluster.Node{Labels: cluster.ShareLabels(n.Labels)}).Settings; settings.GracePeriod != c.opts.NodeMonitorGracePeriod {
+				graces[n.Name] = settings
+			}
+		}
+		if page.Continue = nodes.Continue; page.Continue == "" {
+			return graces, nil
 		}
 	}
-	return graces, nil
 }

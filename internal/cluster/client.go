@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -26,6 +27,7 @@ type Client struct {
 	Metadata     metadata.Interface
 	coordination rest.Interface
 	budget       *rate.Limiter
+	policies     atomic.Pointer[decodedPolicies]
 }
 
 // NewClient makes no request.

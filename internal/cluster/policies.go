@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -54,10 +55,9 @@ func (p Policies) same(other Policies) bool {
 // LookAtPolicies lets discovery, which needs no right, say whether there is a CRD.
 // It spares that request while lists work, and the list while there is no CRD.
 func (c *Client) LookAtPolicies(ctx context.Context, mayBeServed bool) (look Policies, served bool) {
-	var list api.NodeLifecyclePolicyList
 	if mayBeServed {
-		if look.Err = c.getPolicyPath(ctx, api.Resource.Resource, &list); look.Err == nil {
-			return Policies{Items: list.Items}, true
+		if look = c.listPolicies(ctx); look.Err == nil {
+			return look, true
 		}
 	}
 	var discovered metav1.APIResourceList
@@ -70,6 +70,30 @@ func (c *Client) LookAtPolicies(ctx context.Context, mayBeServed bool) (look Pol
 		return c.LookAtPolicies(ctx, true)
 	}
 	return look, true
+}
+
+// decodedPolicies spares a list that has not changed most of its cost.
+type decodedPolicies struct {
+	text  json.RawMessage
+	items []api.NodeLifecyclePolicy
+}
+
+func (c *Client) listPolicies(ctx context.Context) Policies {
+	var list struct {
+		Items json.RawMessage `json:"items"`
+	}
+	if err := c.getPolicyPath(ctx, api.Resource.Resource, &list); err != nil {
+		return Policies{Err: err}
+	}
+	decoded := c.policies.Load()
+	if decoded == nil || !bytes.Equal(decoded.text, list.Items) {
+		decoded = &decodedPolicies{text: list.Items}
+		if err := json.Unmarshal(list.Items, &decoded.items); err != nil {
+			return Policies{Err: err}
+		}
+		c.policies.Store(decoded)
+	}
+	return Policies{Items: decoded.items}
 }
 
 func (c *Client) getPolicyPath(ctx context.Context, resource string, into any) error {

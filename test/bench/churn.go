@@ -47,9 +47,7 @@ func measureChurn(ctx context.Context, b *bench, r *result) error {
 	}
 	return b.withCluster(ctx, r, clusterSpec{binaries: b.current, nodes: residentNodes, renewInterval: churnGrace / 6}, func(ctx context.Context, c *cluster) error {
 		running, err := c.start(ctx, ours, "--node-monitor-grace-period="+churnGrace.String(), "--node-monitor-period=1s",
-			"--node-eviction-rate=100", "--pod-eviction-timeout=1s",
-			// The waves do not wait for the API server, and may swamp it on a small machine.
-			"--leader-elect-lease-duration=3m", "--leader-elect-renew-deadline=2m")
+			"--node-eviction-rate=100", "--pod-eviction-timeout=1s")
 		if err != nil {
 			return err
 		}

@@ -52,6 +52,8 @@ func (c *cluster) start(ctx context.Context, s subject, flags ...string) (*contr
 	if err != nil {
 		return nil, err
 	}
+	// On a small machine the API server may be swamped for a while, as by stock's first list of all pods.
+	flags = slices.Concat(flags, []string{"--leader-elect-lease-duration=3m", "--leader-elect-renew-deadline=2m"})
 	began := time.Now()
 	if s == stock {
 		running.Process, err = c.StartControllerManager(identity,
