@@ -30,6 +30,7 @@ var (
 	mannerName = regexp.MustCompile(`(?i)user|login|timeout|delay|wait|retry|verbose|debug|quiet|cipher|lanplus|privlvl|auth|ssl|secure|sudo|method|version|path$|identity`)
 	// presentNames has the present name of each parameter that has had another.
 	presentNames = map[string]string{"ipaddr": "ip", "hostname": "ip", "port": "plug", "blade": "plug", "modulename": "plug", "option": "action"}
+	usualPorts   = []string{"22", "23", "80", "161", "443", "623"}
 
 	saysOff = regexp.MustCompile(`(?m)^Status: OFF\s*$`)
 )
@@ -59,8 +60,13 @@ func (a *agent) prepare(folder string) error {
 			return errors.New(".agent.parameters: a name may have only letters, digits, _ and -")
 		case name == "action":
 			return fmt.Errorf(".agent.parameters.%s: the manager sets the action", key)
-		case a.Parameters[key] == "" || !isOneLine(a.Parameters[key]):
-			return fmt.Errorf(".agent.parameters.%s: want a value, on one line", key)
+		case name == "missing_as_off":
+			return fmt.Errorf(".agent.parameters.%s: a plug that is not found proves nothing", key)
+		case a.Parameters[key] == "":
+			// It is not named, since it may be the rest of a password with a comma.
+			return errors.New(".agent.parameters: each needs a value; quote one that has a comma")
+		case !isOneLine(a.Parameters[key]):
+			return fmt.Errorf(".agent.parameters.%s: want a value on one line", key)
 		case seen[name] != "":
 			return fmt.Errorf(".agent.parameters.%s: %s means the same", key, seen[name])
 		default:
@@ -92,22 +98,31 @@ func (a *agent) fingerprint() string {
 	return fmt.Sprintf("agent %q %q %q", a.Command, a.PasswordFile, a.lines(func(key string) bool { return !secretName.MatchString(key) }))
 }
 
-func (a *agent) outlet() string {
-	var parts []string
+func (a *agent) outlets() (outlets []string) {
+	tidy := func(value string) string {
+		if number, err := strconv.Atoi(strings.TrimSpace(value)); err == nil {
+			return strconv.Itoa(number)
+		}
+		return strings.ToLower(strings.TrimSpace(value))
+	}
+	where, plugs := map[string]string{"command": a.Command}, ""
 	for key, value := range a.Parameters {
-		if number, err := strconv.Atoi(value); err == nil {
-			value = strconv.Itoa(number)
-		}
-		if !secretName.MatchString(key) && !mannerName.MatchString(key) {
-			parts = append(parts, presentName(key)+"="+strings.ToLower(strings.TrimSpace(value)))
+		switch name := presentName(key); {
+		case name == "plug":
+			plugs = value
+		case secretName.MatchString(key), mannerName.MatchString(key), name == "ipport" && slices.Contains(usualPorts, tidy(value)):
+		default:
+			where[name] = tidy(value)
 		}
 	}
-	slices.Sort(parts)
 	// With an address, two agents for one device are still one device.
-	if slices.ContainsFunc(parts, func(part string) bool { return strings.HasPrefix(part, "ip=") }) {
-		return fmt.Sprintf("%q", parts)
+	if where["ip"] != "" {
+		delete(where, "command")
 	}
-	return fmt.Sprintf("%s %q", a.Command, parts)
+	for plug := range strings.SplitSeq(plugs, ",") {
+		outlets = append(outlets, fmt.Sprintf("%q %q", where, tidy(plug)))
+	}
+	return outlets
 }
 
 func (a *agent) secrets() []string {

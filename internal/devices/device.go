@@ -29,9 +29,9 @@ type driver interface {
 	// prepare checks the entry, with an error that starts with the path of the bad field.
 	prepare(folder string) error
 	name() string
-	// fingerprint is all of the entry but its passwords, and outlet only what says which device it is.
+	// fingerprint is all of the entry but its passwords, and outlets only what says which devices it switches.
 	fingerprint() string
-	outlet() string
+	outlets() []string
 	// secrets are the passwords, which an error must not repeat.
 	secrets() []string
 	ask(ctx context.Context) (state power.State, uuid string, err error)

@@ -41,7 +41,7 @@ type fenceDevices struct {
 
 // entries keeps the decoder's error, which would otherwise name a line but no node.
 type entries struct {
-	list []entry
+	list []*entry
 	err  error
 }
 
@@ -112,38 +112,48 @@ func parse(text []byte, folder string) (*File, error) {
 			if err != nil {
 				return nil, fmt.Errorf("%s%w", field, err)
 			}
-			if other, taken := owners[d.outlet()]; taken {
-				return nil, fmt.Errorf("%s and %s are the same device", other, field)
+			for _, outlet := range d.outlets() {
+				if other, taken := owners[outlet]; taken {
+					return nil, fmt.Errorf("%s and %s are the same device", other, field)
+				}
+				owners[outlet] = field
 			}
-			owners[d.outlet()], file.byNode[node] = field, append(file.byNode[node], d)
+			file.byNode[node] = append(file.byNode[node], d)
 		}
 	}
 	return file, nil
 }
 
 // device returns an error that continues the path of the entry.
-func (e entry) device(folder string) (*Device, error) {
+func (e *entry) device(folder string) (*Device, error) {
 	var d Device
 	switch {
-	case (e.Redfish == nil) == (e.Agent == nil):
+	case e == nil || (e.Redfish == nil) == (e.Agent == nil):
 		return nil, errors.New(": want either redfish or agent")
 	case e.Redfish != nil:
 		d.driver = e.Redfish
 	default:
 		d.driver = e.Agent
 	}
+	// The hash is of the entry as written, so that it does not depend on where the file is mounted.
+	d.Hash = fmt.Sprintf("%.8x", sha256.Sum256([]byte(d.fingerprint())))
 	if err := d.prepare(folder); err != nil {
 		return nil, err
 	}
-	d.Device = power.Device{Hash: fmt.Sprintf("%.8x", sha256.Sum256([]byte(d.fingerprint()))), Name: d.name()}
+	d.Name = d.name()
 	return &d, nil
 }
 
-var quotedValue = regexp.MustCompile("(?s) `.*?`")
+var (
+	quotedValue = regexp.MustCompile("(?s: `.*?`)|\\b(anchor) '.*'")
+	// oddField is one that is no plain word, such as a name and a value with no space between them.
+	oddField = regexp.MustCompile(`field (\w*)[^\w ].* not found`)
+)
 
 // withoutValues drops what the decoder quotes of a misplaced value, which may be a password.
 func withoutValues(err error) error {
-	return errors.New(strings.Join(strings.Fields(quotedValue.ReplaceAllString(err.Error(), "")), " "))
+	text := oddField.ReplaceAllString(quotedValue.ReplaceAllString(err.Error(), "$1"), "field $1... not found")
+	return errors.New(strings.Join(strings.Fields(text), " "))
 }
 
 // Of returns a node's devices.

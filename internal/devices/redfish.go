@@ -69,13 +69,13 @@ func (r *redfish) fingerprint() string {
 	return fmt.Sprintf("redfish %q", []string{r.URL, r.Username, r.PasswordFile, r.CAFile, strconv.FormatBool(r.InsecureSkipVerify)})
 }
 
-// outlet takes a BMC's two usual ports for one.
-func (r *redfish) outlet() string {
+// outlets takes a BMC's two usual ports for one.
+func (r *redfish) outlets() []string {
 	port := r.system.Port()
 	if port == "443" || port == "80" {
 		port = ""
 	}
-	return strings.ToLower(net.JoinHostPort(strings.TrimSuffix(r.system.Hostname(), "."), port) + path.Clean(r.system.Path))
+	return []string{strings.ToLower(net.JoinHostPort(strings.TrimSuffix(r.system.Hostname(), "."), port) + path.Clean(r.system.Path))}
 }
 
 func (r *redfish) secrets() []string {

@@ -14,10 +14,7 @@ func (e *Engine) replan(n *node) {
 	silence := e.liveness.Judge(n.Node)
 	e.degraded.Judge(&n.badTime)
 	e.conditions.Judge(&n.timing, n.Node.Node, e.leading())
-	// Without the policies, a node with an intent would seem to have lost its fencing.
-	if e.holds.Policies.Read() {
-		e.fencing.Judge(n.Node, n.timing.Verdict().Fence)
-	}
+	e.fencing.Judge(n.Node, n.timing.Verdict().Fence)
 	view := e.viewOf(n)
 	view.Silence, view.Holds = silence, e.holds.On(n.Node)
 	if n.plan == nil {

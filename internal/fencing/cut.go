@@ -3,6 +3,7 @@ package fencing
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -78,8 +79,13 @@ func (t *Tracker) judgeCut(n *Node, byRule bool) {
 	if v.Cut.Stage == "" {
 		return
 	}
-	if !v.Cut.Began.Equal(n.cut.noted) {
+	// An older note stays on the Node until our intent has landed.
+	if !v.Cut.Began.Equal(n.cut.noted) && (!n.cut.own || v.Cut.Began.After(n.cut.noted) || v.Cut.Stage != power.Over) {
 		n.cut = cut{noted: v.Cut.Began, began: cluster.NotBefore(v.Cut.Began, now)}
+	}
+	began := n.cut.began
+	if !v.Cut.Began.Equal(n.cut.noted) {
+		began = cluster.NotBefore(v.Cut.Began, now)
 	}
 	n.cut.switched = n.cut.switched || v.Power == power.Off
 	if v.Cut.Underway() && v.Proved {
@@ -89,10 +95,11 @@ func (t *Tracker) judgeCut(n *Node, byRule bool) {
 	stillOn := n.all(func(d *device) bool { return d.latest.State == power.On && d.latest.At.After(n.cut.began) })
 	switch stage, ends := &v.Cut.Stage, n.cut.began.Add(intentLifetime); {
 	case v.Cut.Underway() && v.Proved && v.Vetting.IsZero():
-		*stage = power.Proved
-		if n.cut.unsent() {
-			// Somebody else switched it off, and we must not switch it on.
+		// What somebody else has switched off, or may have, we must not switch on.
+		if *stage = power.Proved; n.cut.unsent() {
 			*stage = ""
+		} else if n.proof.found.After(ends) {
+			*stage = power.Over
 		}
 	case *stage == power.Intended && now.Before(ends) && (byRule || !heard):
 		v.Again.Set(now, ends)
@@ -110,7 +117,7 @@ func (t *Tracker) judgeCut(n *Node, byRule bool) {
 		v.Again.Set(now, n.cut.began.Add(Rest))
 	}
 	v.Switched, v.Notes[cluster.PowerOff] = n.cut.switched, v.Cut.String()
-	v.Cut.Began = n.cut.began
+	v.Cut.Began = began
 	v.Watchful = v.Watchful || v.Cut.Underway()
 }
 
@@ -133,14 +140,27 @@ func (t *Tracker) vet(n *Node) {
 	}
 	n.proof.vetted = true
 	// Another leader's request may have followed its note at once.
-	if other := t.fellSilent(n, cmp.Or(n.cut.sentByUs(), n.cut.noted)); other != "" {
-		for _, d := range n.devices {
-			if !d.vouched {
-				t.miswire(n, d, "was switched off, and node "+other+" fell silent")
-			}
+	others := t.fellSilent(n, cmp.Or(n.cut.sentByUs(), n.cut.noted))
+	if len(others) == 0 {
+		return
+	}
+	t.miswireUnvouched(n, "was switched off, and node "+others[0].Name+" fell silent")
+	t.judgeDevices(n)
+	n.proof, v.Proved, v.WasOff = proof{}, false, false
+	// Their own devices go on saying On, and switching those would hit the next machine in the row.
+	for _, other := range others {
+		if victim := t.nodes[other]; victim != nil {
+			t.miswireUnvouched(victim, "may be another machine's: its node fell silent when "+n.Name+" was switched off")
+			victim.reminder = now
 		}
-		t.judgeDevices(n)
-		n.proof, v.Proved, v.WasOff = proof{}, false, false
+	}
+}
+
+func (t *Tracker) miswireUnvouched(n *Node, why string) {
+	for _, d := range n.devices {
+		if !d.vouched {
+			t.miswire(n, d, why)
+		}
 	}
 }
 
@@ -151,19 +171,20 @@ func (c *cut) sentByUs() (at time.Time) {
 	return at
 }
 
-// fellSilent names a node that lived when n's power was cut and is silent now; "" if there is none.
-func (t *Tracker) fellSilent(n *Node, cutAt time.Time) (name string) {
+// fellSilent returns the nodes that lived when n's power was cut, and are silent now.
+func (t *Tracker) fellSilent(n *Node, cutAt time.Time) (silent []*liveness.Node) {
 	for other := range t.liveness.Doubtful(t.sight.Now().Add(-t.sight.Interval())) {
 		heard, _ := other.Heard()
 		switch {
 		case other == n.Node || t.VerdictOn(other).Cut.KeepsNodeOut() || t.liveness.Silence(other) < other.MissedAfter():
 		case heard.Before(cutAt.Add(-other.MissedAfter())) || heard.After(n.proof.found.Add(sight.Tick)):
 		case other.Presumed() && other.Object.ReadySince.Before(cutAt):
-		case name == "" || other.Name < name:
-			name = other.Name
+		default:
+			silent = append(silent, other)
 		}
 	}
-	return name
+	slices.SortFunc(silent, func(a, b *liveness.Node) int { return strings.Compare(a.Name, b.Name) })
+	return silent
 }
 
 // Queue puts a node into the line for a power-off or takes it out, and reports whether that changed the line.

@@ -23,6 +23,8 @@ type Node struct {
 	cut     cut
 	word    word
 	verdict Verdict
+	// lastOff is when all its devices last said Off.
+	lastOff time.Time
 	// reminder is when a node in no trouble is next to be asked.
 	reminder time.Time
 }
@@ -49,6 +51,8 @@ type Verdict struct {
 	Unchecked bool
 	// Proved says that proof stands, ByWord that it is an operator's, and WasOff that it has only grown old.
 	Proved, ByWord, WasOff bool
+	// Cycled says that all its devices have said Off since its last heartbeat.
+	Cycled bool
 	// Vetting is the end of the wait that shows whether we cut another machine's power.
 	Vetting time.Time
 

@@ -36,6 +36,7 @@ func (t *Tracker) judgeProof(n *Node) {
 	if !v.Flaw.Disqualifies() && n.all(current) {
 		byOff := func(a, b *device) int { return a.off.Compare(b.off) }
 		first, last := slices.MinFunc(n.devices, byOff), slices.MaxFunc(n.devices, byOff)
+		n.lastOff = last.off
 		p.asked, p.found = cmp.Or(p.asked, first.asked), cmp.Or(p.found, last.off)
 		switch lapses := first.off.Add(proofLifetime); {
 		case !v.Missed || !now.Before(lapses):
@@ -43,9 +44,12 @@ func (t *Tracker) judgeProof(n *Node) {
 			v.Unchecked = true
 		default:
 			p.lapses = lapses
+			for _, d := range n.devices {
+				d.unchecked = false
+			}
 		}
 	}
-	v.WasOff = !p.lapses.IsZero()
+	v.WasOff, v.Cycled = !p.lapses.IsZero(), n.lastOff.After(heard)
 	if v.Proved = now.Before(p.lapses) && n.all(current) && !t.sight.Blind(); v.Proved {
 		v.Again.Set(now, p.lapses)
 	}

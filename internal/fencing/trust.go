@@ -30,6 +30,8 @@ type device struct {
 	// on is the start of its present run of Ons.
 	on             time.Time
 	contradictions int
+	// unchecked says that it went Off for a silent node whose Lease has not been read since, so a heartbeat from before may still come.
+	unchecked bool
 	// trusted and miswired are our own findings, until the Node's notes have them.
 	trusted, miswired bool
 	// vouched and foreign say that its UUID is the node's, or is another's.
@@ -66,7 +68,13 @@ func (t *Tracker) take(n *Node, d *device, asked time.Time, answer power.Answer)
 	switch answer.State {
 	case power.Unknown:
 	case power.Off:
-		if !d.off.IsZero() && n.Beat().After(d.off.Add(min(inTransit, n.MissedAfter()/4))) {
+		switch {
+		case d.off.IsZero():
+			d.unchecked = n.verdict.Missed
+		case !n.Beat().After(d.off.Add(min(inTransit, n.MissedAfter()/4))):
+		case d.unchecked:
+			d.unchecked = false
+		default:
 			if d.contradictions++; d.contradictions >= contradictionsForMiswired {
 				t.miswire(n, d, "says Off while its node is heard")
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 )
 
 const (
@@ -31,7 +32,7 @@ func (p planner) switchOff() {
 	f := p.Fence
 	intended := f.Cut.Stage == power.Intended
 	p.Switching = intended
-	if !p.Settings.PowersOff() || f.Proved || f.WasOff || f.Cut.Stage == power.Proved || f.Cut.Stage == power.Restarted ||
+	if !p.Settings.PowersOff() || f.Proved || f.WasOff || f.Cut.Stage == power.Proved || taints.IsReleased(p.Object) ||
 		!p.Conditions.Fence && p.State() < liveness.Late && !intended {
 		return
 	}
@@ -74,6 +75,8 @@ func (p planner) forbidsSwitchOff() *records.Hold {
 		refused.Detail = "this manager runs on it"
 	case f.Flaw.Disqualifies():
 		refused.Detail = f.Detail
+	case f.Cycled:
+		refused.Detail = "it has been off since its last heartbeat, and may be booting"
 	case p.Object.Notes[cluster.ConfirmedOff] != "":
 		refused.Detail = "an operator has confirmed that it is off"
 	case f.Cut.Stage != "" && f.Cut.Stage != power.Intended && !p.reached(rested):

@@ -16,6 +16,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/bmc"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
@@ -199,4 +200,17 @@ func TestFencingSparesAMachineThatReturnsWhileTheLeaderIsFrozen(t *testing.T) {
 	m.nodes.becomes("a-0", objects.Not(intended))
 	time.Sleep(quiet)
 	m.expectResets("a-0")
+}
+
+func TestFencingSparesTheNodeThatNodeNameGives(t *testing.T) {
+	m := newMetal(t, 3, "fencing: {mode: PowerOff}")
+	via := m.newProxy()
+	command := binary.Command(m.ctx, slices.Concat(shortTimings, []string{"--kubeconfig=" + m.kubeconfig(via.Config), "--secure-port=0", m.flag()})...)
+	command.Env = append(command.Env, "NODE_NAME=a-0")
+	started, err := process.Start(command, t.TempDir())
+	must(t, err)
+	m.adopt(started, via)
+	m.awaitTrust(m.kubelets...)
+	m.kubelets[0].Silence()
+	m.awaitOverview("this manager runs on it")
 }
