@@ -74,7 +74,9 @@ func (h *wideSilence) Judge() (changed bool) {
 		h.zones = map[string]spell{}
 	}
 	for zone := range silent {
-		h.zones[zone] = h.zones[zone]
+		if _, known := h.zones[zone]; !known {
+			h.zones[zone] = spell{}
+		}
 	}
 	for zone, s := range h.zones {
 		changed = s.follow(silent[zone] > fewestForWide && 5*silent[zone] > h.Zones.Unpaused(zone)-off[zone], now) || changed

@@ -104,7 +104,8 @@ func (m *Machine) Label(key, value string) {
 func (m *Machine) SetCondition(condition cluster.Condition) {
 	m.Edit(func(n *cluster.Node) {
 		others := slices.DeleteFunc(slices.Clone(n.Conditions), func(c cluster.Condition) bool { return c.Type == condition.Type })
-		n.Conditions = append(others, condition)
+		others = append(others, condition)
+		n.Conditions = others
 	})
 }
 

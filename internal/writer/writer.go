@@ -62,7 +62,7 @@ func timeoutOf(request action.Request) time.Duration {
 	case request.Kind.IsWrite():
 		return writeTimeout
 	case request.Kind == action.ReadPause || request.Kind == action.ListServices || request.Kind == action.ListAttachments ||
- request.Kind == action.List && request.Resource == cluster.Nodes:
+		request.Kind == action.List && request.Resource == cluster.Nodes:
 		return 0
 	case request.Node != nil && request.Kind != action.List:
 		return 2 * cluster.RequestTimeout

@@ -22,10 +22,17 @@ import (
 )
 
 // The account that the service wants.
-const Username, Password = "fence", "s3cret-Of-the-BMC"
+const (
+	Username = "fence"
+	Password = "s3cret-Of-the-BMC"
+)
 
 // The values of PowerState that tests use.
-const On, Off, PoweringOff = "On", "Off", "PoweringOff"
+const (
+	On          = "On"
+	Off         = "Off"
+	PoweringOff = "PoweringOff"
+)
 
 // Service is safe for concurrent use.
 type Service struct {

@@ -39,7 +39,10 @@ type Policy struct {
 type FencingMode string
 
 // The modes.
-const Observe, PowerOff FencingMode = "Observe", "PowerOff"
+const (
+	Observe  FencingMode = "Observe"
+	PowerOff FencingMode = "PowerOff"
+)
 
 // ConditionRule taints a node whose condition has been True for some time.
 type ConditionRule struct {

@@ -51,7 +51,8 @@ func (o *Observer) checkQueueRate(node nodeState) {
 		o.actions[TaintedInOwnQueue]++
 	}
 	zone := o.zone(node.zone())
-	turns := append(zone.queues[queue], turn{o.now, all.shortest(settings.spacing)})
+	turns := zone.queues[queue]
+	turns = append(turns, turn{o.now, all.shortest(settings.spacing)})
 	zone.queues[queue] = turns
 	var needed time.Duration
 	for i := len(turns) - 2; i >= 0; i-- {
