@@ -12,7 +12,7 @@ linters:
       rules:
         below-state:
           files:
-            - &vocabulary "${config-path}/internal/{action,api,cluster,eviction,fifo,journal,plain,policy,power,records,retry,slots,taints}/**"
+            - &vocabulary "${config-path}/internal/{action,api,cluster,eviction,fifo,journal,plain,policy,power,records,retry,slots,table,taints}/**"
             # What carries a request out knows nothing of why it was made.
             - &senders "${config-path}/internal/{devices,dryrun,writer}/**"
           deny:
@@ -20,6 +20,8 @@ linters:
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/degraded
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/gaps
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/history
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/roster
@@ -31,7 +33,7 @@ linters:
           files:
             - *vocabulary
             - *senders
-            - "${config-path}/internal/{conditions,degraded,fencing,following,inventory,liveness,roster,sight,traffic,volumes,zones}/**"
+            - "${config-path}/internal/{conditions,degraded,fencing,following,gaps,history,inventory,liveness,roster,sight,traffic,volumes,zones}/**"
           deny:
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold
@@ -40,7 +42,7 @@ linters:
         below-edges:
           files:
             - &internal "${config-path}/internal/**"
-            - &no-edges "!${config-path}/internal/{buildinfo,check,confirming,credentials,devices,dryrun,metrics,pausing,serving,sim,status,writer}/**"
+            - &no-edges "!${config-path}/internal/{buildinfo,check,confirming,credentials,devices,dryrun,flagged,impact,metrics,output,pausing,serving,sim,status,timeline,tuning,whatif,writer}/**"
           deny:
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/check
@@ -48,10 +50,17 @@ linters:
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/credentials
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/devices
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/flagged
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/impact
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/metrics
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/pausing
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/serving
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/timeline
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/tuning
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/whatif
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/pkg
         no-io:
@@ -63,7 +72,7 @@ linters:
         no-test-code:
           files: ["${config-path}/{cmd,internal,pkg}/**", "!${config-path}/internal/sim/**", "!$test"]
           deny:
-            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim
+            - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim/script
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/test
         independent-witnesses:
           files: ["${config-path}/test/harness/**", "${config-path}/test/soak/observer/**"]

@@ -56,7 +56,7 @@ subjects:
 - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-controller-manager"}
 - {apiGroup: rbac.authorization.k8s.io, kind: User, name: node-lifecycle-manager}
 ---
-# The leader Lease and the two records. Their names follow --leader-elect-resource-name.
+# The leader Lease and the records. Their names follow --leader-elect-resource-name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -79,6 +79,11 @@ rules:
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [node-lifecycle-manager-status]
+  verbs: [get, create, patch]
+# Optional: without it, no history is kept.
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [node-lifecycle-manager-history]
   verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -111,7 +116,7 @@ subjects:
 - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-controller-manager"}
 - {apiGroup: rbac.authorization.k8s.io, kind: User, name: node-lifecycle-manager}
 ---
-# For people who run `status`, `pause` and `resume`. It is bound to nobody.
+# For people who run `status`, `history`, `simulate`, `tune`, `pause` and `resume`. It is bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -119,9 +124,18 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [get]
+  verbs: [get, list]
 - apiGroups: [""]
-  resources: [pods]
+  resources: [pods, services]
+  verbs: [list]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
   verbs: [list]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -129,7 +143,7 @@ rules:
   verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [node-lifecycle-manager-status]
+  resourceNames: [node-lifecycle-manager-status, node-lifecycle-manager-history]
   verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]

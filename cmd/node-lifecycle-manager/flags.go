@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -14,7 +16,7 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/featuregate"
 	logsapi "k8s.io/component-base/logs/api/v1"
-	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
+	_ "k8s.io/component-base/logs/json/register"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
@@ -104,6 +106,9 @@ func (f *operatorFlags) connect() (*status.Reader, error) {
 	config.UserAgent, config.Timeout, config.QPS = records.FieldManager, cluster.RequestTimeout, -1
 	reader := &status.Reader{Home: f.home}
 	config.Wrap(reader.Clock.Wrap)
-	reader.Client, err = kubernetes.NewForConfig(config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	if reader.Client, err = kubernetes.NewForConfig(config); err == nil {
+		reader.Cluster, err = cluster.NewClient(config, rate.NewLimiter(rate.Inf, 0))
+	}
 	return reader, err
 }

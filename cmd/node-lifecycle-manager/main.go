@@ -45,7 +45,8 @@ func newRootCommand() *cobra.Command {
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(newCheckCommand(), newStatusCommand(), newPauseCommand(), newResumeCommand(), newFenceCommand())
+	root.AddCommand(newCheckCommand(), newStatusCommand(), newHistoryCommand(), newSimulateCommand(), newTuneCommand(),
+		newPauseCommand(), newResumeCommand(), newFenceCommand())
 	return root
 }
 

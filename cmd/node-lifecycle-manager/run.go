@@ -14,6 +14,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/check"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/credentials"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/serving"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/leaderelection"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/nodelifecycle"
@@ -29,12 +30,13 @@ It marks silent nodes Unknown, taints them, takes their pods out of service, and
 at a safe rate per zone. Without a command, it runs until it is stopped.`,
 		Args: cobra.NoArgs,
 	}
-	flags := addManagerFlags(command.Flags())
-	command.RunE = func(command *cobra.Command, _ []string) error { return run(command.Context(), flags) }
+	flags, format := addManagerFlags(command.Flags()), addOutputFlag(command)
+	command.Flags().Lookup("output").Usage = "The format of the comparison that a dry run prints when it ends: table, json or yaml."
+	command.RunE = func(command *cobra.Command, _ []string) error { return run(command.Context(), flags, *format) }
 	return command
 }
 
-func run(signalled context.Context, flags *managerFlags) error {
+func run(signalled context.Context, flags *managerFlags, format output.Format) error {
 	baseline := credentials.ReadBaseline(append(flags.options.Kubeconfigs(), flags.serving.Kubeconfigs()...))
 	config, err := flags.apply()
 	if err != nil {
@@ -57,7 +59,7 @@ func run(signalled context.Context, flags *managerFlags) error {
 	budgeted.RateLimiter = controller.SpareBudget()
 	go check.Monitor(ctx, budgeted, flags.options, flags.serving.Permissions()...)
 
-	switch err := controller.Run(ctx); {
+	switch err := errors.Join(controller.Run(ctx), controller.WriteComparison(os.Stdout, string(format))); {
 	case errors.Is(err, leaderelection.ErrLost):
 		klog.ErrorS(nil, "Lost the leader Lease; exiting")
 		return errReported

@@ -5,6 +5,7 @@ package action
 import (
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
@@ -23,6 +24,10 @@ type Request struct {
 	At, Due time.Time
 	// Reason says why, for people.
 	Reason string
+	// Taint is the one for which a pod is evicted. Heard is a node's last heartbeat or, if NeverHeard, our first sight of it.
+	Taint      *v1.Taint
+	Heard      time.Time
+	NeverHeard bool
 	// Class and Slot say which place the request occupies until it is done.
 	Class Class
 	Slot  slots.Ticket
@@ -48,7 +53,8 @@ type Request struct {
 	Devices []power.Device
 	Nodes   []string
 
-	Status *records.Status
+	Status  *records.Status
+	History *records.History
 	// Canary says that the point of a WriteStatus is to learn whether any write lands.
 	Canary bool
 	Event  *Event
@@ -63,6 +69,8 @@ type Event struct {
 	At                            time.Time
 	// Occasion, if set, names the event, so that a second leader cannot repeat it.
 	Occasion string
+	// Record, if set, names one of our ConfigMaps in the place of Object.
+	Record func(records.Home) string
 }
 
 // Outcome classifies an answer.
@@ -108,8 +116,9 @@ type Result struct {
 	OthersAnswer bool
 	// Selectors answers ListServices, by namespace.
 	Selectors map[string][]labels.Selector
-	// Recorded answers ReadStatus.
-	Recorded *records.Status
+	// Recorded answers ReadStatus, and StoredHistory ReadHistory.
+	Recorded      *records.Status
+	StoredHistory *records.History
 }
 
 // ScopedPauses is a read of their record.

@@ -91,11 +91,12 @@ type Traits struct {
 // The table of requests. A write also needs a rule that wants it, and a sender in package writer.
 var (
 	// ReadPause is also the ping that shows whether the API server answers.
-	ReadPause  = define("read_pause", Traits{})
-	ReadStatus = define("read_status", Traits{})
-	ReadLease  = define("read_lease", Traits{Class: LeaseChecks})
-	ReadNode   = define("read_node", Traits{})
-	ReadPod    = define("read_pod", Traits{})
+	ReadPause   = define("read_pause", Traits{})
+	ReadStatus  = define("read_status", Traits{})
+	ReadHistory = define("read_history", Traits{})
+	ReadLease   = define("read_lease", Traits{Class: LeaseChecks})
+	ReadNode    = define("read_node", Traits{})
+	ReadPod     = define("read_pod", Traits{})
 	// List lists Resource; pods only on Node.
 	List            = define("list", Traits{Class: PodLists})
 	ListServices    = define("list_services", Traits{})
@@ -119,6 +120,7 @@ var (
 
 	WritePolicyStatus = define("write_policy_status", Traits{Report: true})
 	WriteStatus       = define("write_status", Traits{Report: true})
+	WriteHistory      = define("write_history", Traits{Report: true})
 	WriteEvent        = define("write_event", Traits{Class: Events, Report: true})
 
 	MarkUnknown = define("mark_unknown", Traits{Class: NodeConditions, Looks: AtLease, Did: "Marked node Unknown", Would: "mark node Unknown", node: markUnknown})
@@ -144,7 +146,7 @@ var (
 
 	// FailPod sets the DisruptionTarget condition and the phase Failed.
 	FailPod = define("fail_pod", Traits{Class: PodRelease, Looks: AtLease | AtNode | AtPause, Did: "Marked pod Failed", Would: "mark pod Failed",
-		pod: func(p *cluster.Pod) { p.Finished, p.Movable, p.InService = true, false, false }})
+		pod: func(p *cluster.Pod) { p.Finished, p.Fenced, p.Movable, p.InService = true, true, false, false }})
 	ForceDeletePod = define("force_delete_pod", Traits{Class: PodRelease, Looks: AtLease | AtNode | AtPause, Removes: true, Did: "Deleted pod by force", Would: "delete pod by force",
 		pod: func(p *cluster.Pod) { p.Terminating, p.Forced = true, true }})
 )

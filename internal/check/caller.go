@@ -33,6 +33,7 @@ func (u caller) String() string {
 func (c *checker) allowForCaller(ctx context.Context, findings Findings) Findings {
 	user := caller{name: c.userName(ctx)}
 	user.operator = !user.isShipped() && c.isOperator(ctx)
+	findings = slices.DeleteFunc(findings, func(f Finding) bool { return user.operator && f.Check == "history" })
 	for i, f := range findings {
 		findings[i] = user.qualify(f)
 	}

@@ -46,8 +46,8 @@ type checker struct {
 	opts   *options.Options
 	needed []authorizationv1.ResourceAttributes
 
-	// The two checks that cost more than a request.
-	permissions, heartbeats memo
+	// The checks that the monitor spaces out.
+	permissions, heartbeats, history memo
 }
 
 func newChecker(config *rest.Config, opts *options.Options, alsoNeeded []authorizationv1.ResourceAttributes) (*checker, error) {
@@ -87,6 +87,9 @@ func (c *checker) run(ctx context.Context) (findings Findings, answered bool) {
 		findings.add(policiesCheck, c.checkPolicies(ctx, x))
 	}
 	findings.add(certificateCheck, checkCertificate(c.config, time.Now()))
+	if err == nil {
+		findings.advise("history", c.history.get(ctx, c.checkHistory))
+	}
 	findings.advise("tuned-flags", kcms.judgeTuning(c.opts))
 	findings.advise("grace-period", judgeGrace(c.opts.NodeMonitorGracePeriod))
 	return findings, err == nil

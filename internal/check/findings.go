@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/table"
 )
 
 // Result is the outcome of one check.
@@ -86,10 +87,4 @@ func (f Finding) remedy(format string, args ...any) Finding {
 
 const mostExamples = 3
 
-// some names the first few of a list that may be as long as the cluster is large.
-func some(names []string) string {
-	if len(names) <= mostExamples {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:mostExamples], ", "), len(names)-mostExamples)
-}
+func some(names []string) string { return table.Some(names, mostExamples) }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,6 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
 const (
@@ -54,7 +58,7 @@ func (c *checker) eachLease(ctx context.Context, visit func(*coordinationv1.Leas
 }
 
 // checkHeartbeats fails if a single lost renewal would get a live node marked.
-// It goes by what Leases declare: their timestamps are on the nodes' clocks.
+// It goes by what the leader has measured, and by what Leases declare: their timestamps are on the nodes' clocks.
 func (c *checker) checkHeartbeats(ctx context.Context, x extras) Finding {
 	grace := c.opts.NodeMonitorGracePeriod
 	var (
@@ -65,8 +69,17 @@ func (c *checker) checkHeartbeats(ctx context.Context, x extras) Finding {
 	if err != nil {
 		return unknown("cannot list the nodes: %v", err).remedy(applyRBAC)
 	}
+	usual, longest := c.measuredGaps(ctx)
+	basis := "as the leader has measured"
+	if len(usual) == 0 {
+		basis = "as Leases declare; this was not measured, which takes a leader"
+	}
+	var overran []string
 	_, err = c.eachLease(ctx, func(lease *coordinationv1.Lease) {
-		interval, settings := declaredInterval(lease), own[lease.Name]
+		interval, settings := max(declaredInterval(lease), usual[lease.Name]), own[lease.Name]
+		if gap := longest[lease.Name]; gap > cmp.Or(settings, &policy.Node{GracePeriod: grace}).GracePeriod {
+			overran = append(overran, fmt.Sprintf("%s (%v)", lease.Name, gap))
+		}
 		outlasts := func(grace time.Duration) bool { return 2*renewalJitter*interval.Seconds() >= grace.Seconds() }
 		if settings == nil {
 			if slowest = max(slowest, interval); outlasts(grace) {
@@ -82,14 +95,40 @@ func (c *checker) checkHeartbeats(ctx context.Context, x extras) Finding {
 	case len(tooSlowForPolicy) > 0:
 		return fail("one lost renewal would outlast the grace period on %s", some(tooSlowForPolicy)).
 			remedy("Raise the policy's gracePeriod, or lower nodeLeaseDurationSeconds on those kubelets. %s", staleDurationCure)
-	case slowest == 0 && len(own) > 0:
-		return pass("every kubelet renews often enough for its policy")
-	case slowest == 0:
+	case slowest == 0 && len(own) == 0:
 		return unknown("no node has a Lease with a duration").remedy("Check again once a node has joined.")
 	case len(tooSlow) > 0:
-		return fail("one lost renewal would outlast the grace period of %v on %s; the slowest renews every %v", grace, some(tooSlow), slowest).
+		return fail("one lost renewal would outlast the grace period of %v on %s; the slowest renews every %v, %s", grace, some(tooSlow), slowest, basis).
 			remedy("Raise --node-monitor-grace-period to %v, or lower nodeLeaseDurationSeconds on those kubelets. %s",
 				max(renewalsPerLease*slowest, advisedGrace), staleDurationCure)
 	}
-	return pass("the slowest kubelet renews every %v; the grace period is %v", slowest, grace)
+	if len(overran) > 0 {
+		basis += "; single gaps have outlasted it on " + some(overran) + ", see `tune`"
+	}
+	if slowest == 0 {
+		return pass("every kubelet renews often enough for its policy, %s", basis)
+	}
+	return pass("the grace period is %v, and the slowest kubelet renews every %v, %s", grace, slowest, basis)
+}
+
+// measuredGaps returns the usual and the longest gap of the nodes that the leader's record names, if that is fresh.
+func (c *checker) measuredGaps(ctx context.Context) (usual, longest map[string]time.Duration) {
+	usual, longest = map[string]time.Duration{}, map[string]time.Duration{}
+	record, err := c.client.CoreV1().ConfigMaps(c.home().Namespace).Get(ctx, c.home().StatusName(), metav1.GetOptions{})
+	if err != nil {
+		return nil, nil
+	}
+	status, err := records.ReadStatus(record)
+	if err != nil || time.Since(status.Updated) > time.Hour {
+		return nil, nil
+	}
+	for _, measured := range status.Heartbeats {
+		for _, n := range measured.Slowest {
+			usual[n.Node] = time.Duration(n.Seconds * float64(time.Second)).Round(time.Millisecond)
+		}
+		for _, n := range measured.Worst {
+			longest[n.Node] = time.Duration(n.Seconds * float64(time.Second)).Round(time.Millisecond)
+		}
+	}
+	return usual, longest
 }

@@ -87,7 +87,7 @@ func TestMonitorLogsChangesAndIsCheap(t *testing.T) {
 
 		want := map[string]int{
 			"version": 20, "pods": 20, "v1alpha1": 20, "node-lifecycle-manager-scoped-pauses": 20,
-			"leases": 1, "selfsubjectaccessreviews": len(permissionsFor(opts)),
+			"leases": 1, "node-lifecycle-manager-status": 1, "selfsubjectaccessreviews": len(permissionsFor(opts)) + 1,
 		}
 		if diff := cmp.Diff(want, server.requests); diff != "" {
 			t.Errorf("requests (-want +got):\n%s", diff)

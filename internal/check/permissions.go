@@ -72,6 +72,15 @@ func (c *checker) checkPermissions(ctx context.Context) Finding {
 	return pass("all %d that these flags need are granted", len(c.needed))
 }
 
+// checkHistory only warns: the roles of earlier releases lack this right, and all else works without it.
+func (c *checker) checkHistory(ctx context.Context) Finding {
+	write := permission{Verb: "patch", Resource: "configmaps", Namespace: c.home().Namespace, Name: c.home().HistoryName()}
+	if c.lacks(ctx, write) {
+		return warn("missing: %s, so no history is kept", describe(write)).remedy(applyRBAC)
+	}
+	return pass("history is kept")
+}
+
 func (c *checker) may(ctx context.Context, p permission) (bool, error) {
 	review, err := c.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &p},

@@ -55,8 +55,11 @@ func shippedPermissions(t *testing.T) []permission {
 func TestShippedRBACGrantsExactlyWhatAllFeaturesNeed(t *testing.T) {
 	opts := options.New()
 	opts.DisruptionBudgetWait = time.Minute
-	optional := permission{Verb: "list", Resource: "services"}
-	if diff := cmp.Diff(describeAll(append(permissionsFor(opts), optional)), describeAll(shippedPermissions(t))); diff != "" {
+	optional := []permission{{Verb: "list", Resource: "services"}}
+	for _, verb := range []string{"get", "create", "patch"} {
+		optional = append(optional, permission{Verb: verb, Resource: "configmaps", Namespace: "kube-system", Name: "node-lifecycle-manager-history"})
+	}
+	if diff := cmp.Diff(describeAll(append(permissionsFor(opts), optional...)), describeAll(shippedPermissions(t))); diff != "" {
 		t.Errorf("-needed +granted:\n%s", diff)
 	}
 }

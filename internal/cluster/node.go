@@ -30,14 +30,14 @@ var betaLabels = map[string]string{
 // Node is a trimmed v1.Node. A missing condition has the empty status.
 type Node struct {
 	Meta
-	Created       time.Time
-	Labels        Labels
-	Zone          string
-	Excluded      bool
-	Unschedulable bool
-	Taints        []v1.Taint
-	Notes         Notes
-	SystemUUID    string
+	Created            time.Time
+	Labels             Labels
+	Zone               string
+	Excluded           bool
+	Unschedulable      bool
+	Taints             []v1.Taint
+	Notes              Notes
+	SystemUUID, BootID string
 	// LabelFixes are the beta labels that are missing or wrong, with their right values.
 	LabelFixes map[string]string
 
@@ -85,6 +85,7 @@ func TrimNode(full *v1.Node) *Node {
 		Taints:        full.Spec.Taints,
 		Notes:         NotesOf(full.Annotations),
 		SystemUUID:    full.Status.NodeInfo.SystemUUID,
+		BootID:        full.Status.NodeInfo.BootID,
 	}
 	_, n.Excluded = full.Labels[excludeLabel]
 	for stable, beta := range betaLabels {

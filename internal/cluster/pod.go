@@ -11,8 +11,11 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// TaintDeletionReason is the reason of the DisruptionTarget condition that precedes a deletion.
-const TaintDeletionReason = "DeletionByTaintManager"
+// The reasons of the DisruptionTarget condition that precedes a deletion for a taint, and one by force.
+const (
+	TaintDeletionReason = "DeletionByTaintManager"
+	FencingReason       = "DeletionByFencing"
+)
 
 // QoS orders the quality of service classes from the least protected up.
 type QoS uint8
@@ -48,6 +51,8 @@ type Pod struct {
 	LooksLikeServer bool
 	// Mirror says that it stands for a static pod, Finished that its phase is final, and Forced that it was deleted with no grace period.
 	Mirror, Finished, Forced bool
+	// Overruled says that it is not Ready although its containers are, which is a controller's doing, and Fenced that we marked it Failed.
+	Overruled, Fenced bool
 }
 
 // DeepCopyObject implements runtime.Object.
@@ -89,14 +94,20 @@ func TrimPod(full *v1.Pod) *Pod {
 		switch c := &full.Status.Conditions[i]; c.Type {
 		case v1.PodReady:
 			p.InService = c.Status != v1.ConditionFalse
+		case v1.ContainersReady:
+			p.Overruled = c.Status == v1.ConditionTrue
 		case v1.PodScheduled:
 			if c.Status == v1.ConditionTrue {
 				p.ArrivedUnix = max(p.ArrivedUnix, c.LastTransitionTime.Unix())
 			}
 		case v1.DisruptionTarget:
 			p.Condemned = c.Status == v1.ConditionTrue && c.Reason == TaintDeletionReason
+			p.Fenced = c.Status == v1.ConditionTrue && c.Reason == FencingReason
 		}
 	}
+	p.Overruled = p.Overruled && !p.InService && !slices.ContainsFunc(full.Spec.ReadinessGates, func(gate v1.PodReadinessGate) bool {
+		return !slices.ContainsFunc(full.Status.Conditions, func(c v1.PodCondition) bool { return c.Type == gate.ConditionType && c.Status == v1.ConditionTrue })
+	})
 	return p
 }
 

@@ -1,12 +1,13 @@
-// Package dryrun stands in for the writer. It remembers what would have been
-// written and lays that over what the cluster says, so that the engine follows
-// its own decisions through.
+// Package dryrun stands in for the writer. It hides what another controller does, and lays
+// what we would have written over the rest, so that the engine follows its own decisions
+// through. It also compares the two.
 package dryrun
 
 import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 )
 
 // Shadow is the pretended part of a cluster. It is not safe for concurrent use.
@@ -22,7 +22,8 @@ type Shadow struct {
 	nodes map[string]*node
 	pods  map[types.UID]*pod
 	// renewed is each Lease's latest renewal.
-	renewed map[string]*cluster.Lease
+	renewed    map[string]*cluster.Lease
+	comparison comparison
 }
 
 // shadowed is an object as the cluster has it, and the writes that we pretend to have made to it.
@@ -31,10 +32,19 @@ type shadowed[T cluster.Object] struct {
 	writes []action.Request
 }
 
-type (
-	node = shadowed[*cluster.Node]
-	pod  = shadowed[*cluster.Pod]
-)
+type node struct {
+	shadowed[*cluster.Node]
+	masked *cluster.Node
+	// markedAt is when we saw another controller mark it Unknown, and taintedSince says that we saw it get a NoExecute taint.
+	markedAt     time.Time
+	taintedSince bool
+}
+
+type pod struct {
+	shadowed[*cluster.Pod]
+	// These say what another controller has done to it.
+	marked, condemned, evicted bool
+}
 
 // undo drops the writes of a kind, and reports whether there were any.
 func (s *shadowed[T]) undo(kind action.Kind) bool {
@@ -48,26 +58,50 @@ func (s *shadowed[T]) pretend(request action.Request) {
 	s.writes = append(s.writes, request)
 }
 
-// New returns a Shadow that pretends nothing yet.
-func New() *Shadow {
-	return &Shadow{nodes: map[string]*node{}, pods: map[types.UID]*pod{}, renewed: map[string]*cluster.Lease{}}
+// New returns a Shadow that pretends nothing yet. found is told of each decision once it has been compared.
+func New(tolerance time.Duration, found func(Finding)) *Shadow {
+	return &Shadow{
+		nodes: map[string]*node{}, pods: map[types.UID]*pod{}, renewed: map[string]*cluster.Lease{},
+		comparison: comparison{tolerance: tolerance, found: found, open: map[string]map[subject]deed{}, summary: newSummary(tolerance)},
+	}
+}
+
+func newNode(actual *cluster.Node) *node {
+	return &node{shadowed: shadowed[*cluster.Node]{actual: actual}, masked: actual}
 }
 
 // Pretend answers a request that would change a node or a pod.
 func (s *Shadow) Pretend(request action.Request) action.Result {
 	n := s.nodes[request.Node.Name]
 	if n == nil || n.actual.UID != request.Node.UID {
-		n = &node{actual: request.Node}
+		n = newNode(request.Node)
 		s.nodes[request.Node.Name] = n
 	}
+	s.noteOurs(request, n)
 	// A node also lists the writes to its pods, for its kubelet to undo.
 	if n.pretend(request); request.Pod == nil {
 		return action.Result{Request: request, Update: fetched(cluster.Nodes, nodeView(n))}
 	}
-	p := cmp.Or(s.pods[request.Pod.UID], &pod{actual: request.Pod})
+	p := cmp.Or(s.pods[request.Pod.UID], &pod{shadowed: shadowed[*cluster.Pod]{actual: request.Pod}})
 	s.pods[request.Pod.UID] = p
 	p.pretend(request)
 	return action.Result{Request: request, Update: fetched(cluster.Pods, podView(p))}
+}
+
+func (s *Shadow) noteOurs(r action.Request, n *node) {
+	switch r.Kind {
+	case action.MarkUnknown:
+		s.comparison.note(ours, subject{MarkUnknown, r.Node.Name, ""}, r.At)
+	case action.UpdateNode:
+		s.noteTaints(ours, r.Taints, n.actual, r.At)
+	case action.MarkPod:
+		s.comparison.note(ours, subject{MarkPod, r.Node.Name, r.Pod.Key()}, r.At)
+	case action.DeletePod, action.EvictPod, action.DrainPod, action.FailPod:
+		// One that was leaving anyway is nobody's decision.
+		if !r.Pod.Terminating {
+			s.comparison.note(ours, subject{EvictPod, r.Node.Name, r.Pod.Key()}, r.At)
+		}
+	}
 }
 
 func fetched(resource cluster.Resource, objects ...cluster.Object) *cluster.Update {
@@ -75,20 +109,14 @@ func fetched(resource cluster.Resource, objects ...cluster.Object) *cluster.Upda
 }
 
 func nodeView(n *node) *cluster.Node {
-	seen := n.actual
+	seen := n.masked
 	for _, write := range n.writes {
 		if write.Pod == nil {
 			// Other people's taints stay as the cluster has them, and so does an operator's word.
-			ours := func(of *cluster.Node, t v1.Taint) bool {
-				return taints.IsManaged(t) || taints.IsOutOfService(t) && taints.IsReleased(of)
-			}
-			before, after := write.Node, write.NodeAfter()
-			write.Node, write.Taints.Taints = seen, slices.Concat(
-				slices.DeleteFunc(slices.Clone(n.actual.Taints), func(t v1.Taint) bool { return ours(n.actual, t) }),
-				slices.DeleteFunc(slices.Clone(write.Taints.Taints), func(t v1.Taint) bool { return !ours(after, t) }))
-			if word := n.actual.Notes[cluster.ConfirmedOff]; word != before.Notes[cluster.ConfirmedOff] {
+			if word := seen.Notes[cluster.ConfirmedOff]; word != write.Node.Notes[cluster.ConfirmedOff] {
 				write.Notes[cluster.ConfirmedOff] = word
 			}
+			write.Node, write.Taints.Taints = seen, withManaged(seen, write.NodeAfter())
 			seen = write.NodeAfter()
 		}
 	}
@@ -96,7 +124,7 @@ func nodeView(n *node) *cluster.Node {
 }
 
 func podView(p *pod) *cluster.Pod {
-	seen := p.actual
+	seen := maskPod(p)
 	for _, write := range p.writes {
 		write.Pod = seen
 		seen = write.PodAfter()
@@ -106,18 +134,18 @@ func podView(p *pod) *cluster.Pod {
 
 // Overlay returns an update as it would have been, followed by what kubelets
 // would have done about our writes.
-func (s *Shadow) Overlay(update cluster.Update) []cluster.Update {
+func (s *Shadow) Overlay(update cluster.Update, now time.Time) []cluster.Update {
 	var returned []*node
 	update.Objects = slices.Clone(update.Objects)
 	for i, object := range update.Objects {
 		var heard *node
 		switch object := object.(type) {
 		case *cluster.Node:
-			update.Objects[i], heard = s.overlayNode(object, update.Gone)
+			update.Objects[i], heard = s.overlayNode(object, update.Gone, now)
 		case *cluster.Lease:
 			heard = s.noteLease(object, update.Gone)
 		case *cluster.Pod:
-			update.Objects[i] = s.overlayPod(object, update.Gone)
+			update.Objects[i] = s.overlayPod(object, update.Gone, now)
 		}
 		if heard != nil {
 			returned = append(returned, heard)
@@ -128,25 +156,42 @@ func (s *Shadow) Overlay(update cluster.Update) []cluster.Update {
 	}
 	updates := []cluster.Update{update}
 	for _, n := range returned {
-		updates = append(updates, s.comeBack(n)...)
+		if updates = append(updates, s.comeBack(n)...); n.actual.Ready == v1.ConditionTrue {
+			s.comparison.settle(n.actual.Name, slices.ContainsFunc(n.actual.Taints, isNoExecute), now)
+		}
 	}
 	return updates
 }
 
-func (s *Shadow) overlayNode(actual *cluster.Node, gone bool) (seen *cluster.Node, heard *node) {
+func isNoExecute(t v1.Taint) bool { return t.Effect == v1.TaintEffectNoExecute }
+
+func (s *Shadow) overlayNode(actual *cluster.Node, gone bool, now time.Time) (seen *cluster.Node, heard *node) {
 	n := s.nodes[actual.Name]
 	switch {
-	case n == nil || actual.Version < n.actual.Version:
+	case n != nil && actual.Version < n.actual.Version:
 		return actual, nil
-	case gone || actual.UID != n.actual.UID:
-		delete(s.nodes, actual.Name)
-		maps.DeleteFunc(s.pods, func(_ types.UID, p *pod) bool { return p.actual.Node == actual.Name })
+	case n != nil && (gone || actual.UID != n.actual.UID):
+		s.forget(actual.Name)
+		fallthrough
+	case n == nil:
+		if !gone {
+			s.nodes[actual.Name] = newNode(actual)
+		}
 		return actual, nil
 	case !actual.Heartbeat.Equal(n.actual.Heartbeat):
 		heard = n
 	}
-	n.actual = actual
+	s.noteNode(n, actual, now)
+	n.actual, n.masked = actual, mask(n.masked, actual)
 	return nodeView(n), heard
+}
+
+func (s *Shadow) forget(name string) {
+	delete(s.nodes, name)
+	maps.DeleteFunc(s.pods, func(_ types.UID, p *pod) bool { return p.actual.Node == name })
+	for subject, deed := range s.comparison.open[name] {
+		s.comparison.close(subject, alone(subject, deed))
+	}
 }
 
 func (s *Shadow) noteLease(lease *cluster.Lease, gone bool) (heard *node) {
@@ -163,12 +208,20 @@ func (s *Shadow) noteLease(lease *cluster.Lease, gone bool) (heard *node) {
 	return nil
 }
 
-func (s *Shadow) overlayPod(actual *cluster.Pod, gone bool) *cluster.Pod {
+func (s *Shadow) overlayPod(actual *cluster.Pod, gone bool, now time.Time) *cluster.Pod {
 	p := s.pods[actual.UID]
-	if p == nil || actual.Version < p.actual.Version {
+	var before *cluster.Pod
+	switch {
+	case p == nil:
+		p = &pod{}
+		s.pods[actual.UID] = p
+	case actual.Version < p.actual.Version:
 		return actual
+	default:
+		before = p.actual
 	}
-	if p.actual = actual; gone {
+	p.actual = actual
+	if s.notePod(p, before, now); gone {
 		delete(s.pods, actual.UID)
 	}
 	return podView(p)
@@ -195,7 +248,11 @@ func (s *Shadow) forgetUnlisted(update cluster.Update) {
 	}
 	switch update.Resource {
 	case cluster.Nodes:
-		maps.DeleteFunc(s.nodes, func(_ string, n *node) bool { return !listed.Has(n.actual.UID) })
+		for name, n := range s.nodes {
+			if !listed.Has(n.actual.UID) {
+				s.forget(name)
+			}
+		}
 	case cluster.Leases:
 		maps.DeleteFunc(s.renewed, func(_ string, l *cluster.Lease) bool { return !listed.Has(l.UID) })
 	default:

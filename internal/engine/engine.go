@@ -20,6 +20,8 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fifo"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/gaps"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/history"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/hold"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
@@ -55,6 +57,8 @@ type Engine struct {
 	volumes    *volumes.Attachments
 	holds      *hold.Set
 	events     journal.Events
+	history    *history.Recorder
+	gaps       *gaps.Meter
 	publisher  publisher
 
 	// nodes has every Node object, and troubled those whose plan depends on more than their own state.
@@ -72,6 +76,7 @@ type Engine struct {
 type node struct {
 	*liveness.Node
 	seat                zones.Seat
+	renewals            gaps.Node
 	badTime             degraded.Node
 	timing              conditions.Node
 	notice, fenceNotice hold.Notice
@@ -90,6 +95,7 @@ func New(settings policy.Manager, subscriber journal.Stream, now time.Time) *Eng
 		nodes: map[string]*node{}, troubled: map[string]*node{}, awaitingPause: map[string]*node{},
 	}
 	e.sight = sight.New(&e.settings, e.emit, now)
+	e.history, e.gaps = history.NewRecorder(e.sight, e.emit), gaps.NewMeter(e.sight, e.emit)
 	e.book = policy.NewBook(settings.Settings)
 	e.roster = roster.New(&e.settings, e.book)
 	e.inventory = inventory.New(e.book, observer{e})
@@ -111,7 +117,9 @@ func New(settings policy.Manager, subscriber journal.Stream, now time.Time) *Eng
 func (e *Engine) emit(t journal.Transition) {
 	t.At = e.sight.Now()
 	if e.subscriber(t); !e.settings.DryRun {
-		e.events.Take(t)
+		if e.history.Take(t); e.leading() {
+			e.events.Take(t)
+		}
 	}
 	switch t.Kind {
 	case journal.Blinded:
@@ -140,6 +148,7 @@ func (e *Engine) PodsListed() bool {
 func (e *Engine) Lead(now time.Time) {
 	e.sight.SetTime(now)
 	e.holds.Handover.Begin()
+	e.emit(journal.Transition{Kind: journal.Led, Detail: e.settings.Identity})
 	for _, n := range sorted(e.nodes) {
 		e.emit(journal.Transition{Kind: journal.NodeRegistered, Node: n.Object})
 		e.touch(n)

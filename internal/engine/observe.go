@@ -50,6 +50,9 @@ func (e observer) NodeChanged(item *inventory.Node, old *cluster.Node) {
 		e.announce(journal.NodeRegistered, object)
 	default:
 		e.liveness.NodeChanged(n.Node, old)
+		if e.tellReadiness(old, object); old.BootID != object.BootID && old.BootID != "" {
+			e.gaps.Rebooted(&n.renewals, item)
+		}
 	}
 	e.zones.Place(&n.seat, item)
 	e.degraded.NodeChanged(&n.badTime, old, e.leading())
@@ -81,7 +84,14 @@ func (e *Engine) announce(kind journal.Kind, object *cluster.Node) {
 
 func (e observer) LeaseChanged(item *inventory.Node, old *cluster.Lease) {
 	e.sight.LeaseChanged(old, item.Lease)
-	if n := e.nodes[item.Name]; n != nil && (e.liveness.LeaseChanged(n.Node, old) || e.fencing.VerdictOn(n.Node).Watchful) {
+	n := e.nodes[item.Name]
+	if n == nil {
+		return
+	}
+	if old != nil && item.Lease != nil && !old.Renewed.Equal(item.Lease.Renewed) {
+		e.gaps.Renewed(&n.renewals, item)
+	}
+	if e.liveness.LeaseChanged(n.Node, old) || e.fencing.VerdictOn(n.Node).Watchful {
 		e.degraded.Judge(&n.badTime)
 		e.touch(n)
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
 )
 
+// refreshPeriod keeps the measurements in the record under 30 s old.
+const refreshPeriod = 25 * time.Second
+
 // publisher schedules the writes of the status record.
 type publisher struct {
 	changed bool
@@ -26,10 +29,10 @@ func (e *Engine) nextStatus() *action.Request {
 	}
 	// The record is also the write with which we learn whether the API server takes any.
 	canary := e.sight.WritesUnproven() && now.Sub(p.sent) >= sight.EagerPeriod
-	refresh := records.Refresh
+	refresh := refreshPeriod
 	if e.settings.RetryPeriod == 0 {
 		// Without a Lease, only the record shows that we live.
-		refresh = min(max(e.settings.MonitorPeriod.Duration, 2*e.settings.Freshness), records.Refresh)
+		refresh = min(max(e.settings.MonitorPeriod.Duration, 2*e.settings.Freshness), refreshPeriod)
 	}
 	due := now.Sub(p.sent) >= refresh
 	// A large record is dear to build and to store.
@@ -44,7 +47,8 @@ func (e *Engine) nextStatus() *action.Request {
 	p.sent, p.writing, p.written = now, now, status
 
 	dated := *status
-	if dated.Updated = now; e.settings.RetryPeriod == 0 {
+	// The measurements always differ, and so are no reason to write.
+	if dated.Updated, dated.Heartbeats = now, e.describeHeartbeats(); e.settings.RetryPeriod == 0 {
 		dated.Expires = now.Add(3 * refresh)
 	}
 	return &action.Request{Kind: action.WriteStatus, Status: &dated, Canary: canary}

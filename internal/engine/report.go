@@ -22,10 +22,10 @@ func (e *Engine) Status() *records.Status {
 	status := &records.Status{
 		Leader: e.settings.Identity, Version: e.settings.Version, Settings: e.settings.Settings,
 		Zones: e.zones.Describe(), Holds: e.holds.Active(), Nodes: []records.Node{},
-		Warnings: e.holds.Pause.Problems(), Policies: e.describePolicies(), Machines: e.describeMachines(),
+		Warnings: e.holds.Pause.Problems(), Policies: e.describePolicies(), Machines: e.describeMachines(), HistoryProblem: e.history.Problem(),
 	}
 	status.ScopedPauses, status.ReadsScopedPauses = e.holds.Scoped.InForce()
-	for _, problem := range append(e.book.Problems(), e.holds.Policies.Problem(), e.following.Problem(), e.fencing.Problem(), e.volumes.Problem()) {
+	for _, problem := range append(e.book.Problems(), e.holds.Policies.Problem(), e.following.Problem(), e.fencing.Problem(), e.volumes.Problem(), status.HistoryProblem) {
 		if problem != "" {
 			status.Warnings = append(status.Warnings, problem)
 		}
@@ -66,7 +66,7 @@ func (e *Engine) describe(n *node, saw string, turn time.Time) records.Node {
 	described := records.Node{
 		Name: n.Name, Zone: zones.DisplayName(n.Object.Zone), Ready: string(cmp.Or(n.Object.Ready, "None")),
 		Policy: n.Settings.Policy, Saw: saw, Degraded: e.degraded.Verdict(&n.badTime).Degraded, Clocks: n.Clocks,
-		Next: next.Words(), NextAt: next.At.Round(time.Second), Held: next.Held, Failure: fmt.Sprintf("%.*s", longestFailure, n.plan.Failure),
+		Step: string(next.Step), Next: next.Words(), NextAt: next.At.Round(time.Second), Held: next.Held, Failure: fmt.Sprintf("%.*s", longestFailure, n.plan.Failure),
 	}
 	if heard, heartbeat := n.Heard(); n.Quiet() {
 		described.SilentSince, described.NeverHeard = heard.Round(time.Second), !heartbeat

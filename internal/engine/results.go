@@ -34,6 +34,10 @@ func (e *Engine) Done(now time.Time, result action.Result) {
 		e.touchAll(e.troubled)
 	case result.Kind == action.WriteStatus:
 		e.statusDone(result)
+	case result.Kind == action.ReadHistory || result.Kind == action.WriteHistory:
+		problem := e.history.Problem()
+		e.history.Done(result)
+		e.publisher.changed = e.publisher.changed || problem != e.history.Problem()
 	case result.Kind == action.WritePolicyStatus:
 		e.roster.Done()
 	case result.Kind == action.WriteEvent:
@@ -45,6 +49,7 @@ func (e *Engine) Done(now time.Time, result action.Result) {
 		}
 	}
 	e.emit(journal.Transition{Kind: journal.Answered, Node: result.Node, Pod: result.Pod, Result: &result})
+	e.tellTaints(&result)
 }
 
 func (e *Engine) pauseDone(result action.Result) {

@@ -29,6 +29,15 @@ type massSilence struct {
 	// adopted is when a running hold was taken over from the previous leader.
 	adopted sight.Stamp
 	last    Verdict
+	// counted spares a walk over a lost zone at every heartbeat of the others.
+	counted count
+}
+
+// count is a result of shareReached, with what it rests on.
+type count struct {
+	revision uint64
+	began    time.Time
+	reached  bool
 }
 
 func (*massSilence) Stops() Work { return onSilence }
@@ -76,13 +85,21 @@ func (h *massSilence) followShare(now time.Time) {
 	// A process that has just started finds nobody late, however silent they are.
 	tooEarly := running && !h.adopted.At.IsZero() && h.Sight.Since(h.adopted) <= h.Sight.TwoIntervals()
 	switch {
-	case tooEarly || h.shareReached(began):
+	case tooEarly || h.stillOrNowReached(began):
 		h.since = cmp.Or(h.since, now)
 	case running:
 		h.since, h.dropped, h.lingers = time.Time{}, now, now.Add(min(h.Sight.TwoIntervals(), h.ends().Sub(now)))
 	case !h.since.IsZero():
 		h.since, h.dropped = time.Time{}, h.ends()
 	}
+}
+
+// stillOrNowReached counts again only if it must: time alone can only take nodes out of the share.
+func (h *massSilence) stillOrNowReached(began time.Time) bool {
+	if c := h.counted; c.revision != h.Liveness.Revision() || c.reached && !c.began.Equal(began) {
+		h.counted = count{h.Liveness.Revision(), began, h.shareReached(began)}
+	}
+	return h.counted.reached
 }
 
 // shareReached reports whether enough nodes are late or silent. Those that were

@@ -46,10 +46,10 @@ func (h *Pause) Judge() bool {
 	case h.inForce == was:
 		return false
 	case h.record.Active(now):
-		h.Emit(journal.Transition{Kind: journal.Paused, Until: h.record.Until, Detail: h.record.Reason})
+		h.Emit(journal.Transition{Kind: journal.Paused, Pause: &records.ScopedPause{Pause: h.record}})
 		h.last.Reason = h.record.Hold()
 	default:
-		h.Emit(journal.Transition{Kind: journal.Resumed})
+		h.Emit(journal.Transition{Kind: journal.Resumed, Pause: &records.ScopedPause{Pause: was}})
 		h.last = Verdict{Ended: now, Opens: now.Add(h.Sight.TwoIntervals())}
 	}
 	return true

@@ -1,8 +1,10 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -89,6 +91,36 @@ func heldEvent(reason, what string) func(Transition) *action.Event {
 		return event
 	}
 }
+
+func taintsEvent(reason, verb string) func(Transition) *action.Event {
+	return func(t Transition) *action.Event {
+		var names []string
+		for _, taint := range t.Taints {
+			names = append(names, taints.Name(taint))
+		}
+		return onNode(t, v1.EventTypeNormal, reason, verb+strings.Join(names, ", ")+": "+plain.Text(t.Detail))
+	}
+}
+
+// onPause is about the record of a pause, whose name the writer fills in. Every leader finds a pause, so its Occasion is the pause itself.
+func onPause(t Transition, reason, message string) *action.Event {
+	scope, record := t.Pause.Scope(), records.Home.ScopedPausesName
+	if t.Pause.Node == "" && t.Pause.Selector == "" {
+		scope, record = "the whole cluster", records.Home.PauseName
+	}
+	return &action.Event{
+		Kind: "ConfigMap", Record: record, Type: v1.EventTypeNormal, Reason: reason, Source: records.FieldManager,
+		Message: plain.Text(fmt.Sprintf(message, scope)), Occasion: fmt.Sprint(reason, scope, t.Pause.Until.Unix()),
+	}
+}
+
+func pauseEvent(t Transition) *action.Event {
+	event := onPause(t, "Paused", "Paused %s")
+	event.Message += plain.Text(fmt.Sprintf(" until %s, by %s: %s", stamp(t.Pause.Until), cmp.Or(t.Pause.By, "somebody"), t.Pause.Reason))
+	return event
+}
+
+func resumeEvent(t Transition) *action.Event { return onPause(t, "Resumed", "The pause of %s is over") }
 
 func miswiredEvent(t Transition) *action.Event {
 	return onNode(t, v1.EventTypeWarning, "FenceDeviceMiswired", plain.Text(t.Detail))

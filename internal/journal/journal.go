@@ -1,10 +1,11 @@
 // Package journal is the stream of all that happens. Each happening is one
-// Transition, and the log, the events and the metrics are made from those alone.
+// Transition, and the log, the events, the metrics and the history are made from those alone.
 package journal
 
 import (
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
@@ -23,6 +24,7 @@ type Transition struct {
 	Zone   *records.Zone
 	Hold   *records.Hold
 	Pause  *records.ScopedPause
+	Taints []v1.Taint
 	Result *action.Result
 	// Since and Until are the start of what it is about, and the end of its effect.
 	Since, Until time.Time
@@ -66,23 +68,27 @@ var (
 	ServicesRefused  = &kind{Code: "services_refused", log: func(log klog.Logger, t Transition) {
 		log.Info("Cannot list Services, so guessing which pods take traffic; apply manifests/rbac.yaml", "err", t.Err)
 	}}
+	HistoryUnusable = &kind{Code: "history_unusable", log: func(log klog.Logger, t Transition) {
+		log.Info("The history is not kept", "problem", plain.Text(t.Detail))
+	}}
 	// Answered is the end of a request, well or badly. Log writes its lines.
 	Answered = &kind{Code: "answered", event: changeEvent}
 )
 
 // What happens to the cluster.
 var (
-	Paused = &kind{Code: "paused", log: func(log klog.Logger, t Transition) {
-		log.Info("Paused: no NoExecute taints and no deletions", "until", stamp(t.Until), "reason", plain.Text(t.Detail))
+	Led    = &kind{Code: "led"}
+	Paused = &kind{Code: "paused", event: pauseEvent, log: func(log klog.Logger, t Transition) {
+		log.Info("Paused: no NoExecute taints and no deletions", "until", stamp(t.Pause.Until), "reason", plain.Text(t.Pause.Reason))
 	}}
-	Resumed       = &kind{Code: "resumed", log: says("The pause is over")}
+	Resumed       = &kind{Code: "resumed", event: resumeEvent, log: says("The pause is over")}
 	PauseUnusable = &kind{Code: "pause_unusable", log: func(log klog.Logger, t Transition) {
 		log.Error(t.Err, "The pause record is unusable", "problem", t.Detail)
 	}}
-	ScopePaused = &kind{Code: "scope_paused", log: func(log klog.Logger, t Transition) {
+	ScopePaused = &kind{Code: "scope_paused", event: pauseEvent, log: func(log klog.Logger, t Transition) {
 		log.Info("Paused some nodes", "scope", plain.Text(t.Pause.Scope()), "until", stamp(t.Pause.Until), "reason", plain.Text(t.Pause.Reason), "by", plain.Text(t.Pause.By))
 	}}
-	ScopeResumed = &kind{Code: "scope_resumed", log: func(log klog.Logger, t Transition) {
+	ScopeResumed = &kind{Code: "scope_resumed", event: resumeEvent, log: func(log klog.Logger, t Transition) {
 		log.Info("A pause of some nodes is over", "scope", plain.Text(t.Pause.Scope()))
 	}}
 	PoliciesChanged    = &kind{Code: "policies_changed", log: func(log klog.Logger, t Transition) { log.Info("The policies have changed", "policies", t.Detail) }}
@@ -106,6 +112,12 @@ var (
 var (
 	NodeRegistered = &kind{Code: "node_registered", event: nodeEvent("RegisteredNode", "Node %[1]s event: Registered Node %[1]s in Controller")}
 	NodeRemoved    = &kind{Code: "node_removed", event: nodeEvent("RemovingNode", "Node %[1]s event: Removing Node %[1]s from Controller")}
+	// Renewed ends a gap between two renewals of a Lease, and has the node's policy as its Detail.
+	Renewed        = &kind{Code: "renewed"}
+	BecameNotReady = &kind{Code: "became_not_ready"}
+	BecameReady    = &kind{Code: "became_ready", event: nodeEvent("NodeRecovered", "Node %s is Ready again")}
+	Tainted        = &kind{Code: "tainted", event: taintsEvent("TaintAdded", "Added ")}
+	Untainted      = &kind{Code: "untainted", event: taintsEvent("TaintRemoved", "Removed ")}
 	// LivenessChanged has the new state as its Detail.
 	LivenessChanged = &kind{Code: "liveness_changed", log: func(log klog.Logger, t Transition) { log.V(4).Info("Liveness changed", "state", t.Detail) }}
 	HeardAgain      = &kind{Code: "heard_again", log: says("A silent node is heard again")}

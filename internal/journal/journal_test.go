@@ -24,7 +24,7 @@ func (stopped) Regained() time.Time { return time.Time{} }
 func TestEventsOfNodesGoBeforeThoseOfPods(t *testing.T) {
 	var events Events
 	events.Take(Transition{Kind: EvictionBegan, Pod: &cluster.Pod{}})
-	events.Take(Transition{Kind: Resumed})
+	events.Take(Transition{Kind: HeardAgain})
 	events.Take(Transition{Kind: NodeRemoved, Node: &cluster.Node{}})
 	var reasons []string
 	for range events.Len() {

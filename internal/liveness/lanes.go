@@ -33,6 +33,7 @@ func (t *Tracker) enterLane(n *Node, allowance time.Duration) {
 }
 
 func (t *Tracker) leaveLane(n *Node) {
+	t.revision++
 	if l := n.lane; l != nil {
 		if l.nodes.Remove(n.place); l.nodes.Len() == 0 {
 			t.lanes = slices.DeleteFunc(t.lanes, func(other *lane) bool { return other == l })

@@ -124,12 +124,16 @@ type Tracker struct {
 	victimHeard time.Time
 	// newGrace is when every node last got a new grace period.
 	newGrace sight.Stamp
+	revision uint64
 }
 
 // NewTracker returns an empty Tracker.
 func NewTracker(s *sight.Sight, emit journal.Stream) *Tracker {
 	return &Tracker{sight: s, emit: emit, quiet: map[*Node]struct{}{}}
 }
+
+// Revision moves whenever what Doubtful yields may have changed, so that a count of those nodes can be kept.
+func (t *Tracker) Revision() uint64 { return t.revision }
 
 // Living counts the nodes that are Alive or Late.
 func (t *Tracker) Living() int { return t.nodes - t.dead }
@@ -162,6 +166,7 @@ func (t *Tracker) Forget(n *Node) {
 
 // NodeChanged takes in a new version of a Node, which a kubelet may have written.
 func (t *Tracker) NodeChanged(n *Node, old *cluster.Node) {
+	t.revision++
 	t.followReadiness(n)
 	if !n.Quiet() && n.quietAfter() < n.lane.allowance {
 		// Its settings have changed, and its lane would give it too long.
@@ -181,13 +186,16 @@ func (t *Tracker) LeaseChanged(n *Node, old *cluster.Lease) bool {
 	case old == nil && n.presumed && !t.sight.Listed(cluster.Leases):
 		// Finding the Lease of a node that was down before we started is no sign of life.
 		n.heard = t.sight.Stamp()
+		t.revision++
 		return true
 	}
 	return t.heartbeat(n, old != nil)
 }
 
 func (t *Tracker) heartbeat(n *Node, again bool) (news bool) {
-	news = n.Quiet()
+	if news = n.Quiet(); n.heard.At.Before(t.Cutoff(nil)) {
+		t.revision++
+	}
 	if n.heard = t.sight.Stamp(); again {
 		n.beat = n.heard.At
 	}
@@ -221,6 +229,7 @@ func (t *Tracker) become(n *Node, state State) {
 		t.dead--
 	}
 	n.state = state
+	t.revision++
 	t.emit(journal.Transition{Kind: journal.LivenessChanged, Node: n.Object, Detail: state.String()})
 }
 
@@ -228,7 +237,9 @@ func (t *Tracker) become(n *Node, state State) {
 func (t *Tracker) Silence(n *Node) time.Duration { return t.sight.Since(n.heard) }
 
 // Late reports whether a node is Late or beyond at this moment, judged or not.
-func (t *Tracker) Late(n *Node) bool { return n.Quiet() && t.sight.Since(n.heard) >= n.LateAfter() }
+func (t *Tracker) Late(n *Node) bool {
+	return n.Quiet() && (n.state == Confirmed || t.sight.Since(n.heard) >= n.LateAfter())
+}
 
 // Verdict is what Judge expects for a node.
 type Verdict struct {

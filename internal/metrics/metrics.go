@@ -39,6 +39,11 @@ type Metrics struct {
 	queueDepth, watchStale, holdActive, heldNodes                 *base.GaugeVec
 	actions, failedWrites                                         *base.CounterVec
 
+	Comparison Comparison
+	gaps       *base.HistogramVec
+	// gapsOf spares each heartbeat the search for its series.
+	gapsOf map[string]base.ObserverMetric
+
 	dryRun    bool
 	published engine.Gauges
 }
@@ -115,7 +120,12 @@ func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) 
 		deviceFlaws:     b.gauges(own+"fence_device_flaw", "1 while a node's fence devices are missing, untrusted, miswired or unreachable.", "node", "flaw"),
 		devicesUnusable: b.gauge(own+"fence_devices_unusable", "1 while the device file is bad, and the last good one stands."),
 		releasedNodes:   b.gauge(own+"released_nodes", "Nodes with the out-of-service taint that we added."),
-		dryRun:          dryRun,
+
+		gaps: keep(b, base.NewHistogramVec(&base.HistogramOpts{
+			Name: own + "heartbeat_gap_seconds", Help: "Time between two renewals of a node's Lease, blind time aside.",
+			Buckets: []float64{1, 2, 5, 8, 11, 15, 20, 30, 40, 50, 60, 120, 300},
+		}, []string{"policy"})),
+		gapsOf: map[string]base.ObserverMetric{}, Comparison: newComparison(b), dryRun: dryRun,
 	}
 	for _, collector := range b.collectors {
 		if err := register(collector); err != nil {
@@ -136,6 +146,12 @@ func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) 
 
 // Count is a journal.Stream.
 func (m *Metrics) Count(t journal.Transition) {
+	if t.Kind == journal.Renewed {
+		if m.gapsOf[t.Detail] == nil {
+			m.gapsOf[t.Detail] = m.gaps.WithLabelValues(t.Detail)
+		}
+		m.gapsOf[t.Detail].Observe(t.At.Sub(t.Since).Seconds())
+	}
 	if t.Kind != journal.Answered {
 		return
 	}
@@ -212,6 +228,8 @@ func (m *Metrics) publishPolicies(g engine.Gauges) {
 		if _, exists := g.Policies[name]; !exists {
 			m.policyNodes.Delete(map[string]string{"policy": name})
 			m.policyUnworkable.Delete(map[string]string{"policy": name})
+			m.gaps.Delete(map[string]string{"policy": name})
+			delete(m.gapsOf, name)
 		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package records defines the two ConfigMaps that we keep in a cluster: the
-// pause, which operators write, and the status, which the leader writes. Every
+// Package records defines the ConfigMaps that we keep in a cluster: the pauses,
+// which operators write, and the status and the history, which the leader writes. Every
 // later release must be able to read these formats.
 package records
 

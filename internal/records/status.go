@@ -1,11 +1,6 @@
 package records
 
 import (
-	"bytes"
-	"compress/gzip"
-	"encoding/json"
-	"fmt"
-	"io"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -20,9 +15,8 @@ const (
 	statusKey = "status.json.gz"
 	// MostNodes keeps the compressed record well inside a ConfigMap's megabyte.
 	MostNodes = 10000
-	// Refresh is the longest that a leader leaves its record unwritten.
-	Refresh       = time.Minute
-	largestStatus = 64 << 20
+	// Refresh is the longest that a leader of any release leaves its record unwritten.
+	Refresh = time.Minute
 )
 
 // Cause names what holds work back.
@@ -86,6 +80,9 @@ type Status struct {
 	// Machines has every node that fencing concerns. VolumesReadable is set once the leader has tried to list VolumeAttachments.
 	Machines        []Machine `json:"machines,omitempty"`
 	VolumesReadable *bool     `json:"volumesReadable,omitempty"`
+	// HistoryProblem is also among the Warnings.
+	HistoryProblem string       `json:"historyProblem,omitempty"`
+	Heartbeats     []Heartbeats `json:"heartbeats,omitempty"`
 }
 
 // Policy is one NodeLifecyclePolicy.
@@ -120,6 +117,8 @@ type Settings struct {
 	MassSilenceHold        metav1.Duration `json:"massSilenceHold"`
 	DegradedNodeAction     string          `json:"degradedNodeAction"`
 	DegradedNodeWindow     metav1.Duration `json:"degradedNodeWindow"`
+	QPS                    float64         `json:"kubeApiQps,omitempty"`
+	Burst                  int             `json:"kubeApiBurst,omitempty"`
 }
 
 // ZoneState is a zone's degree of disruption.
@@ -165,6 +164,8 @@ type Node struct {
 	// NeverHeard says that SilentSince is our first sight, so the silence may be longer.
 	NeverHeard bool `json:"neverHeard,omitempty"`
 	Degraded   bool `json:"degraded,omitempty"`
+	// Step is a stable code for Next.
+	Step string `json:"step,omitempty"`
 	// Next is the next step, and NextAt its time if that is known.
 	Next   string    `json:"next,omitempty"`
 	NextAt time.Time `json:"nextAt,omitzero"`
@@ -174,35 +175,10 @@ type Node struct {
 	Clocks  []eviction.Clock `json:"clocks,omitempty"`
 }
 
-// Record returns the ConfigMap that holds s. It is compressed so that every node
-// of a large outage fits.
+// Record returns the ConfigMap that holds s.
 func (s *Status) Record(home Home) (*applyv1.ConfigMapApplyConfiguration, error) {
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	if err := json.NewEncoder(packer).Encode(s); err != nil {
-		return nil, err
-	}
-	if err := packer.Close(); err != nil {
-		return nil, err
-	}
-	return applyv1.ConfigMap(home.StatusName(), home.Namespace).
-		WithData(map[string]string{"version": formatVersion}).
-		WithBinaryData(map[string][]byte{statusKey: packed.Bytes()}), nil
+	return pack(home.Namespace, home.StatusName(), statusKey, s)
 }
 
 // ReadStatus decodes a status record.
-func ReadStatus(record *v1.ConfigMap) (*Status, error) {
-	name := record.Namespace + "/" + record.Name
-	if version := record.Data["version"]; version != formatVersion {
-		return nil, fmt.Errorf("ConfigMap %s has format version %.20q, and this binary reads %s: use the leader's release", name, version, formatVersion)
-	}
-	status := &Status{}
-	unpacker, err := gzip.NewReader(bytes.NewReader(record.BinaryData[statusKey]))
-	if err == nil {
-		err = json.NewDecoder(io.LimitReader(unpacker, largestStatus)).Decode(status)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("ConfigMap %s is malformed until the leader next writes it: binaryData[%s]: %w", name, statusKey, err)
-	}
-	return status, nil
-}
+func ReadStatus(record *v1.ConfigMap) (*Status, error) { return unpack[Status](record, statusKey) }

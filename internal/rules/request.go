@@ -50,12 +50,13 @@ func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Reques
 	case intent.Pod != nil:
 		r.Reason, r.Due, r.Paced, r.AnyVersion = intent.Reason, intent.Deadline.At, intent.Overdue, intent.Pod.Attempts().Backoff(kind.Traits().Class).Outrun()
 		if r.Rest = intent.Rest; intent.Deadline.Set() {
-			r.Reason = intent.Deadline.Why()
+			r.Reason, r.Taint = intent.Deadline.Why(), intent.Deadline.Taint
 		}
 	case kind == action.UpdateNode:
 		r.Reason, r.Taints, r.Notes = intent.Reason, plan.Taints, plan.Notes
 	default:
-		r.Reason, r.Due = intent.Reason, intent.Deadline.At
+		heard, heartbeat := v.Heard()
+		r.Reason, r.Due, r.Heard, r.NeverHeard = intent.Reason, intent.Deadline.At, heard, !heartbeat
 	}
 	return r
 }

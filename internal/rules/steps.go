@@ -1,8 +1,9 @@
 package rules
 
 import (
-	"fmt"
 	"strings"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/table"
 )
 
 // Step is a part of a node's fate, as a stable code.
@@ -48,9 +49,4 @@ func step(code Step, text string) Step {
 // Words tells an Intent to people.
 func (i Intent) Words() string { return strings.Replace(words[i.Step], "%s", i.About, 1) }
 
-func podCount(count int) string {
-	if count == 1 {
-		return "1 pod"
-	}
-	return fmt.Sprintf("%d pods", count)
-}
+func podCount(count int) string { return table.Count(count, "pod") }

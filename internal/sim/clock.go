@@ -2,11 +2,12 @@ package sim
 
 import "time"
 
-// Epoch is when every run begins.
+// Epoch is when a run begins, unless its Config says otherwise.
 var Epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // clock is virtual time, with what is to happen in it.
 type clock struct {
+	start   time.Time
 	elapsed time.Duration
 	// agenda is a binary heap, the earliest first.
 	agenda []appointment
@@ -25,9 +26,9 @@ func (a appointment) before(b appointment) bool {
 }
 
 // Now returns the virtual time.
-func (c *clock) Now() time.Time { return Epoch.Add(c.elapsed) }
+func (c *clock) Now() time.Time { return c.start.Add(c.elapsed) }
 
-// Elapsed returns the time since Epoch.
+// Elapsed returns the time since the start.
 func (c *clock) Elapsed() time.Duration { return c.elapsed }
 
 // After has do called once wait has passed.

@@ -11,6 +11,7 @@ import (
 
 // Config is fixed for the life of a World.
 type Config struct {
+	Start time.Time
 	// Seed decides all that is left to chance. With 0 nothing is: kubelets renew in
 	// step and every request takes the least time, so that times come out round.
 	Seed uint64

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -40,8 +41,9 @@ type kubelet struct {
 	// isolated says that it answers on its port although it is not heard.
 	isolated bool
 	// run counts its starts and stops, so that the timer of an earlier run does nothing.
-	run   int
-	every time.Duration
+	run int
+	// every is how often it renews, and declared what its Lease says if that is not the usual.
+	every, declared time.Duration
 	// flakiness is the share of renewals that fail at the first try.
 	flakiness float64
 	backoff   time.Duration
@@ -121,7 +123,7 @@ func (m *Machine) renew() time.Duration {
 
 func (m *Machine) renewLease() {
 	w := m.world
-	lease := &cluster.Lease{Renewed: w.Now(), Interval: w.config.RenewalInterval}
+	lease := &cluster.Lease{Renewed: w.Now(), Interval: cmp.Or(m.declared, w.config.RenewalInterval)}
 	if m.lease == nil {
 		lease.Meta = w.newMeta(v1.NamespaceNodeLease, m.Name)
 	} else {

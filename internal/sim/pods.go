@@ -79,7 +79,7 @@ func (w *World) AllowDisruptions(budget string, count int) { w.disruptions[budge
 
 // AddService selects the pods of an app.
 func (w *World) AddService(app string) {
-	w.services = append(w.services, labels.SelectorFromValidatedSet(labels.Set{"app": app}))
+	w.services["default"] = append(w.services["default"], labels.SelectorFromValidatedSet(labels.Set{"app": app}))
 }
 
 // ChurnPods has a pod that no node has taken change every second, as in a busy cluster.
@@ -95,6 +95,10 @@ func (w *World) ChurnPods() {
 
 func (m *Machine) podIndex(name string) int {
 	return slices.IndexFunc(m.pods, func(p storedPod) bool { return p.Name == name })
+}
+
+func (m *Machine) podIndexOf(pod *cluster.Pod) int {
+	return slices.IndexFunc(m.pods, func(p storedPod) bool { return p.Name == pod.Name && p.Namespace == pod.Namespace })
 }
 
 func (m *Machine) changePod(by Topic, i int, change func(*cluster.Pod)) {

@@ -41,6 +41,7 @@ type supply struct {
 	feeds []bool
 	// wired is the machine that its devices really reach.
 	wired    *Machine
+	devices  []power.Device
 	revision int
 	tellUUID bool
 	trouble  DeviceTrouble
@@ -58,6 +59,10 @@ func (m *Machine) Wire(feeds int, tellUUID bool) {
 		m.feeds = slices.Repeat([]bool{true}, feeds)
 	}
 	m.wired, m.tellUUID, m.revision = m, tellUUID, m.revision+1
+	m.devices = nil
+	for i := range feeds {
+		m.devices = append(m.devices, power.Device{Hash: fmt.Sprintf("%d.%d", i+1, m.revision), Name: fmt.Sprint("feed ", i+1)})
+	}
 	for _, r := range m.world.replicas {
 		r.seeWiring(m.world.wiring())
 	}
@@ -110,9 +115,7 @@ func (m *Machine) uuid() string { return uuid.NewSHA1(uuid.Nil, []byte(m.Name)).
 func (w *World) wiring() power.Wiring {
 	wiring := power.Wiring{ByNode: map[string][]power.Device{}}
 	for _, m := range w.machines {
-		for i := range m.feeds {
-			wiring.ByNode[m.Name] = append(wiring.ByNode[m.Name], power.Device{Hash: fmt.Sprintf("%d.%d", i+1, m.revision), Name: fmt.Sprint("feed ", i+1)})
-		}
+		wiring.ByNode[m.Name] = m.devices
 	}
 	return wiring
 }
@@ -146,8 +149,8 @@ func (m *Machine) answer(feed int, device power.Device) power.Answer {
 	case m.trouble == Stuck:
 		answer.State = power.Changing
 	}
-	if m.tellUUID {
-		answer.UUID = m.wired.uuid()
+	if m.tellUUID && m.wired.node != nil {
+		answer.UUID = m.wired.node.SystemUUID
 	}
 	return answer
 }

@@ -45,7 +45,7 @@ func (w *World) Start() {
 	settings := w.config.Settings
 	settings.Identity = fmt.Sprint("manager-", w.started)
 	r := &replica{
-		world: w, name: settings.Identity, engine: engine.New(settings, func(journal.Transition) {}, w.Now()),
+		world: w, name: settings.Identity, engine: engine.New(settings, w.tell, w.Now()),
 		budget: newRequestBudget(w.config.QPS, w.config.Burst), turned: w.elapsed, wakeAt: w.elapsed, podWatches: map[string]*podWatch{},
 	}
 	w.replicas = append(w.replicas, r)
@@ -70,7 +70,7 @@ func (w *World) Freeze() (end func()) {
 			return
 		}
 		if w.elapsed-r.turned > longestTurn {
-			r.engine.Stalled(Epoch.Add(r.turned), w.Now())
+			r.engine.Stalled(w.start.Add(r.turned), w.Now())
 		}
 		for _, input := range r.inbox {
 			input()
@@ -160,7 +160,7 @@ func (r *replica) turn() {
 	}
 	r.advance()
 	refilled := r.dispatch()
-	r.turned, r.wakeAt = w.elapsed, min(refilled, r.engine.WakeAt().Sub(Epoch))
+	r.turned, r.wakeAt = w.elapsed, min(refilled, r.engine.WakeAt().Sub(w.start))
 }
 
 // dispatch sends what the budget allows, and returns when to try again at the latest.
@@ -217,4 +217,10 @@ func (r *replica) done(result action.Result) {
 	}
 	r.engine.Done(r.world.Now(), result)
 	r.wakeAt = r.world.elapsed
+}
+
+func (w *World) tell(t journal.Transition) {
+	if w.Hooks.Told != nil {
+		w.Hooks.Told(t)
+	}
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 )
@@ -66,12 +64,16 @@ func (w *World) serveCluster(r *action.Result) {
 		}
 	case action.WriteStatus:
 		w.recorded = r.Status
+	case action.ReadHistory:
+		r.StoredHistory = w.history
+	case action.WriteHistory:
+		w.history = r.History
 	case action.WriteEvent:
 		r.Outcome = w.storeEvent(r.Event)
 	case action.List:
 		r.Update = w.list(r.Resource, w.machines)
 	case action.ListServices:
-		r.Selectors = map[string][]labels.Selector{"default": w.services}
+		r.Selectors = w.services
 	case action.ListAttachments:
 		r.Attached = map[string][]string{}
 		for _, name := range r.Nodes {
@@ -96,7 +98,7 @@ func (w *World) storeEvent(e *action.Event) action.Outcome {
 		return action.Outdated
 	}
 	w.events.Insert(name)
-	w.note(Events, e.Object.Name, "event", e.Type, e.Reason, "from", e.Source+":", e.Message)
+	w.note(Events, cmp.Or(e.Object.Name, "cluster"), "event", e.Type, e.Reason, "from", e.Source+":", e.Message)
 	return action.OK
 }
 
@@ -124,7 +126,7 @@ func (m *Machine) serveNode(r *action.Result) {
 }
 
 func (m *Machine) servePod(r *action.Result) {
-	w, i := m.world, m.podIndex(r.Pod.Name)
+	w, i := m.world, m.podIndexOf(r.Pod)
 	if i < 0 {
 		r.Outcome = action.Missing
 		return

@@ -6,6 +6,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -40,11 +42,13 @@ type Hooks struct {
 	NodeChanged func(before, after *cluster.Node)
 	// Noted gets the entries of the timeline.
 	Noted func(Entry)
+	// Told gets the transitions of every replica.
+	Told func(journal.Transition)
 }
 
 // World is one cluster and its time.
 type World struct {
-	services []labels.Selector
+	services map[string][]labels.Selector
 	// podEvents are those after the version forgottenPods.
 	podEvents     []podEvent
 	forgottenPods cluster.Version
@@ -63,6 +67,7 @@ type World struct {
 	policies policies
 	pausedAt time.Duration
 	recorded *records.Status
+	history  *records.History
 	events   sets.Set[string]
 	// disruptions is how many more evictions each PodDisruptionBudget allows.
 	disruptions map[string]int
@@ -80,6 +85,7 @@ type World struct {
 // New returns an empty cluster in which no manager runs yet.
 func New(config Config) *World {
 	w := &World{
+		clock: clock{start: cmp.Or(config.Start, Epoch)}, services: map[string][]labels.Selector{},
 		config: config, chance: chance(config.Seed),
 		byName: map[string]*Machine{}, events: sets.New[string](), disruptions: map[string]int{},
 	}

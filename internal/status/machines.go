@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/impact"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/table"
 )
-
-// mostMachines keeps a cluster whose devices are not trusted yet from filling the screen.
-const mostMachines = 20
 
 // Machine returns what fencing knows of a node; the zero value if nothing.
 func (r *Report) Machine(node string) (machine records.Machine) {
@@ -43,16 +42,16 @@ func (r *Report) powerSummary() string {
 }
 
 // machineTable leaves out those that are On with nothing to tell, unless the report is about one.
-func (r *Report) machineTable() (t table) {
+func (r *Report) machineTable(wide bool) (t table.Table) {
 	shown := slices.DeleteFunc(slices.Clone(r.Machines), func(m records.Machine) bool {
-		return r.Pods == nil && m.Power == power.On && m.Flaw == "" && m.Next == ""
+		return !wide && r.Pods == nil && m.Power == power.On && m.Flaw == "" && m.Next == ""
 	})
 	// Those with a next step first.
 	slices.SortStableFunc(shown, func(a, b records.Machine) int { return cmp.Compare(min(len(b.Next), 1), min(len(a.Next), 1)) })
 	if len(shown) > 0 {
-		t.add("MACHINE", "POWER", "DEVICES", "NEXT", "WHEN", "WHY")
+		t.Add("MACHINE", "POWER", "DEVICES", "NEXT", "WHEN", "WHY")
 	}
-	for _, m := range shown[:min(len(shown), mostMachines)] {
+	for _, m := range shown {
 		state, devices, why := string(m.Power), cmp.Or(string(m.Flaw), "trusted"), m.Detail
 		if m.Proof == records.ByWord {
 			state = "Off (confirmed)"
@@ -63,10 +62,7 @@ func (r *Report) machineTable() (t table) {
 		if m.Held != nil {
 			why = r.obstacle(records.Node{Held: m.Held})
 		}
-		t.add(m.Node, state, devices, m.Next, r.when(m.NextAt), why)
+		t.Add(m.Node, state, devices, m.Next, r.when(m.NextAt), why)
 	}
-	if more := len(shown) - mostMachines; more > 0 {
-		t.add(fmt.Sprintf("... and %d more; -o json has all", more))
-	}
-	return t
+	return impact.Brief(t, wide)
 }

@@ -10,13 +10,17 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/impact"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
+
+const noTrouble = "no trouble"
 
 // Pod is one pod's prospects on a node.
 type Pod struct {
@@ -47,7 +51,7 @@ func (r *Reader) Focus(ctx context.Context, report *Report, name string) error {
 }
 
 func (r *Report) focus(node *cluster.Node, pods []v1.Pod) {
-	described := records.Node{Name: node.Name, Zone: zones.DisplayName(node.Zone), Saw: "no trouble"}
+	described := records.Node{Name: node.Name, Zone: zones.DisplayName(node.Zone), Saw: noTrouble}
 	if i := slices.IndexFunc(r.Nodes, func(n records.Node) bool { return n.Name == node.Name }); i >= 0 {
 		described = r.Nodes[i]
 	} else if !r.recorded || r.OmittedNodes > 0 || node.Unhealthy() {
@@ -103,4 +107,17 @@ func prospects(policy eviction.Policy, clocks []eviction.Clock, node *cluster.No
 		p.Why = "the node has no NoExecute taint"
 	}
 	return p
+}
+
+// AddImpact adds what the troubled nodes mean for workloads and Services. It drops the measurements, which tune shows.
+func (r *Reader) AddImpact(ctx context.Context, report *Report) {
+	troubled := sets.New[string]()
+	for _, n := range report.Nodes {
+		if n.Saw != noTrouble {
+			troubled.Insert(n.Name)
+		}
+	}
+	if report.Heartbeats = nil; len(troubled) > 0 {
+		report.Impact = impact.Of(ctx, r.Client, troubled)
+	}
 }

@@ -3,59 +3,39 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/table"
 )
 
-const nothing = "-"
+// mostNodes is how many troubled nodes get a line each, unless the table is wide.
+const mostNodes = 25
 
-type table [][]string
-
-func (t *table) add(cells ...string) { *t = append(*t, cells) }
-
-// Print writes the report as tables in the style of kubectl.
-func (r *Report) Print(w io.Writer) error {
-	var text strings.Builder
-	for _, t := range []table{r.summary(), r.zoneTable(), r.policyTable(), r.holdTable(), r.nodeTable(), r.machineTable(), r.settingTable(), r.podTable()} {
-		if len(t) > 0 && text.Len() > 0 {
-			text.WriteString("\n")
-		}
-		columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-		for _, row := range t {
-			for i, cell := range row {
-				row[i] = cmp.Or(plain.Text(cell), nothing)
-			}
-			if _, err := fmt.Fprintln(columns, strings.Join(row, "\t")); err != nil {
-				return err
-			}
-		}
-		if err := columns.Flush(); err != nil {
-			return err
-		}
+// Tables tells the report to people.
+func (r *Report) Tables(wide bool) []table.Table {
+	tables := []table.Table{r.summary(), r.zoneTable(), r.policyTable(), r.holdTable(), r.nodeTable(wide), r.machineTable(wide), r.settingTable(), r.podTable()}
+	if r.Impact != nil {
+		tables = append(tables, r.Impact.Tables(wide)...)
 	}
-	_, err := io.WriteString(w, text.String())
-	return err
+	return tables
 }
 
-func (r *Report) summary() (t table) {
+func (r *Report) summary() (t table.Table) {
 	if r.Message != "" {
-		t.add(r.Message)
+		t.Add(r.Message)
 	}
 	if s := r.Settings; r.recorded {
-		t.add("Leader:", fmt.Sprintf("%s (version %s)", r.Leader, r.Version))
-		t.add("Health:", fmt.Sprintf("grace %v, at start-up %v; degraded nodes: %s, over %v",
+		t.Add("Leader:", fmt.Sprintf("%s (version %s)", r.Leader, r.Version))
+		t.Add("Health:", fmt.Sprintf("grace %v, at start-up %v; degraded nodes: %s, over %v",
 			s.GracePeriod.Duration, s.StartupGracePeriod.Duration, s.DegradedNodeAction, s.DegradedNodeWindow.Duration))
-		t.add("Zones:", fmt.Sprintf("rate %g/s; from %.4g%% unhealthy, %g/s above %d nodes and else 0",
+		t.Add("Zones:", fmt.Sprintf("rate %g/s; from %.4g%% unhealthy, %g/s above %d nodes and else 0",
 			s.EvictionRate, 100*s.UnhealthyZoneThreshold, s.SecondaryEvictionRate, s.LargeClusterSize))
 		evicting := "left to kube-controller-manager"
 		if s.TaintEviction {
@@ -65,74 +45,78 @@ func (r *Report) summary() (t table) {
 		if s.MassSilenceThreshold > 0 {
 			massSilence = fmt.Sprintf("from %.4g%%, for up to %v", 100*s.MassSilenceThreshold, s.MassSilenceHold.Duration)
 		}
-		t.add("Eviction:", evicting+"; mass silence hold "+massSilence)
+		t.Add("Eviction:", evicting+"; mass silence hold "+massSilence)
 	}
 	if len(r.Machines) > 0 && r.Pods == nil {
-		t.add("Power:", r.powerSummary())
+		t.Add("Power:", r.powerSummary())
 	}
 	for _, warning := range r.Warnings {
-		t.add("Warning:", warning)
+		t.Add("Warning:", warning)
 	}
 	return t
 }
 
-func (r *Report) zoneTable() (t table) {
+func (r *Report) zoneTable() (t table.Table) {
 	if len(r.Zones) > 0 {
-		t.add("ZONE", "STATE", "NODES", "UNHEALTHY", "RATE")
+		t.Add("ZONE", "STATE", "NODES", "UNHEALTHY", "RATE")
 	}
 	for _, z := range r.Zones {
-		t.add(z.Name, string(z.State), strconv.Itoa(z.Nodes), strconv.Itoa(z.Unhealthy), fmt.Sprintf("%g/s", z.Rate))
+		t.Add(z.Name, string(z.State), strconv.Itoa(z.Nodes), strconv.Itoa(z.Unhealthy), fmt.Sprintf("%g/s", z.Rate))
 	}
 	return t
 }
 
-func (r *Report) policyTable() (t table) {
+func (r *Report) policyTable() (t table.Table) {
 	if len(r.Policies) > 0 {
-		t.add("POLICY", "PRIORITY", "NODES", "SELECTOR")
+		t.Add("POLICY", "PRIORITY", "NODES", "SELECTOR")
 	}
 	for _, p := range r.Policies {
 		selector := strings.Replace(metav1.FormatLabelSelector(&p.Spec.NodeSelector), "<none>", "<all>", 1)
-		t.add(p.Name, fmt.Sprint(p.Spec.Priority), strconv.Itoa(p.Nodes), selector)
+		t.Add(p.Name, fmt.Sprint(p.Spec.Priority), strconv.Itoa(p.Nodes), selector)
 	}
 	return t
 }
 
-func (r *Report) holdTable() (t table) {
+func (r *Report) holdTable() (t table.Table) {
 	holds := slices.Clone(r.Holds)
 	for _, pause := range r.ScopedPauses {
 		holds = append(holds, *pause.Hold())
 	}
 	if len(holds) > 0 {
-		t.add("HOLD", "ENDS", "DETAIL")
+		t.Add("HOLD", "ENDS", "DETAIL")
 	}
 	for _, hold := range holds {
 		if hold.By != "" {
 			hold.Detail += " (by " + hold.By + ")"
 		}
-		t.add(string(hold.Cause), r.when(hold.Until), hold.Detail)
+		t.Add(string(hold.Cause), r.when(hold.Until), hold.Detail)
 	}
 	return t
 }
 
-func (r *Report) settingTable() (t table) {
+func (r *Report) settingTable() (t table.Table) {
 	if len(r.NodeSettings) > 0 {
-		t.add("SETTING", "VALUE", "FROM")
-		t.add("policy", r.Nodes[0].Policy, "")
+		t.Add("SETTING", "VALUE", "FROM")
+		t.Add("policy", r.Nodes[0].Policy, "")
 	}
 	for _, s := range r.NodeSettings {
-		t.add(s.Name, s.Value, s.Origin)
+		t.Add(s.Name, s.Value, s.Origin)
 	}
 	return t
 }
 
-func (r *Report) nodeTable() (t table) {
+func (r *Report) nodeTable(wide bool) (t table.Table) {
 	switch {
 	case len(r.Nodes) > 0:
-		t.add("NODE", "ZONE", "READY", "SAW", "NEXT", "WHEN", "HELD BY")
+		t.Add("NODE", "ZONE", "READY", "SAW", "NEXT", "WHEN", "HELD BY")
 	case r.recorded:
-		t.add("No node is in trouble.")
+		t.Add("No node is in trouble.")
 	}
-	for _, n := range r.Nodes {
+	nodes := r.Nodes
+	if !wide && len(nodes) > mostNodes {
+		nodes = alike(nodes)
+	}
+	for _, n := range nodes {
 		saw := n.Saw
 		if !n.SilentSince.IsZero() {
 			saw += "; not heard for "
@@ -141,12 +125,39 @@ func (r *Report) nodeTable() (t table) {
 			}
 			saw += duration.HumanDuration(max(r.Now.Sub(n.SilentSince), 0))
 		}
-		t.add(n.Name, n.Zone, n.Ready, saw, n.Next, r.when(n.NextAt), r.obstacle(n))
+		t.Add(n.Name, n.Zone, n.Ready, saw, n.Next, r.when(n.NextAt), r.obstacle(n))
+	}
+	if len(nodes) < len(r.Nodes) {
+		t = t.Limit(mostNodes, "-o wide has all")
+		t.Add("Nodes in the same state share a line, which tells of the first. -o wide has each.")
 	}
 	if r.OmittedNodes > 0 {
-		t.add(fmt.Sprintf("... and %d more", r.OmittedNodes))
+		t.Add(fmt.Sprintf("... and %d more", r.OmittedNodes))
 	}
 	return t
+}
+
+// alike returns one node for all that are in the same state, with their number in its name.
+func alike(nodes []records.Node) (firsts []records.Node) {
+	type state struct {
+		zone, ready, step string
+		cause             records.Cause
+		failing, degraded bool
+	}
+	places, counts := map[state]int{}, []int{}
+	for _, n := range nodes {
+		s := state{n.Zone, n.Ready, n.Step, cmp.Or(n.Held, &records.Hold{}).Cause, n.Failure != "", n.Degraded}
+		if _, known := places[s]; !known {
+			places[s], firsts, counts = len(firsts), append(firsts, n), append(counts, 0)
+		}
+		counts[places[s]]++
+	}
+	for i, count := range counts {
+		if count > 1 {
+			firsts[i].Name += fmt.Sprintf(" and %d more", count-1)
+		}
+	}
+	return firsts
 }
 
 func (r *Report) obstacle(n records.Node) string {
@@ -163,12 +174,12 @@ func (r *Report) obstacle(n records.Node) string {
 	return strings.Join(obstacles, "; ")
 }
 
-func (r *Report) podTable() (t table) {
+func (r *Report) podTable() (t table.Table) {
 	switch {
 	case len(r.Pods) > 0:
-		t.add("POD", "STATE", "DEADLINE", "WHY")
+		t.Add("POD", "STATE", "DEADLINE", "WHY")
 	case r.Pods != nil:
-		t.add("The node has no pods.")
+		t.Add("The node has no pods.")
 	}
 	for _, p := range r.Pods {
 		state := "NotReady"
@@ -182,7 +193,7 @@ func (r *Report) podTable() (t table) {
 		if !p.Deadline.IsZero() {
 			deadline = fmt.Sprintf("%s (%s)", p.Deadline.UTC().Format(time.RFC3339), r.when(p.Deadline))
 		}
-		t.add(p.Namespace+"/"+p.Name, state, deadline, p.Why)
+		t.Add(p.Namespace+"/"+p.Name, state, deadline, p.Why)
 	}
 	return t
 }

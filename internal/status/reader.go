@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/impact"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
@@ -36,6 +38,9 @@ type Report struct {
 	// NodeSettings is there too, in a cluster that has policies.
 	NodeSettings []Setting `json:"nodeSettings,omitempty"`
 
+	// Impact is there when some node is in trouble.
+	Impact *impact.Impact `json:"impact,omitempty"`
+
 	// recorded says that Status comes from the present leader.
 	recorded bool
 }
@@ -43,8 +48,10 @@ type Report struct {
 // Reader reads reports from one cluster.
 type Reader struct {
 	Client kubernetes.Interface
-	Home   records.Home
-	Clock  Clock
+	// Cluster reads trimmed objects.
+	Cluster *cluster.Client
+	Home    records.Home
+	Clock   Clock
 }
 
 // Read returns the report for the whole cluster.

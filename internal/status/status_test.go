@@ -10,6 +10,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/table"
 )
 
 func TestTextFromTheClusterStaysText(t *testing.T) {
@@ -19,7 +20,7 @@ func TestTextFromTheClusterStaysText(t *testing.T) {
 		Nodes: []records.Node{{Name: hostile, Failure: hostile}},
 	}}
 	var out strings.Builder
-	if err := report.Print(&out); err != nil {
+	if err := table.Print(&out, 0, report.Tables(false)...); err != nil {
 		t.Fatal(err)
 	}
 	if got := strings.Count(out.String(), `é\x1b[2J\tcolumn\nrow\u202e`); got != 5 || strings.ContainsAny(out.String(), "\x1b\t\u202e") {

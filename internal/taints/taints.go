@@ -63,6 +63,14 @@ func IsUnhealthy(t v1.Taint) bool {
 	return t.Effect == v1.TaintEffectNoSchedule && t.Key == UnhealthyKey
 }
 
+// IsAdmissions reports whether t is the taint with which admission holds a new node back. Ours has a time.
+func IsAdmissions(t v1.Taint) bool {
+	return t.Key == v1.TaintNodeNotReady && t.Effect == v1.TaintEffectNoSchedule && t.TimeAdded == nil
+}
+
+// Name returns key:effect.
+func Name(t v1.Taint) string { return t.Key + ":" + string(t.Effect) }
+
 // IsOutOfService reports whether t is that taint, whoever added it.
 func IsOutOfService(t v1.Taint) bool { return t.MatchTaint(&OutOfService) }
 

@@ -117,7 +117,7 @@ func condemnedPatch(r action.Request) patch {
 
 func failedPatch(r action.Request) patch {
 	p := notReadyPatch(r)
-	p.Status.Phase, p.Status.Conditions = v1.PodFailed, append(p.Status.Conditions, disruption(r, "DeletionByFencing", "The node's machine is off."))
+	p.Status.Phase, p.Status.Conditions = v1.PodFailed, append(p.Status.Conditions, disruption(r, cluster.FencingReason, "The node's machine is off."))
 	return p
 }
 

@@ -162,3 +162,11 @@ func (w *Writer) readStatus(ctx context.Context, r *action.Result) error {
 	}
 	return err
 }
+
+func (w *Writer) readHistory(ctx context.Context, r *action.Result) error {
+	record, err := w.readRecord(ctx, w.home.HistoryName())
+	if err == nil {
+		r.StoredHistory, r.Malformed = records.ReadHistory(record)
+	}
+	return err
+}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
@@ -24,8 +25,9 @@ const (
 	longestEventMessage = 1000
 )
 
-func (w *Writer) writeStatus(ctx context.Context, r *action.Result) error {
-	record, err := r.Status.Record(w.home)
+// apply writes one of our records.
+func (w *Writer) apply(ctx context.Context, build func(records.Home) (*applyv1.ConfigMapApplyConfiguration, error)) error {
+	record, err := build(w.home)
 	if err != nil {
 		return err
 	}
@@ -33,8 +35,16 @@ func (w *Writer) writeStatus(ctx context.Context, r *action.Result) error {
 	if err != nil {
 		return err
 	}
-	err = w.client.Core.Patch(types.ApplyPatchType).MaxRetries(0).Namespace(w.home.Namespace).Resource("configmaps").Name(w.home.StatusName()).
+	return w.client.Core.Patch(types.ApplyPatchType).MaxRetries(0).Namespace(w.home.Namespace).Resource("configmaps").Name(*record.Name).
 		Param("fieldManager", records.FieldManager).Param("force", "true").Body(body).Do(ctx).Error()
+}
+
+func (w *Writer) writeHistory(ctx context.Context, r *action.Result) error {
+	return w.apply(ctx, r.History.Record)
+}
+
+func (w *Writer) writeStatus(ctx context.Context, r *action.Result) error {
+	err := w.apply(ctx, r.Status.Record)
 	if err == nil || !r.Canary || classify(err) == action.Lost {
 		return err
 	}
@@ -60,6 +70,10 @@ func (w *Writer) writePolicyStatus(ctx context.Context, r *action.Result) error 
 }
 
 func (w *Writer) writeEvent(ctx context.Context, e *action.Event) error {
+	if e.Record != nil {
+		e = new(*e)
+		e.Object = cluster.Meta{Namespace: w.home.Namespace, Name: e.Record(w.home)}
+	}
 	// The name is the same at every try, so an event whose answer was lost is not doubled.
 	suffix := fnv.New64a()
 	_, _ = suffix.Write([]byte(cmp.Or(e.Occasion, fmt.Sprint(e.At.UnixNano(), e.Object.UID, e.Reason, e.Message))))

@@ -77,6 +77,7 @@ type sender func(*Writer, context.Context, *action.Result) error
 var senders = map[action.Kind]sender{
 	action.ReadPause:       (*Writer).readPause,
 	action.ReadStatus:      (*Writer).readStatus,
+	action.ReadHistory:     (*Writer).readHistory,
 	action.ReadLease:       readOne(cluster.Leases),
 	action.ReadNode:        readOne(cluster.Nodes),
 	action.ReadPod:         readOne(cluster.Pods),
@@ -89,6 +90,7 @@ var senders = map[action.Kind]sender{
 
 	action.WritePolicyStatus: (*Writer).writePolicyStatus,
 	action.WriteStatus:       (*Writer).writeStatus,
+	action.WriteHistory:      (*Writer).writeHistory,
 	action.WriteEvent:        func(w *Writer, ctx context.Context, r *action.Result) error { return w.writeEvent(ctx, r.Event) },
 	action.MarkUnknown:       patchNode(unknownPatch),
 	action.UpdateNode:        patchNode(specPatch),

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -14,7 +15,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -27,7 +27,9 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/devices"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/flagged"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/metrics"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
@@ -78,7 +80,8 @@ func New(config Config) (*Controller, error) {
 		loop:   newLoop(settingsOf(opts, host), rate.NewLimiter(rate.Limit(opts.QPS), opts.Burst), collectors),
 	}
 	if opts.DryRun {
-		c.loop.shadow = dryrun.New()
+		// The built-in controller takes up to one period to mark a node, and another to taint it.
+		c.loop.shadow = dryrun.New(2*opts.NodeMonitorPeriod+time.Second, collectors.Comparison.Count)
 	}
 	if c.loop.mayWrite = c.mayWrite; opts.FenceDevices != "" {
 		if c.loop.devices, err = devices.Open(opts.FenceDevices); err != nil {
@@ -136,34 +139,18 @@ func (c *Controller) mayWrite() bool {
 }
 
 func settingsOf(o *options.Options, host string) policy.Manager {
-	duration := func(d time.Duration) metav1.Duration { return metav1.Duration{Duration: d} }
-	// A read must stay fresh until the budget has allowed the few requests that rest on it.
-	const requestsPerRead = 8
-	s := policy.Manager{
-		Identity: host + "_" + string(uuid.NewUUID()), Version: buildinfo.Version(), DryRun: o.DryRun,
-		Host: cmp.Or(strings.TrimSpace(os.Getenv("NODE_NAME")), host), HasDevices: o.FenceDevices != "",
-		Freshness: time.Duration(min(max(1, requestsPerRead/o.QPS), time.Hour.Seconds()) * float64(time.Second)),
-		Settings: records.Settings{
-			MonitorPeriod:          duration(o.NodeMonitorPeriod),
-			GracePeriod:            duration(o.NodeMonitorGracePeriod),
-			StartupGracePeriod:     duration(o.NodeStartupGracePeriod),
-			EvictionRate:           o.NodeEvictionRate,
-			SecondaryEvictionRate:  o.SecondaryNodeEvictionRate,
-			LargeClusterSize:       o.LargeClusterSizeThreshold,
-			UnhealthyZoneThreshold: o.UnhealthyZoneThreshold,
-			TaintEviction:          o.TaintEviction,
-			PodEvictionTimeout:     duration(o.PodEvictionTimeout),
-			DisruptionBudgetWait:   duration(o.DisruptionBudgetWait),
-			MassSilenceThreshold:   o.MassSilenceThreshold,
-			MassSilenceHold:        duration(o.MassSilenceHold),
-			DegradedNodeAction:     o.DegradedNodeAction,
-			DegradedNodeWindow:     duration(o.DegradedNodeWindow),
-		},
-	}
-	if o.LeaderElection.LeaderElect && !o.DryRun {
-		s.RetryPeriod = o.LeaderElection.RetryPeriod.Duration
-	}
+	s := flagged.Settings(o)
+	s.Identity, s.Version, s.Host = host+"_"+string(uuid.NewUUID()), buildinfo.Version(), cmp.Or(strings.TrimSpace(os.Getenv("NODE_NAME")), host)
 	return s
+}
+
+// WriteComparison writes how a dry run compared with what really happened, as table, wide, json or yaml.
+// Call it once, after Run. Without a dry run it writes nothing.
+func (c *Controller) WriteComparison(w io.Writer, format string) error {
+	if c.loop.shadow == nil {
+		return nil
+	}
+	return output.Format(format).Print(w, c.loop.shadow.Conclude(time.Now()))
 }
 
 // Run works until ctx ends, and then hands over and returns nil. If the Lease is

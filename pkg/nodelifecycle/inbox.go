@@ -17,6 +17,7 @@ type input struct {
 	wiring    *power.Wiring
 	result    *action.Result
 	writeSeen bool
+	lastWords chan<- *action.Request
 	lead      bool
 }
 

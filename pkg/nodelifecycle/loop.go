@@ -134,6 +134,8 @@ func (l *loop) apply(in input) {
 		l.engine.WriteSeen(in.at)
 	case in.policies != nil:
 		l.engine.Policies(in.at, *in.policies)
+	case in.lastWords != nil:
+		in.lastWords <- l.engine.LastWords()
 	case in.wiring != nil:
 		l.engine.Wiring(in.at, *in.wiring)
 	case in.result != nil:
@@ -160,7 +162,7 @@ func (l *loop) observe(at time.Time, update cluster.Update) {
 		l.engine.Observe(at, update)
 		return
 	}
-	for _, seen := range l.shadow.Overlay(update) {
+	for _, seen := range l.shadow.Overlay(update, at) {
 		l.engine.Observe(at, seen)
 	}
 }
@@ -170,6 +172,9 @@ func (l *loop) keepHouse(began time.Time) {
 	if began.Sub(l.published) >= min(l.settings.MonitorPeriod.Duration, time.Second) {
 		l.published = began
 		l.metrics.Publish(l.engine.Gauges())
+		if l.shadow != nil {
+			l.metrics.Comparison.Publish(l.shadow.Unmatched(began))
+		}
 		l.metrics.Housekeeping.Observe(time.Since(began).Seconds())
 	}
 }
@@ -269,16 +274,31 @@ func (l *loop) finish(ctx context.Context) {
 		cancel()
 	}()
 	<-ctx.Done()
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), finishTimeout)
+	defer stop()
+	var last sync.WaitGroup
+	last.Go(func() { l.flushHistory(ctx) })
 	if l.settings.RetryPeriod == 0 && status != nil {
 		l.signOff(ctx, *status)
+	}
+	last.Wait()
+}
+
+func (l *loop) flushHistory(ctx context.Context) {
+	answer := make(chan *action.Request, 1)
+	l.inbox.putUrgent(input{lastWords: answer})
+	select {
+	case <-ctx.Done():
+	case request := <-answer:
+		if request != nil {
+			l.writer.Do(ctx, *request)
+		}
 	}
 }
 
 // signOff expires the status record, which stands in for the Lease without an
 // election. The rest stays, since the next process takes running holds from it.
 func (l *loop) signOff(ctx context.Context, status records.Status) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishTimeout)
-	defer cancel()
 	now := time.Now()
 	status.Updated, status.Expires = now, now.Add(-time.Minute)
 	l.writer.Do(ctx, action.Request{Kind: action.WriteStatus, At: now, Status: &status})

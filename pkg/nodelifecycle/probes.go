@@ -112,7 +112,7 @@ func (t monitored) RoundTrip(req *http.Request) (*http.Response, error) {
 // optional reports whether a request needs a right that the drop-in can do without.
 func optional(info *request.RequestInfo) bool {
 	return info.APIGroup == api.Resource.Group || slices.Contains([]string{"services", "volumeattachments", "persistentvolumes"}, info.Resource) ||
-		strings.HasSuffix(info.Name, records.Home{}.ScopedPausesName())
+		strings.HasSuffix(info.Name, records.Home{}.ScopedPausesName()) || strings.HasSuffix(info.Name, records.Home{}.HistoryName())
 }
 
 // deniesAccess tells a lack of rights from a webhook or policy that refuses one

@@ -58,7 +58,7 @@ func show(ctx context.Context, keep bool) (err error) {
 	if err := s.setUp(ctx); err != nil {
 		return err
 	}
-	for _, scene := range []func(context.Context) error{s.nodeDies, s.nodeReturns, s.nodeStarves, s.nodeIsRelieved, s.machineLosesPower} {
+	for _, scene := range []func(context.Context) error{s.nodeDies, s.nodeReturns, s.nodeStarves, s.nodeIsRelieved, s.machineLosesPower, s.recap} {
 		if err := scene(ctx); err != nil {
 			return fmt.Errorf("%w\nthe manager's log ends:\n%s", err, s.manager.Tail(20))
 		}

@@ -66,3 +66,8 @@ func (s *stage) nodeIsRelieved(ctx context.Context) error {
 		return objects.Untainted(node) && objects.NodeCondition(node, "HeartbeatDegraded").Status == ""
 	})
 }
+
+func (s *stage) recap(ctx context.Context) error {
+	s.announce("The manager has kept the history of all this.")
+	return s.command(ctx, "deleted by force", "history")
+}

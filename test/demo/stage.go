@@ -177,9 +177,13 @@ func await[T recorder.Object](ctx context.Context, s *stage, history *recorder.H
 
 // status prints the status command's output, once the leader's record has caught up and it contains want.
 func (s *stage) status(ctx context.Context, want string, args ...string) error {
-	args = append([]string{"status"}, args...)
 	time.Sleep(statusLag)
-	return poll(ctx, "status to show "+want, func(ctx context.Context) (bool, error) {
+	return s.command(ctx, want, append([]string{"status"}, args...)...)
+}
+
+// command prints a subcommand's output once it contains want.
+func (s *stage) command(ctx context.Context, want string, args ...string) error {
+	return poll(ctx, args[0]+" to show "+want, func(ctx context.Context) (bool, error) {
 		result, err := s.binary.Run(ctx, append(args, "--kubeconfig="+s.kubeconfig)...)
 		if err == nil && result.ExitCode != 0 {
 			err = errors.New(result.Stderr)

@@ -25,6 +25,7 @@ var wipedPrefixes = []string{
 	"/registry/clusterrolebindings/node-lifecycle-manager:fencing",
 	"/registry/volumeattachments/",
 	"/registry/persistentvolumes/",
+	"/registry/endpointslices/default/test-",
 	"/registry/services/specs/default/test-",
 	"/registry/validatingwebhookconfigurations/",
 	"/registry/validatingadmissionpolicybindings/",

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output"
+)
+
+func newHistoryCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "history [NODE...] [-l SELECTOR] [--since DURATION]",
+		Short: "Show what has happened, across restarts and changes of leader",
+	}
+	flags, nodesOf, format := addOperatorFlags(command.Flags()), addNodeFlags(command), addOutputFlag(command)
+	since := command.Flags().Duration("since", 0, "Show only what is at most so old, such as 2h. The default is all that is kept.")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if *since < 0 {
+			return fmt.Errorf("invalid --since %q: want a duration above 0, such as 2h", *since)
+		}
+		reader, nodes, err := connectAndSelect(command, flags, nodesOf, args)
+		if err != nil {
+			return err
+		}
+		history, err := reader.ReadHistory(command.Context(), nodes, *since)
+		if err != nil {
+			return err
+		}
+		if len(args) == 1 && *format == output.Table {
+			*format = output.Wide
+		}
+		return format.Print(command.OutOrStdout(), history)
+	}
+	return command
+}

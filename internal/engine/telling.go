@@ -1,0 +1,52 @@
+package engine
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/gaps"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
+)
+
+// tellReadiness emits what a kubelet says of its node. That a new node is not Ready yet is no news.
+func (e *Engine) tellReadiness(old, object *cluster.Node) {
+	switch {
+	case old.Ready == object.Ready || old.Ready == "" || old.Ready == v1.ConditionFalse && slices.ContainsFunc(old.Taints, taints.IsAdmissions):
+	case object.Ready == v1.ConditionTrue:
+		e.emit(journal.Transition{Kind: journal.BecameReady, Node: object})
+	case object.Ready == v1.ConditionFalse:
+		e.emit(journal.Transition{Kind: journal.BecameNotReady, Node: object})
+	}
+}
+
+// tellTaints emits what a write has done to a node's taints.
+func (e *Engine) tellTaints(result *action.Result) {
+	if result.Outcome != action.OK || !result.Taints.Any() {
+		return
+	}
+	if removed := slices.DeleteFunc(slices.Clone(result.Taints.Removed), taints.IsAdmissions); len(removed) > 0 {
+		e.emit(journal.Transition{Kind: journal.Untainted, Node: result.Node, Taints: removed, Detail: result.Reason})
+	}
+	if added := result.Taints.Added; len(added) > 0 {
+		e.emit(journal.Transition{Kind: journal.Tainted, Node: result.Node, Taints: added, Detail: result.Reason})
+	}
+}
+
+// LastWords returns the write of the history that is still unwritten, or nil. It is for a leader that stops.
+func (e *Engine) LastWords() *action.Request { return e.history.Flush() }
+
+func (e *Engine) describeHeartbeats() []records.Heartbeats {
+	return e.gaps.Describe(func(yield func(*gaps.Node, *inventory.Node) bool) {
+		for _, n := range e.nodes {
+			if !yield(&n.renewals, n.Node.Node) {
+				return
+			}
+		}
+	})
+}

@@ -1,0 +1,159 @@
+// Package gaps measures the time between the Lease renewals of each node, so that a grace
+// period can be chosen by what kubelets really do.
+package gaps
+
+import (
+	"cmp"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
+)
+
+const (
+	// mostNamed is how many of a policy's nodes are named as the worst and as the slowest.
+	mostNamed = 5
+	// bootWithin is how soon after its first renewal a kubelet tells of a reboot.
+	bootWithin = 3 * time.Minute
+)
+
+// Node is one node's renewals. The zero value has had none.
+type Node struct {
+	renewed sight.Stamp
+	// recent are its latest gaps, the newest first.
+	recent [3]time.Duration
+	// longest and beforeLongest are kept so that a gap can be taken back if the machine turns out to have rebooted.
+	longest, beforeLongest, latestLong gap
+}
+
+type gap struct {
+	length time.Duration
+	ended  time.Time
+}
+
+// tally is the gaps of one policy's nodes, by their rounded length.
+type tally struct {
+	since  time.Time
+	counts map[time.Duration]int
+}
+
+// Meter holds all tallies.
+type Meter struct {
+	sight    *sight.Sight
+	emit     journal.Stream
+	byPolicy map[string]*tally
+}
+
+// NewMeter returns a Meter that has measured nothing.
+func NewMeter(s *sight.Sight, emit journal.Stream) *Meter {
+	return &Meter{sight: s, emit: emit, byPolicy: map[string]*tally{}}
+}
+
+// round keeps a tally small, and never makes a gap look shorter than it was.
+func round(length time.Duration) time.Duration {
+	step := 100 * time.Millisecond
+	if length > 10*time.Minute {
+		step = time.Hour
+	} else if length > 20*time.Second {
+		step = time.Second
+	}
+	return (length + step - 1).Truncate(step)
+}
+
+// Renewed takes in a renewal. A gap in which the node was paused or fenced is no measure of its kubelet.
+func (m *Meter) Renewed(n *Node, item *inventory.Node) {
+	last, now := n.renewed, m.sight.Now()
+	if n.renewed = m.sight.Stamp(); last.At.IsZero() || item.Pause != nil || item.Unpaused.After(last.At) || taints.IsReleased(item.Object) {
+		return
+	}
+	g, policy := gap{max(m.sight.Since(last), 0), now}, item.Settings.Policy
+	t := m.byPolicy[policy]
+	if t == nil {
+		t = &tally{since: last.At, counts: map[time.Duration]int{}}
+		m.byPolicy[policy] = t
+	}
+	t.counts[round(g.length)]++
+	if g.length > 2*cmp.Or(item.Lease.Interval, m.sight.Interval()) {
+		n.latestLong = g
+	}
+	if g.length > n.longest.length {
+		n.longest, n.beforeLongest = g, n.longest
+	}
+	n.recent = [...]time.Duration{g.length, n.recent[0], n.recent[1]}
+	m.emit(journal.Transition{Kind: journal.Renewed, Since: now.Add(-g.length), Detail: policy})
+}
+
+// Rebooted takes back the gap that has just ended, since marking a node that was really down is no false alarm.
+func (m *Meter) Rebooted(n *Node, item *inventory.Node) {
+	g, t := n.latestLong, m.byPolicy[item.Settings.Policy]
+	n.latestLong = gap{}
+	switch {
+	case m.sight.Since(n.renewed) > 2*m.sight.Interval():
+		// Its status has come before its Lease.
+		n.renewed = sight.Stamp{}
+	case t != nil && m.sight.Now().Sub(g.ended) < bootWithin && t.counts[round(g.length)] > 0:
+		if t.counts[round(g.length)]--; n.longest == g {
+			n.longest = n.beforeLongest
+		}
+	}
+}
+
+// usual is the median of the latest gaps, which one outage does not move; 0 until there are two.
+func (n *Node) usual() time.Duration {
+	recent := n.recent
+	slices.Sort(recent[:])
+	return recent[1]
+}
+
+// Describe returns the measurements of each policy that some of the nodes follow, and forgets the rest.
+func (m *Meter) Describe(nodes iter.Seq2[*Node, *inventory.Node]) (all []records.Heartbeats) {
+	described := map[string]*records.Heartbeats{}
+	for n, item := range nodes {
+		policy := item.Settings.Policy
+		if described[policy] == nil {
+			described[policy] = m.describe(item.Settings)
+		}
+		d := described[policy]
+		d.Nodes++
+		d.Worst = keepLongest(d.Worst, records.NodeGap{Node: item.Name, Seconds: round(n.longest.length).Seconds(), At: n.longest.ended})
+		d.Slowest = keepLongest(d.Slowest, records.NodeGap{Node: item.Name, Seconds: round(n.usual()).Seconds()})
+	}
+	maps.DeleteFunc(m.byPolicy, func(policy string, _ *tally) bool { return described[policy] == nil })
+	for _, policy := range slices.Sorted(maps.Keys(described)) {
+		all = append(all, *described[policy])
+	}
+	return all
+}
+
+func (m *Meter) describe(settings *policy.Node) *records.Heartbeats {
+	t := cmp.Or(m.byPolicy[settings.Policy], &tally{since: m.sight.Now()})
+	d := &records.Heartbeats{
+		Policy: settings.Policy, GracePeriod: metav1.Duration{Duration: settings.GracePeriod}, Since: t.since,
+		Gaps: []records.GapCount{}, Worst: []records.NodeGap{}, Slowest: []records.NodeGap{},
+	}
+	for _, length := range slices.Sorted(maps.Keys(t.counts)) {
+		if count := t.counts[length]; count > 0 {
+			d.Gaps = append(d.Gaps, records.GapCount{Seconds: length.Seconds(), Count: count})
+		}
+	}
+	return d
+}
+
+func keepLongest(kept []records.NodeGap, g records.NodeGap) []records.NodeGap {
+	i, _ := slices.BinarySearchFunc(kept, g, func(a, b records.NodeGap) int {
+		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.Node, b.Node))
+	})
+	if g.Seconds == 0 || i == mostNamed {
+		return kept
+	}
+	return slices.Insert(kept, i, g)[:min(len(kept)+1, mostNamed)]
+}

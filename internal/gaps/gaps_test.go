@@ -1,0 +1,41 @@
+package gaps
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+)
+
+func TestBlindTimeAndRebootsAreNoGaps(t *testing.T) {
+	now, discard := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), func(journal.Transition) {}
+	settings := &policy.Manager{}
+	settings.GracePeriod.Duration = 50 * time.Second
+	s := sight.New(settings, discard, now)
+	m, n := NewMeter(s, discard), &Node{}
+	item := &inventory.Node{Name: "a", Object: &cluster.Node{}, Lease: &cluster.Lease{Interval: 10 * time.Second}, Match: policy.Match{Settings: &policy.Node{}}}
+	renewAfter := func(sighted, blind time.Duration) {
+		if s.SetTime(s.Now().Add(sighted + blind)); blind > 0 {
+			s.Stalled(s.Now().Add(-blind))
+		}
+		m.Renewed(n, item)
+	}
+	renewAfter(0, 0)
+	renewAfter(10*time.Second, 0)
+	renewAfter(10*time.Second, time.Minute)
+	renewAfter(25*time.Second, 0)
+	renewAfter(2*time.Minute, 0)
+	m.Rebooted(n, item)
+	renewAfter(10*time.Second, 0)
+	got := m.Describe(maps.All(map[*Node]*inventory.Node{n: item}))[0]
+	if want := []records.GapCount{{Seconds: 10, Count: 3}, {Seconds: 25, Count: 1}}; !slices.Equal(got.Gaps, want) || got.Worst[0].Seconds != 25 {
+		t.Errorf("got %+v", got)
+	}
+}

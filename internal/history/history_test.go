@@ -1,0 +1,78 @@
+package history
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+type stillClock struct{ now time.Time }
+
+func (c *stillClock) Now() time.Time      { return c.now }
+func (c *stillClock) Regained() time.Time { return time.Time{} }
+
+func leader(clock *stillClock, stored action.Result, before ...journal.Transition) *Recorder {
+	r := NewRecorder(clock, func(journal.Transition) {})
+	for _, t := range append(before, journal.Transition{Kind: journal.Led, At: clock.now, Detail: "next"}) {
+		r.Take(t)
+	}
+	stored.Request = *r.Next()
+	r.Done(stored)
+	return r
+}
+
+func TestTheLargestHistoryFitsAndSaysWhatItDropped(t *testing.T) {
+	r, dice := leader(&stillClock{start}, action.Result{Outcome: action.Missing}), rand.New(rand.NewPCG(1, 1))
+	const pods = 40_000
+	for i := range pods {
+		name := strconv.FormatUint(dice.Uint64(), 36) + strconv.FormatUint(dice.Uint64(), 36)
+		node, pod := &cluster.Node{Meta: cluster.Meta{Name: name}}, &cluster.Pod{Meta: cluster.Meta{Namespace: "n", Name: strconv.FormatUint(dice.Uint64(), 36)}}
+		r.Take(journal.Transition{Kind: journal.Answered, At: start.Add(time.Duration(i) * 37 * time.Millisecond), Node: node,
+			Result: &action.Result{Request: action.Request{Kind: action.DeletePod, Node: node, Pod: pod}}})
+	}
+	h := r.Flush().History
+	record, err := h.Record(records.Home{})
+	if err != nil || len(record.BinaryData["history.json.gz"]) > 1000<<10 {
+		t.Fatalf("the record has %d bytes: %v", len(record.BinaryData["history.json.gz"]), err)
+	}
+	if h.Entries[0].Code != records.NewLeader || h.DroppedPods.Count == 0 || h.DroppedPods.Count+len(h.Entries) != pods+1 || !h.DroppedPods.Until.Before(h.Entries[1].At) {
+		t.Errorf("it begins with %+v, and has %d entries after dropping %+v and %+v", h.Entries[0], len(h.Entries), h.Dropped, h.DroppedPods)
+	}
+}
+
+func TestANewLeaderAddsOnlyWhatTheLastDidNotSee(t *testing.T) {
+	pause := &records.ScopedPause{Pause: records.Pause{Until: start.Add(time.Hour)}}
+	ready := func(node string, at time.Duration) journal.Transition {
+		return journal.Transition{Kind: journal.BecameReady, At: start.Add(at), Node: &cluster.Node{Meta: cluster.Meta{Name: node}}}
+	}
+	stored := &records.History{Entries: []records.Entry{{At: start, Code: records.PauseBegan, Until: pause.Until}, {At: start, Code: records.Recovered, Node: "a"}}}
+	r := leader(&stillClock{start.Add(time.Minute)}, action.Result{StoredHistory: stored},
+		ready("a", time.Second), journal.Transition{Kind: journal.Paused, At: start.Add(30 * time.Second), Pause: pause}, ready("b", 50*time.Second))
+	var got []string
+	for _, e := range r.Flush().History.Entries {
+		got = append(got, string(e.Code)+e.Node)
+	}
+	if want := []string{"paused", "recovereda", "recoveredb", "leader"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestARecordThatWasNotReadIsNeverOverwritten(t *testing.T) {
+	for _, read := range []action.Result{{Outcome: action.Refused, Err: errors.New("forbidden")}, {Outcome: action.Lost}, {Malformed: records.ErrOtherVersion}} {
+		clock := &stillClock{start}
+		r := leader(clock, read)
+		if clock.now = start.Add(time.Hour); r.Flush() != nil || r.Next().Kind != action.ReadHistory {
+			t.Errorf("after %+v, want another read and no write", read)
+		}
+	}
+}

@@ -1,0 +1,93 @@
+// Package history keeps the transitions that explain an incident, and hands them from leader to leader.
+package history
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+)
+
+const (
+	// mostWeight keeps the record inside a ConfigMap's megabyte even if no name in it can be compressed.
+	mostWeight = 900 << 10
+	// oneMarking is the time within which the marks of one node's pods make one entry.
+	oneMarking = 5 * time.Minute
+)
+
+// Log is a History that grows. The zero value is empty, and has no bound.
+type Log struct {
+	records.History
+	weight int
+	// marking has the place of each node's latest entry of marks.
+	marking map[string]int
+}
+
+// weigh estimates an entry's compressed size from above.
+func weigh(e *records.Entry) int {
+	const overhead = 12
+	return overhead + len(e.Node) + len(e.Pod) + len(e.Zone) + len(e.Selector) + len(e.By) + len(e.Detail)
+}
+
+// Take is a journal.Stream. It reports whether the Log has changed.
+func (l *Log) Take(t journal.Transition) (changed bool) {
+	for _, e := range entriesOf(t) {
+		e.At, e.Until, e.Detail = e.At.UTC().Truncate(time.Millisecond), e.Until.UTC().Truncate(time.Millisecond), fmt.Sprintf("%.*s", longestDetail, e.Detail)
+		l.add(e)
+		changed = true
+	}
+	return changed
+}
+
+func (l *Log) add(e records.Entry) {
+	switch i, marking := l.marking[e.Node]; {
+	case e.Code == records.MarkedUnknown:
+		delete(l.marking, e.Node)
+	case e.Code != records.PodsMarked:
+	case marking && e.At.Sub(l.Entries[i].At) < oneMarking:
+		l.Entries[i].Count += e.Count
+		return
+	case l.marking == nil:
+		l.marking = map[string]int{e.Node: len(l.Entries)}
+	default:
+		l.marking[e.Node] = len(l.Entries)
+	}
+	l.Entries, l.weight = append(l.Entries, e), l.weight+weigh(&e)
+}
+
+// Snapshot returns a copy in the order of time.
+func (l *Log) Snapshot() *records.History {
+	h := l.History
+	h.Entries = append([]records.Entry{}, l.Entries...)
+	slices.SortStableFunc(h.Entries, func(a, b records.Entry) int { return a.At.Compare(b.At) })
+	return &h
+}
+
+// trim drops the oldest entries once there are too many, and a tenth more so that it is seldom needed. Those
+// of single pods go first while they take over half, or one lost zone's would push out how it was lost.
+func (l *Log) trim() {
+	if l.weight <= mostWeight {
+		return
+	}
+	entries, excess, podExcess := l.Snapshot().Entries, l.weight-mostWeight*9/10, -mostWeight/2
+	for i := range entries {
+		if entries[i].Pod != "" {
+			podExcess += weigh(&entries[i])
+		}
+	}
+	podExcess = max(min(podExcess, excess), 0)
+	excess -= podExcess
+	l.Entries, l.weight, l.marking = nil, 0, nil
+	for _, e := range entries {
+		switch {
+		case e.Pod != "" && podExcess > 0:
+			podExcess, l.DroppedPods = podExcess-weigh(&e), records.Gap{Count: l.DroppedPods.Count + 1, Until: e.At}
+		case excess > 0:
+			excess, l.Dropped = excess-weigh(&e), records.Gap{Count: l.Dropped.Count + 1, Until: e.At}
+		default:
+			l.add(e)
+		}
+	}
+}

@@ -1,0 +1,169 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/retry"
+)
+
+const (
+	// flushAfter leaves a write time to land within the 5 s that a crash may cost.
+	flushAfter = 3 * time.Second
+	// refusedRest is the wait after a refusal, since an upgrade may run on old roles for long.
+	refusedRest = 15 * time.Second
+	// unledMemory is how far back a standby remembers, to fill the gap between two leaders.
+	unledMemory = 5 * time.Minute
+	// sameMoment is how far apart two replicas may date one thing.
+	sameMoment = 10 * time.Second
+)
+
+// Recorder keeps a Log in step with its record.
+type Recorder struct {
+	log   Log
+	clock retry.Clock
+	emit  journal.Stream
+	// loaded says that the record is part of the Log, and so may be overwritten.
+	leading, loaded, busy bool
+	// unwritten is when the oldest entry came that no write has; zero if there is none.
+	unwritten, notBefore time.Time
+	problem              string
+}
+
+// NewRecorder returns a Recorder that has not read the record.
+func NewRecorder(clock retry.Clock, emit journal.Stream) *Recorder {
+	return &Recorder{clock: clock, emit: emit}
+}
+
+// Take is a journal.Stream.
+func (r *Recorder) Take(t journal.Transition) {
+	// A standby's blindness held nothing up.
+	if r.leading = r.leading || t.Kind == journal.Led; t.Kind == journal.Renewed || t.Kind == journal.Sighted && !r.leading || !r.log.Take(t) {
+		return
+	}
+	r.unwritten = cmp.Or(r.unwritten, t.At)
+	if !r.leading && t.At.Sub(r.log.Entries[0].At) > 2*unledMemory {
+		r.rebuild(records.History{}, func(e *records.Entry) bool { return t.At.Sub(e.At) < unledMemory })
+	}
+	r.log.trim()
+}
+
+// rebuild starts the Log from a History, and adds its own entries that keep accepts.
+func (r *Recorder) rebuild(from records.History, keep func(*records.Entry) bool) {
+	own := r.log
+	r.log = Log{History: from}
+	r.log.Entries = nil
+	for _, e := range from.Entries {
+		r.log.add(e)
+	}
+	for _, e := range own.Entries {
+		if keep(&e) {
+			r.log.add(e)
+		}
+	}
+}
+
+// Next returns the read or write that is due, or nil.
+func (r *Recorder) Next() *action.Request {
+	switch now := r.clock.Now(); {
+	case !r.leading || r.busy || now.Before(r.notBefore):
+		return nil
+	case !r.loaded:
+		r.busy = true
+		return &action.Request{Kind: action.ReadHistory}
+	case now.Sub(r.unwritten) < flushAfter:
+		return nil
+	}
+	return r.Flush()
+}
+
+// Flush returns the write of all that is unwritten, or nil.
+func (r *Recorder) Flush() *action.Request {
+	if !r.loaded || r.unwritten.IsZero() && !r.busy {
+		return nil
+	}
+	r.busy, r.unwritten = true, time.Time{}
+	return &action.Request{Kind: action.WriteHistory, History: r.log.Snapshot()}
+}
+
+// Done takes in the result of either.
+func (r *Recorder) Done(result action.Result) {
+	now, was, reading := r.clock.Now(), r.problem, result.Kind == action.ReadHistory
+	r.busy, r.problem = false, ""
+	switch {
+	case errors.Is(result.Malformed, records.ErrOtherVersion):
+		r.notBefore, r.problem = now.Add(refusedRest), "no history is kept: "+result.Malformed.Error()
+	case result.Outcome == action.Refused:
+		r.notBefore, r.problem = now.Add(refusedRest), "no history is kept until you apply manifests/rbac.yaml: "+result.Err.Error()
+	case result.Outcome == action.OK || reading && result.Outcome == action.Missing:
+		if reading {
+			r.load(result)
+		}
+		return
+	default:
+		r.notBefore, r.problem = now.Add(max(time.Second, result.RetryAfter)), was
+	}
+	if r.unwritten = result.At.Add(-flushAfter); r.problem != was {
+		r.emit(journal.Transition{Kind: journal.HistoryUnusable, Detail: r.problem})
+	}
+}
+
+// load adds what this process has seen, but for what the previous leader saw too.
+func (r *Recorder) load(result action.Result) {
+	stored := *cmp.Or(result.StoredHistory, &records.History{})
+	if result.Malformed != nil {
+		stored.Lost = r.clock.Now().UTC().Truncate(time.Second)
+	}
+	stored.Dropped.Count, stored.Dropped.Until = stored.Dropped.Count+r.log.Dropped.Count, cluster.Later(stored.Dropped.Until, r.log.Dropped.Until)
+	stored.DroppedPods.Count, stored.DroppedPods.Until = stored.DroppedPods.Count+r.log.DroppedPods.Count, cluster.Later(stored.DroppedPods.Until, r.log.DroppedPods.Until)
+	told := map[subject]records.Entry{}
+	for _, e := range stored.Entries {
+		told[subjectOf(&e)] = e
+	}
+	r.rebuild(stored, func(e *records.Entry) bool {
+		latest, known := told[subjectOf(e)]
+		same := latest.Code == e.Code && latest.State == e.State
+		switch {
+		case !known || !observed(e.Code):
+			return true
+		case e.At.Before(latest.At):
+			return false
+		case e.Code == records.PauseBegan:
+			return !same || !latest.Until.Equal(e.Until)
+		case e.Code == records.ZoneChanged || e.Code == records.HoldBegan:
+			// A process that starts cold finds these anew.
+			return !same
+		}
+		return !same || e.At.Sub(latest.At) > sameMoment
+	})
+	r.loaded = true
+	r.log.trim()
+}
+
+// observed reports whether a standby sees such a thing happen too.
+func observed(code records.Code) bool {
+	return slices.Contains([]records.Code{
+		records.NotReady, records.HeardAgain, records.Recovered, records.ZoneChanged, records.PauseBegan, records.PauseEnded, records.HoldBegan, records.HoldEnded,
+	}, code)
+}
+
+// subject is what a run of entries is about, such as one zone's state.
+type subject struct {
+	code                 records.Code
+	node, zone, selector string
+	cause                records.Cause
+}
+
+func subjectOf(e *records.Entry) subject {
+	began := map[records.Code]records.Code{records.PauseEnded: records.PauseBegan, records.HoldEnded: records.HoldBegan}
+	return subject{cmp.Or(began[e.Code], e.Code), e.Node, e.Zone, e.Selector, e.Cause}
+}
+
+// Problem says why nothing is being kept; "" if it is.
+func (r *Recorder) Problem() string { return r.problem }

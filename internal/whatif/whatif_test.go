@@ -1,0 +1,75 @@
+package whatif
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/flagged"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/table"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
+)
+
+// largeCluster has three zones, 30 pods a node, and a Service for each 50 pods.
+func largeCluster(nodes int) (s *Snapshot, zone sets.Set[string]) {
+	s = &Snapshot{Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Pods: map[string][]*cluster.Pod{}, Ready: sets.New[types.UID]()}
+	zone = sets.New[string]()
+	tolerations := []v1.Toleration{{Key: v1.TaintNodeUnreachable, Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoExecute, TolerationSeconds: new(int64(300))}}
+	for i := range nodes {
+		name := fmt.Sprint("node-", i)
+		s.Nodes = append(s.Nodes, &cluster.Node{Meta: cluster.Meta{Name: name, UID: types.UID(name)}, Zone: fmt.Sprint(i % 3), Ready: v1.ConditionTrue, Heartbeat: s.Now})
+		if i%3 == 0 {
+			zone.Insert(name)
+		}
+		for slot := range 30 {
+			app, pod := labels.Set{"app": fmt.Sprint(i/50, "-", slot)}, fmt.Sprint(name, "-", slot)
+			s.Pods[name] = append(s.Pods[name], &cluster.Pod{
+				Meta: cluster.Meta{Namespace: "default", Name: pod, UID: types.UID(pod)}, Node: name, Labels: cluster.ShareLabels(app), Tolerations: tolerations, InService: true,
+			})
+			if s.Ready.Insert(types.UID(pod)); i%50 == 0 {
+				s.Services = append(s.Services, &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: app["app"]}, Spec: v1.ServiceSpec{Selector: app}})
+			}
+		}
+	}
+	return s, zone
+}
+
+func BenchmarkSimulateAnHourOf5000Nodes(b *testing.B) {
+	for _, threshold := range []float64{0, 0.6} {
+		b.Run(fmt.Sprint("mass-silence-threshold=", threshold), func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				s, zone := largeCluster(5000)
+				o := options.New()
+				o.MassSilenceThreshold = threshold
+				b.StartTimer()
+				if _, err := Run(s, Question{Victims: zone, Failure: PowerCut, Length: time.Hour, Settings: flagged.Settings(o)}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+func TestALargeOutageIsToldInOneScreen(t *testing.T) {
+	s, zone := largeCluster(300)
+	answer, err := Run(s, Question{Victims: zone, Failure: PowerCut, Length: 10 * time.Minute, Settings: flagged.Settings(options.New())})
+	var out strings.Builder
+	if err := cmp.Or(err, table.Print(&out, 80, answer.Tables(false)...)); err != nil {
+		t.Fatal(err)
+	}
+	lines := strings.Split(out.String(), "\n")
+	if len(lines) > 40 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > 80 }) || !strings.Contains(out.String(), "marked 3000 pods not ready") {
+		t.Errorf("got:\n%s", &out)
+	}
+}
