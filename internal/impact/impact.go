@@ -148,7 +148,7 @@ func IsReady(pod *v1.Pod) bool {
 func (i *Impact) Tables(wide bool) []table.Table {
 	var workloads, services, unread table.Table
 	if len(i.Workloads) > 0 {
-		workloads.Add("WORKLOAD", "KIND", "PODS HIT", "READY", "TERMINATING")
+		workloads.Add("WORKLOAD", "KIND", "PODS HIT", "OF THOSE, READY", "TERMINATING")
 	}
 	for _, w := range i.Workloads {
 		workloads.Add(w.Namespace+"/"+w.Name, w.Kind, strconv.Itoa(w.Pods), strconv.Itoa(w.Ready), strconv.Itoa(w.Terminating))

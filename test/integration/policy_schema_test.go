@@ -98,4 +98,7 @@ func TestPolicyExamplesApplyAndWork(t *testing.T) {
 	for _, pool := range pools {
 		c.awaitColumns(pool, "Priority=0 Nodes=1 Lost=0 Workable=True")
 	}
+	// This manager has no device file.
+	must(t, harness.ApplyManifest(c.ctx, c.cp.Config, "policies/metal.yaml"))
+	c.awaitColumns("metal", "Priority=0 Nodes=0 Lost=0 Workable=False")
 }
