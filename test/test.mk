@@ -7,6 +7,7 @@ INTEGRATION = CGO_ENABLED=0 $(GO) test -count=1 -timeout=20m
 .PHONY: demo test test-unit test-integration test-fencing test-parity test-compat control-plane record-release
 
 demo: ## Watch a node die, return and starve on a real API server; KEEP=1 leaves it running
+	@echo "Building. The first time, with etcd and Kubernetes, this takes about 10 minutes on two cores."
 	@CGO_ENABLED=0 $(GO) build -o bin/demo ./test/demo
 	@exec bin/demo $(if $(KEEP),-keep)
 

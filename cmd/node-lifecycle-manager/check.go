@@ -14,22 +14,26 @@ func newCheckCommand() *cobra.Command {
 
 Give it the manager's own kubeconfig and flags: it tests the permissions and the
 certificate of whoever runs it. Only a finding of "fail" makes it exit non-zero.`,
-		Args: cobra.NoArgs,
+		Example: "  node-lifecycle-manager check --kubeconfig=/etc/kubernetes/controller-manager.conf",
+		Args:    cobra.NoArgs,
 	}
-	flags := addManagerFlags(command.Flags())
+	flags, format := addManagerFlags(command.Flags()), addOutputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		flags.useHomeKubeconfig()
 		config, err := flags.apply()
 		if err != nil {
 			return err
 		}
 		findings := check.Run(command.Context(), config, flags.options, flags.serving.Permissions()...)
-		if err := findings.Print(command.OutOrStdout()); err != nil {
-			return err
+		if format.ForPeople() {
+			err = findings.Print(command.OutOrStdout())
+		} else {
+			err = format.Encode(command.OutOrStdout(), check.Report{Failed: findings.Failed(), Findings: findings})
 		}
-		if findings.Failed() {
+		if err == nil && findings.Failed() {
 			return errReported
 		}
-		return nil
+		return err
 	}
 	return command
 }

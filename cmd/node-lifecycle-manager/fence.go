@@ -19,7 +19,7 @@ Its pods are deleted by force, even during a pause. If the machine still runs, t
 may write to one volume and ruin it. See for yourself that it is off, and will stay so.`,
 		Args: cobra.ExactArgs(1),
 	}
-	flags := addOperatorFlags(command.Flags())
+	flags := addOperatorFlags(command)
 	confirmed := command.Flags().Bool("confirmed-off", false, "Say that you have seen that the machine is off. Required.")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if !*confirmed {

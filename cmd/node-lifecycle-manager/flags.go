@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -38,6 +39,7 @@ type managerFlags struct {
 func addManagerFlags(fs *pflag.FlagSet) *managerFlags {
 	f := &managerFlags{set: fs, options: options.New(), serving: serving.NewOptions(), logging: logsapi.NewLoggingConfiguration()}
 	f.options.AddFlags(fs)
+	fs.StringVar(&f.options.Context, "context", "", "The kubeconfig context to use, for check or --dry-run.")
 	f.serving.AddFlags(fs)
 	logsapi.AddFlags(f.logging, fs)
 	fs.Var(cliflag.NewMapStringBool(&f.gates), "feature-gates", "Pairs of Name=true or Name=false, for the logging library's gates: "+gateNames()+".")
@@ -51,6 +53,14 @@ func newFeatureGates() featuregate.MutableVersionedFeatureGate {
 }
 
 func gateNames() string { return fmt.Sprint(slices.Sorted(maps.Keys(newFeatureGates().GetAll()))) }
+
+// useHomeKubeconfig is for what changes nothing. A manager that acts must never find a cluster by accident.
+func (f *managerFlags) useHomeKubeconfig() {
+	o := f.options
+	if _, err := os.Stat(clientcmd.RecommendedHomeFile); err == nil && len(o.Kubeconfigs()) == 0 && o.Master == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+		o.Kubeconfig = clientcmd.RecommendedHomeFile
+	}
+}
 
 // apply validates every flag, sets logging up and loads the kubeconfig. It makes no request.
 func (f *managerFlags) apply() (*rest.Config, error) {
@@ -85,14 +95,23 @@ type operatorFlags struct {
 	home      records.Home
 }
 
-func addOperatorFlags(fs *pflag.FlagSet) *operatorFlags {
-	f := &operatorFlags{rules: clientcmd.NewDefaultClientConfigLoadingRules()}
+// addOperatorFlags also has a shell complete the command's arguments, which are nodes.
+func addOperatorFlags(command *cobra.Command) *operatorFlags {
+	f, fs := &operatorFlags{rules: clientcmd.NewDefaultClientConfigLoadingRules()}, command.Flags()
+	command.ValidArgsFunction = f.completeNodes
 	// Migration would move files in the home folder, and fails where there is none.
 	f.rules.MigrationRules = nil
 	defaults := options.New().LeaderElection
 	fs.StringVar(&f.rules.ExplicitPath, "kubeconfig", "", "Path of the kubeconfig. Without it: $KUBECONFIG, then ~/.kube/config.")
 	fs.StringVar(&f.overrides.CurrentContext, "context", "", "The kubeconfig context to use.")
 	fs.StringVar(&f.overrides.ClusterInfo.Server, "master", "", "Address of the API server, in place of the kubeconfig's.")
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ContextOverrideFlags.ClusterName.BindStringFlag(fs, &f.overrides.Context.Cluster)
+	names.ContextOverrideFlags.AuthInfoName.BindStringFlag(fs, &f.overrides.Context.AuthInfo)
+	names.ClusterOverrideFlags.APIServer.BindStringFlag(fs, &f.overrides.ClusterInfo.Server)
+	names.AuthOverrideFlags.Token.BindStringFlag(fs, &f.overrides.AuthInfo.Token)
+	names.AuthOverrideFlags.Impersonate.BindStringFlag(fs, &f.overrides.AuthInfo.Impersonate)
+	names.AuthOverrideFlags.ImpersonateGroups.BindStringArrayFlag(fs, &f.overrides.AuthInfo.ImpersonateGroups)
 	fs.StringVar(&f.home.Name, "leader-elect-resource-name", defaults.ResourceName, "As given to the manager.")
 	fs.StringVar(&f.home.Namespace, "leader-elect-resource-namespace", defaults.ResourceNamespace, "As given to the manager.")
 	return f

@@ -10,10 +10,11 @@ import (
 
 func newHistoryCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "history [NODE...] [-l SELECTOR] [--since DURATION]",
-		Short: "Show what has happened, across restarts and changes of leader",
+		Use:     "history [NODE...] [-l SELECTOR] [--since DURATION]",
+		Short:   "Show what has happened, across restarts and changes of leader",
+		Example: "  node-lifecycle-manager history -l rack=7 --since 2h",
 	}
-	flags, nodesOf, format := addOperatorFlags(command.Flags()), addNodeFlags(command), addOutputFlag(command)
+	flags, nodesOf, format := addOperatorFlags(command), addNodeFlags(command), addOutputFlag(command)
 	since := command.Flags().Duration("since", 0, "Show only what is at most so old, such as 2h. The default is all that is kept.")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if *since < 0 {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -19,8 +21,12 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
 )
 
-// errReported ends the process with a failure that has been explained already.
-var errReported = errors.New("reported")
+// exitCode ends the process with a failure that has been explained already.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
+const errReported exitCode = 1
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
@@ -31,18 +37,23 @@ func main() {
 	if err == nil {
 		return
 	}
-	if !errors.Is(err, errReported) {
+	code := errReported
+	if !errors.As(err, &code) {
 		fmt.Fprintln(os.Stderr, "node-lifecycle-manager:", plain.Text(err.Error()))
 	}
-	os.Exit(1)
+	os.Exit(int(code))
 }
+
+func isPlugin() bool { return strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") }
 
 func newRootCommand() *cobra.Command {
 	root := newRunCommand()
 	root.Version = buildinfo.String()
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SilenceUsage, root.SilenceErrors = true, true
-	root.CompletionOptions.DisableDefaultCmd = true
+	if root.SetUsageFunc(usage); isPlugin() {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl node-lifecycle"}
+	}
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(newCheckCommand(), newStatusCommand(), newHistoryCommand(), newSimulateCommand(), newTuneCommand(),

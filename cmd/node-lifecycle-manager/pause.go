@@ -40,10 +40,11 @@ func addScopeFlags(command *cobra.Command) func(nodes []string) ([]records.Scope
 
 func newPauseCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "pause [NODE...] [-l SELECTOR] --for DURATION --reason TEXT",
-		Short: "Stop NoExecute tainting and pod deletions for a while, everywhere or on some nodes",
+		Use:     "pause [NODE...] [-l SELECTOR] --for DURATION --reason TEXT",
+		Short:   "Stop NoExecute tainting and pod deletions for a while, everywhere or on some nodes",
+		Example: `  node-lifecycle-manager pause -l rack=7 --for 30m --reason "switch upgrade"`,
 	}
-	flags, scopesOf := addOperatorFlags(command.Flags()), addScopeFlags(command)
+	flags, scopesOf := addOperatorFlags(command), addScopeFlags(command)
 	length := command.Flags().Duration("for", 0, "How long the pause lasts, 24h at most. It replaces a running pause of the same scope.")
 	reason := command.Flags().String("reason", "", "Why, for whoever finds it in status, events and logs.")
 	command.RunE = func(command *cobra.Command, nodes []string) error {
@@ -71,7 +72,7 @@ func newPauseCommand() *cobra.Command {
 
 func newResumeCommand() *cobra.Command {
 	command := &cobra.Command{Use: "resume [NODE...] [-l SELECTOR]", Short: "End the pause of the whole cluster, or that of some nodes"}
-	flags, scopesOf := addOperatorFlags(command.Flags()), addScopeFlags(command)
+	flags, scopesOf := addOperatorFlags(command), addScopeFlags(command)
 	command.RunE = func(command *cobra.Command, nodes []string) error {
 		scopes, err := scopesOf(nodes)
 		if err != nil {

@@ -28,11 +28,25 @@ func newRunCommand() *cobra.Command {
 		Long: `node-lifecycle-manager replaces the node lifecycle controller of kube-controller-manager.
 It marks silent nodes Unknown, taints them, takes their pods out of service, and evicts
 at a safe rate per zone. Without a command, it runs until it is stopped.`,
+		Example: `  node-lifecycle-manager --dry-run --secure-port=0    # try it; it changes nothing
+  node-lifecycle-manager check --dry-run
+  node-lifecycle-manager --kubeconfig=/etc/kubernetes/controller-manager.conf`,
 		Args: cobra.NoArgs,
 	}
 	flags, format := addManagerFlags(command.Flags()), addOutputFlag(command)
 	command.Flags().Lookup("output").Usage = "The format of the comparison that a dry run prints when it ends: table, json or yaml."
-	command.RunE = func(command *cobra.Command, _ []string) error { return run(command.Context(), flags, *format) }
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		switch {
+		case flags.options.DryRun:
+			flags.useHomeKubeconfig()
+		case isPlugin():
+			// Nobody who types `kubectl node-lifecycle` means to run a controller.
+			return command.Help()
+		case flags.options.Context != "":
+			return errors.New("--context needs --dry-run: a manager that acts takes its kubeconfig's current context")
+		}
+		return run(command.Context(), flags, *format)
+	}
 	return command
 }
 

@@ -36,15 +36,16 @@ type simulation struct {
 
 func newSimulateCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "simulate [NODE...] [-l SELECTOR] [--for DURATION]",
-		Short: "Show what would happen if some nodes died now, and change nothing",
+		Use:     "simulate [NODE...] [-l SELECTOR] [--for DURATION]",
+		Short:   "Show what would happen if some nodes died now, and change nothing",
+		Example: "  node-lifecycle-manager simulate -l rack=7 -f policy.yaml --node-eviction-rate=1",
 		Long: `Show what would happen if some nodes died now, and change nothing.
 
 It runs the real decisions on a snapshot of the cluster, in virtual time. It starts from the
 leader's settings and the cluster's policies; the manager's flags and -f try a change to them.
 Without nodes, it shows how the present trouble goes on.`,
 	}
-	flags, nodesOf, format := addOperatorFlags(command.Flags()), addNodeFlags(command), addOutputFlag(command)
+	flags, nodesOf, format := addOperatorFlags(command), addNodeFlags(command), addOutputFlag(command)
 	s := &simulation{options: options.New(), managers: pflag.NewFlagSet("", pflag.ContinueOnError)}
 	command.Flags().DurationVar(&s.length, "for", time.Hour, "How much virtual time to follow, a week at most.")
 	command.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "A file of policies to try, each in the place of any of its name; - is standard input.")

@@ -1,28 +1,110 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
+)
+
+const watchPeriod = time.Second
+
+// The exit codes of --exit-code. 1 stays that of any error.
+const (
+	exitTrouble  exitCode = 2
+	exitNoLeader exitCode = 3
+)
+
+// statusView is what one status command is about.
+type statusView struct {
+	reader *status.Reader
+	// nodes is nil for the whole cluster, and withPods says that it is one that was named.
+	nodes    sets.Set[string]
+	withPods bool
+	format   output.Format
+	out      io.Writer
+}
 
 func newStatusCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "status [NODE]",
+		Use:   "status [NODE...] [-l SELECTOR]",
 		Short: "Show what the leader sees, what was hit, what comes next, and what holds it back",
-		Args:  cobra.MaximumNArgs(1),
+		Example: `  node-lifecycle-manager status worker-7          # with each pod's deadline
+  node-lifecycle-manager status -l rack=7 --watch`,
 	}
-	flags, format := addOperatorFlags(command.Flags()), addOutputFlag(command)
+	flags, nodesOf, format := addOperatorFlags(command), addNodeFlags(command), addOutputFlag(command)
+	watch := command.Flags().BoolP("watch", "w", false, "Print it again whenever it changes, until interrupted.")
+	judge := command.Flags().Bool("exit-code", false, "Exit with 2 if a node is in trouble, and with 3 if no manager leads.")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		reader, err := flags.connect()
+		if *watch && *judge {
+			return errors.New("give --watch or --exit-code, not both")
+		}
+		reader, nodes, err := connectAndSelect(command, flags, nodesOf, args)
 		if err != nil {
 			return err
 		}
-		report, err := reader.Read(command.Context())
-		if err == nil && len(args) == 1 {
-			err = reader.Focus(command.Context(), report, args[0])
-		}
-		if err != nil {
+		v := statusView{reader, nodes, len(args) == 1 && nodesOf.selector == "", *format, command.OutOrStdout()}
+		report, err := v.show(command.Context())
+		switch {
+		case err != nil:
 			return err
+		case *watch:
+			v.watch(command.Context(), report.Fingerprint(), warner(command))
+		case *judge && !report.Leading:
+			return exitNoLeader
+		case *judge && len(report.Troubled()) > 0:
+			return exitTrouble
 		}
-		reader.AddImpact(command.Context(), report)
-		return format.Print(command.OutOrStdout(), report)
+		return nil
 	}
 	return command
+}
+
+func (v statusView) read(ctx context.Context) (*status.Report, error) {
+	report, err := v.reader.Read(ctx)
+	switch {
+	case err != nil || v.nodes == nil:
+	case v.withPods:
+		err = v.reader.Focus(ctx, report, sets.List(v.nodes)[0])
+	default:
+		err = v.reader.Narrow(ctx, report, v.nodes)
+	}
+	return report, err
+}
+
+func (v statusView) show(ctx context.Context) (*status.Report, error) {
+	report, err := v.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return report, v.print(ctx, report)
+}
+
+func (v statusView) print(ctx context.Context, report *status.Report) error {
+	v.reader.AddImpact(ctx, report)
+	return v.format.Print(v.out, report)
+}
+
+// watch outlasts errors, since it is in an outage that people watch.
+func (v statusView) watch(ctx context.Context, shown string, warn func(string)) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		report, err := v.read(ctx)
+		if err == nil && report.Fingerprint() != shown {
+			shown = report.Fingerprint()
+			_, _ = fmt.Fprint(v.out, v.format.Separator(report.Now))
+			err = v.print(ctx, report)
+		}
+		if err != nil && ctx.Err() == nil && err.Error() != shown {
+			shown = err.Error()
+			warn(shown)
+		}
+	}, watchPeriod)
 }

@@ -14,8 +14,9 @@ func newTuneCommand() *cobra.Command {
 		Short: "Show the real gaps between heartbeats, and recommend a grace period",
 		Args:  cobra.NoArgs,
 	}
-	flags, format := addOperatorFlags(command.Flags()), addOutputFlag(command)
+	flags, format := addOperatorFlags(command), addOutputFlag(command)
 	also := command.Flags().DurationSlice("try", nil, "Further grace periods to count the false alarms of, such as 25s,35s.")
+	command.ValidArgsFunction = cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		reader, err := flags.connect()
 		if err != nil {

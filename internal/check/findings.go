@@ -24,14 +24,20 @@ const (
 
 // Finding is what one check saw, and what to do unless it passed.
 type Finding struct {
-	Check  string
-	Result Result
-	Detail string
-	Remedy string
+	Check  string `json:"check"`
+	Result Result `json:"result"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // Findings has one Finding for each check, and one for each warning.
 type Findings []Finding
+
+// Report is the findings for programs.
+type Report struct {
+	Failed   bool     `json:"failed"`
+	Findings Findings `json:"findings"`
+}
 
 func (fs *Findings) add(check string, f Finding) {
 	f.Check = check

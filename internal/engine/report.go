@@ -40,12 +40,12 @@ func (e *Engine) Status() *records.Status {
 	}
 	turns := e.zones.TaintTurns()
 	for _, n := range sorted(e.troubled) {
-		switch saw := rules.Evidence(e.viewOf(n), n.plan); {
+		switch saw, signs := rules.Evidence(e.viewOf(n), n.plan); {
 		case saw == "":
 		case len(status.Nodes) == records.MostNodes:
 			status.OmittedNodes++
 		default:
-			status.Nodes = append(status.Nodes, e.describe(n, saw, turns[n.Name]))
+			status.Nodes = append(status.Nodes, e.describe(n, saw, signs, turns[n.Name]))
 		}
 	}
 	return status
@@ -58,14 +58,14 @@ func (e *Engine) stale(resource cluster.Resource) bool {
 	return e.sight.Stale(resource)
 }
 
-func (e *Engine) describe(n *node, saw string, turn time.Time) records.Node {
+func (e *Engine) describe(n *node, saw string, signs []records.Sign, turn time.Time) records.Node {
 	next := n.plan.Outlook()
 	if next.Step == rules.AwaitTaintTurn {
 		next.At = turn
 	}
 	described := records.Node{
 		Name: n.Name, Zone: zones.DisplayName(n.Object.Zone), Ready: string(cmp.Or(n.Object.Ready, "None")),
-		Policy: n.Settings.Policy, Saw: saw, Degraded: e.degraded.Verdict(&n.badTime).Degraded, Clocks: n.Clocks,
+		Policy: n.Settings.Policy, Saw: saw, Signs: signs, Degraded: e.degraded.Verdict(&n.badTime).Degraded, Clocks: n.Clocks,
 		Step: string(next.Step), Next: next.Words(), NextAt: next.At.Round(time.Second), Held: next.Held, Failure: fmt.Sprintf("%.*s", longestFailure, n.plan.Failure),
 	}
 	if heard, heartbeat := n.Heard(); n.Quiet() {

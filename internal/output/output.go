@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
@@ -41,25 +42,45 @@ func (f Format) Validate() error {
 	return nil
 }
 
+// ForPeople reports whether it is a table.
+func (f Format) ForPeople() bool { return f == Table || f == Wide }
+
 // Print wraps tables to the width of a terminal. In a pipe, a line stays whole for grep.
 func (f Format) Print(w io.Writer, answer Answer) error {
-	switch f {
-	case JSON:
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(answer)
-	case YAML:
+	if f.ForPeople() {
+		return table.Print(w, Width(w), answer.Tables(f == Wide)...)
+	}
+	return f.Encode(w, answer)
+}
+
+// Encode writes YAML if that is the format, and else JSON.
+func (f Format) Encode(w io.Writer, answer any) error {
+	if f == YAML {
 		text, err := yaml.Marshal(answer)
 		if err == nil {
 			_, err = w.Write(text)
 		}
 		return err
 	}
-	return table.Print(w, width(w), answer.Tables(f == Wide)...)
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(answer)
 }
 
-func width(w io.Writer) (columns int) {
+// Separator goes before each further answer in a stream.
+func (f Format) Separator(at time.Time) string {
+	switch f {
+	case JSON:
+		return ""
+	case YAML:
+		return "---\n"
+	}
+	return "\n--- " + at.UTC().Format(time.RFC3339) + "\n"
+}
+
+// Width returns that of a terminal, and 0 for anything else.
+func Width(w io.Writer) (columns int) {
 	if file, ok := w.(*os.File); ok {
 		columns, _, _ = term.GetSize(int(file.Fd()))
 	}

@@ -157,8 +157,9 @@ type Node struct {
 	Ready string `json:"ready"`
 	// Policy is the one that it follows, if any.
 	Policy string `json:"policy,omitempty"`
-	// Saw is the evidence.
-	Saw string `json:"saw"`
+	// Saw is the evidence, and Signs its stable codes.
+	Saw   string `json:"saw"`
+	Signs []Sign `json:"signs,omitempty"`
 	// SilentSince is the last heartbeat of a quiet node, or our first sight of it.
 	SilentSince time.Time `json:"silentSince,omitzero"`
 	// NeverHeard says that SilentSince is our first sight, so the silence may be longer.

@@ -8,50 +8,47 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 )
 
-// Evidence returns what is wrong with a node; "" if nothing is worth telling.
-func Evidence(v *View, plan *Plan) string {
+// Evidence returns what is wrong with a node, in words and as codes; none if nothing is worth telling.
+func Evidence(v *View, plan *Plan) (words string, signs []records.Sign) {
 	var saw []string
-	note := func(holds bool, text string) {
+	note := func(holds bool, sign records.Sign, text string) bool {
 		if holds {
-			saw = append(saw, text)
+			saw, signs = append(saw, text), append(signs, sign)
 		}
+		return holds
 	}
 	switch {
-	case v.Fence.Proved || v.Fence.WasOff:
-		saw = append(saw, "proved off")
-	case v.State() == liveness.Confirmed:
-		saw = append(saw, "silent")
-	case v.Object.Ready == "":
-		saw = append(saw, "has never posted its status")
-	case v.State() >= liveness.Late:
-		saw = append(saw, "late")
-	case v.Presumed():
-		saw = append(saw, "Unknown at first sight")
-	case v.Object.Ready == v1.ConditionUnknown:
-		saw = append(saw, "renews its Lease but has not posted its status")
+	case note(v.Fence.Proved || v.Fence.WasOff, records.ProvedOff, "proved off"):
+	case note(v.State() == liveness.Confirmed, records.Silent, "silent"):
+	case note(v.Object.Ready == "", records.NeverPosted, "has never posted its status"):
+	case note(v.State() >= liveness.Late, records.Late, "late"):
+	case note(v.Presumed(), records.FoundUnknown, "Unknown at first sight"):
+	case note(v.Object.Ready == v1.ConditionUnknown, records.RenewsOnly, "renews its Lease but has not posted its status"):
 	}
-	note(v.Object.Ready == v1.ConditionFalse, "its kubelet reports not Ready")
+	note(v.Object.Ready == v1.ConditionFalse, records.ReportsNotReady, "its kubelet reports not Ready")
 	if v.Degraded.Degraded && v.Degraded.Tally.Degraded() {
-		saw = append(saw, "degraded: "+v.Degraded.Tally.String())
+		note(true, records.IsDegraded, "degraded: "+v.Degraded.Tally.String())
 	} else {
-		note(v.Degraded.Degraded, "degraded earlier")
+		note(v.Degraded.Degraded, records.IsDegraded, "degraded earlier")
 	}
 	if v.Conditions.Rule != nil {
-		saw = append(saw, ruleReason(v))
+		note(true, records.RuleHolds, ruleReason(v))
 	} else {
-		note(!v.Conditions.Next.At.IsZero(), "has a condition that a rule of its policy acts on")
+		note(!v.Conditions.Next.At.IsZero(), records.RulePending, "has a condition that a rule of its policy acts on")
 	}
 	for _, clock := range v.Clocks {
-		note((plan.Deadlines > 0 || v.PodsUnknown && plan.Failure != "") && !taints.IsLifecycle(clock.Taint), "has taint "+clock.Taint.ToString())
+		matters := plan.Deadlines > 0 || v.PodsUnknown && plan.Failure != ""
+		note(matters && !taints.IsLifecycle(clock.Taint), records.ForeignTaint, "has taint "+clock.Taint.ToString())
 	}
-	note(LeftOutOfService(v.Object), "is Ready but still has the taint "+v1.TaintNodeOutOfService)
+	note(LeftOutOfService(v.Object), records.LeftOutOfService, "is Ready but still has the taint "+v1.TaintNodeOutOfService)
 	stuck := StuckPods(v.Node)
-	note(stuck > 0, podCount(stuck)+" stuck Terminating")
-	note(len(saw) == 0 && plan.Failure != "", "a write fails")
-	return strings.Join(saw, "; ")
+	note(stuck > 0, records.StuckPods, podCount(stuck)+" stuck Terminating")
+	note(len(saw) == 0 && plan.Failure != "", records.WriteFails, "a write fails")
+	return strings.Join(saw, "; "), slices.Compact(signs)
 }
 
 // LeftOutOfService reports whether a node is back, and somebody has yet to take their taint off.

@@ -146,7 +146,7 @@ func alike(nodes []records.Node) (firsts []records.Node) {
 	}
 	places, counts := map[state]int{}, []int{}
 	for _, n := range nodes {
-		s := state{n.Zone, n.Ready, n.Step, cmp.Or(n.Held, &records.Hold{}).Cause, n.Failure != "", n.Degraded}
+		s := state{n.Zone, n.Ready, fmt.Sprint(n.Step, n.Signs), cmp.Or(n.Held, &records.Hold{}).Cause, n.Failure != "", n.Degraded}
 		if _, known := places[s]; !known {
 			places[s], firsts, counts = len(firsts), append(firsts, n), append(counts, 0)
 		}

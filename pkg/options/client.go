@@ -45,7 +45,7 @@ func (o *Options) RESTConfig() (*rest.Config, error) {
 
 func (o *Options) loadConfig() (*rest.Config, error) {
 	paths := o.Kubeconfigs()
-	if len(paths) == 0 && o.Master == "" {
+	if len(paths) == 0 && o.Master == "" && o.Context == "" {
 		return rest.InClusterConfig()
 	}
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: paths}
@@ -58,5 +58,5 @@ func (o *Options) loadConfig() (*rest.Config, error) {
 	}
 	overrides := &clientcmd.ConfigOverrides{}
 	overrides.ClusterInfo.Server = o.Master
-	return clientcmd.NewNonInteractiveClientConfig(*loaded, "", overrides, nil).ClientConfig()
+	return clientcmd.NewNonInteractiveClientConfig(*loaded, o.Context, overrides, nil).ClientConfig()
 }

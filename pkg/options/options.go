@@ -17,7 +17,9 @@ const component = "node-lifecycle-manager"
 
 // Options has one field for each flag; AddFlags describes them.
 type Options struct {
-	Kubeconfig  string
+	Kubeconfig string
+	// Context is empty for the kubeconfig's current one. AddFlags has no flag for it.
+	Context     string
 	Master      string
 	ContentType string
 	QPS         float64

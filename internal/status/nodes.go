@@ -1,0 +1,85 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/impact"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/table"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
+)
+
+// Narrow makes a report one of some nodes, troubled or not.
+func (r *Reader) Narrow(ctx context.Context, report *Report, names sets.Set[string]) error {
+	listed, err := r.Cluster.List(ctx, cluster.Nodes, metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		return fmt.Errorf("listing the nodes: %w", err)
+	}
+	described, missing := []records.Node{}, names.Clone()
+	for _, object := range listed.Objects {
+		if node, ok := object.(*cluster.Node); ok && names.Has(node.Name) {
+			described = append(described, report.describe(node))
+			missing.Delete(node.Name)
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("there is no node %s", table.Some(sets.List(missing), 3))
+	}
+	slices.SortFunc(described, func(a, b records.Node) int { return cmp.Compare(a.Name, b.Name) })
+	report.Nodes, report.OmittedNodes = described, 0
+	report.Machines = slices.DeleteFunc(report.Machines, func(m records.Machine) bool { return !names.Has(m.Node) })
+	return nil
+}
+
+// describe adds what a Node says to what the leader has recorded of it, if anything.
+func (r *Report) describe(node *cluster.Node) records.Node {
+	described := records.Node{Name: node.Name, Zone: zones.DisplayName(node.Zone), Saw: "no trouble", Signs: []records.Sign{records.NoTrouble}}
+	if i := slices.IndexFunc(r.Nodes, func(n records.Node) bool { return n.Name == node.Name }); i >= 0 {
+		described = r.Nodes[i]
+	} else if !r.recorded || r.OmittedNodes > 0 || node.Unhealthy() {
+		described.Saw, described.Signs = "nothing recorded", []records.Sign{records.NothingRecorded}
+	}
+	match := r.settingsOf(node)
+	described.Ready, described.Policy = string(cmp.Or(node.Ready, "None")), match.Settings.Policy
+	if described.Held == nil && match.Pause != nil {
+		described.Held = match.Pause.Hold()
+	}
+	return described
+}
+
+// Troubled returns those of its nodes that are, or may be, in trouble.
+func (r *Report) Troubled() sets.Set[string] {
+	troubled := sets.New[string]()
+	for _, n := range r.Nodes {
+		if !slices.Contains(n.Signs, records.NoTrouble) {
+			troubled.Insert(n.Name)
+		}
+	}
+	return troubled
+}
+
+// AddImpact adds what the troubled nodes mean for workloads and Services. It drops the measurements, which tune shows.
+func (r *Reader) AddImpact(ctx context.Context, report *Report) {
+	report.Heartbeats = nil
+	if troubled := report.Troubled(); len(troubled) > 0 {
+		report.Impact = impact.Of(ctx, r.Client, troubled)
+	}
+}
+
+// Fingerprint is the same for two reports between which only time has passed.
+func (r *Report) Fingerprint() string {
+	timeless := *r
+	timeless.Now, timeless.Updated, timeless.Expires, timeless.Heartbeats, timeless.Impact = time.Time{}, time.Time{}, time.Time{}, nil, nil
+	// Nothing in a Report fails to encode.
+	text, _ := json.Marshal(timeless)
+	return string(text)
+}
