@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
@@ -76,7 +77,11 @@ func (c *checker) checkHeartbeats(ctx context.Context, x extras) Finding {
 	}
 	var overran []string
 	_, err = c.eachLease(ctx, func(lease *coordinationv1.Lease) {
-		interval, settings := max(declaredInterval(lease), usual[lease.Name]), own[lease.Name]
+		interval, settings := declaredInterval(lease), own[lease.Name]
+		// A measured gap has jitter in it, which is allowed for below.
+		if measured := usual[lease.Name]; measured > liveness.Missed(interval) {
+			interval = measured
+		}
 		if gap := longest[lease.Name]; gap > cmp.Or(settings, &policy.Node{GracePeriod: grace}).GracePeriod {
 			overran = append(overran, fmt.Sprintf("%s (%v)", lease.Name, gap))
 		}

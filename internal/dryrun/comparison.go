@@ -64,6 +64,9 @@ type Finding struct {
 	Seconds float64 `json:"seconds,omitempty"`
 }
 
+// mostLater is less than the tolerance: polling can make the other side late, but never early.
+const mostLater = 2 * time.Second
+
 // comparison pairs our decisions with another controller's.
 type comparison struct {
 	// tolerance is how far apart the two may be and still agree.
@@ -86,7 +89,7 @@ func (c *comparison) note(by side, s subject, at time.Time) {
 		if by == others {
 			later = -later
 		}
-		if f.Seconds = later.Round(time.Millisecond).Seconds(); later > c.tolerance {
+		if f.Seconds = later.Round(time.Millisecond).Seconds(); later > min(c.tolerance, mostLater) {
 			f.Outcome = Later
 		} else if -later > c.tolerance {
 			f.Outcome = Earlier

@@ -27,6 +27,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/roster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
@@ -154,6 +155,9 @@ func (e *Engine) Lead(now time.Time) {
 		e.touch(n)
 	}
 }
+
+// GoOn takes over another leader's running waits, which a dry run does not read for itself.
+func (e *Engine) GoOn(recorded *records.Status) { e.holds.Handover.GoOn(recorded) }
 
 func (e *Engine) leading() bool { return !e.holds.Handover.Began().IsZero() }
 

@@ -38,7 +38,7 @@ func (e *Engine) adoptFencing(n *node, plan *rules.Plan) {
 	if e.fencing.Queue(n.Node, plan.Switching && (n.timing.Verdict().Place == conditions.Placed || e.fencing.VerdictOn(n.Node).Cut.Stage == power.Intended)) {
 		e.touchAll(e.troubled)
 	}
-	if held := plan.Fencing.Held; n.fenceNotice.Follow(held, plan.Fencing.Step != "", e.sight, &plan.Again) {
+	if held := plan.Fencing.Held; e.leading() && n.fenceNotice.Follow(held, plan.Fencing.Step != "", e.sight, &plan.Again) {
 		e.emit(journal.Transition{Kind: journal.FencingHeld, Node: n.Object, Hold: held})
 	}
 }

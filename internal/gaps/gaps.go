@@ -4,7 +4,6 @@ package gaps
 
 import (
 	"cmp"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"iter"
 	"maps"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
@@ -61,9 +61,12 @@ func NewMeter(s *sight.Sight, emit journal.Stream) *Meter {
 // round keeps a tally small, and never makes a gap look shorter than it was.
 func round(length time.Duration) time.Duration {
 	step := 100 * time.Millisecond
-	if length > 10*time.Minute {
+	switch {
+	case length > 2*time.Hour:
 		step = time.Hour
-	} else if length > 20*time.Second {
+	case length > 10*time.Minute:
+		step = time.Minute
+	case length > 20*time.Second:
 		step = time.Second
 	}
 	return (length + step - 1).Truncate(step)
@@ -88,7 +91,9 @@ func (m *Meter) Renewed(n *Node, item *inventory.Node) {
 	if g.length > n.longest.length {
 		n.longest, n.beforeLongest = g, n.longest
 	}
-	n.recent = [...]time.Duration{g.length, n.recent[0], n.recent[1]}
+	if g.length <= records.LongestHiccup {
+		n.recent = [...]time.Duration{g.length, n.recent[0], n.recent[1]}
+	}
 	m.emit(journal.Transition{Kind: journal.Renewed, Since: now.Add(-g.length), Detail: policy})
 }
 

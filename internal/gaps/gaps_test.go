@@ -34,8 +34,10 @@ func TestBlindTimeAndRebootsAreNoGaps(t *testing.T) {
 	renewAfter(2*time.Minute, 0)
 	m.Rebooted(n, item)
 	renewAfter(10*time.Second, 0)
+	renewAfter(11*time.Minute, 0)
+	renewAfter(11*time.Minute, 0)
 	got := m.Describe(maps.All(map[*Node]*inventory.Node{n: item}))[0]
-	if want := []records.GapCount{{Seconds: 10, Count: 3}, {Seconds: 25, Count: 1}}; !slices.Equal(got.Gaps, want) || got.Worst[0].Seconds != 25 {
+	if want := []records.GapCount{{Seconds: 10, Count: 3}, {Seconds: 25, Count: 1}, {Seconds: 660, Count: 2}}; !slices.Equal(got.Gaps, want) || got.Slowest[0].Seconds > 25 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -76,3 +76,14 @@ func TestARecordThatWasNotReadIsNeverOverwritten(t *testing.T) {
 		}
 	}
 }
+
+func TestAZoneThatFellAndRoseBetweenLeadersEndsNormal(t *testing.T) {
+	zone := func(state records.ZoneState, at time.Duration) journal.Transition {
+		return journal.Transition{Kind: journal.ZoneChanged, At: start.Add(at), Zone: &records.Zone{Name: "a", State: state}}
+	}
+	stored := &records.History{Entries: []records.Entry{{At: start, Code: records.ZoneChanged, Zone: "a", State: records.ZoneNormal}}}
+	r := leader(&stillClock{start.Add(time.Minute)}, action.Result{StoredHistory: stored}, zone(records.ZonePartial, time.Second), zone(records.ZoneNormal, 2*time.Second))
+	if got := r.Flush().History.Entries; len(got) != 4 || got[2].State != records.ZoneNormal {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	flushAfter = 3 * time.Second
 	// refusedRest is the wait after a refusal, since an upgrade may run on old roles for long.
 	refusedRest = 15 * time.Second
+	// patience is how many requests in a row may fail before that is worth telling.
+	patience = 5
 	// unledMemory is how far back a standby remembers, to fill the gap between two leaders.
 	unledMemory = 5 * time.Minute
 	// sameMoment is how far apart two replicas may date one thing.
@@ -34,6 +37,7 @@ type Recorder struct {
 	// unwritten is when the oldest entry came that no write has; zero if there is none.
 	unwritten, notBefore time.Time
 	problem              string
+	failures             int
 }
 
 // NewRecorder returns a Recorder that has not read the record.
@@ -100,14 +104,17 @@ func (r *Recorder) Done(result action.Result) {
 	case errors.Is(result.Malformed, records.ErrOtherVersion):
 		r.notBefore, r.problem = now.Add(refusedRest), "no history is kept: "+result.Malformed.Error()
 	case result.Outcome == action.Refused:
-		r.notBefore, r.problem = now.Add(refusedRest), "no history is kept until you apply manifests/rbac.yaml: "+result.Err.Error()
+		r.notBefore, r.problem = now.Add(refusedRest), "no history is kept until you apply manifests/rbac.yaml, or exempt it from what refuses it: "+result.Err.Error()
 	case result.Outcome == action.OK || reading && result.Outcome == action.Missing:
-		if reading {
+		if r.failures = 0; reading {
 			r.load(result)
 		}
 		return
 	default:
 		r.notBefore, r.problem = now.Add(max(time.Second, result.RetryAfter)), was
+		if r.failures++; r.failures >= patience {
+			r.problem = cmp.Or(was, fmt.Sprint("the history is behind, since its record cannot be written: ", result.Err))
+		}
 	}
 	if r.unwritten = result.At.Add(-flushAfter); r.problem != was {
 		r.emit(journal.Transition{Kind: journal.HistoryUnusable, Detail: r.problem})
@@ -128,22 +135,30 @@ func (r *Recorder) load(result action.Result) {
 	}
 	r.rebuild(stored, func(e *records.Entry) bool {
 		latest, known := told[subjectOf(e)]
-		same := latest.Code == e.Code && latest.State == e.State
-		switch {
-		case !known || !observed(e.Code):
-			return true
-		case e.At.Before(latest.At):
+		if known && observed(e.Code) && repeats(e, &latest) {
 			return false
-		case e.Code == records.PauseBegan:
-			return !same || !latest.Until.Equal(e.Until)
-		case e.Code == records.ZoneChanged || e.Code == records.HoldBegan:
-			// A process that starts cold finds these anew.
-			return !same
 		}
-		return !same || e.At.Sub(latest.At) > sameMoment
+		// All that follows news is news.
+		delete(told, subjectOf(e))
+		return true
 	})
 	r.loaded = true
 	r.log.trim()
+}
+
+// repeats reports whether the latest stored entry on a subject has already told of one of ours.
+func repeats(e, latest *records.Entry) bool {
+	same := latest.Code == e.Code && latest.State == e.State
+	switch {
+	case e.At.Before(latest.At):
+		return true
+	case e.Code == records.PauseBegan:
+		return same && latest.Until.Equal(e.Until)
+	case e.Code == records.ZoneChanged || e.Code == records.HoldBegan:
+		// A process that starts cold finds these anew.
+		return same
+	}
+	return same && e.At.Sub(latest.At) <= sameMoment
 }
 
 // observed reports whether a standby sees such a thing happen too.

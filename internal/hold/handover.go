@@ -89,14 +89,23 @@ func (h *Handover) Done(result action.Result) {
 	for _, hold := range recorded.Holds {
 		if hold.Cause == records.Paused && !h.pause.known {
 			h.pause.record = hold.Pause()
-		} else if hold.Cause == records.MassSilence {
-			h.mass.adopt(hold.Since)
 		}
 	}
 	if scoped := h.pause.scoped; !scoped.known {
 		scoped.recorded, scoped.known = slices.Clone(recorded.ScopedPauses), true
 	}
-	h.pending, h.pause.known, h.budgetWaits = false, true, map[string]time.Time{}
+	h.pending, h.pause.known = false, true
+	h.GoOn(recorded)
+}
+
+// GoOn takes over the waits that a status record shows to be running.
+func (h *Handover) GoOn(recorded *records.Status) {
+	for _, hold := range recorded.Holds {
+		if hold.Cause == records.MassSilence {
+			h.mass.adopt(hold.Since)
+		}
+	}
+	h.budgetWaits = map[string]time.Time{}
 	// A leader rewrites its record at least this often, so nobody led for the rest.
 	unled := max(h.Sight.Now().Sub(recorded.Updated.Add(records.Refresh)), 0)
 	for _, n := range recorded.Nodes {

@@ -163,16 +163,16 @@ func Validate(spec api.Spec) error {
 		return errors.New("degradedAction must be None, Report, Taint or Evict")
 	case ptr.Deref(n.Rate, 0) < 0:
 		return errors.New("evictionRate must not be below 0")
-	case badMost != nil || most < 1:
-		return errors.New("maxAffected must be a count from 1, or a share from 1%")
+	case badMost != nil || most < 1 || most > 100 && n.MaxAffected.Type == intstr.String:
+		return errors.New("maxAffected must be a count from 1, or a share from 1% to 100%")
 	case n.Fencing != nil && (n.Fencing.MaxAtOnce < 1 || !slices.Contains([]api.FencingMode{"", api.Observe, api.PowerOff}, spec.Fencing.Mode)):
 		return errors.New("fencing.mode must be Observe or PowerOff, and fencing.maxAtOnce at least 1")
 	}
 	for _, rule := range spec.Conditions {
 		if rule.Action != api.NoSchedule && rule.Action != api.Drain && (rule.Action != api.Fence || !n.PowersOff()) {
 			return errors.New("conditions[].action must be NoSchedule, Drain or, with fencing.mode PowerOff, Fence")
-		} else if rule.Type == string(v1.NodeReady) || !slices.Contains([]v1.ConditionStatus{v1.ConditionTrue, v1.ConditionFalse, v1.ConditionUnknown}, rule.Status) {
-			return errors.New(`conditions[].type must not be Ready, and status must be "True", "False" or Unknown`)
+		} else if rule.Type == "" || rule.Type == string(v1.NodeReady) || !slices.Contains([]v1.ConditionStatus{v1.ConditionTrue, v1.ConditionFalse, v1.ConditionUnknown}, rule.Status) {
+			return errors.New(`conditions[].type must be set and not Ready, and status must be "True", "False" or Unknown`)
 		}
 	}
 	return nil

@@ -6,6 +6,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// LongestHiccup is the longest gap that is no outage. No grace period should cover an outage.
+const LongestHiccup = 2 * time.Minute
+
 // Heartbeats is what the leader has measured of the Lease renewals of one policy's nodes. Blind time is left out.
 type Heartbeats struct {
 	// Policy is empty for the nodes that follow none.

@@ -58,6 +58,12 @@ func (w *World) Start() {
 	}
 }
 
+// StartAfter starts a replica that goes on with the waits of a real leader.
+func (w *World) StartAfter(recorded *records.Status) {
+	w.Start()
+	w.replicas[len(w.replicas)-1].engine.GoOn(recorded)
+}
+
 // Freeze keeps the leader from running, and returns what lets it go on.
 func (w *World) Freeze() (end func()) {
 	r := w.leader()

@@ -52,7 +52,7 @@ func Print(w io.Writer, width int, tables ...Table) error {
 	return err
 }
 
-// widths takes what is too much from the widest columns, but breaks no word.
+// widths takes what is too much from the widest columns. It breaks words only if nothing else is enough.
 func (t Table) widths(total int) (widths []int) {
 	var least []int
 	for _, row := range t {
@@ -70,7 +70,15 @@ func (t Table) widths(total int) (widths []int) {
 	for _, width := range widths {
 		excess += width + gap
 	}
-	for ; total > 0 && excess > 0; excess-- {
+	if total > 0 {
+		squeeze(widths, slices.Repeat([]int{narrowest}, len(widths)), squeeze(widths, least, excess))
+	}
+	return widths
+}
+
+// squeeze returns the excess that is left.
+func squeeze(widths, least []int, excess int) int {
+	for ; excess > 0; excess-- {
 		widest := -1
 		for i := range widths {
 			if widths[i] > least[i] && (widest < 0 || widths[i] > widths[widest]) {
@@ -82,7 +90,7 @@ func (t Table) widths(total int) (widths []int) {
 		}
 		widths[widest]--
 	}
-	return widths
+	return excess
 }
 
 func writeRow(text *strings.Builder, row []string, widths []int) {
@@ -103,12 +111,15 @@ func firstLine(cell string, width int) (line, rest string) {
 	if utf8.RuneCountInString(cell) <= width {
 		return cell, ""
 	}
-	end := strings.LastIndexByte(string([]rune(cell)[:width+1]), ' ')
-	if end <= 0 {
-		line, rest, _ = strings.Cut(cell, " ")
-		return line, rest
+	runes := []rune(cell)
+	if end := strings.LastIndexByte(string(runes[:width+1]), ' '); end > 0 {
+		return cell[:end], cell[end+1:]
 	}
-	return cell[:end], cell[end+1:]
+	line = string(runes[:width])
+	if joint := strings.LastIndexAny(line, "/.:-"); joint > 0 {
+		line = line[:joint+1]
+	}
+	return line, cell[len(line):]
 }
 
 // Count returns "1 pod" or "2 pods".

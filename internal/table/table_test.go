@@ -19,3 +19,11 @@ func TestCellsWrapAtWordsToFitTheWidth(t *testing.T) {
 		}
 	}
 }
+
+func TestLongNamesBreakAtTheirJointsIfTheyMust(t *testing.T) {
+	var out strings.Builder
+	err := Print(&out, 50, Table{{"ip-10-0-123-123.us-west-2.compute.internal", "kube-system/coredns-7db6d8ff4d-x2x9p"}})
+	if want := "ip-10-0-123-123.us-       kube-system/coredns-\nwest-2.compute.internal   7db6d8ff4d-x2x9p\n"; err != nil || out.String() != want {
+		t.Errorf("got %v and:\n%s", err, &out)
+	}
+}

@@ -17,9 +17,7 @@ import (
 const (
 	// Advice needs so many gaps, over the time of so many renewals: half an hour at the default rhythm.
 	fewestGaps, fewestRenewals = 1000, 180
-	// A gap over longestHiccup is an outage, which no grace period should cover.
-	longestHiccup = 5 * time.Minute
-	margin        = 1.5
+	margin                     = 1.5
 	// leastSafe outlasts the 45 s that a kubelet takes to drop a dead HTTP/2 connection.
 	leastSafe = 50 * time.Second
 	fullCycle = 24 * time.Hour
@@ -109,7 +107,7 @@ func (g *Group) recommend() {
 	}
 	var hiccup, usual float64
 	for _, gap := range g.Gaps {
-		if gap.Seconds <= longestHiccup.Seconds() {
+		if gap.Seconds <= records.LongestHiccup.Seconds() {
 			hiccup = gap.Seconds
 		}
 	}
@@ -124,8 +122,8 @@ func (g *Group) recommend() {
 		g.Recommended, g.Reason = leastSafe.Seconds(), DeadConnection
 		g.Why = fmt.Sprintf("the gaps would allow %s, but a kubelet takes 45s to drop a dead HTTP/2 connection, as when a load balancer fails", spell(g.Least))
 	}
-	if outages := g.longerThan(longestHiccup.Seconds()); outages > 0 {
-		g.Why += fmt.Sprintf(". %s over %v counted as outages", table.Count(outages, "gap"), longestHiccup)
+	if outages := g.longerThan(records.LongestHiccup.Seconds()); outages > 0 {
+		g.Why += fmt.Sprintf(". %s over %v counted as outages", table.Count(outages, "gap"), records.LongestHiccup)
 	}
 	if g.SpanSeconds < fullCycle.Seconds() {
 		g.Why += ". Look again after a whole day: backups and upgrades make longer gaps"

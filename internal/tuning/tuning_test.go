@@ -19,7 +19,7 @@ func TestTheRecommendationAndItsReason(t *testing.T) {
 	}{
 		"steady":          {time.Hour, 11, 10.4, DeadConnection, 50, 0},
 		"a long hiccup":   {time.Hour, 60, 10.4, LongestGap, 90, 1},
-		"an outage":       {time.Hour, 3600, 10.4, DeadConnection, 50, 1},
+		"an outage":       {time.Hour, 280, 10.4, DeadConnection, 50, 1},
 		"one slow node":   {time.Hour, 30, 30, ThreeRenewals, 91, 1},
 		"only just begun": {10 * time.Minute, 60, 10.4, TooFew, 0, 1},
 	} {

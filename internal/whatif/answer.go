@@ -18,6 +18,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 )
 
@@ -30,9 +31,11 @@ const (
 	Gone Fate = "gone"
 	// Stuck is evicted, and stays Terminating for want of a kubelet.
 	Stuck Fate = "stuck_terminating"
-	// Tolerates stays by its own wish, Held for a brake or a hold, and Waiting because its time has not come.
+	// Tolerates stays by its own wish, Held for a brake or a hold, Queued for its node's
+	// turn at the zone's rate, and Waiting because its time has not come.
 	Tolerates Fate = "tolerates"
 	Held      Fate = "held"
+	Queued    Fate = "queued"
 	Waiting   Fate = "waiting"
 )
 
@@ -46,8 +49,10 @@ type Answer struct {
 	Settings     records.Settings `json:"settings"`
 	Policies     []string         `json:"policies"`
 
-	Timeline     []records.Entry `json:"timeline"`
-	Brakes       []Brake         `json:"brakes"`
+	Timeline []records.Entry `json:"timeline"`
+	Brakes   []Brake         `json:"brakes"`
+	// QueuedNodes counts those that still wait their turn at the end.
+	QueuedNodes  int             `json:"queuedNodes"`
 	Pods         []Pod           `json:"pods"`
 	DarkServices []DarkService   `json:"darkServices"`
 	Unread       []impact.Unread `json:"unread,omitempty"`
@@ -84,6 +89,8 @@ type witness struct {
 	log history.Log
 	// unready and removed say when each pod left its Services, and was deleted.
 	unready, removed map[types.UID]time.Time
+	// heldAtStart has the family of each node's cause as the warm-up ends.
+	heldAtStart map[string]records.Cause
 }
 
 func newWitness(s *Snapshot, q Question) *witness {
@@ -102,11 +109,38 @@ func (w *witness) take(t journal.Transition) {
 	}
 }
 
+func (w *witness) endWarmUp(status *records.Status) {
+	w.heldAtStart = map[string]records.Cause{}
+	for _, n := range status.Nodes {
+		if n.Held != nil {
+			w.heldAtStart[n.Name] = n.Held.Cause.Family()
+		}
+	}
+}
+
+// timeline leaves out the holds that only the start of the simulated manager has caused.
+func (w *witness) timeline() []records.Entry {
+	return slices.DeleteFunc(w.log.Snapshot().Entries, func(e records.Entry) bool {
+		return e.Code == records.Held && e.At.Before(w.Now) && w.heldAtStart[e.Node] != e.Cause.Family()
+	})
+}
+
+func isQueued(n records.Node) bool {
+	return n.Held == nil && (n.Step == string(rules.AwaitTaintTurn) || n.Step == string(rules.AddTaint))
+}
+
 func (w *witness) answer(world *sim.World) *Answer {
 	a := &Answer{
 		Start: w.Now, Length: metav1.Duration{Duration: w.Length}, Nodes: sets.List(w.Victims), Settings: w.Settings.Settings, Unread: w.Unread,
-		Policies: []string{}, Brakes: []Brake{}, Timeline: w.log.Snapshot().Entries, Pods: w.fates(world), DarkServices: w.darkServices(),
+		Policies: []string{}, Brakes: []Brake{}, Timeline: w.timeline(), DarkServices: w.darkServices(),
 	}
+	atEnd := map[string]records.Node{}
+	for _, n := range world.Status().Nodes {
+		if atEnd[n.Name] = n; isQueued(n) {
+			a.QueuedNodes++
+		}
+	}
+	a.Pods = w.fates(world, atEnd)
 	for _, p := range w.Policies {
 		a.Policies = append(a.Policies, p.Name)
 	}
@@ -125,11 +159,7 @@ func (w *witness) answer(world *sim.World) *Answer {
 	return a
 }
 
-func (w *witness) fates(world *sim.World) []Pod {
-	holds := map[string]*records.Hold{}
-	for _, n := range world.Status().Nodes {
-		holds[n.Name] = n.Held
-	}
+func (w *witness) fates(world *sim.World, atEnd map[string]records.Node) []Pod {
 	book := policy.NewBook(w.Settings.Settings)
 	book.SetPolicies(records.PoliciesOf(w.Policies))
 	down := []eviction.Clock{{Taint: v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute}}}
@@ -149,8 +179,10 @@ func (w *witness) fates(world *sim.World) []Pod {
 				p.Fate = Stuck
 			case !deadline.Set():
 				p.Fate = Tolerates
-			case holds[node] != nil:
-				p.Fate, p.Cause = Held, holds[node].Cause
+			case atEnd[node].Held != nil:
+				p.Fate, p.Cause = Held, atEnd[node].Held.Cause
+			case isQueued(atEnd[node]):
+				p.Fate = Queued
 			}
 			pods = append(pods, p)
 		}

@@ -56,9 +56,9 @@ func ReadPolicies(file io.Reader) (policies []api.NodeLifecyclePolicy, err error
 // readDocument also takes the List that kubectl get prints.
 func readDocument(document []byte) ([]api.NodeLifecyclePolicy, error) {
 	var head *struct {
-		Kind  string
-		Items []json.RawMessage
-		Spec  struct{ NodeSelector *json.RawMessage }
+		Kind, APIVersion string
+		Items            []json.RawMessage
+		Spec             struct{ NodeSelector *json.RawMessage }
 	}
 	if err := yaml.Unmarshal(document, &head); err != nil || head == nil {
 		return nil, err
@@ -78,6 +78,8 @@ func readDocument(document []byte) ([]api.NodeLifecyclePolicy, error) {
 	switch err := yaml.UnmarshalStrict(document, &p); {
 	case head.Kind != "NodeLifecyclePolicy":
 		return nil, fmt.Errorf("it has the kind %.60q, want NodeLifecyclePolicy", head.Kind)
+	case head.APIVersion != "" && head.APIVersion != api.Resource.GroupVersion().String():
+		return nil, fmt.Errorf("it has the apiVersion %.60q, want %s", head.APIVersion, api.Resource.GroupVersion())
 	case err != nil:
 		return nil, err
 	case p.Name == "" || head.Spec.NodeSelector == nil:

@@ -15,7 +15,7 @@ import (
 
 var fateWords = map[Fate]string{
 	Gone: "deleted by force", Stuck: "evicted, but stuck Terminating", Tolerates: "stays: tolerates a dead node",
-	Held: "stays: held", Waiting: "stays: not due yet",
+	Held: "stays: held", Queued: "stays: its node awaits its turn", Waiting: "stays: not due yet",
 }
 
 // Tables tells it, in full if wide.
@@ -33,11 +33,14 @@ func (a *Answer) Tables(wide bool) []table.Table {
 	for _, b := range a.Brakes {
 		brakes.Add(string(b.Cause), a.clock(b.At), strconv.Itoa(b.Nodes), b.Detail)
 	}
+	if a.QueuedNodes > 0 {
+		brakes.Add("At the end, " + table.Count(a.QueuedNodes, "node") + " still wait for a turn at their zone's rate.")
+	}
 	if services.Add("SERVICE THAT GOES DARK", "NO READY ENDPOINT FROM"); len(a.DarkServices) == 0 {
 		services = table.Table{{"No Service goes dark."}}
 	}
 	for _, s := range a.DarkServices {
-		services.Add(s.Namespace+"/"+s.Name, cmp.Or(a.clock(s.At), "never: its dead pods keep getting traffic"))
+		services.Add(s.Namespace+"/"+s.Name, cmp.Or(a.clock(s.At), fmt.Sprintf("not within %v: dead pods still get traffic", a.Length.Duration)))
 	}
 	if !a.Settings.TaintEviction {
 		notes.Add("With --taint-eviction=false, kube-controller-manager evicts, which is not simulated.")

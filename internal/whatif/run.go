@@ -69,10 +69,11 @@ func Run(s *Snapshot, q Question) (*Answer, error) {
 	w, witness := sim.New(config), newWitness(s, q)
 	s.populate(w, q)
 	w.Hooks.Told = witness.take
-	w.Start()
+	w.StartAfter(&s.Recorded)
 	if err := w.Run(warmUp); err != nil {
 		return nil, err
 	}
+	witness.endWarmUp(w.Status())
 	for _, name := range sets.List(q.Victims) {
 		m := w.Machine(name)
 		if m.Die(); q.Failure == Blackout {

@@ -33,6 +33,8 @@ type Snapshot struct {
 	Policies []api.NodeLifecyclePolicy
 	Pause    records.Pause
 	Scoped   []records.ScopedPause
+	// Recorded is the leader's status, with its running holds.
+	Recorded records.Status
 	// Silent has the nodes that the leader does not hear.
 	Silent sets.Set[string]
 	Unread []impact.Unread
@@ -42,7 +44,7 @@ type Snapshot struct {
 func Read(ctx context.Context, reader *status.Reader, leader *status.Report) (*Snapshot, error) {
 	s := &Snapshot{
 		Now: leader.Now, Intervals: map[string]time.Duration{}, Pods: map[string][]*cluster.Pod{},
-		Ready: sets.New[types.UID](), Silent: sets.New[string](), Scoped: leader.ScopedPauses,
+		Ready: sets.New[types.UID](), Silent: sets.New[string](), Scoped: leader.ScopedPauses, Recorded: leader.Status,
 	}
 	survey, client, all := &impact.Survey{Client: reader.Client}, reader.Client, metav1.ListOptions{}
 	if !impact.Each(ctx, survey, "nodes", client.CoreV1().Nodes().List, all, func(node *v1.Node) { s.Nodes = append(s.Nodes, cluster.TrimNode(node)) }) {

@@ -1,7 +1,6 @@
 package whatif
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/flagged"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/table"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
@@ -63,13 +63,53 @@ func BenchmarkSimulateAnHourOf5000Nodes(b *testing.B) {
 
 func TestALargeOutageIsToldInOneScreen(t *testing.T) {
 	s, zone := largeCluster(300)
-	answer, err := Run(s, Question{Victims: zone, Failure: PowerCut, Length: 10 * time.Minute, Settings: flagged.Settings(options.New())})
 	var out strings.Builder
-	if err := cmp.Or(err, table.Print(&out, 80, answer.Tables(false)...)); err != nil {
+	if err := table.Print(&out, 80, simulate(t, s, zone, 10*time.Minute, options.New()).Tables(false)...); err != nil {
 		t.Fatal(err)
 	}
 	lines := strings.Split(out.String(), "\n")
 	if len(lines) > 40 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > 80 }) || !strings.Contains(out.String(), "marked 3000 pods not ready") {
 		t.Errorf("got:\n%s", &out)
+	}
+}
+
+func simulate(t *testing.T, s *Snapshot, victims sets.Set[string], length time.Duration, o *options.Options) *Answer {
+	t.Helper()
+	answer, err := Run(s, Question{Victims: victims, Failure: PowerCut, Length: length, Settings: flagged.Settings(o)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return answer
+}
+
+func TestNodesThatAwaitTheirTurnAreCounted(t *testing.T) {
+	s, zone := largeCluster(60)
+	answer := simulate(t, s, zone, 95*time.Second, options.New())
+	if answer.QueuedNodes != 15 || !slices.ContainsFunc(answer.Pods, func(p Pod) bool { return p.Fate == Queued }) {
+		t.Errorf("%d nodes are queued, want 15 and their pods", answer.QueuedNodes)
+	}
+}
+
+func TestTheWarmUpShowsNoBrake(t *testing.T) {
+	s, _ := largeCluster(6)
+	s.Nodes[0].Ready, s.Nodes[0].ReadySince = v1.ConditionUnknown, s.Now.Add(-time.Minute)
+	if answer := simulate(t, s, nil, time.Minute, options.New()); len(answer.Brakes) > 0 {
+		t.Errorf("got %+v", answer.Brakes)
+	}
+}
+
+func TestARunningMassSilenceGoesOnToItsEnd(t *testing.T) {
+	s, zone := largeCluster(60)
+	o, since := options.New(), s.Now.Add(-3*time.Minute)
+	o.MassSilenceThreshold, s.Recorded.Holds = 0.3, []records.Hold{{Cause: records.MassSilence, Since: since}}
+	for _, n := range s.Nodes {
+		if zone.Has(n.Name) {
+			n.Ready, n.ReadySince = v1.ConditionUnknown, since.Add(30*time.Second)
+		}
+	}
+	entries := simulate(t, s, nil, 10*time.Minute, o).Timeline
+	first := entries[slices.IndexFunc(entries, func(e records.Entry) bool { return strings.HasSuffix(e.Taint, "NoExecute") })]
+	if after := first.At.Sub(s.Now).Round(time.Minute); after != 7*time.Minute {
+		t.Errorf("the first taint comes after %v, want 7m", after)
 	}
 }

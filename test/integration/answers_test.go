@@ -177,6 +177,7 @@ func TestTuneAndCheckGoByWhatWasMeasured(t *testing.T) {
 	tune := func() group { return printed[struct{ Groups []group }](c, "tune", "--try=2s").Groups[0] }
 	c.check(c.managerIdentity()).expect("pass", "kubelet-heartbeats", "was not measured")
 	c.startManager(noElection, port.flag(), "--node-monitor-grace-period=50s")
+	c.awaitOverview("Leader:")
 	expectEqual(t, "the first reason", "too_few", tune().Reason)
 	expectMentions(t, c.succeed("tune"), "too few to advise on")
 

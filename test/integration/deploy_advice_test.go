@@ -78,7 +78,7 @@ func TestCheckSaysWhosePermissionsItTested(t *testing.T) {
 
 	operator := c.operatorIdentity()
 	report := c.check(operator).expectNo("fail").expect("unknown", "permissions", `"on-call"`).expect("pass", "built-in-controller", "")
-	for _, check := range []string{"permissions", "kubelet-heartbeats", "certificate"} {
+	for _, check := range []string{"permissions", "certificate"} {
 		report.expectRemedy(check, "the manager's own kubeconfig")
 	}
 

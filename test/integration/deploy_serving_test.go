@@ -282,8 +282,7 @@ func TestEveryDocumentedMetricIsServed(t *testing.T) {
 
 	served := scraper.await("/metrics", http.StatusOK)
 	for _, name := range documentedMetrics(t) {
-		// Those by policy have no series without one.
-		if !strings.Contains(served, "# TYPE "+name+" ") && !strings.HasPrefix(name, "node_lifecycle_manager_policy_") {
+		if !strings.Contains(served, "# TYPE "+name+" ") && !seriesOnlyIfUsed.MatchString(name) {
 			t.Errorf("%s is not served", name)
 		}
 	}
@@ -291,6 +290,9 @@ func TestEveryDocumentedMetricIsServed(t *testing.T) {
 		t.Error("a metric names a node or a pod")
 	}
 }
+
+// seriesOnlyIfUsed are looked for by the tests of their features.
+var seriesOnlyIfUsed = regexp.MustCompile(`^node_lifecycle_manager_(policy_|dry_run_|fence_device_flaw)`)
 
 // documentedMetrics returns the names that docs/metrics.md and the alerts rely on.
 func documentedMetrics(t *testing.T) []string {

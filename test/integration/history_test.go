@@ -80,6 +80,8 @@ func TestHistoryTellsAnIncidentAcrossAFailoverAndACrash(t *testing.T) {
 	// What is not written yet must survive a clean stop.
 	first.terminate()
 	second.awaitLog(harness.LogLeading)
+	// Long enough for its own second look.
+	time.Sleep(quiet)
 	nodes[0].Resume()
 	c.nodes.becomes("a-0", objects.Untainted)
 	time.Sleep(5 * time.Second)
