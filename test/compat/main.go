@@ -30,6 +30,7 @@ var defaultTests = []string{
 	"DegradedNodesAreReported", "PauseHoldsSurvives", "BudgetWaitHolds", "StatusGivesEachPods", "DryRunFollows",
 	"PodsAreFollowed", "PodBoundBetween", "NodeWhosePodsAreUnknown", "MostlyTaintedCluster", "PodsThatTakeTraffic",
 	"PolicySchema", "PolicyFields", "PolicyExamples", "PoliciesComeAndGo", "ScopedPauseEnds",
+	"HistoryTells", "SimulationAgrees", "StatusNamesWhatWasHit",
 }
 
 func main() {
