@@ -224,7 +224,8 @@ func compareWithStock(t *testing.T, flags ...string) (outcomes map[string]string
 			MeanSeconds float64
 		}
 	}
-	must(t, json.NewDecoder(strings.NewReader(dry.Logs()[strings.Index(dry.Logs(), "\n{\n"):])).Decode(&summary))
+	_, fields, _ := strings.Cut(dry.Logs(), "\n{\n")
+	must(t, json.NewDecoder(strings.NewReader("{"+fields)).Decode(&summary))
 	outcomes, delays = map[string]string{}, map[string]float64{}
 	for _, d := range summary.Decisions {
 		for outcome, count := range d.Outcomes {
