@@ -19,7 +19,7 @@ certificate of whoever runs it. Only a finding of "fail" makes it exit non-zero.
 	}
 	flags, format := addManagerFlags(command.Flags()), addOutputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		flags.useHomeKubeconfig()
+		flags.findAsKubectl()
 		config, err := flags.apply()
 		if err != nil {
 			return err

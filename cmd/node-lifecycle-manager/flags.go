@@ -6,12 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/time/rate"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	cliflag "k8s.io/component-base/cli/flag"
@@ -19,17 +15,15 @@ import (
 	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/serving"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
 // managerFlags are those of the manager itself, which check takes too.
 type managerFlags struct {
 	set     *pflag.FlagSet
+	kubectl kubectlFlags
 	gates   map[string]bool
 	options *options.Options
 	serving *serving.Options
@@ -39,7 +33,8 @@ type managerFlags struct {
 func addManagerFlags(fs *pflag.FlagSet) *managerFlags {
 	f := &managerFlags{set: fs, options: options.New(), serving: serving.NewOptions(), logging: logsapi.NewLoggingConfiguration()}
 	f.options.AddFlags(fs)
-	fs.StringVar(&f.options.Context, "context", "", "The kubeconfig context to use, for check or --dry-run.")
+	// One timeout for all requests would cut the watches.
+	f.kubectl = addKubectlFlags(fs, &f.options.Kubeconfig, &f.options.Master, nil)
 	f.serving.AddFlags(fs)
 	logsapi.AddFlags(f.logging, fs)
 	fs.Var(cliflag.NewMapStringBool(&f.gates), "feature-gates", "Pairs of Name=true or Name=false, for the logging library's gates: "+gateNames()+".")
@@ -54,12 +49,26 @@ func newFeatureGates() featuregate.MutableVersionedFeatureGate {
 
 func gateNames() string { return fmt.Sprint(slices.Sorted(maps.Keys(newFeatureGates().GetAll()))) }
 
-// useHomeKubeconfig is for what changes nothing. A manager that acts must never find a cluster by accident.
-func (f *managerFlags) useHomeKubeconfig() {
+// findAsKubectl is for what changes nothing. A manager that acts must never find a cluster by accident.
+func (f *managerFlags) findAsKubectl() {
 	o := f.options
+	if f.kubectl.given() != "" {
+		o.Loader = f.kubectl.loader()
+	}
 	if _, err := os.Stat(clientcmd.RecommendedHomeFile); err == nil && len(o.Kubeconfigs()) == 0 && o.Master == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
 		o.Kubeconfig = clientcmd.RecommendedHomeFile
 	}
+}
+
+// shown are the flags that /flagz lists. kubectl's are left out, since one of them is a token.
+func (f *managerFlags) shown() *pflag.FlagSet {
+	shown := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		if f.kubectl.own.Lookup(flag.Name) == nil {
+			shown.AddFlag(flag)
+		}
+	})
+	return shown
 }
 
 // apply validates every flag, sets logging up and loads the kubeconfig. It makes no request.
@@ -86,48 +95,4 @@ func (f *managerFlags) apply() (*rest.Config, error) {
 		return nil, err
 	}
 	return config, f.serving.Validate()
-}
-
-// operatorFlags find a cluster as kubectl does, and the manager's records in it.
-type operatorFlags struct {
-	rules     *clientcmd.ClientConfigLoadingRules
-	overrides clientcmd.ConfigOverrides
-	home      records.Home
-}
-
-// addOperatorFlags also has a shell complete the command's arguments, which are nodes.
-func addOperatorFlags(command *cobra.Command) *operatorFlags {
-	f, fs := &operatorFlags{rules: clientcmd.NewDefaultClientConfigLoadingRules()}, command.Flags()
-	command.ValidArgsFunction = f.completeNodes
-	// Migration would move files in the home folder, and fails where there is none.
-	f.rules.MigrationRules = nil
-	defaults := options.New().LeaderElection
-	fs.StringVar(&f.rules.ExplicitPath, "kubeconfig", "", "Path of the kubeconfig. Without it: $KUBECONFIG, then ~/.kube/config.")
-	fs.StringVar(&f.overrides.CurrentContext, "context", "", "The kubeconfig context to use.")
-	fs.StringVar(&f.overrides.ClusterInfo.Server, "master", "", "Address of the API server, in place of the kubeconfig's.")
-	names := clientcmd.RecommendedConfigOverrideFlags("")
-	names.ContextOverrideFlags.ClusterName.BindStringFlag(fs, &f.overrides.Context.Cluster)
-	names.ContextOverrideFlags.AuthInfoName.BindStringFlag(fs, &f.overrides.Context.AuthInfo)
-	names.ClusterOverrideFlags.APIServer.BindStringFlag(fs, &f.overrides.ClusterInfo.Server)
-	names.AuthOverrideFlags.Token.BindStringFlag(fs, &f.overrides.AuthInfo.Token)
-	names.AuthOverrideFlags.Impersonate.BindStringFlag(fs, &f.overrides.AuthInfo.Impersonate)
-	names.AuthOverrideFlags.ImpersonateGroups.BindStringArrayFlag(fs, &f.overrides.AuthInfo.ImpersonateGroups)
-	fs.StringVar(&f.home.Name, "leader-elect-resource-name", defaults.ResourceName, "As given to the manager.")
-	fs.StringVar(&f.home.Namespace, "leader-elect-resource-namespace", defaults.ResourceNamespace, "As given to the manager.")
-	return f
-}
-
-func (f *operatorFlags) connect() (*status.Reader, error) {
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(f.rules, &f.overrides).ClientConfig()
-	if err != nil {
-		return nil, fmt.Errorf("invalid --kubeconfig %q: want a readable kubeconfig there, in $KUBECONFIG or in ~/.kube/config: %w", f.rules.ExplicitPath, err)
-	}
-	config.UserAgent, config.Timeout, config.QPS = records.FieldManager, cluster.RequestTimeout, -1
-	reader := &status.Reader{Home: f.home}
-	config.Wrap(reader.Clock.Wrap)
-	config.ContentType = runtime.ContentTypeProtobuf
-	if reader.Client, err = kubernetes.NewForConfig(config); err == nil {
-		reader.Cluster, err = cluster.NewClient(config, rate.NewLimiter(rate.Inf, 0))
-	}
-	return reader, err
 }

@@ -38,12 +38,12 @@ at a safe rate per zone. Without a command, it runs until it is stopped.`,
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		switch {
 		case flags.options.DryRun:
-			flags.useHomeKubeconfig()
+			flags.findAsKubectl()
 		case isPlugin():
 			// Nobody who types `kubectl node-lifecycle` means to run a controller.
 			return command.Help()
-		case flags.options.Context != "":
-			return errors.New("--context needs --dry-run: a manager that acts takes its kubeconfig's current context")
+		case flags.kubectl.given() != "":
+			return fmt.Errorf("--%s needs --dry-run: a manager that acts goes by its kubeconfig's current context alone", flags.kubectl.given())
 		}
 		return run(command.Context(), flags, *format)
 	}
@@ -64,7 +64,7 @@ func run(signalled context.Context, flags *managerFlags, format output.Format) e
 	if err != nil {
 		return err
 	}
-	self := serving.Description{Version: buildinfo.Version(), Flags: flags.set, Options: flags.options}
+	self := serving.Description{Version: buildinfo.Version(), Flags: flags.shown(), Options: flags.options}
 	if err := flags.serving.Start(ctx, config, serving.Probes{Live: controller.Live, Ready: controller.Ready}, self); err != nil {
 		return err
 	}

@@ -44,8 +44,11 @@ func (o *Options) RESTConfig() (*rest.Config, error) {
 }
 
 func (o *Options) loadConfig() (*rest.Config, error) {
+	if o.Loader != nil {
+		return o.Loader.ClientConfig()
+	}
 	paths := o.Kubeconfigs()
-	if len(paths) == 0 && o.Master == "" && o.Context == "" {
+	if len(paths) == 0 && o.Master == "" {
 		return rest.InClusterConfig()
 	}
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: paths}
@@ -58,5 +61,5 @@ func (o *Options) loadConfig() (*rest.Config, error) {
 	}
 	overrides := &clientcmd.ConfigOverrides{}
 	overrides.ClusterInfo.Server = o.Master
-	return clientcmd.NewNonInteractiveClientConfig(*loaded, o.Context, overrides, nil).ClientConfig()
+	return clientcmd.NewNonInteractiveClientConfig(*loaded, "", overrides, nil).ClientConfig()
 }
