@@ -1,11 +1,22 @@
 CONTROLLER_GEN ?= $(GO) run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
-# evictionRate is a number, which the generator calls dangerous.
-print_crd = $(CONTROLLER_GEN) crd:allowDangerousTypes=true paths=./internal/api output:stdout
+# Where the generated files go.
+OUT := manifests
+
+render_chart = echo '\# Written by `make generate` from the chart. Do not edit.' && \
+	helm template node-lifecycle-manager manifests --namespace=kube-system $(1) | cat -s
 
 .PHONY: generate verify-generated
 
-generate: ## Write manifests/crd.yaml from the types in internal/api
-	$(print_crd) >manifests/crd.yaml.new && mv manifests/crd.yaml.new manifests/crd.yaml
+# evictionRate is a number, which the generator calls dangerous.
+generate: SHELL := bash -o pipefail
+generate: ## Write the CRD, the dashboard and the kustomization's resources (needs helm)
+	$(CONTROLLER_GEN) crd:allowDangerousTypes=true paths=./internal/api output:stdout >$(OUT)/crds/crd.yaml
+	cp $(OUT)/crds/crd.yaml $(OUT)/crd.yaml
+	$(GO) -C hack/dashboard run . >$(OUT)/dashboard.json
+	{ $(call render_chart); } >$(OUT)/kustomize/generated.yaml
+	{ $(call render_chart,--set podMonitor.enabled=true --set prometheusRule.enabled=true --show-only templates/monitoring.yaml); } \
+		>$(OUT)/kustomize/monitoring/generated.yaml
 
-verify-generated: ## Fail if manifests/crd.yaml is stale
-	$(print_crd) | diff -u manifests/crd.yaml - || { echo "manifests/crd.yaml is stale: run make generate"; exit 1; }
+verify-generated: ## Fail if a generated file is stale
+	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && cp -R manifests/. "$$fresh" && $(MAKE) -s generate OUT="$$fresh" && \
+		{ diff -ru manifests "$$fresh" || { echo "manifests/ is stale: run make generate"; exit 1; }; }

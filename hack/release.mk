@@ -21,11 +21,11 @@ release-binary-%: release-always
 		-ldflags '-s -w -X $(shell $(GO) list -m)/internal/buildinfo.version=$(VERSION)' \
 		-o $(call release_binary,$*) ./cmd/node-lifecycle-manager
 
-verify-manifests: ## Check the systemd units and the alerts (needs systemd-analyze and promtool)
+verify-manifests: ## Check the systemd units, the chart and the alerts (needs systemd-analyze, helm and promtool)
 	hack/verify-manifests.sh
 
 test-release: ## Test the tool behind image and dist
 	CGO_ENABLED=0 $(GO) -C hack/release test ./...
 
-test-e2e: ## Follow docs/install.md on a real kubelet and systemd, in namespaces (root; see test/e2e/run.sh)
+test-e2e: ## Follow the install pages on a real kubelet and systemd, in namespaces (root; see test/e2e/run.sh)
 	GO='$(GO)' test/e2e/run.sh

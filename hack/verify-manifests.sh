@@ -1,5 +1,5 @@
 #!/bin/sh
-# Has systemd and Prometheus read the manifests that are meant for them.
+# Has systemd, Helm and Prometheus read the manifests that are meant for them.
 set -eu
 cd "$(dirname "$0")/.."
 units=$(mktemp -d)
@@ -14,6 +14,8 @@ systemd-analyze verify --recursive-errors=no "$units"/*
 # The threshold is in tenths of the score.
 systemd-analyze security --offline=true --threshold=15 "$units/node-lifecycle-manager.service" >"$units/security"
 tail -n 1 "$units/security"
+
+helm lint --strict manifests
 
 promtool check rules manifests/alerts.yaml
 promtool test rules hack/alerts_test.yaml

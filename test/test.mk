@@ -4,12 +4,16 @@
 # Never cached: the tests build the binary themselves, so Go cannot tell when it has changed.
 INTEGRATION = CGO_ENABLED=0 $(GO) test -count=1 -timeout=20m
 
-.PHONY: demo test test-unit test-integration test-fencing test-parity test-compat control-plane record-release
+.PHONY: demo test test-unit test-integration test-fencing test-ecosystem test-parity test-compat control-plane record-release
 
+# Turns the list of `go build -v` into progress, and passes all else on.
+count_packages = awk '/[ :]/ { print; next } ++n % 100 == 0 { print "  compiled " n " packages"; fflush() }'
+
+demo: SHELL := bash -o pipefail
 demo: ## Watch a node die, return and starve on a real API server; KEEP=1 leaves it running
 	@echo "Building. The first time, with etcd and Kubernetes, this takes about 10 minutes on two cores."
-	@CGO_ENABLED=0 $(GO) build -o bin/demo ./test/demo
-	@exec bin/demo $(if $(KEEP),-keep)
+	@$(GO) build -v -buildvcs=auto -o bin/ ./test/demo $(COMMAND) 2>&1 | $(count_packages)
+	@NODE_LIFECYCLE_MANAGER_BINARY=$(CURDIR)/bin/node-lifecycle-manager exec bin/demo $(if $(KEEP),-keep)
 
 # The soak mostly waits, and the first build with the race detector takes minutes.
 test: control-plane ## Run the unit tests, the integration tests and a short soak
@@ -24,6 +28,9 @@ test-integration: control-plane ## Test the built binary on a real API server; R
 
 test-fencing: control-plane ## Test fencing in depth (needs fence-agents, ipmitool and openipmi)
 	$(INTEGRATION) -tags=fencing -run='$(or $(RUN),^TestFencing)' ./test/integration
+
+test-ecosystem: control-plane ## Test with Helm, kustomize, Prometheus, KWOK and go install (needs helm, kubectl and prometheus)
+	$(INTEGRATION) -timeout=40m -tags=ecosystem -run='$(or $(RUN),^TestEcosystem)' ./test/integration
 
 test-parity: control-plane ## Run the scenarios of stock behaviour on kube-controller-manager, then on us
 	$(INTEGRATION) -run='^TestParity' ./test/integration -stock

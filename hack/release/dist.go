@@ -6,7 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
-	"slices"
+	"strings"
 )
 
 func (r release) writeTarballs(binaries []binary) error {
@@ -35,12 +35,11 @@ func (r release) tarball(b binary) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	checkoutImage := []byte(imageName(b, checkoutTag))
-	pod := slices.IndexFunc(manifests, func(f file) bool { return bytes.Contains(f.content, checkoutImage) })
-	if pod < 0 {
-		return nil, fmt.Errorf("no manifest names the image %s", checkoutImage)
+	stamp := strings.NewReplacer(imageName(b, checkoutTag), imageName(b, r.version),
+		"appVersion: "+checkoutTag, fmt.Sprintf("appVersion: %q", r.version))
+	for i, manifest := range manifests {
+		manifests[i].content = []byte(stamp.Replace(string(manifest.content)))
 	}
-	manifests[pod].content = bytes.ReplaceAll(manifests[pod].content, checkoutImage, []byte(imageName(b, r.version)))
 
 	archive, err := r.tar(r.baseName(b), append(manifests, file{b.name, 0o755, b.content}, file{"image.tar", 0o644, image}))
 	if err != nil {

@@ -67,6 +67,14 @@ func TestTarballHoldsTheImageThatItsManifestNames(t *testing.T) {
 	}
 }
 
+func TestTheChartAndTheKustomizationNameTheVersion(t *testing.T) {
+	got := string(shell(t, dist(t), `tar -xzf *-arm64.tar.gz --strip-components=1
+		grep -h -e appVersion: -e ' image: ' manifests/Chart.yaml manifests/kustomize/generated.yaml`))
+	if strings.Count(got, `v1.2.3"`) != 2 {
+		t.Errorf("they have:\n%s", got)
+	}
+}
+
 func TestVersionMustBeATag(t *testing.T) {
 	err := release{version: "v1+dirty"}.run([]string{"image", "amd64=x"})
 	if err == nil || !strings.Contains(err.Error(), "image tag") {

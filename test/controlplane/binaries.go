@@ -130,7 +130,7 @@ func build(ctx context.Context, pkg, path string, progress io.Writer) error {
 		return err
 	}
 	name := filepath.Base(path)
-	_, _ = fmt.Fprintf(progress, "Building %s into %s. This happens once; the whole control plane takes up to 8 minutes on two cores.\n", name, filepath.Dir(path))
+	_, _ = fmt.Fprintf(progress, "Building %s into %s. This happens once, and takes minutes.\n", name, filepath.Dir(path))
 	work, err := os.MkdirTemp(filepath.Dir(path), "build-")
 	if err != nil {
 		return err

@@ -52,10 +52,14 @@ type stage struct {
 }
 
 func (s *stage) setUp(ctx context.Context) (err error) {
-	fmt.Println("Building node-lifecycle-manager.")
 	if s.binary, err = harness.Build(ctx, s.cp.Dir); err != nil {
 		return err
 	}
+	version, err := s.binary.Run(ctx, "--version")
+	if err != nil {
+		return err
+	}
+	fmt.Print("This is ", version.Stdout)
 	if s.kubeconfig, err = s.cp.Kubeconfig(s.cp.Config); err != nil {
 		return err
 	}

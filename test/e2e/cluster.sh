@@ -73,9 +73,12 @@ start_control_plane() {
 		--client-ca-file=$pki/ca.crt --tls-cert-file=$pki/apiserver.crt --tls-private-key-file=$pki/apiserver.key \
 		--requestheader-client-ca-file=$pki/front-proxy-ca.crt --requestheader-allowed-names=front-proxy-client \
 		--requestheader-username-headers=X-Remote-User --service-account-issuer=https://$address:6443 \
-		--service-account-key-file=$pki/sa.pub --service-account-signing-key-file=$pki/sa.key
+		--service-account-key-file=$pki/sa.pub --service-account-signing-key-file=$pki/sa.key \
+		--kubelet-client-certificate=$pki/apiserver-kubelet-client.crt --kubelet-client-key=$pki/apiserver-kubelet-client.key \
+		--kubelet-preferred-address-types=InternalIP
 	await "the API server" kube --kubeconfig=/etc/kubernetes/super-admin.conf get --raw /readyz
 	kubeadm_phase upload-config kubeadm
+	spawn kube-scheduler kube-scheduler --kubeconfig=/etc/kubernetes/scheduler.conf --secure-port=0 --leader-elect=false
 }
 
 kubeadm_phase() {

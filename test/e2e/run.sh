@@ -1,9 +1,9 @@
 #!/bin/bash
-# Follows docs/install.md on a one-node kubeadm cluster with a real kubelet and systemd.
+# Follows docs/install.md and docs/deployment.md on a one-node kubeadm cluster with a real kubelet and systemd.
 #
 # Needs root on Linux amd64 with cgroup2, and containerd, runc, the CNI plugins, systemd, iproute2,
-# curl and kubectl. All of it runs in namespaces of its own, with no way out to the network.
-#   KUBE  a folder with kubeadm, kubelet, kube-apiserver and kube-controller-manager, 1.31 or later
+# curl, kubectl and helm. All of it runs in namespaces of its own, with no way out to the network.
+#   KUBE  a folder with kubeadm, kubelet, kube-apiserver, kube-controller-manager and kube-scheduler, 1.31 or later
 #   ETCD  the etcd binary
 # Both default to what `make test-compat` leaves in the cache. KEEP=1 keeps the logs of a run that passed.
 set -euo pipefail
@@ -12,6 +12,7 @@ root=$(cd "$here/../.." && pwd)
 source "$here/lib.sh"
 source "$here/cluster.sh"
 source "$here/scenario.sh"
+source "$here/chart.sh"
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/node-lifecycle-manager
 KUBE=${KUBE:-$cache/kubernetes-1.34.3/bin}
@@ -20,10 +21,10 @@ GO=${GO:-go}
 
 [ "$(id -u)" = 0 ] || fail "this test needs root"
 [ -x "$ETCD" ] || fail "no etcd: set ETCD, or run 'make test-compat' first"
-for program in kubeadm kubelet kube-apiserver kube-controller-manager; do
+for program in kubeadm kubelet kube-apiserver kube-controller-manager kube-scheduler; do
 	[ -x "$KUBE/$program" ] || fail "no $program in $KUBE: set KUBE, or run 'make test-compat' first"
 done
-for program in containerd ctr runc kubectl curl ip nsenter unshare setpriv /lib/systemd/systemd /usr/lib/cni/loopback; do
+for program in containerd ctr runc kubectl helm curl ip nsenter unshare setpriv /lib/systemd/systemd /usr/lib/cni/loopback; do
 	command -v $program >/dev/null || fail "$program is not installed"
 done
 
@@ -31,7 +32,7 @@ W=$(mktemp -d /tmp/nlm-e2e.XXXXXX)
 id=${W##*/}
 mkdir -p "$W"/{log,img,bin,etc/kubernetes/manifests,node/{fake,cni},sd/{units,empty}}
 cp -r "$here/contained" "$W/"
-ln -s "$(command -v kubectl)" "$KUBE"/kube* "$W/bin/" 2>/dev/null || true # $KUBE may hold a kubectl too
+ln -s "$(command -v kubectl)" "$(command -v helm)" "$KUBE"/kube* "$W/bin/" 2>/dev/null || true # $KUBE may hold a kubectl too
 trap 'clean_up $?' EXIT
 trap 'exit 130' INT TERM
 
@@ -47,6 +48,9 @@ upgrade_to_a_dedicated_user
 move_to_systemd
 renew_under_systemd
 lose_the_kubelet 25
+move_to_the_chart_with_no_network
+upgrade_the_chart
+uninstall_the_chart
 roll_back
 expect_all_documented_commands_ran
 step "PASS"

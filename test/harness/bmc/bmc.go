@@ -93,6 +93,9 @@ func (s *Service) Entry(name string) string {
 		s.server.URL, name, Username, filepath.Join(s.dir, "bmc-password"), filepath.Join(s.dir, "bmc-ca.pem"))
 }
 
+// Dir holds the password and CA files that an entry names.
+func (s *Service) Dir() string { return s.dir }
+
 // WriteFile writes a device file, given each node's entries.
 func WriteFile(path string, entries map[string][]string) error {
 	text := "apiVersion: node-lifecycle-manager.io/v1alpha1\nkind: FenceDevices\nnodes:\n"

@@ -1,0 +1,93 @@
+{{- $fencingSecret := include "fencingSecret" . -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: node-lifecycle-manager
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas | default (include "replicas" .) }}
+  # A node has room for one replica, because of its port.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  selector:
+    matchLabels: {{- include "labels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "labels" . | nindent 8 }}
+    spec:
+      serviceAccountName: node-lifecycle-manager
+      priorityClassName: system-node-critical
+      # It must start before any network plugin: only it removes a new node's not-ready taint.
+      hostNetwork: true
+      # Every taint, for ever, so that it never evicts itself and can always be scheduled.
+      tolerations:
+      - operator: Exists
+      nodeSelector: {{- include "nodeSelector" . | nindent 8 }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 6 }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: node-lifecycle-manager
+        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        command: [/node-lifecycle-manager]
+        args:
+        {{- if .Values.apiServer }}
+        - --kubeconfig=/etc/node-lifecycle-manager/kubeconfig/config
+        {{- end }}
+        - --bind-address={{ ternary "0.0.0.0" "127.0.0.1" .Values.podMonitor.enabled }}
+        - --secure-port={{ .Values.port }}
+        {{- if $fencingSecret }}
+        - --fence-devices=/etc/node-lifecycle-manager/fencing/devices.yaml
+        {{- end }}
+        {{- range .Values.args }}
+        - {{ quote . }}
+        {{- end }}
+        env:
+        # The machine that it never switches off.
+        - name: NODE_NAME
+          valueFrom:
+            fieldRef: {fieldPath: spec.nodeName}
+        ports:
+        - {name: https, containerPort: {{ .Values.port }}, hostPort: {{ .Values.port }}, protocol: TCP}
+        resources: {{- toYaml .Values.resources | nindent 10 }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        startupProbe:
+          httpGet: {scheme: HTTPS, host: 127.0.0.1, port: https, path: /livez}
+          periodSeconds: 2
+          timeoutSeconds: 15
+          failureThreshold: 60
+        livenessProbe:
+          httpGet: {scheme: HTTPS, host: 127.0.0.1, port: https, path: /livez}
+          timeoutSeconds: 15
+        readinessProbe:
+          httpGet: {scheme: HTTPS, host: 127.0.0.1, port: https, path: /readyz}
+          periodSeconds: 5
+          timeoutSeconds: 15
+        volumeMounts:
+        {{- if .Values.apiServer }}
+        - {name: kubeconfig, mountPath: /etc/node-lifecycle-manager/kubeconfig, readOnly: true}
+        {{- end }}
+        {{- if $fencingSecret }}
+        - {name: fencing, mountPath: /etc/node-lifecycle-manager/fencing, readOnly: true}
+        {{- end }}
+      volumes:
+      {{- if .Values.apiServer }}
+      - name: kubeconfig
+        configMap: {name: node-lifecycle-manager-kubeconfig}
+      {{- end }}
+      {{- with $fencingSecret }}
+      - name: fencing
+        secret: {secretName: {{ quote . }}}
+      {{- end }}

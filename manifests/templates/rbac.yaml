@@ -1,0 +1,18 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: node-lifecycle-manager
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "labels" . | nindent 4 }}
+{{- /* Bindings get names of their own, so that applying rbac.yaml by hand never unbinds the account. */}}
+{{- range list "rbac.yaml" "rbac-policies.yaml" "rbac-fencing.yaml" }}
+{{- range regexSplit "(?m)^---" ($.Files.Get .) -1 }}
+{{- $object := fromYaml . }}
+{{- if hasSuffix "Binding" $object.kind }}
+  {{- $_ := set $object.metadata "name" (print $object.metadata.name ":service-account") }}
+  {{- $_ = set $object "subjects" (list (dict "kind" "ServiceAccount" "name" "node-lifecycle-manager" "namespace" $.Release.Namespace)) }}
+{{- end }}
+---
+{{ toYaml $object }}
+{{- end }}
+{{- end }}

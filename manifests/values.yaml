@@ -1,0 +1,57 @@
+image:
+  repository: localhost/node-lifecycle-manager
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The manager's flags, such as --node-monitor-grace-period=40s.
+args: []
+
+# Null means one for each selected node, up to 3; or 2 where Helm cannot see the cluster.
+replicas: null
+
+# Null means node-role.kubernetes.io/control-plane.
+nodeSelector: null
+
+# The node's own API server, which needs no kube-proxy or DNS. Empty means the kubernetes Service.
+apiServer: https://127.0.0.1:6443
+
+# The HTTPS port, on the node's network.
+port: 10277
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 200Mi
+
+# The spec of each NodeLifecyclePolicy, by name:
+#   spot:
+#     nodeSelector: {matchLabels: {pool: spot}}
+#     evictionRate: 5
+policies: {}
+
+fencing:
+  # The `nodes` of a device file. Quote numbers: Helm would read `plug: 010` as 8.
+  #   worker-1:
+  #   - redfish: {url: "https://bmc-1.example/redfish/v1/Systems/1", username: fence, passwordFile: password}
+  devices: {}
+  # The files that the devices name, such as `password`. --set-file keeps them out of this one.
+  files: {}
+  # In place of both: a Secret of your own, with the key devices.yaml and those files.
+  existingSecret: ""
+
+# The next two need the Prometheus operator. Give them the labels that your Prometheus selects.
+podMonitor:
+  # This also opens the port on the node's other addresses.
+  enabled: false
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
