@@ -5,6 +5,7 @@ package integration
 import (
 	"fmt"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
@@ -52,7 +53,7 @@ func TestEcosystemTheRehearsalWithKWOKLosesARack(t *testing.T) {
 	c.awaitGone("kwok-1-a")
 	c.nodes.never("kwok-2-a", objects.Unknown)
 	c.pods.never("kwok-2-a", objects.Terminating)
-	expectMentions(t, c.succeed("history", "-l", "kwok-rack=1"), "default/kwok-1-b")
+	eventually(t, "history has the eviction", func() bool { return strings.Contains(c.succeed("history", "-l", "kwok-rack=1"), "default/kwok-1-b") })
 
 	term.run(term.documented("rehearsal.md", "Clean up"))
 	expectEqual(t, "what is left", "", term.run("kubectl get pods,nodes -o name"))
