@@ -43,7 +43,7 @@ func (term terminal) deployment() appsv1.Deployment {
 }
 
 // runPod plays the kubelet for the installed Deployment, with its mounts under the terminal's folder.
-func (c *cluster) runPod(term terminal, port portClient) *controller {
+func (c *cluster) runPod(term terminal, port portClient) {
 	c.t.Helper()
 	const account = "/var/run/secrets/kubernetes.io/serviceaccount"
 	pod := term.deployment().Spec.Template.Spec
@@ -68,7 +68,7 @@ func (c *cluster) runPod(term terminal, port portClient) *controller {
 	}
 	started, err := binary.Start(c.t.TempDir(), slices.Concat(args, shortTimings, []string{"--bind-address=127.0.0.1", port.flag()})...)
 	must(c.t, err)
-	return c.adopt(started, nil).awaitLog(harness.LogLeading)
+	c.adopt(started, nil).awaitLog(harness.LogLeading)
 }
 
 // copyDevices puts the files of the devices in the terminal's folder, and returns `nodes` that name them without a path.
