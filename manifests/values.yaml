@@ -8,7 +8,7 @@ imagePullSecrets: []
 # The manager's flags, such as --node-monitor-grace-period=40s.
 args: []
 
-# Null means one for each selected node, up to 3; or 2 where Helm cannot see the cluster.
+# Null means one for each selected node, up to 5; or 2 where Helm cannot see the cluster.
 replicas: null
 
 # Null means node-role.kubernetes.io/control-plane.

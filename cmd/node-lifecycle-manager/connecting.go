@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -9,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
@@ -37,17 +40,19 @@ func addKubectlFlags(fs *pflag.FlagSet, kubeconfig, master, timeout *string) kub
 	return f
 }
 
-// given names one that is on the command line, or is empty.
-func (f kubectlFlags) given() (name string) {
+// given names those that are on the command line.
+func (f kubectlFlags) given() string {
+	var names []string
 	f.own.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {
-			name = flag.Name
+			names = append(names, "--"+flag.Name)
 		}
 	})
-	return name
+	return strings.Join(names, ", ")
 }
 
-func (f kubectlFlags) loader() clientcmd.ClientConfig {
+// Load makes no request.
+func (f kubectlFlags) Load() (*rest.Config, error) {
 	// With no kubeconfig, kubectl dials localhost:8080. An error helps more.
 	clientcmd.ClusterDefaults.Server = ""
 	loader := f.config.ToRawKubeConfigLoader()
@@ -55,7 +60,16 @@ func (f kubectlFlags) loader() clientcmd.ClientConfig {
 		// Migration would move files in the home folder, and fails where there is none.
 		rules.MigrationRules = nil
 	}
-	return loader
+	config, err := loader.ClientConfig()
+	switch {
+	case err == nil:
+		return config, nil
+	case errors.Is(err, genericclioptions.ErrEmptyConfig):
+		err = errors.New("none names a server")
+	case f.given() != "":
+		return nil, fmt.Errorf("invalid %s or kubeconfig: %w", f.given(), err)
+	}
+	return nil, fmt.Errorf("invalid --kubeconfig %q: want a readable kubeconfig there, in $KUBECONFIG or in ~/.kube/config: %w", *f.config.KubeConfig, err)
 }
 
 // operatorFlags find a cluster as kubectl does, and the manager's records in it.
@@ -78,9 +92,9 @@ func addOperatorFlags(command *cobra.Command) *operatorFlags {
 }
 
 func (f *operatorFlags) connect() (*status.Reader, error) {
-	config, err := f.kubectl.loader().ClientConfig()
+	config, err := f.kubectl.Load()
 	if err != nil {
-		return nil, fmt.Errorf("invalid --kubeconfig %q: want a readable kubeconfig there, in $KUBECONFIG or in ~/.kube/config: %w", *f.kubectl.config.KubeConfig, err)
+		return nil, err
 	}
 	config.UserAgent, config.QPS, config.ContentType = records.FieldManager, -1, runtime.ContentTypeProtobuf
 	reader := &status.Reader{Home: f.home}

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/featuregate"
 	logsapi "k8s.io/component-base/logs/api/v1"
@@ -52,11 +51,8 @@ func gateNames() string { return fmt.Sprint(slices.Sorted(maps.Keys(newFeatureGa
 // findAsKubectl is for what changes nothing. A manager that acts must never find a cluster by accident.
 func (f *managerFlags) findAsKubectl() {
 	o := f.options
-	if f.kubectl.given() != "" {
-		o.Loader = f.kubectl.loader()
-	}
-	if _, err := os.Stat(clientcmd.RecommendedHomeFile); err == nil && len(o.Kubeconfigs()) == 0 && o.Master == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
-		o.Kubeconfig = clientcmd.RecommendedHomeFile
+	if f.kubectl.given() != "" || len(o.Kubeconfigs()) == 0 && o.Master == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+		o.Source = &f.kubectl
 	}
 }
 

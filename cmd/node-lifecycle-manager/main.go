@@ -44,7 +44,9 @@ func main() {
 	os.Exit(int(code))
 }
 
-func isPlugin() bool { return strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") }
+func isNamed(prefix string) bool { return strings.HasPrefix(filepath.Base(os.Args[0]), prefix) }
+
+func isPlugin() bool { return isNamed("kubectl-") }
 
 func newRootCommand() *cobra.Command {
 	root := newRunCommand()
@@ -53,6 +55,12 @@ func newRootCommand() *cobra.Command {
 	root.SilenceUsage, root.SilenceErrors = true, true
 	if root.SetUsageFunc(usage); isPlugin() {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl node-lifecycle"}
+		root.Long = "Ask and steer node-lifecycle-manager, the controller that marks, taints and empties silent nodes."
+		root.Example = "  kubectl node-lifecycle status\n  kubectl node-lifecycle history worker-7"
+	}
+	// kubectl asks a program of this name to complete the plugin's arguments.
+	if isNamed("kubectl_complete-") {
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 	}
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	root.SetFlagErrorFunc(explainFlagError)

@@ -43,7 +43,7 @@ at a safe rate per zone. Without a command, it runs until it is stopped.`,
 			// Nobody who types `kubectl node-lifecycle` means to run a controller.
 			return command.Help()
 		case flags.kubectl.given() != "":
-			return fmt.Errorf("--%s needs --dry-run: a manager that acts goes by its kubeconfig's current context alone", flags.kubectl.given())
+			return fmt.Errorf("%s needs --dry-run: a manager that acts goes by its kubeconfig's current context alone", flags.kubectl.given())
 		}
 		return run(command.Context(), flags, *format)
 	}

@@ -14,7 +14,11 @@ import (
 )
 
 // nodeFlags are the nodes that a command is about.
-type nodeFlags struct{ selector string }
+type nodeFlags struct {
+	selector string
+	// names are the arguments, once connectAndSelect has checked them.
+	names []string
+}
 
 func addNodeFlags(command *cobra.Command) *nodeFlags {
 	f := &nodeFlags{}
@@ -28,6 +32,7 @@ func connectAndSelect(command *cobra.Command, flags *operatorFlags, nodes *nodeF
 		return nil, nil, fmt.Errorf("invalid --selector %.80q: want a label selector such as rack=7", nodes.selector)
 	}
 	names := make([]string, len(args))
+	nodes.names = names
 	for i, arg := range args {
 		if names[i] = strings.TrimPrefix(arg, "node/"); len(validation.IsDNS1123Subdomain(names[i])) > 0 {
 			return nil, nil, fmt.Errorf("invalid node name %.80q: to select by label, use --selector", arg)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output"
@@ -26,11 +25,9 @@ const (
 // statusView is what one status command is about.
 type statusView struct {
 	reader *status.Reader
-	// nodes is nil for the whole cluster, and withPods says that it is one that was named.
-	nodes    sets.Set[string]
-	withPods bool
-	format   output.Format
-	out      io.Writer
+	*nodeFlags
+	format output.Format
+	out    io.Writer
 }
 
 func newStatusCommand() *cobra.Command {
@@ -47,11 +44,11 @@ func newStatusCommand() *cobra.Command {
 		if *watch && *judge {
 			return errors.New("give --watch or --exit-code, not both")
 		}
-		reader, nodes, err := connectAndSelect(command, flags, nodesOf, args)
+		reader, _, err := connectAndSelect(command, flags, nodesOf, args)
 		if err != nil {
 			return err
 		}
-		v := statusView{reader, nodes, len(args) == 1 && nodesOf.selector == "", *format, command.OutOrStdout()}
+		v := statusView{reader, nodesOf, *format, command.OutOrStdout()}
 		report, err := v.show(command.Context())
 		switch {
 		case err != nil:
@@ -71,11 +68,11 @@ func newStatusCommand() *cobra.Command {
 func (v statusView) read(ctx context.Context) (*status.Report, error) {
 	report, err := v.reader.Read(ctx)
 	switch {
-	case err != nil || v.nodes == nil:
-	case v.withPods:
-		err = v.reader.Focus(ctx, report, sets.List(v.nodes)[0])
+	case err != nil || len(v.names) == 0 && v.selector == "":
+	case len(v.names) == 1 && v.selector == "":
+		err = v.reader.Focus(ctx, report, v.names[0])
 	default:
-		err = v.reader.Narrow(ctx, report, v.nodes)
+		err = v.reader.Narrow(ctx, report, v.names, v.selector)
 	}
 	return report, err
 }
@@ -93,10 +90,13 @@ func (v statusView) print(ctx context.Context, report *status.Report) error {
 	return v.format.Print(v.out, report)
 }
 
-// watch outlasts errors, since it is in an outage that people watch.
+// watch outlasts errors and deleted nodes, since it is in an outage that people watch.
 func (v statusView) watch(ctx context.Context, shown string, warn func(string)) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		report, err := v.read(ctx)
+		if errors.Is(err, status.ErrNoNode) {
+			report.Warnings, err = append(report.Warnings, err.Error()), nil
+		}
 		if err == nil && report.Fingerprint() != shown {
 			shown = report.Fingerprint()
 			_, _ = fmt.Fprint(v.out, v.format.Separator(report.Now))

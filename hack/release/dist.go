@@ -2,12 +2,19 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
+
+// checkoutChart is the chart's version in a checkout, and in a release whose own is not semantic, as Helm demands.
+const checkoutChart = "0.0.0"
+
+var semantic = regexp.MustCompile(`^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
 
 func (r release) writeTarballs(binaries []binary) error {
 	var sums []byte
@@ -36,7 +43,8 @@ func (r release) tarball(b binary) ([]byte, error) {
 		return nil, err
 	}
 	stamp := strings.NewReplacer(imageName(b, checkoutTag), imageName(b, r.version),
-		"appVersion: "+checkoutTag, fmt.Sprintf("appVersion: %q", r.version))
+		"appVersion: "+checkoutTag, fmt.Sprintf("appVersion: %q", r.version),
+		"version: "+checkoutChart, "version: "+cmp.Or(strings.TrimPrefix(semantic.FindString(r.version), "v"), checkoutChart))
 	for i, manifest := range manifests {
 		manifests[i].content = []byte(stamp.Replace(string(manifest.content)))
 	}

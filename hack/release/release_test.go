@@ -69,8 +69,8 @@ func TestTarballHoldsTheImageThatItsManifestNames(t *testing.T) {
 
 func TestTheChartAndTheKustomizationNameTheVersion(t *testing.T) {
 	got := string(shell(t, dist(t), `tar -xzf *-arm64.tar.gz --strip-components=1
-		grep -h -e appVersion: -e ' image: ' manifests/Chart.yaml manifests/kustomize/generated.yaml`))
-	if strings.Count(got, `v1.2.3"`) != 2 {
+		grep -h -e ^version: -e ^appVersion: -e ' image: ' manifests/Chart.yaml manifests/kustomize/generated.yaml`))
+	if strings.Count(got, "1.2.3") != 3 {
 		t.Errorf("they have:\n%s", got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -18,25 +19,39 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
 )
 
-// Narrow makes a report one of some nodes, troubled or not.
-func (r *Reader) Narrow(ctx context.Context, report *Report, names sets.Set[string]) error {
-	listed, err := r.Cluster.List(ctx, cluster.Nodes, metav1.ListOptions{ResourceVersion: "0"})
-	if err != nil {
-		return fmt.Errorf("listing the nodes: %w", err)
+// ErrNoNode says that a named node does not exist. The report then has the others.
+var ErrNoNode = errors.New("there is no node")
+
+// Narrow makes a report one of the named and the selected nodes, troubled or not.
+func (r *Reader) Narrow(ctx context.Context, report *Report, names []string, selector string) error {
+	// One list of all nodes would be megabytes, which --watch would fetch each second.
+	var queries []metav1.ListOptions
+	for _, name := range names {
+		queries = append(queries, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
 	}
-	described, missing := []records.Node{}, names.Clone()
-	for _, object := range listed.Objects {
-		if node, ok := object.(*cluster.Node); ok && names.Has(node.Name) {
-			described = append(described, report.describe(node))
-			missing.Delete(node.Name)
+	if selector != "" {
+		queries = append(queries, metav1.ListOptions{LabelSelector: selector})
+	}
+	described, found := []records.Node{}, sets.New[string]()
+	for _, query := range queries {
+		query.ResourceVersion = "0"
+		listed, err := r.Cluster.List(ctx, cluster.Nodes, query)
+		if err != nil {
+			return fmt.Errorf("listing the nodes: %w", err)
 		}
-	}
-	if len(missing) > 0 {
-		return fmt.Errorf("there is no node %s", table.Some(sets.List(missing), 3))
+		for _, object := range listed.Objects {
+			if node, ok := object.(*cluster.Node); ok && !found.Has(node.Name) {
+				described = append(described, report.describe(node))
+				found.Insert(node.Name)
+			}
+		}
 	}
 	slices.SortFunc(described, func(a, b records.Node) int { return cmp.Compare(a.Name, b.Name) })
 	report.Nodes, report.OmittedNodes = described, 0
-	report.Machines = slices.DeleteFunc(report.Machines, func(m records.Machine) bool { return !names.Has(m.Node) })
+	report.Machines = slices.DeleteFunc(report.Machines, func(m records.Machine) bool { return !found.Has(m.Node) })
+	if missing := sets.New(names...).Difference(found); len(missing) > 0 {
+		return fmt.Errorf("%w %s", ErrNoNode, table.Some(sets.List(missing), 3))
+	}
 	return nil
 }
 

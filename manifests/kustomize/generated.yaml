@@ -9,34 +9,6 @@ metadata:
   labels:
     app.kubernetes.io/name: node-lifecycle-manager
 ---
-# Source: node-lifecycle-manager/templates/kubeconfig.yaml
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: node-lifecycle-manager-kubeconfig
-  namespace: kube-system
-  labels:
-    app.kubernetes.io/name: node-lifecycle-manager
-data:
-  config: |
-    apiVersion: v1
-    kind: Config
-    clusters:
-    - name: local
-      cluster:
-        server: "https://127.0.0.1:6443"
-        # Every API server's certificate has this name, whatever its addresses.
-        tls-server-name: kubernetes.default.svc
-        certificate-authority: /var/run/secrets/kubernetes.io/serviceaccount/ca.crt
-    users:
-    - name: service-account
-      user: {tokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token}
-    contexts:
-    - name: local
-      context: {cluster: local, user: service-account}
-    current-context: local
-
----
 # Source: node-lifecycle-manager/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -464,6 +436,25 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: node-lifecycle-manager
+      annotations:
+        # In a ConfigMap, a wrong address would reach all replicas at once.
+        kubeconfig: |
+          apiVersion: v1
+          kind: Config
+          clusters:
+          - name: local
+            cluster:
+              server: "https://127.0.0.1:6443"
+              # Every API server's certificate has this name, whatever its addresses.
+              tls-server-name: kubernetes.default.svc
+              certificate-authority: /var/run/secrets/kubernetes.io/serviceaccount/ca.crt
+          users:
+          - name: service-account
+            user: {tokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token}
+          contexts:
+          - name: local
+            context: {cluster: local, user: service-account}
+          current-context: local
     spec:
       serviceAccountName: node-lifecycle-manager
       priorityClassName: system-node-critical
@@ -521,4 +512,7 @@ spec:
         - {name: kubeconfig, mountPath: /etc/node-lifecycle-manager/kubeconfig, readOnly: true}
       volumes:
       - name: kubeconfig
-        configMap: {name: node-lifecycle-manager-kubeconfig}
+        downwardAPI:
+          items:
+          - path: config
+            fieldRef: {fieldPath: "metadata.annotations['kubeconfig']"}

@@ -4,7 +4,7 @@ kind: ConfigMap
 metadata:
   name: node-lifecycle-manager-dashboard
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "labels" . | fromYaml | merge (dict) .Values.dashboard.labels | toYaml | nindent 4 }}
+  labels: {{- include "nlm.labels" . | fromYaml | merge (dict) .Values.dashboard.labels | toYaml | nindent 4 }}
 data:
   node-lifecycle-manager.json: {{ .Files.Get "dashboard.json" | quote }}
 {{- end }}

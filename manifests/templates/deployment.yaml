@@ -1,20 +1,25 @@
-{{- $fencingSecret := include "fencingSecret" . -}}
+{{- $fencingSecret := include "nlm.fencingSecret" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: node-lifecycle-manager
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "labels" . | nindent 4 }}
+  labels: {{- include "nlm.labels" . | nindent 4 }}
 spec:
-  replicas: {{ .Values.replicas | default (include "replicas" .) }}
+  replicas: {{ .Values.replicas | default (include "nlm.replicas" .) }}
   # A node has room for one replica, because of its port.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   selector:
-    matchLabels: {{- include "labels" . | nindent 6 }}
+    matchLabels: {{- include "nlm.labels" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "labels" . | nindent 8 }}
+      labels: {{- include "nlm.labels" . | nindent 8 }}
+      {{- if .Values.apiServer }}
+      annotations:
+        # In a ConfigMap, a wrong address would reach all replicas at once.
+        kubeconfig: | {{- include "nlm.kubeconfig" . | nindent 10 }}
+      {{- end }}
     spec:
       serviceAccountName: node-lifecycle-manager
       priorityClassName: system-node-critical
@@ -23,7 +28,7 @@ spec:
       # Every taint, for ever, so that it never evicts itself and can always be scheduled.
       tolerations:
       - operator: Exists
-      nodeSelector: {{- include "nodeSelector" . | nindent 8 }}
+      nodeSelector: {{- include "nlm.nodeSelector" . | nindent 8 }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 6 }}
       {{- end }}
@@ -48,6 +53,9 @@ spec:
         - --fence-devices=/etc/node-lifecycle-manager/fencing/devices.yaml
         {{- end }}
         {{- range .Values.args }}
+        {{- if and (regexMatch "^--(secure.port|bind.address)" .) (ne . "--bind-address=0.0.0.0") }}
+          {{- fail (printf "args has %s, which the probes would miss: set port, or use --bind-address=0.0.0.0" .) }}
+        {{- end }}
         - {{ quote . }}
         {{- end }}
         env:
@@ -85,7 +93,10 @@ spec:
       volumes:
       {{- if .Values.apiServer }}
       - name: kubeconfig
-        configMap: {name: node-lifecycle-manager-kubeconfig}
+        downwardAPI:
+          items:
+          - path: config
+            fieldRef: {fieldPath: "metadata.annotations['kubeconfig']"}
       {{- end }}
       {{- with $fencingSecret }}
       - name: fencing

@@ -3,9 +3,9 @@
 apiVersion: v1
 kind: Secret
 metadata:
-  name: {{ include "fencingSecret" . }}
+  name: {{ include "nlm.fencingSecret" . }}
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "labels" . | nindent 4 }}
+  labels: {{- include "nlm.labels" . | nindent 4 }}
 data:
   devices.yaml: {{ toYaml $file | b64enc }}
   {{- range $name, $content := .Values.fencing.files }}

@@ -5,10 +5,10 @@ kind: PodMonitor
 metadata:
   name: node-lifecycle-manager
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "labels" . | fromYaml | merge (dict) .Values.podMonitor.labels | toYaml | nindent 4 }}
+  labels: {{- include "nlm.labels" . | fromYaml | merge (dict) .Values.podMonitor.labels | toYaml | nindent 4 }}
 spec:
   selector:
-    matchLabels: {{- include "labels" . | nindent 6 }}
+    matchLabels: {{- include "nlm.labels" . | nindent 6 }}
   podMetricsEndpoints:
   - port: https
     scheme: https
@@ -26,7 +26,7 @@ kind: ServiceAccount
 metadata:
   name: node-lifecycle-manager-metrics
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "labels" . | nindent 4 }}
+  labels: {{- include "nlm.labels" . | nindent 4 }}
 ---
 apiVersion: v1
 kind: Secret
@@ -34,7 +34,7 @@ type: kubernetes.io/service-account-token
 metadata:
   name: node-lifecycle-manager-metrics
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "labels" . | nindent 4 }}
+  labels: {{- include "nlm.labels" . | nindent 4 }}
   annotations:
     kubernetes.io/service-account.name: node-lifecycle-manager-metrics
 ---
@@ -53,6 +53,6 @@ kind: PrometheusRule
 metadata:
   name: node-lifecycle-manager
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "labels" . | fromYaml | merge (dict) .Values.prometheusRule.labels | toYaml | nindent 4 }}
+  labels: {{- include "nlm.labels" . | fromYaml | merge (dict) .Values.prometheusRule.labels | toYaml | nindent 4 }}
 spec: {{- .Files.Get "alerts.yaml" | fromYaml | toYaml | nindent 2 }}
 {{- end }}

@@ -4,6 +4,6 @@ apiVersion: node-lifecycle-manager.io/v1alpha1
 kind: NodeLifecyclePolicy
 metadata:
   name: {{ quote $name }}
-  labels: {{- include "labels" $ | nindent 4 }}
+  labels: {{- include "nlm.labels" $ | nindent 4 }}
 spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}

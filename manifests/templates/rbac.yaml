@@ -3,7 +3,7 @@ kind: ServiceAccount
 metadata:
   name: node-lifecycle-manager
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "labels" . | nindent 4 }}
+  labels: {{- include "nlm.labels" . | nindent 4 }}
 {{- /* Bindings get names of their own, so that applying rbac.yaml by hand never unbinds the account. */}}
 {{- range list "rbac.yaml" "rbac-policies.yaml" "rbac-fencing.yaml" }}
 {{- range regexSplit "(?m)^---" ($.Files.Get .) -1 }}

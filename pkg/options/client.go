@@ -12,6 +12,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
+// Source is another way to find a cluster. Its errors are passed on as they are.
+type Source interface {
+	Load() (*rest.Config, error)
+}
+
 // Kubeconfigs returns the files that RESTConfig reads; none in a pod that uses
 // its service account.
 func (o *Options) Kubeconfigs() []string {
@@ -24,8 +29,14 @@ func (o *Options) Kubeconfigs() []string {
 
 // RESTConfig loads the client configuration. It makes no request.
 func (o *Options) RESTConfig() (*rest.Config, error) {
-	config, err := o.loadConfig()
-	if err == nil {
+	load := o.loadConfig
+	if o.Source != nil {
+		load = o.Source.Load
+	}
+	config, err := load()
+	if err != nil && o.Source != nil {
+		return nil, err
+	} else if err == nil {
 		// Finds unusable certificates now rather than at the first request.
 		_, err = rest.TLSConfigFor(config)
 	}
@@ -44,9 +55,6 @@ func (o *Options) RESTConfig() (*rest.Config, error) {
 }
 
 func (o *Options) loadConfig() (*rest.Config, error) {
-	if o.Loader != nil {
-		return o.Loader.ClientConfig()
-	}
 	paths := o.Kubeconfigs()
 	if len(paths) == 0 && o.Master == "" {
 		return rest.InClusterConfig()

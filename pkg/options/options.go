@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	baseconfig "k8s.io/component-base/config"
 	baseoptions "k8s.io/component-base/config/options"
@@ -19,8 +18,8 @@ const component = "node-lifecycle-manager"
 // Options has one field for each flag; AddFlags describes them.
 type Options struct {
 	Kubeconfig string
-	// Loader, if set, finds the cluster in place of Kubeconfig and Master. It has no flag.
-	Loader      clientcmd.ClientConfig `json:"-"`
+	// Source, if set, finds the cluster in place of Kubeconfig and Master. It has no flag.
+	Source      Source `json:"-"`
 	Master      string
 	ContentType string
 	QPS         float64

@@ -17,7 +17,8 @@ move_to_the_chart_with_no_network() {
 
 	step "Giving the node its network"
 	kube taint node cp1 node-role.kubernetes.io/control-plane- >/dev/null
-	mv "$W/node/lo.conflist" "$W/node/cni/"
+	# containerd notices a write, but not a rename.
+	cp "$W/node/lo.conflist" "$W/node/cni/"
 	await "the manager to admit the node" node_is_untainted
 	follow node deployment.md "Check#1"
 	expect_output "^pass +permissions .*system:serviceaccount:kube-system:node-lifecycle-manager"

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -42,6 +43,20 @@ func TestStatusSelectsNodesWatchesAndTellsByItsExitCode(t *testing.T) {
 	expectMentions(t, c.command("status", "a-0", "typo").Stderr, "there is no node typo")
 }
 
+func TestAWatchFollowsNodesThatComeAndGo(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.addNodes("a", 3)
+	c.label("rack", "7", nodes[1])
+	watching, err := binary.Start(t.TempDir(), "status", "a-0", "-l", "rack=7", "--watch", "--kubeconfig="+c.kubeconfig(c.cp.Config))
+	must(t, err)
+	watcher := c.adopt(watching, nil).awaitLog("a-1")
+	silence(nodes[0])
+	must(t, c.client.CoreV1().Nodes().Delete(c.ctx, "a-0", metav1.DeleteOptions{}))
+	watcher.awaitLog("there is no node a-0")
+	c.label("rack", "7", nodes[2])
+	watcher.awaitLog("a-2").terminate()
+}
+
 func TestCheckAndADryRunFindTheHomeKubeconfigAndTheManagerDoesNot(t *testing.T) {
 	c := newCluster(t)
 	home := t.TempDir()
@@ -61,7 +76,7 @@ func TestCheckAndADryRunFindTheHomeKubeconfigAndTheManagerDoesNot(t *testing.T) 
 	}
 	must(t, json.Unmarshal([]byte(run("check", "--dry-run", "--context=wanted", "-o=json")), &report))
 	expectEqual(t, "the first finding", struct{ Check, Result string }{"api-server", "pass"}, report.Findings[0])
-	expectMentions(t, run("--dry-run", "--secure-port=0", "--context=typo"), home, "typo")
+	expectMentions(t, run("--dry-run", "--secure-port=0", "--context=typo"), "invalid --context", "typo")
 	expectMentions(t, run("check", "--dry-run", "--context=wanted", "--as=visitor"), "visitor")
 	expectMentions(t, run("history", "--context=wanted", "--as=visitor", "--request-timeout=5"), `"visitor" cannot`)
 	expectMentions(t, run("status"), "invalid --kubeconfig")

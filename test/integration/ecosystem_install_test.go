@@ -46,16 +46,17 @@ func (term terminal) deployment() appsv1.Deployment {
 func (c *cluster) runPod(term terminal, port portClient) {
 	c.t.Helper()
 	const account = "/var/run/secrets/kubernetes.io/serviceaccount"
-	pod := term.deployment().Spec.Template.Spec
+	template := term.deployment().Spec.Template
+	pod := template.Spec
 	term.write(account+"/token", term.run("kubectl -n kube-system create token "+pod.ServiceAccountName))
 	term.write(account+"/ca.crt", string(c.cp.CA.PEM()))
 	local := strings.NewReplacer(account, term.path(account), "=/etc/", "="+term.path("etc")+"/", "https://127.0.0.1:6443", c.cp.URL)
 	for _, mount := range pod.Containers[0].VolumeMounts {
 		switch volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]; {
-		case volume.ConfigMap != nil:
-			for name, content := range decoded[corev1.ConfigMap](c.t, term.run("kubectl -n kube-system get -o json configmap "+volume.ConfigMap.Name)).Data {
-				term.write(filepath.Join(mount.MountPath, name), local.Replace(content))
-			}
+		case volume.DownwardAPI != nil:
+			item := volume.DownwardAPI.Items[0]
+			annotation := strings.Split(item.FieldRef.FieldPath, "'")[1]
+			term.write(filepath.Join(mount.MountPath, item.Path), local.Replace(template.Annotations[annotation]))
 		case volume.Secret != nil:
 			for name, content := range decoded[corev1.Secret](c.t, term.run("kubectl -n kube-system get -o json secret "+volume.Secret.SecretName)).Data {
 				term.write(filepath.Join(mount.MountPath, name), string(content))
@@ -104,6 +105,7 @@ func (m *metal) expectAllToWork(term terminal) {
 func TestEcosystemTheChartInstallsEveryFeature(t *testing.T) {
 	m, term := newBareMetal(t)
 	term.write("values.yaml", `
+replicas: 1
 policies: {metal: {nodeSelector: {}, fencing: {}}}
 podMonitor: {enabled: true, labels: {release: ours}}
 prometheusRule: {enabled: true}
@@ -132,12 +134,13 @@ func TestEcosystemTheChartFitsItsReplicasToTheNodes(t *testing.T) {
 	c := newCluster(t)
 	c.spoiled = true
 	term := c.newTerminal()
-	kubelets := c.addNodes("a", 5)
+	kubelets := c.addNodes("a", 6)
+	expectMentions(t, term.refuse(helmInstall), "no node has the labels")
 	for _, step := range []struct {
 		labelled int
 		flags    string
 		want     int32
-	}{{1, "", 1}, {4, "", 3}, {4, "--set replicas=4", 4}, {4, `--set 'nodeSelector.kubernetes\.io/hostname=a-4'`, 1}} {
+	}{{1, "", 1}, {3, "", 3}, {6, "", 5}, {6, "--set replicas=6", 6}, {6, `--set 'nodeSelector.kubernetes\.io/hostname=a-4'`, 1}} {
 		c.label("node-role.kubernetes.io/control-plane", "", kubelets[:step.labelled]...)
 		c.label(corev1.LabelHostname, "a-4", kubelets[4])
 		term.run(helmInstall + step.flags)
@@ -151,7 +154,7 @@ func TestEcosystemTheChartsPodIsNeverEvicted(t *testing.T) {
 	c.spoiled = true
 	term := c.newTerminal()
 	kubelets := c.addNodes("a", 3)
-	term.run(helmInstall + "--skip-crds")
+	term.run(helmInstall + "--skip-crds --set replicas=1")
 	c.addPod("manager", "a-0", term.deployment().Spec.Template.Spec.Tolerations...)
 	c.addPod("other", "a-0")
 	c.runPod(term, c.newPortClient())
@@ -164,9 +167,12 @@ func TestEcosystemTheChartsPodIsNeverEvicted(t *testing.T) {
 func TestEcosystemTheChartRefusesBadValuesByName(t *testing.T) {
 	term := newCluster(t).newTerminal()
 	for values, want := range map[string]string{
-		"replica: 3":           "replica",
-		"image: {tag: 1.10}":   "tag",
-		"apiServer: localhost": "apiServer",
+		"args: [--secure-port=1]":  "set port",
+		"fencing: {files: {a: b}}": "needs fencing.devices",
+		"fencing: null":            "fencing",
+		"replica: 3":               "replica",
+		"image: {tag: 1.10}":       "tag",
+		"apiServer: localhost":     "apiServer",
 		"fencing: {devices: {a: [{agent: {command: c, parameters: {plug: 010}}}]}}": "plug",
 		"fencing: {devices: {a: [{redfish: {url: u}}]}, existingSecret: mine}":      "one or the other",
 	} {

@@ -16,7 +16,7 @@ import (
 func TestEcosystemKubectlRunsItAsAPlugin(t *testing.T) {
 	c := newCluster(t)
 	term := c.newTerminal()
-	term.run(fmt.Sprintf("ln -s %q bin/kubectl-node_lifecycle", binary))
+	term.run(fmt.Sprintf("ln -s %q bin/kubectl-node_lifecycle; ln -s %[1]q bin/kubectl_complete-node_lifecycle", binary))
 	silence(c.addNodes("a", 3)[0])
 	c.startManager()
 	c.awaitOverview("a-0")
@@ -24,6 +24,7 @@ func TestEcosystemKubectlRunsItAsAPlugin(t *testing.T) {
 	expectMentions(t, term.run("kubectl node-lifecycle status --help"), "kubectl node-lifecycle status")
 	expectMentions(t, term.run(`kubectl node-lifecycle status a-0 --context="$(kubectl config current-context)" -o yaml`), "name: a-0")
 	expectMentions(t, term.run("kubectl node-lifecycle status --exit-code || echo exit $?"), "exit 2")
+	expectMentions(t, term.run("kubectl __complete node-lifecycle history a-"), "a-2")
 	expectMentions(t, term.refuse("kubectl node-lifecycle history --as=visitor"), `"visitor" cannot`)
 }
 
