@@ -6,7 +6,7 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "nlm.labels" . | nindent 4 }}
 spec:
-  replicas: {{ .Values.replicas | default (include "nlm.replicas" .) }}
+  replicas: {{ or .Values.replicas (include "nlm.replicas" .) }}
   # A node has room for one replica, because of its port.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
