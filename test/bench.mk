@@ -5,7 +5,7 @@ DURATION ?= 10m
 
 # Unlimited, the API server's garbage fills a machine of 23 GiB. No controller comes near this limit.
 bench: ## Measure ours beside stock (SCENARIO=a,b NODES=n ONLY=ours PROFILES=1 ARGS=--help)
-	GOMEMLIMIT=13GiB CGO_ENABLED=0 $(GO) run ./test/bench $(if $(SCENARIO),--scenario=$(SCENARIO)) $(if $(NODES),--nodes=$(NODES)) \
+	GOMEMLIMIT=15GiB CGO_ENABLED=0 $(GO) run ./test/bench $(if $(SCENARIO),--scenario=$(SCENARIO)) $(if $(NODES),--nodes=$(NODES)) \
 		$(if $(ONLY),--only=$(ONLY)) $(if $(PROFILES),--profiles) $(ARGS)
 
 bench-docs: ## Put the last benchmark run into docs/performance.md and its chart

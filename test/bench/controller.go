@@ -21,7 +21,7 @@ import (
 // quietFor is how long a controller must make no request before its start-up counts as over.
 const quietFor = 3 * time.Second
 
-const startTimeout = 5 * time.Minute
+const startTimeout = 10 * time.Minute
 
 // controller is a running subject. Both elect a leader and serve HTTPS, as they do in production.
 type controller struct {

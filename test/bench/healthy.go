@@ -7,7 +7,6 @@ import (
 	"log"
 	"math"
 	"math/rand/v2"
-
 	"slices"
 	"sync"
 	"time"
@@ -32,11 +31,13 @@ var (
 	firstWrite = figure{Measure: "start to first write", Unit: "s"}
 )
 
-// healthyCluster measures both subjects during one window on one cluster whose pods keep changing.
+// healthyCluster measures both subjects on one cluster whose pods keep changing.
 type healthyCluster struct {
 	memoryRatio, cpuRatio, startRatio float64
 	// old selects a Kubernetes that cannot stream lists, and leaves out the run without pods.
 	old bool
+	// inTurn gives each a window of its own. At a size where stock's start starves the kubelets, ours would see an outage.
+	inTurn bool
 }
 
 func (h healthyCluster) measure(ctx context.Context, b *bench, r *result) error {
@@ -60,15 +61,28 @@ func (h healthyCluster) measure(ctx context.Context, b *bench, r *result) error 
 		// Ours goes first: stock's start keeps the API server busy long after its first write.
 		subjects := b.subjects()
 		slices.Reverse(subjects)
-		costs, err := c.costs(ctx, subjects...)
-		for s, cost := range costs {
-			r.add(memory, s, cost.peakMiB)
-			r.add(cpu, s, cost.cpuSecondsAMinute)
-			r.add(start, s, cost.startSeconds)
-			r.add(figure{Measure: "writes, housekeeping aside", Limit: new(0.0)}, s, cost.writes)
-			r.add(figure{Measure: "pod updates reached in the window", Unit: "a second"}, s, rate(b.window))
+		together := len(subjects)
+		if h.inTurn {
+			together = 1
 		}
-		return err
+		for group := range slices.Chunk(subjects, together) {
+			costs, err := c.costs(ctx, group...)
+			for s, cost := range costs {
+				r.add(memory, s, cost.peakMiB)
+				r.add(cpu, s, cost.cpuSecondsAMinute)
+				r.add(start, s, cost.startSeconds)
+				r.add(figure{Measure: "writes, housekeeping aside", Limit: new(0.0)}, s, cost.writes)
+				r.add(figure{Measure: "pod updates reached in the window", Unit: "a second"}, s, rate(b.window))
+			}
+			if err != nil {
+				return err
+			}
+			for _, running := range c.controllers {
+				running.Kill()
+			}
+			c.controllers = nil
+		}
+		return nil
 	})
 }
 
