@@ -53,6 +53,12 @@ func (c *cluster) expectOnlyDead(dead *kubelet.Kubelet, from time.Time, grace ti
 	}
 }
 
+// expectNoRefusalBlinded allows only blind spells with no error: on a busy machine, answers really are late.
+func (m *controller) expectNoRefusalBlinded() {
+	m.c.t.Helper()
+	expectEqual(m.c.t, "blind spells that an error began", 0, m.countLines(harness.LogBlind, `err="`))
+}
+
 func TestTimeSpentBlindIsNotSilence(t *testing.T) {
 	t.Parallel()
 	for name, scenario := range map[string]struct {

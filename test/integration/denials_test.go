@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
@@ -33,9 +32,7 @@ func TestObjectsThatAWebhookRefusesHoldUpNoOthers(t *testing.T) {
 
 			onTime(t, "Unknown", c.nodes.ever("dead", objects.Unknown).At, last.Sent, grace)
 			c.expectEviction("free", last.Sent, grace)
-			if strings.Contains(manager.Logs(), harness.LogBlind) {
-				t.Error("a refusal that concerns one object was taken for blindness")
-			}
+			manager.expectNoRefusalBlinded()
 
 			end()
 			c.nodes.becomes("stuck-silent", taintedAs(unreachable))

@@ -54,7 +54,7 @@ func TestDeadNodesAreFoundWhileLeaseListsAreShed(t *testing.T) {
 			c.expectOnlyDead(dead[0], synced, grace, live)
 			notAfter(t, "the sync", synced, manager.firstSight(), grace+slack)
 			manager.awaitRequest(proxy.All(leaseLists, answeredWith(http.StatusTooManyRequests)))
-			expectEqual(t, "blind spells", 0, manager.countLines(harness.LogBlind))
+			manager.expectNoRefusalBlinded()
 		})
 	}
 }

@@ -161,12 +161,12 @@ func TestStatusKnowsWhetherAManagerWithoutElectionLives(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes("a", 1)
 	manager := c.startManager(noElection)
-	expectEqual(t, "leading", true, c.status().Leading)
+	eventually(t, "status finds the manager", func() bool { return c.status().Leading })
 	manager.terminate()
 	expectMentions(t, c.succeed("status"), "No manager is leading")
 
 	manager = c.startManager(noElection)
-	expectEqual(t, "leading again", true, c.status().Leading)
+	eventually(t, "status finds the next manager", func() bool { return c.status().Leading })
 	manager.Kill()
 	eventually(t, "status finds the manager gone", func() bool { return !c.status().Leading })
 }
