@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
@@ -19,10 +20,35 @@ const (
 
 // Log is a History that grows. The zero value is empty, and has no bound.
 type Log struct {
-	records.History
-	weight int
+	// missing is the History but for its entries.
+	missing records.History
+	entries []compact
+	weight  int
 	// marking has the place of each node's latest entry of marks.
 	marking map[string]int
+}
+
+// compact is an entry in a quarter of the memory: what many entries have in common is kept once.
+type compact struct {
+	atMilli   int64
+	count     int
+	node, pod string
+	common    unique.Handle[records.Entry]
+}
+
+func compactOf(e records.Entry) compact {
+	c := compact{atMilli: e.At.UnixMilli(), count: e.Count, node: e.Node, pod: e.Pod}
+	e.At, e.Count, e.Node, e.Pod = time.Time{}, 0, "", ""
+	c.common = unique.Make(e)
+	return c
+}
+
+func (c compact) at() time.Time { return time.UnixMilli(c.atMilli).UTC() }
+
+func (c compact) entry() records.Entry {
+	e := c.common.Value()
+	e.At, e.Count, e.Node, e.Pod = c.at(), c.count, c.node, c.pod
+	return e
 }
 
 // weigh estimates an entry's compressed size from above.
@@ -46,21 +72,24 @@ func (l *Log) add(e records.Entry) {
 	case e.Code == records.MarkedUnknown:
 		delete(l.marking, e.Node)
 	case e.Code != records.PodsMarked:
-	case marking && e.At.Sub(l.Entries[i].At) < oneMarking:
-		l.Entries[i].Count += e.Count
+	case marking && e.At.Sub(l.entries[i].at()) < oneMarking:
+		l.entries[i].count += e.Count
 		return
 	case l.marking == nil:
-		l.marking = map[string]int{e.Node: len(l.Entries)}
+		l.marking = map[string]int{e.Node: len(l.entries)}
 	default:
-		l.marking[e.Node] = len(l.Entries)
+		l.marking[e.Node] = len(l.entries)
 	}
-	l.Entries, l.weight = append(l.Entries, e), l.weight+weigh(&e)
+	l.entries, l.weight = append(l.entries, compactOf(e)), l.weight+weigh(&e)
 }
 
 // Snapshot returns a copy in the order of time.
 func (l *Log) Snapshot() *records.History {
-	h := l.History
-	h.Entries = append([]records.Entry{}, l.Entries...)
+	h := l.missing
+	h.Entries = make([]records.Entry, len(l.entries))
+	for i, c := range l.entries {
+		h.Entries[i] = c.entry()
+	}
 	slices.SortStableFunc(h.Entries, func(a, b records.Entry) int { return a.At.Compare(b.At) })
 	return &h
 }
@@ -79,13 +108,13 @@ func (l *Log) trim() {
 	}
 	podExcess = max(min(podExcess, excess), 0)
 	excess -= podExcess
-	l.Entries, l.weight, l.marking = nil, 0, nil
+	l.entries, l.weight, l.marking = nil, 0, nil
 	for _, e := range entries {
 		switch {
 		case e.Pod != "" && podExcess > 0:
-			podExcess, l.DroppedPods = podExcess-weigh(&e), records.Gap{Count: l.DroppedPods.Count + 1, Until: e.At}
+			podExcess, l.missing.DroppedPods = podExcess-weigh(&e), records.Gap{Count: l.missing.DroppedPods.Count + 1, Until: e.At}
 		case excess > 0:
-			excess, l.Dropped = excess-weigh(&e), records.Gap{Count: l.Dropped.Count + 1, Until: e.At}
+			excess, l.missing.Dropped = excess-weigh(&e), records.Gap{Count: l.missing.Dropped.Count + 1, Until: e.At}
 		default:
 			l.add(e)
 		}

@@ -52,7 +52,7 @@ func (r *Recorder) Take(t journal.Transition) {
 		return
 	}
 	r.unwritten = cmp.Or(r.unwritten, t.At)
-	if !r.leading && t.At.Sub(r.log.Entries[0].At) > 2*unledMemory {
+	if !r.leading && t.At.Sub(r.log.entries[0].at()) > 2*unledMemory {
 		r.rebuild(records.History{}, func(e *records.Entry) bool { return t.At.Sub(e.At) < unledMemory })
 	}
 	r.log.trim()
@@ -61,13 +61,13 @@ func (r *Recorder) Take(t journal.Transition) {
 // rebuild starts the Log from a History, and adds its own entries that keep accepts.
 func (r *Recorder) rebuild(from records.History, keep func(*records.Entry) bool) {
 	own := r.log
-	r.log = Log{History: from}
-	r.log.Entries = nil
+	r.log = Log{missing: from}
+	r.log.missing.Entries = nil
 	for _, e := range from.Entries {
 		r.log.add(e)
 	}
-	for _, e := range own.Entries {
-		if keep(&e) {
+	for _, c := range own.entries {
+		if e := c.entry(); keep(&e) {
 			r.log.add(e)
 		}
 	}
@@ -127,8 +127,7 @@ func (r *Recorder) load(result action.Result) {
 	if result.Malformed != nil {
 		stored.Lost = r.clock.Now().UTC().Truncate(time.Second)
 	}
-	stored.Dropped.Count, stored.Dropped.Until = stored.Dropped.Count+r.log.Dropped.Count, cluster.Later(stored.Dropped.Until, r.log.Dropped.Until)
-	stored.DroppedPods.Count, stored.DroppedPods.Until = stored.DroppedPods.Count+r.log.DroppedPods.Count, cluster.Later(stored.DroppedPods.Until, r.log.DroppedPods.Until)
+	stored.Dropped, stored.DroppedPods = joined(stored.Dropped, r.log.missing.Dropped), joined(stored.DroppedPods, r.log.missing.DroppedPods)
 	told := map[subject]records.Entry{}
 	for _, e := range stored.Entries {
 		told[subjectOf(&e)] = e
@@ -144,6 +143,10 @@ func (r *Recorder) load(result action.Result) {
 	})
 	r.loaded = true
 	r.log.trim()
+}
+
+func joined(a, b records.Gap) records.Gap {
+	return records.Gap{Count: a.Count + b.Count, Until: cluster.Later(a.Until, b.Until)}
 }
 
 // repeats reports whether the latest stored entry on a subject has already told of one of ours.
