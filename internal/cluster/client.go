@@ -27,7 +27,7 @@ type Client struct {
 	Metadata     metadata.Interface
 	coordination rest.Interface
 	budget       *rate.Limiter
-	policies     atomic.Pointer[decodedPolicies]
+	policies     atomic.Pointer[Policies]
 }
 
 // NewClient makes no request.

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,14 +8,19 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metascheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 )
 
-// policyPeriod lets a change apply within 10 s even if it takes two looks.
-const policyPeriod = 3 * time.Second
+const (
+	// policyPeriod lets a change apply within 10 s even if it takes two looks.
+	policyPeriod = 3 * time.Second
+	// metadataOnly ends in JSON, in which an error may have to come.
+	metadataOnly = runtime.ContentTypeProtobuf + ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1," + runtime.ContentTypeJSON
+)
 
 // Policies is one look at the policies. There are none where the CRD is not installed.
 type Policies struct {
@@ -48,8 +52,12 @@ func (c *Client) FollowPolicies(ctx context.Context, deliver func(Policies)) {
 
 func (p Policies) same(other Policies) bool {
 	return fmt.Sprint(p.Err) == fmt.Sprint(other.Err) && slices.EqualFunc(p.Items, other.Items, func(a, b api.NodeLifecyclePolicy) bool {
-		return a.UID == b.UID && a.ResourceVersion == b.ResourceVersion
+		return sameVersion(&a.ObjectMeta, &b.ObjectMeta)
 	})
+}
+
+func sameVersion(a, b *metav1.ObjectMeta) bool {
+	return a.UID == b.UID && a.ResourceVersion == b.ResourceVersion
 }
 
 // LookAtPolicies lets discovery, which needs no right, say whether there is a CRD.
@@ -61,7 +69,7 @@ func (c *Client) LookAtPolicies(ctx context.Context, mayBeServed bool) (look Pol
 		}
 	}
 	var discovered metav1.APIResourceList
-	switch err := c.getPolicyPath(ctx, "", &discovered); {
+	switch err := c.getPolicyPath(ctx, "", runtime.ContentTypeJSON, func(body []byte) error { return json.Unmarshal(body, &discovered) }); {
 	case apierrors.IsNotFound(err), err == nil && !slices.ContainsFunc(discovered.APIResources, func(r metav1.APIResource) bool { return r.Name == api.Resource.Resource }):
 		return Policies{}, false
 	case err != nil:
@@ -72,40 +80,41 @@ func (c *Client) LookAtPolicies(ctx context.Context, mayBeServed bool) (look Pol
 	return look, true
 }
 
-// decodedPolicies spares a list that has not changed most of its cost.
-type decodedPolicies struct {
-	text  json.RawMessage
-	items []api.NodeLifecyclePolicy
-}
-
 func (c *Client) listPolicies(ctx context.Context) Policies {
-	var list struct {
-		Items json.RawMessage `json:"items"`
-	}
-	if err := c.getPolicyPath(ctx, api.Resource.Resource, &list); err != nil {
-		return Policies{Err: err}
-	}
-	decoded := c.policies.Load()
-	if decoded == nil || !bytes.Equal(decoded.text, list.Items) {
-		decoded = &decodedPolicies{text: list.Items}
-		if err := json.Unmarshal(list.Items, &decoded.items); err != nil {
+	// Their metadata costs a fraction to decode, and tells whether any has changed.
+	if known := c.policies.Load(); known != nil {
+		var heads metav1.PartialObjectMetadataList
+		if err := c.getPolicyPath(ctx, api.Resource.Resource, metadataOnly, func(body []byte) error {
+			return runtime.DecodeInto(metascheme.Codecs.UniversalDeserializer(), body, &heads)
+		}); err != nil {
 			return Policies{Err: err}
 		}
-		c.policies.Store(decoded)
+		if slices.EqualFunc(known.Items, heads.Items, func(p api.NodeLifecyclePolicy, head metav1.PartialObjectMetadata) bool {
+			return sameVersion(&p.ObjectMeta, &head.ObjectMeta)
+		}) {
+			return *known
+		}
 	}
-	return Policies{Items: decoded.items}
+	var list struct {
+		Items []api.NodeLifecyclePolicy `json:"items"`
+	}
+	if err := c.getPolicyPath(ctx, api.Resource.Resource, runtime.ContentTypeJSON, func(body []byte) error { return json.Unmarshal(body, &list) }); err != nil {
+		return Policies{Err: err}
+	}
+	c.policies.Store(&Policies{Items: list.Items})
+	return Policies{Items: list.Items}
 }
 
-func (c *Client) getPolicyPath(ctx context.Context, resource string, into any) error {
+func (c *Client) getPolicyPath(ctx context.Context, resource, accept string, decode func(body []byte) error) error {
 	if err := c.AwaitBudget(ctx); err != nil {
 		return err
 	}
-	answer := c.Core.Get().MaxRetries(0).Timeout(RequestTimeout).SetHeader("Accept", runtime.ContentTypeJSON).
+	answer := c.Core.Get().MaxRetries(0).Timeout(RequestTimeout).SetHeader("Accept", accept).
 		AbsPath("/apis", api.Resource.Group, api.Resource.Version, resource).Do(ctx)
 	body, err := answer.Raw()
 	if err != nil {
 		// Unlike err, this has the API server's own words.
 		return answer.Error()
 	}
-	return json.Unmarshal(body, into)
+	return decode(body)
 }

@@ -18,6 +18,8 @@ import (
 
 const (
 	tallyPeriod = 2 * time.Second
+	// restPerNode sets a longer period in a large cluster, since a tally visits every node.
+	restPerNode = 1500 * time.Microsecond
 	// rewriteAfter is how long a status that we sent may take to be read back, or stay refused.
 	rewriteAfter = 10 * time.Second
 	// fewestRenewals is how many a grace period must have room for.
@@ -26,10 +28,10 @@ const (
 
 // Roster is the policies as last read, each with the status that it should have.
 type Roster struct {
-	settings *policy.Manager
-	book     *policy.Book
-	entries  []*entry
-	tallied  time.Time
+	settings  *policy.Manager
+	book      *policy.Book
+	entries   []*entry
+	nextTally time.Time
 	// pending says that a status may be out of date.
 	writing, pending bool
 }
@@ -50,7 +52,7 @@ func New(settings *policy.Manager, book *policy.Book) *Roster {
 // Set replaces the policies.
 func (r *Roster) Set(policies []api.NodeLifecyclePolicy) {
 	before := r.entries
-	r.entries, r.tallied, r.pending = nil, time.Time{}, false
+	r.entries, r.nextTally, r.pending = nil, time.Time{}, false
 	for i := range policies {
 		e := &entry{}
 		if j := slices.IndexFunc(before, func(e *entry) bool { return e.policy.UID == policies[i].UID }); j >= 0 {
@@ -62,15 +64,16 @@ func (r *Roster) Set(policies []api.NodeLifecyclePolicy) {
 
 // Tally works out each status if that is due, and reports whether any has changed.
 func (r *Roster) Tally(nodes iter.Seq[*inventory.Node], now time.Time) (changed bool) {
-	if len(r.entries) == 0 || now.Sub(r.tallied) < tallyPeriod {
+	if len(r.entries) == 0 || now.Before(r.nextTally) {
 		return false
 	}
-	r.tallied, r.pending = now, true
+	var rest time.Duration
 	counts := make(map[string]*entry, len(r.entries))
 	for _, e := range r.entries {
 		counts[e.policy.Name] = &entry{}
 	}
 	for n := range nodes {
+		rest += restPerNode
 		if count := counts[n.Settings.Policy]; count != nil {
 			if count.wanted.Nodes++; n.Lease != nil {
 				count.slowest = max(count.slowest, n.Lease.Interval)
@@ -80,6 +83,7 @@ func (r *Roster) Tally(nodes iter.Seq[*inventory.Node], now time.Time) (changed 
 			counts[name].wanted.LostNodes++
 		}
 	}
+	r.nextTally, r.pending = now.Add(max(tallyPeriod, rest)), true
 	for _, e := range r.entries {
 		count := counts[e.policy.Name]
 		wanted := count.wanted
