@@ -3,9 +3,9 @@
 SEED ?= 1
 DURATION ?= 10m
 
-# Unlimited, the API server's garbage fills a machine of 23 GiB. No controller comes near this limit.
+# The limit leaves room for stock beside the API server's garbage, in 23 GiB. No controller reaches it.
 bench: ## Measure ours beside stock (SCENARIO=a,b NODES=n ONLY=ours PROFILES=1 ARGS=--help)
-	GOMEMLIMIT=15GiB CGO_ENABLED=0 $(GO) run ./test/bench $(if $(SCENARIO),--scenario=$(SCENARIO)) $(if $(NODES),--nodes=$(NODES)) \
+	GOMEMLIMIT=12GiB CGO_ENABLED=0 $(GO) run ./test/bench $(if $(SCENARIO),--scenario=$(SCENARIO)) $(if $(NODES),--nodes=$(NODES)) \
 		$(if $(ONLY),--only=$(ONLY)) $(if $(PROFILES),--profiles) $(ARGS)
 
 bench-docs: ## Put the last benchmark run into docs/performance.md and its chart

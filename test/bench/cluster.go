@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
@@ -35,6 +39,8 @@ type clusterSpec struct {
 	nodes         int
 	renewInterval time.Duration
 	noPods        bool
+	// noPodCache halves the API server's memory, and the pauses of its garbage collector.
+	noPodCache bool
 }
 
 // withCluster runs use on a new cluster, and removes the cluster afterwards.
@@ -44,9 +50,12 @@ func (b *bench) withCluster(ctx context.Context, r *result, spec clusterSpec, us
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	audit, auditFlags, err := newAuditLog(dir)
+	audit, flags, err := newAuditLog(dir)
 	if err != nil {
 		return err
+	}
+	if spec.noPodCache {
+		flags = append(flags, "--watch-cache-sizes=pods#0")
 	}
 
 	pods, created := podsPerNode, metav1.NewTime(time.Now().Add(-time.Hour))
@@ -55,7 +64,7 @@ func (b *bench) withCluster(ctx context.Context, r *result, spec clusterSpec, us
 	}
 	log.Printf("  Loading %d nodes and %d pods", spec.nodes, spec.nodes*pods)
 	cp, err := controlplane.Start(ctx, controlplane.Options{
-		Binaries: spec.binaries, APIServerFlags: auditFlags,
+		Binaries: spec.binaries, APIServerFlags: flags,
 		FillEtcd: func(ctx context.Context, etcd *clientv3.Client) error {
 			defer log.Print("  Starting the API server")
 			return storage.Put(ctx, etcd, clusterObjects(spec.nodes, pods, 4*spec.renewInterval, created))
@@ -92,6 +101,16 @@ func (b *bench) withCluster(ctx context.Context, r *result, spec clusterSpec, us
 		}
 	}()
 	return use(ctx, c)
+}
+
+// awaitHeartbeats waits for an API server that has loaded many pods to keep up with the kubelets.
+func (c *cluster) awaitHeartbeats(ctx context.Context, interval time.Duration) error {
+	log.Print("  Waiting for every heartbeat to be on time")
+	return wait.PollUntilContextCancel(ctx, interval, false, func(ctx context.Context) (bool, error) {
+		overdue := time.Now().Add(-interval - time.Second)
+		leases, err := c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, metav1.ListOptions{})
+		return err == nil && !slices.ContainsFunc(leases.Items, func(l coordinationv1.Lease) bool { return l.Spec.RenewTime.Time.Before(overdue) }), err
+	})
 }
 
 func (c *cluster) postStatuses(ctx context.Context) {

@@ -36,12 +36,13 @@ type healthyCluster struct {
 	memoryRatio, cpuRatio, startRatio float64
 	// old selects a Kubernetes that cannot stream lists, and leaves out the run without pods.
 	old bool
-	// inTurn gives each a window of its own. At a size where stock's start starves the kubelets, ours would see an outage.
-	inTurn bool
+	// large is a size at which a busy API server starves the kubelets, so that ours would see an outage.
+	// Each subject then has a window of its own, and the API server no cache of pods.
+	large bool
 }
 
 func (h healthyCluster) measure(ctx context.Context, b *bench, r *result) error {
-	spec := clusterSpec{binaries: b.current, nodes: r.Nodes, renewInterval: 10 * time.Second}
+	spec := clusterSpec{binaries: b.current, nodes: r.Nodes, renewInterval: 10 * time.Second, noPodCache: h.large}
 	memory, cpu, start := peakRSS.within(h.memoryRatio), cpu.within(h.cpuRatio), firstWrite.within(h.startRatio)
 	if h.old {
 		spec.binaries = b.old
@@ -58,11 +59,14 @@ func (h healthyCluster) measure(ctx context.Context, b *bench, r *result) error 
 	return b.withCluster(ctx, r, spec, func(ctx context.Context, c *cluster) error {
 		r.Title = fmt.Sprintf("healthy, %d nodes and %d pods, %d pod updates a second, Kubernetes %s", r.Nodes, r.Nodes*podsPerNode, podUpdatesASec, r.Kubernetes)
 		rate := c.churnPods(ctx)
+		if err := c.awaitHeartbeats(ctx, spec.renewInterval); err != nil {
+			return err
+		}
 		// Ours goes first: stock's start keeps the API server busy long after its first write.
 		subjects := b.subjects()
 		slices.Reverse(subjects)
 		together := len(subjects)
-		if h.inTurn {
+		if h.large {
 			together = 1
 		}
 		for group := range slices.Chunk(subjects, together) {

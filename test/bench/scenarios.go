@@ -33,7 +33,7 @@ var scenarios = []scenario{
 	{"failover", 15, measureFailover},
 	{"healthy", 1000, healthyCluster{memoryRatio: 0.15, cpuRatio: 0.75}.measure},
 	{oldScenario, 1000, healthyCluster{memoryRatio: 0.15, old: true}.measure},
-	{"healthy-large", 5000, healthyCluster{memoryRatio: 0.03, cpuRatio: 0.33, startRatio: 0.05, inTurn: true}.measure},
+	{"healthy-large", 5000, healthyCluster{memoryRatio: 0.03, cpuRatio: 0.33, startRatio: 0.05, large: true}.measure},
 	{"policies", 5000, measurePolicies},
 	{"churn", 10_000, measureChurn},
 }
