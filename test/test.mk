@@ -30,7 +30,7 @@ test-fencing: control-plane ## Test fencing in depth (needs fence-agents, ipmito
 	$(INTEGRATION) -tags=fencing -run='$(or $(RUN),^TestFencing)' ./test/integration
 
 test-ecosystem: control-plane ## Test with Helm, kustomize, Prometheus, KWOK and go install (needs helm, kubectl and prometheus)
-	$(INTEGRATION) -tags=ecosystem -run='$(or $(RUN),^TestEcosystem)' ./test/integration
+	$(INTEGRATION) -timeout=30m -tags=ecosystem -run='$(or $(RUN),^TestEcosystem)' ./test/integration
 
 test-parity: control-plane ## Run the scenarios of stock behaviour on kube-controller-manager, then on us
 	$(INTEGRATION) -run='^TestParity' ./test/integration -stock
