@@ -23,7 +23,7 @@ kind: Policy
 omitStages: [RequestReceived]
 rules:
 - level: Metadata
-  users: [` + stock + `, ` + ours + `]
+  users: [` + stock + `, ` + ours + `, ` + withoutPolicies + `]
   verbs: [get, list, create, update, patch, delete, deletecollection]
 `
 

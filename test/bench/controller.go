@@ -19,7 +19,8 @@ import (
 )
 
 // quietFor is how long a controller must make no request before its start-up counts as over.
-const quietFor = 3 * time.Second
+// The audit log shows a request only when it has ended, which on a busy API server takes seconds.
+const quietFor = 10 * time.Second
 
 const startTimeout = 10 * time.Minute
 
@@ -33,16 +34,24 @@ type controller struct {
 	port       int
 }
 
+// identity is an administrator's, which is exempt from priority and fairness, so that only a subject's own budget limits it.
+func (c *cluster) identity(s subject) (*rest.Config, error) {
+	return c.ConfigFor(string(s), "system:masters")
+}
+
 // start returns once the subject has begun its work.
 func (c *cluster) start(ctx context.Context, s subject, flags ...string) (*controller, error) {
-	log.Printf("  Starting %s", s)
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	// Administrators are exempt from priority and fairness, so only a subject's own budget limits it.
-	identity, err := c.ConfigFor(string(s), "system:masters")
+	identity, err := c.identity(s)
 	if err != nil {
 		return nil, err
 	}
+	return c.startAs(ctx, s, identity, flags...)
+}
+
+func (c *cluster) startAs(ctx context.Context, s subject, identity *rest.Config, flags ...string) (*controller, error) {
+	log.Printf("  Starting %s", s)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
 	kubeconfig, err := c.Kubeconfig(identity)
 	if err != nil {
 		return nil, err

@@ -119,8 +119,7 @@ func (c *cluster) costs(ctx context.Context, subjects ...subject) (map[subject]c
 			return nil, err
 		}
 	}
-	c.result.Resized = c.result.Resized || c.bench.window < standardWindow
-	costs, err := c.measureWindow(ctx, c.bench.window)
+	costs, err := c.measureWindow(ctx)
 	for s, cost := range costs {
 		cost.startSeconds = starts[s]
 		costs[s] = cost
@@ -145,7 +144,9 @@ func (c *cluster) startTimed(ctx context.Context, s subject) (float64, error) {
 	}
 }
 
-func (c *cluster) measureWindow(ctx context.Context, window time.Duration) (map[subject]cost, error) {
+func (c *cluster) measureWindow(ctx context.Context) (map[subject]cost, error) {
+	window := c.bench.window
+	c.result.Resized = c.result.Resized || window < standardWindow
 	log.Printf("  Measuring for %v", window)
 	began, costs := time.Now(), map[subject]cost{}
 	var reports []func() error

@@ -4,13 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
-const policyCount = 100
+const (
+	policyCount = 100
+	// withoutPolicies is ours, told that there is no CRD.
+	withoutPolicies subject = "without-policies"
+)
 
 // policyText sets every field. The rule's condition never holds.
 const policyText = `---
@@ -31,7 +37,8 @@ spec:
   conditions: [{type: KernelDeadlock, status: "True", for: 5m, action: Drain}]
 `
 
-// measurePolicies measures ours twice on one cluster: without the CRD, and with each node under one of many policies.
+// measurePolicies runs two of ours side by side, because two windows in a row differ by more than
+// the policies cost. Each has a proxy, and one of those hides the CRD.
 func measurePolicies(ctx context.Context, b *bench, r *result) error {
 	r.Title = fmt.Sprintf("healthy, %d nodes under %d policies", r.Nodes, policyCount)
 	if !slices.Contains(b.subjects(), ours) {
@@ -39,24 +46,47 @@ func measurePolicies(ctx context.Context, b *bench, r *result) error {
 	}
 	spec := clusterSpec{binaries: b.current, nodes: r.Nodes, renewInterval: 10 * time.Second, noPods: true}
 	return b.withCluster(ctx, r, spec, func(ctx context.Context, c *cluster) error {
-		none, err := c.costs(ctx, ours)
-		if err != nil {
+		if err := errors.Join(c.addPolicies(ctx), c.awaitHeartbeats(ctx, spec.renewInterval)); err != nil {
 			return err
 		}
-		var manifest []byte
-		for i := range policyCount {
-			manifest = fmt.Appendf(manifest, policyText, i, poolLabel, 50+i)
+		for _, s := range []subject{withoutPolicies, ours} {
+			identity, err := c.identity(s)
+			if err != nil {
+				return err
+			}
+			way, err := proxy.Start(c.CA, identity)
+			if err != nil {
+				return err
+			}
+			defer way.Stop()
+			if s == withoutPolicies {
+				way.Refuse(proxy.Resource("/apis/"+harness.Policies.GroupVersion().String()), http.StatusNotFound)
+			}
+			running, err := c.startAs(ctx, s, way.Config, "--leader-elect-resource-name="+string(s))
+			if err != nil {
+				return err
+			}
+			if err := running.settle(ctx); err != nil {
+				return err
+			}
 		}
-		if err := errors.Join(c.stop(ctx, c.controllers[0]), harness.InstallPolicies(ctx, c.ControlPlane), harness.Apply(ctx, c.Config, manifest)); err != nil {
-			return err
-		}
-		many, err := c.costs(ctx, ours)
-		r.addBaseline("without policies", none[ours])
+		costs, err := c.measureWindow(ctx)
+		none, many := costs[withoutPolicies], costs[ours]
+		r.addBaseline("without policies", none)
 		memory, cpu := peakRSS, cpu
-		memory.Limit, cpu.Limit = new(1.1*none[ours].peakMiB), new(1.1*none[ours].cpuSecondsAMinute)
-		r.add(memory, ours, many[ours].peakMiB)
-		r.add(cpu, ours, many[ours].cpuSecondsAMinute)
-		r.add(figure{Measure: "writes, housekeeping aside", Limit: new(0.0)}, ours, many[ours].writes)
+		memory.Limit, cpu.Limit = new(1.1*none.peakMiB), new(1.1*none.cpuSecondsAMinute)
+		r.add(memory, ours, many.peakMiB)
+		r.add(cpu, ours, many.cpuSecondsAMinute)
+		// A baseline that is busy would flatter the other.
+		r.add(figure{Measure: "writes, housekeeping aside", Limit: new(0.0)}, ours, none.writes+many.writes)
 		return err
 	})
+}
+
+func (c *cluster) addPolicies(ctx context.Context) error {
+	var manifest []byte
+	for i := range policyCount {
+		manifest = fmt.Appendf(manifest, policyText, i, poolLabel, 50+i)
+	}
+	return errors.Join(harness.InstallPolicies(ctx, c.ControlPlane), harness.Apply(ctx, c.Config, manifest))
 }
