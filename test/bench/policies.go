@@ -60,7 +60,7 @@ func measurePolicies(ctx context.Context, b *bench, r *result) error {
 			}
 			defer way.Stop()
 			if s == withoutPolicies {
-				way.Refuse(proxy.Resource("/apis/"+harness.Policies.GroupVersion().String()), http.StatusNotFound)
+				way.Refuse(proxy.Resource(harness.Policies.Resource, "/apis/"+harness.Policies.GroupVersion().String()), http.StatusNotFound)
 			}
 			running, err := c.startAs(ctx, s, way.Config, "--leader-elect-resource-name="+string(s))
 			if err != nil {
@@ -68,6 +68,10 @@ func measurePolicies(ctx context.Context, b *bench, r *result) error {
 			}
 			if err := running.settle(ctx); err != nil {
 				return err
+			}
+			read := way.Count(proxy.All(proxy.Resource(harness.Policies.Resource), func(r proxy.Request) bool { return r.Status == http.StatusOK }))
+			if (read > 0) != (s == ours) {
+				return fmt.Errorf("%s read the policies %d times", s, read)
 			}
 		}
 		costs, err := c.measureWindow(ctx)
