@@ -1,7 +1,6 @@
 package whatif
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -10,9 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	k8syaml "k8s.io/apimachinery/pkg/util/yaml"
+	yamlv3 "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
@@ -23,17 +20,22 @@ const largestPolicyFile = 4 << 20
 
 // ReadPolicies reads a file of policies as kubectl apply would take it, and refuses what could not work.
 func ReadPolicies(file io.Reader) (policies []api.NodeLifecyclePolicy, err error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), largestPolicyFile+1))
+	text, err := io.ReadAll(io.LimitReader(file, largestPolicyFile+1))
 	if err != nil {
 		return nil, err
 	} else if len(text) > largestPolicyFile {
 		return nil, fmt.Errorf("it is over the limit of %d MiB", largestPolicyFile>>20)
 	}
-	for documents := k8syaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text))); ; {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
+	// Only a parser finds the documents in every encoding, and with every kind of line end.
+	for documents := yamlv3.NewDecoder(bytes.NewReader(text)); ; {
+		var parsed yamlv3.Node
+		if err := documents.Decode(&parsed); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
+			return nil, err
+		}
+		document, err := yamlv3.Marshal(&parsed)
+		if err != nil {
 			return nil, err
 		}
 		read, err := readDocument(document)
