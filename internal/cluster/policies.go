@@ -83,15 +83,14 @@ func (c *Client) LookAtPolicies(ctx context.Context, mayBeServed bool) (look Pol
 func (c *Client) listPolicies(ctx context.Context) Policies {
 	// Their metadata costs a fraction to decode, and tells whether any has changed.
 	if known := c.policies.Load(); known != nil {
-		var heads metav1.PartialObjectMetadataList
+		var unchanged bool
 		if err := c.getPolicyPath(ctx, api.Resource.Resource, metadataOnly, func(body []byte) error {
-			return runtime.DecodeInto(metascheme.Codecs.UniversalDeserializer(), body, &heads)
+			unchanged = known.matches(body)
+			return nil
 		}); err != nil {
 			return Policies{Err: err}
 		}
-		if slices.EqualFunc(known.Items, heads.Items, func(p api.NodeLifecyclePolicy, head metav1.PartialObjectMetadata) bool {
-			return sameVersion(&p.ObjectMeta, &head.ObjectMeta)
-		}) {
+		if unchanged {
 			return *known
 		}
 	}
@@ -103,6 +102,15 @@ func (c *Client) listPolicies(ctx context.Context) Policies {
 	}
 	c.policies.Store(&Policies{Items: list.Items})
 	return Policies{Items: list.Items}
+}
+
+// matches takes an answer in any other form, which a gateway may give, for a change.
+func (p Policies) matches(metadata []byte) bool {
+	var heads metav1.PartialObjectMetadataList
+	return runtime.DecodeInto(metascheme.Codecs.UniversalDeserializer(), metadata, &heads) == nil &&
+		slices.EqualFunc(p.Items, heads.Items, func(item api.NodeLifecyclePolicy, head metav1.PartialObjectMetadata) bool {
+			return sameVersion(&item.ObjectMeta, &head.ObjectMeta)
+		})
 }
 
 func (c *Client) getPolicyPath(ctx context.Context, resource, accept string, decode func(body []byte) error) error {
