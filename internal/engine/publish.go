@@ -10,8 +10,12 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
 )
 
-// refreshPeriod keeps the measurements in the record under 30 s old.
-const refreshPeriod = 25 * time.Second
+const (
+	// refreshPeriod keeps the measurements in the record under 30 s old.
+	refreshPeriod = 25 * time.Second
+	// reusePerNode lets a burst of writes share the measurements, which take a walk over all nodes.
+	reusePerNode = 5 * time.Millisecond
+)
 
 // publisher schedules the writes of the status record.
 type publisher struct {
@@ -20,6 +24,8 @@ type publisher struct {
 	built, sent, writing time.Time
 	written              *records.Status
 	backoff              retry.Backoff
+	heartbeats           []records.Heartbeats
+	measured             time.Time
 }
 
 func (e *Engine) nextStatus() *action.Request {
@@ -34,7 +40,7 @@ func (e *Engine) nextStatus() *action.Request {
 		// Without a Lease, only the record shows that we live.
 		refresh = min(max(e.settings.MonitorPeriod.Duration, 2*e.settings.Freshness), refreshPeriod)
 	}
-	due := now.Sub(p.sent) >= refresh
+	due := now.Sub(p.sent) >= refresh || now.Sub(p.measured) >= refreshPeriod
 	// A large record is dear to build and to store.
 	rest := e.settings.Freshness + time.Duration(len(e.troubled))*time.Millisecond
 	if !canary && (p.backoff.Waiting(e.sight) || !due && (!p.changed || now.Sub(p.built) < rest)) {
@@ -46,9 +52,12 @@ func (e *Engine) nextStatus() *action.Request {
 	}
 	p.sent, p.writing, p.written = now, now, status
 
+	if now.Sub(p.measured) >= min(time.Duration(len(e.nodes))*reusePerNode, refreshPeriod) {
+		p.heartbeats, p.measured = e.describeHeartbeats(), now
+	}
 	dated := *status
 	// The measurements always differ, and so are no reason to write.
-	if dated.Updated, dated.Heartbeats = now, e.describeHeartbeats(); e.settings.RetryPeriod == 0 {
+	if dated.Updated, dated.Heartbeats = now, p.heartbeats; e.settings.RetryPeriod == 0 {
 		dated.Expires = now.Add(3 * refresh)
 	}
 	return &action.Request{Kind: action.WriteStatus, Status: &dated, Canary: canary}

@@ -154,11 +154,13 @@ func (m *Meter) describe(settings *policy.Node) *records.Heartbeats {
 }
 
 func keepLongest(kept []records.NodeGap, g records.NodeGap) []records.NodeGap {
-	i, _ := slices.BinarySearchFunc(kept, g, func(a, b records.NodeGap) int {
-		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.Node, b.Node))
-	})
-	if g.Seconds == 0 || i == mostNamed {
+	if g.Seconds == 0 || len(kept) == mostNamed && longerFirst(kept[mostNamed-1], g) < 0 {
 		return kept
 	}
+	i, _ := slices.BinarySearchFunc(kept, g, longerFirst)
 	return slices.Insert(kept, i, g)[:min(len(kept)+1, mostNamed)]
+}
+
+func longerFirst(a, b records.NodeGap) int {
+	return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.Node, b.Node))
 }
