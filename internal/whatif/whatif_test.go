@@ -45,15 +45,18 @@ func largeCluster(nodes int) (s *Snapshot, zone sets.Set[string]) {
 }
 
 func BenchmarkSimulateAnHourOf5000Nodes(b *testing.B) {
-	for _, threshold := range []float64{0, 0.6} {
-		b.Run(fmt.Sprint("mass-silence-threshold=", threshold), func(b *testing.B) {
+	for _, loss := range []struct {
+		nodes                int
+		massSilenceThreshold float64
+	}{{50, 0}, {1667, 0}, {1667, 0.6}} {
+		b.Run(fmt.Sprintf("lost=%d/mass-silence-threshold=%v", loss.nodes, loss.massSilenceThreshold), func(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
 				s, zone := largeCluster(5000)
-				o := options.New()
-				o.MassSilenceThreshold = threshold
+				victims, o := sets.New(sets.List(zone)[:loss.nodes]...), options.New()
+				o.MassSilenceThreshold = loss.massSilenceThreshold
 				b.StartTimer()
-				if _, err := Run(s, Question{Victims: zone, Failure: PowerCut, Length: time.Hour, Settings: flagged.Settings(o)}); err != nil {
+				if _, err := Run(s, Question{Victims: victims, Failure: PowerCut, Length: time.Hour, Settings: flagged.Settings(o)}); err != nil {
 					b.Fatal(err)
 				}
 			}
