@@ -69,7 +69,11 @@ func (c *Client) LookAtPolicies(ctx context.Context, mayBeServed bool) (look Pol
 		}
 	}
 	var discovered metav1.APIResourceList
-	switch err := c.getPolicyPath(ctx, "", runtime.ContentTypeJSON, func(body []byte) error { return json.Unmarshal(body, &discovered) }); {
+	body, err := c.getPolicyPath(ctx, "", runtime.ContentTypeJSON)
+	if err == nil {
+		err = json.Unmarshal(body, &discovered)
+	}
+	switch {
 	case apierrors.IsNotFound(err), err == nil && !slices.ContainsFunc(discovered.APIResources, func(r metav1.APIResource) bool { return r.Name == api.Resource.Resource }):
 		return Policies{}, false
 	case err != nil:
@@ -83,21 +87,22 @@ func (c *Client) LookAtPolicies(ctx context.Context, mayBeServed bool) (look Pol
 func (c *Client) listPolicies(ctx context.Context) Policies {
 	// Their metadata costs a fraction to decode, and tells whether any has changed.
 	if known := c.policies.Load(); known != nil {
-		var unchanged bool
-		if err := c.getPolicyPath(ctx, api.Resource.Resource, metadataOnly, func(body []byte) error {
-			unchanged = known.matches(body)
-			return nil
-		}); err != nil {
+		metadata, err := c.getPolicyPath(ctx, api.Resource.Resource, metadataOnly)
+		if err != nil {
 			return Policies{Err: err}
 		}
-		if unchanged {
+		if known.matches(metadata) {
 			return *known
 		}
+	}
+	body, err := c.getPolicyPath(ctx, api.Resource.Resource, runtime.ContentTypeJSON)
+	if err != nil {
+		return Policies{Err: err}
 	}
 	var list struct {
 		Items []api.NodeLifecyclePolicy `json:"items"`
 	}
-	if err := c.getPolicyPath(ctx, api.Resource.Resource, runtime.ContentTypeJSON, func(body []byte) error { return json.Unmarshal(body, &list) }); err != nil {
+	if err := json.Unmarshal(body, &list); err != nil {
 		return Policies{Err: err}
 	}
 	c.policies.Store(&Policies{Items: list.Items})
@@ -113,16 +118,16 @@ func (p Policies) matches(metadata []byte) bool {
 		})
 }
 
-func (c *Client) getPolicyPath(ctx context.Context, resource, accept string, decode func(body []byte) error) error {
+func (c *Client) getPolicyPath(ctx context.Context, resource, accept string) ([]byte, error) {
 	if err := c.AwaitBudget(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	answer := c.Core.Get().MaxRetries(0).Timeout(RequestTimeout).SetHeader("Accept", accept).
 		AbsPath("/apis", api.Resource.Group, api.Resource.Version, resource).Do(ctx)
 	body, err := answer.Raw()
 	if err != nil {
 		// Unlike err, this has the API server's own words.
-		return answer.Error()
+		return nil, answer.Error()
 	}
-	return decode(body)
+	return body, nil
 }

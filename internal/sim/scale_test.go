@@ -9,6 +9,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim/script"
 )
@@ -21,6 +22,7 @@ type traffic struct {
 	sent    map[action.Kind]int
 	byClass map[action.Class]int
 	landed  map[action.Kind][]action.Request
+	records []*records.Status
 }
 
 func measure(t *testing.T, source string) *traffic {
@@ -29,10 +31,13 @@ func measure(t *testing.T, source string) *traffic {
 	if err != nil {
 		t.Fatal(err)
 	}
-	tr := &traffic{sim.New(s.Config), map[action.Kind]int{}, map[action.Class]int{}, map[action.Kind][]action.Request{}}
+	tr := &traffic{sim.New(s.Config), map[action.Kind]int{}, map[action.Class]int{}, map[action.Kind][]action.Request{}, nil}
 	tr.Hooks.Sent = func(s sim.Sending) {
 		tr.sent[s.Kind]++
 		tr.byClass[s.Class]++
+		if s.Kind == action.WriteStatus {
+			tr.records = append(tr.records, s.Status)
+		}
 	}
 	tr.Hooks.Landing = func(r action.Request) { tr.landed[r.Kind] = append(tr.landed[r.Kind], r) }
 	if _, err := s.RunIn(tr.World); err != nil {
@@ -102,6 +107,30 @@ func TestPodsBehindServicesAreMarkedInUnderAThirdOfTheTime(t *testing.T) {
 	}
 	if all := marks[len(marks)-1].At.Sub(began); len(marks) != 30000 || traffic > all*3/10 {
 		t.Errorf("%d pods were marked in %v, those behind the Service in %v; want 30,000, and 0.3 of the time", len(marks), all, traffic)
+	}
+}
+
+func TestALargeClustersRecordsShareMeasurementsForUnderHalfAMinute(t *testing.T) {
+	t.Parallel()
+	tr := measure(t, `
+		set seed=1 node-eviction-rate=1
+		nodes a,b 100
+		nodes c 6000
+		20s kill a
+		3m end`)
+	measured, shared := tr.records[0], 0
+	for _, record := range tr.records[1:] {
+		switch age := record.Updated.Sub(measured.Updated); {
+		case age >= 30*time.Second:
+			t.Fatalf("the measurements of %v stood for %v", measured.Updated, age)
+		case cmp.Equal(record.Heartbeats, measured.Heartbeats):
+			shared++
+		default:
+			measured = record
+		}
+	}
+	if shared < len(tr.records)/2 {
+		t.Errorf("%d of %d records shared their measurements, want half", shared, len(tr.records))
 	}
 }
 

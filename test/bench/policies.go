@@ -59,19 +59,8 @@ func measurePolicies(ctx context.Context, b *bench, r *result) error {
 				return err
 			}
 			defer way.Stop()
-			if s == withoutPolicies {
-				way.Refuse(proxy.Resource(harness.Policies.Resource, "/apis/"+harness.Policies.GroupVersion().String()), http.StatusNotFound)
-			}
-			running, err := c.startAs(ctx, s, way.Config, "--leader-elect-resource-name="+string(s))
-			if err != nil {
+			if err := c.startBehind(ctx, s, way); err != nil {
 				return err
-			}
-			if err := running.settle(ctx); err != nil {
-				return err
-			}
-			read := way.Count(proxy.All(proxy.Resource(harness.Policies.Resource), func(r proxy.Request) bool { return r.Status == http.StatusOK }))
-			if (read > 0) != (s == ours) {
-				return fmt.Errorf("%s read the policies %d times", s, read)
 			}
 		}
 		costs, err := c.measureWindow(ctx)
@@ -85,6 +74,25 @@ func measurePolicies(ctx context.Context, b *bench, r *result) error {
 		r.add(figure{Measure: "writes, housekeeping aside", Limit: new(0.0)}, ours, none.writes+many.writes)
 		return err
 	})
+}
+
+// startBehind starts one of the two, and checks that only ours gets to read the policies.
+func (c *cluster) startBehind(ctx context.Context, s subject, way *proxy.Proxy) error {
+	if s == withoutPolicies {
+		way.Refuse(proxy.Resource(harness.Policies.Resource, "/apis/"+harness.Policies.GroupVersion().String()), http.StatusNotFound)
+	}
+	running, err := c.startAs(ctx, s, way.Config, "--leader-elect-resource-name="+string(s))
+	if err != nil {
+		return err
+	}
+	if err := running.settle(ctx); err != nil {
+		return err
+	}
+	read := way.Count(proxy.All(proxy.Resource(harness.Policies.Resource), func(r proxy.Request) bool { return r.Status == http.StatusOK }))
+	if (read > 0) != (s == ours) {
+		return fmt.Errorf("%s read the policies %d times", s, read)
+	}
+	return nil
 }
 
 func (c *cluster) addPolicies(ctx context.Context) error {
