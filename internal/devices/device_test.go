@@ -2,6 +2,8 @@ package devices
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -72,6 +74,30 @@ func TestNoDeviceIsSwitchedWithoutLeave(t *testing.T) {
 	}
 	if resets := service.Get("a").Resets; len(resets) != 1 {
 		t.Errorf("got the resets %v", resets)
+	}
+}
+
+func TestRedfishSendsNoResetIfLeaveEndsDuringItsHandshake(t *testing.T) {
+	var read, revoked atomic.Bool
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			t.Error("the reset was sent")
+		}
+		read.Store(r.URL.Path == "/system")
+		_, _ = io.WriteString(w, `{"PowerState":"On","Actions":{"#ComputerSystem.Reset":{"target":"/reset"}}}`)
+	}))
+	server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		revoked.Store(read.Load())
+		return nil, nil
+	}}
+	server.StartTLS()
+	defer server.Close()
+	file, err := parseIn(t, header+"  a: [{redfish: {url: "+server.URL+"/system, insecureSkipVerify: true}}]")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := file.Of("a")[0].driver.set(t.Context(), power.Off, func() bool { return !revoked.Load() }); !errors.Is(err, errNotLeading) {
+		t.Errorf("got %v, want %v", err, errNotLeading)
 	}
 }
 

@@ -101,7 +101,7 @@ func (r *redfish) read(ctx context.Context, mayAct func() bool) (*gofishredfish.
 	if err := errors.Join(passwordErr, trustErr); err != nil {
 		return nil, err
 	}
-	transport := bmcTransport{r, password, mayAct, &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}}
+	transport := bmcTransport{r, password, trust, mayAct}
 	client, err := gofish.ConnectContext(ctx, gofish.ClientConfig{
 		Endpoint: r.system.Scheme + "://" + r.system.Host, HTTPClient: &http.Client{Transport: transport, Timeout: requestTimeout},
 	})
@@ -150,23 +150,46 @@ func (r *redfish) set(ctx context.Context, state power.State, mayAct func() bool
 type bmcTransport struct {
 	*redfish
 	password string
+	tls      *tls.Config
 	mayAct   func() bool
-	next     http.RoundTripper
 }
 
 func (t bmcTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	switch {
 	case request.URL.Scheme != t.system.Scheme || request.URL.Host != t.system.Host:
 		return nil, errors.New("the BMC points to another address")
-	case request.Method != http.MethodGet && !t.mayAct():
-		return nil, errNotLeading
 	case t.Username != "":
 		request = request.Clone(request.Context())
 		request.SetBasicAuth(t.Username, t.password)
 	}
-	response, err := t.next.RoundTrip(request)
+	next := &http.Transport{TLSClientConfig: t.tls, DisableKeepAlives: true}
+	if request.Method != http.MethodGet {
+		next.DialContext = t.dialGuarded
+	}
+	response, err := next.RoundTrip(request)
 	if err == nil {
 		response.Body = http.MaxBytesReader(nil, response.Body, largestAnswer)
 	}
 	return response, err
+}
+
+func (t bmcTransport) dialGuarded(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return guardedConn{conn, t.mayAct}, nil
+}
+
+// guardedConn asks leave for each write, since a handshake can take seconds and so outlast it.
+type guardedConn struct {
+	net.Conn
+	mayAct func() bool
+}
+
+func (c guardedConn) Write(data []byte) (int, error) {
+	if !c.mayAct() {
+		return 0, errNotLeading
+	}
+	return c.Conn.Write(data)
 }
