@@ -148,6 +148,8 @@ func TestFencingStopsForcingWhenAMachineRebootsByItself(t *testing.T) {
 	end := manager.proxy.Refuse(proxy.All(proxy.Writes, proxy.Resource("pods", "pods/status")), http.StatusServiceUnavailable)
 	m.cut(m.kubelets[0])
 	m.nodes.ever("a-0", fenced)
+	// The record from before the cut says "3 on" too.
+	m.awaitOverview("2 on, 1 off")
 	m.bmc.SetPower("a-0", bmc.On)
 	m.awaitOverview("3 on")
 	end()
