@@ -129,8 +129,8 @@ func TestALargeClustersRecordsShareMeasurementsForUnderHalfAMinute(t *testing.T)
 			measured = record
 		}
 	}
-	if shared < len(tr.records)/2 {
-		t.Errorf("%d of %d records shared their measurements, want half", shared, len(tr.records))
+	if shared < max(len(tr.records)/2, 10) {
+		t.Errorf("%d of %d records shared their measurements, want half and at least ten", shared, len(tr.records))
 	}
 }
 
