@@ -96,7 +96,7 @@ func TestRedfishSendsNoResetIfLeaveEndsDuringItsHandshake(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := file.Of("a")[0].driver.set(t.Context(), power.Off, func() bool { return !revoked.Load() }); !errors.Is(err, errNotLeading) {
+	if err := file.Of("a")[0].set(t.Context(), power.Off, func() bool { return !revoked.Load() }); !errors.Is(err, errNotLeading) {
 		t.Errorf("got %v, want %v", err, errNotLeading)
 	}
 }

@@ -162,7 +162,7 @@ func (t bmcTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 		request = request.Clone(request.Context())
 		request.SetBasicAuth(t.Username, t.password)
 	}
-	next := &http.Transport{TLSClientConfig: t.tls, DisableKeepAlives: true}
+	next := &http.Transport{TLSClientConfig: t.tls, TLSHandshakeTimeout: requestTimeout, DisableKeepAlives: true}
 	if request.Method != http.MethodGet {
 		next.DialContext = t.dialGuarded
 	}

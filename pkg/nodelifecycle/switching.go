@@ -15,7 +15,8 @@ func (l *loop) sendToDevices(ctx context.Context, request action.Request) {
 	}
 	l.requests.Go(func() {
 		defer stop()
-		result := l.devices.Do(ctx, request, l.maySwitch)
+		// A request that is stopped takes a moment to end, and must write nothing in it.
+		result := l.devices.Do(ctx, request, func() bool { return l.maySwitch() && ctx.Err() == nil })
 		l.inbox.putUrgent(input{at: time.Now(), result: &result})
 	})
 }
