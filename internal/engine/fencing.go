@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
@@ -26,6 +27,15 @@ func (e *Engine) MaySwitchOff(name string) bool {
 	// Once one feed has gone off, the answers are no longer those that it began with.
 	held := n.plan.Fencing.Held
 	return e.fencing.VerdictOn(n.Node).Cut.Stage == power.Intended && (held == nil || held.Cause == records.Unconfirmed)
+}
+
+// overtakenByProof reports whether a power-off has worked, whatever became of a slow device's answer.
+func (e *Engine) overtakenByProof(request action.Request) bool {
+	if request.Kind != action.PowerOff {
+		return false
+	}
+	n := e.nodes[request.Node.Name]
+	return n != nil && e.fencing.VerdictOn(n.Node).Cut.Stage == power.Proved
 }
 
 // adoptFencing is the part of adopt that only fencing needs.

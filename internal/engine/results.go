@@ -14,6 +14,9 @@ import (
 // any, must have gone through Observe.
 func (e *Engine) Done(now time.Time, result action.Result) {
 	e.sight.SetTime(now)
+	if e.overtakenByProof(result.Request) {
+		result.Outcome, result.Err = action.OK, nil
+	}
 	e.sender.slots[result.Class].Release(result.Slot, result.Outcome == action.OK, e.sight.Now())
 	if (result.Outcome == action.OK || result.OthersAnswer) && result.Kind.IsWrite() && !result.Kind.Traits().Removes && !result.Class.OffCluster() && !e.settings.DryRun {
 		e.sight.WriteSeen()

@@ -48,6 +48,23 @@ func TestFencingSwitchesAHungMachineOffAndOnButNotTwice(t *testing.T) {
 	m.expectResets("a-0", "ForceOff", "On")
 }
 
+func TestFencingTellsOfAPowerOffThatIsProvedBeforeItIsAnswered(t *testing.T) {
+	m := newMetal(t, 3, "fencing: {mode: PowerOff}")
+	answer := make(chan struct{})
+	defer close(answer)
+	m.bmc.Set("a-0", func(s *bmc.System) {
+		s.OnReset = func(bool) {
+			m.bmc.SetPower("a-0", bmc.Off)
+			<-answer
+		}
+	})
+	m.start()
+	m.kubelets[0].Silence()
+	m.awaitGone("a-0")
+	m.events.ever(anyName, eventAbout("a-0", "PoweredOff"))
+	m.expectResets("a-0", "ForceOff")
+}
+
 func TestFencingReleasesNothingOnASuccessfulRequest(t *testing.T) {
 	m := newMetal(t, 10, "maxAffected: 100%, fencing: {mode: PowerOff}")
 	m.bmc.Set("a-0", func(s *bmc.System) { s.Deaf = true })
