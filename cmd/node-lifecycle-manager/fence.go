@@ -17,7 +17,8 @@ func newFenceCommand() *cobra.Command {
 
 Its pods are deleted by force, even during a pause. If the machine still runs, two pods
 may write to one volume and ruin it. See for yourself that it is off, and will stay so.`,
-		Args: cobra.ExactArgs(1),
+		Example: "  node-lifecycle-manager fence worker-7 --confirmed-off",
+		Args:    cobra.ExactArgs(1),
 	}
 	flags := addOperatorFlags(command)
 	confirmed := command.Flags().Bool("confirmed-off", false, "Say that you have seen that the machine is off. Required.")

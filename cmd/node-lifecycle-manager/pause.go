@@ -71,7 +71,11 @@ func newPauseCommand() *cobra.Command {
 }
 
 func newResumeCommand() *cobra.Command {
-	command := &cobra.Command{Use: "resume [NODE...] [-l SELECTOR]", Short: "End the pause of the whole cluster, or that of some nodes"}
+	command := &cobra.Command{
+		Use:     "resume [NODE...] [-l SELECTOR]",
+		Short:   "End the pause of the whole cluster, or that of some nodes",
+		Example: "  node-lifecycle-manager resume -l rack=7",
+	}
 	flags, scopesOf := addOperatorFlags(command), addScopeFlags(command)
 	command.RunE = func(command *cobra.Command, nodes []string) error {
 		scopes, err := scopesOf(nodes)

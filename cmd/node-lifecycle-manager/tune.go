@@ -10,9 +10,10 @@ import (
 
 func newTuneCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "tune",
-		Short: "Show the real gaps between heartbeats, and recommend a grace period",
-		Args:  cobra.NoArgs,
+		Use:     "tune",
+		Short:   "Show the real gaps between heartbeats, and recommend a grace period",
+		Example: "  node-lifecycle-manager tune --try 25s,35s",
+		Args:    cobra.NoArgs,
 	}
 	flags, format := addOperatorFlags(command), addOutputFlag(command)
 	also := command.Flags().DurationSlice("try", nil, "Further grace periods to count the false alarms of, such as 25s,35s.")
