@@ -45,7 +45,7 @@ type Device struct {
 	driver
 }
 
-var errNotLeading = errors.New("this process may have lost its Lease, or was held up")
+var errNotLeading = errors.New("it was called off, or this process may have lost its Lease or was held up")
 
 // Ask returns what the device says.
 func (d *Device) Ask(ctx context.Context) power.Answer {

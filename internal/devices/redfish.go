@@ -29,6 +29,9 @@ const (
 	largestCA      = 1 << 20
 )
 
+// dialer has a timeout of its own, since net/http lets a dial outlive its request.
+var dialer = net.Dialer{Timeout: requestTimeout}
+
 // redfish is one system of a BMC. Each request carries the password, so there is no session to leak.
 type redfish struct {
 	URL                string `yaml:"url"`
@@ -162,7 +165,7 @@ func (t bmcTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 		request = request.Clone(request.Context())
 		request.SetBasicAuth(t.Username, t.password)
 	}
-	next := &http.Transport{TLSClientConfig: t.tls, TLSHandshakeTimeout: requestTimeout, DisableKeepAlives: true}
+	next := &http.Transport{TLSClientConfig: t.tls, DialContext: dialer.DialContext, TLSHandshakeTimeout: requestTimeout, DisableKeepAlives: true}
 	if request.Method != http.MethodGet {
 		next.DialContext = t.dialGuarded
 	}
@@ -174,7 +177,7 @@ func (t bmcTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (t bmcTransport) dialGuarded(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	conn, err := dialer.DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
