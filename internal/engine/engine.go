@@ -83,6 +83,8 @@ type node struct {
 	notice, fenceNotice hold.Notice
 	// plan is nil while the node needs nothing.
 	plan *rules.Plan
+	// failedOff is its last request to switch off, if that failed. It may have worked all the same.
+	failedOff *action.Result
 
 	unplanned, gone bool
 	queued          [action.ClassCount]bool

@@ -38,9 +38,29 @@ func (e *Engine) overtakenByProof(request action.Request) bool {
 	return n != nil && e.fencing.VerdictOn(n.Node).Cut.Stage == power.Proved
 }
 
+func (e *Engine) switchDone(n *node, result action.Result) {
+	e.fencing.Switched(n.Node, result)
+	if n.failedOff = nil; result.Kind == action.PowerOff && result.Outcome == action.Lost {
+		n.failedOff = &result
+	}
+}
+
+// tellFailedOff tells of a power-off that is proved after its request had failed.
+func (e *Engine) tellFailedOff(n *node) {
+	switch cut := e.fencing.VerdictOn(n.Node).Cut; {
+	case n.failedOff == nil || cut.Underway() || n.Attempts().Switch.Busy:
+		return
+	case cut.Stage == power.Proved:
+		n.failedOff.Outcome, n.failedOff.Err = action.OK, nil
+		e.emit(journal.Transition{Kind: journal.Answered, Node: n.Object, Result: n.failedOff})
+	}
+	n.failedOff = nil
+}
+
 // adoptFencing is the part of adopt that only fencing needs.
 func (e *Engine) adoptFencing(n *node, plan *rules.Plan) {
 	e.fencing.Remind(n.Node, plan.AskAt)
+	e.tellFailedOff(n)
 	if plan.WantsVolumes {
 		e.volumes.Want(n.Name)
 	}

@@ -84,7 +84,7 @@ func (e *Engine) nodeDone(result action.Result) {
 	case result.Kind == action.AskPower:
 		e.fencing.Answered(n.Node, result.At, result.Answers)
 	case result.Kind.Traits().ToDevices:
-		e.fencing.Switched(n.Node, result)
+		e.switchDone(n, result)
 	case result.Pod != nil:
 		pod := n.Pod(result.Pod.UID)
 		e.zones.RemovalDone(&n.seat, pod, result)

@@ -4,9 +4,11 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -48,21 +50,31 @@ func TestFencingSwitchesAHungMachineOffAndOnButNotTwice(t *testing.T) {
 	m.expectResets("a-0", "ForceOff", "On")
 }
 
-func TestFencingTellsOfAPowerOffThatIsProvedBeforeItIsAnswered(t *testing.T) {
-	m := newMetal(t, 3, "fencing: {mode: PowerOff}")
-	answer := make(chan struct{})
-	defer close(answer)
-	m.bmc.Set("a-0", func(s *bmc.System) {
-		s.OnReset = func(bool) {
-			m.bmc.SetPower("a-0", bmc.Off)
-			<-answer
-		}
-	})
-	m.start()
-	m.kubelets[0].Silence()
-	m.awaitGone("a-0")
-	m.events.ever(anyName, eventAbout("a-0", "PoweredOff"))
-	m.expectResets("a-0", "ForceOff")
+func TestFencingTellsOfAPowerOffThatIsProvedWithoutAnAnswer(t *testing.T) {
+	for name, withhold := range map[string]func(t *testing.T, seenOff <-chan struct{}){
+		"the answer never comes": func(t *testing.T, _ <-chan struct{}) { <-t.Context().Done() },
+		"the connection breaks": func(_ *testing.T, seenOff <-chan struct{}) {
+			// Once the manager has seen one Off, it does not try again.
+			<-seenOff
+			panic(http.ErrAbortHandler)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMetal(t, 3, "fencing: {mode: PowerOff}")
+			m.bmc.Set("a-0", func(s *bmc.System) {
+				s.OnReset = func(bool) {
+					seenOff := make(chan struct{})
+					m.bmc.Set("a-0", func(s *bmc.System) { s.PowerState, s.OnAsk = bmc.Off, sync.OnceFunc(func() { close(seenOff) }) })
+					withhold(t, seenOff)
+				}
+			})
+			m.start()
+			m.kubelets[0].Silence()
+			m.awaitGone("a-0")
+			m.events.ever(anyName, eventAbout("a-0", "PoweredOff"))
+			m.expectResets("a-0", "ForceOff")
+		})
+	}
 }
 
 func TestFencingReleasesNothingOnASuccessfulRequest(t *testing.T) {
