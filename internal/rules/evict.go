@@ -48,20 +48,21 @@ func (p planner) duePods() (outlook Intent, due []Intent) {
 			continue
 		}
 		lifecycle, other := p.deadlines(pod)
-		if first := eviction.Earlier(lifecycle, other); first.Set() && !pod.Terminating {
+		first := eviction.Earlier(lifecycle, other)
+		if first.Set() && !pod.Terminating {
 			p.Deadlines, outlook.Deadline = p.Deadlines+1, eviction.Earlier(outlook.Deadline, first)
 			outlook.Held = cmp.Or(outlook.Held, delaying(lifecycleHold, lifecycle), delaying(otherHold, other))
 		}
 		switch lingering, overdue := p.Holds.Lingering, lifecycle.At.Before(p.Holds.Resumed); {
 		case !p.Manager.TaintEviction:
 		case other.Due(p.Now) && otherHold == nil:
-			due = append(due, Intent{Pod: pod, Deadline: other})
+			due = append(due, Intent{Pod: pod, Deadline: other, BudgetSpent: p.budgetSpent(pod, first)})
 		case !lifecycle.Due(p.Now) || lifecycleHold != nil:
 		case lifecycle.At.Before(lingering.Ended) && !p.reached(lingering.Opens):
 			outlook.Held = cmp.Or(outlook.Held, lingering.Lingering)
 		// A pod that is leaving anyway takes no turn.
 		case !pod.Terminating || !overdue || p.reached(p.Holds.Opens):
-			due = append(due, Intent{Pod: pod, Deadline: lifecycle, Overdue: overdue && !pod.Terminating})
+			due = append(due, Intent{Pod: pod, Deadline: lifecycle, Overdue: overdue && !pod.Terminating, BudgetSpent: p.budgetSpent(pod, first)})
 		}
 	}
 	outlook.Step, outlook.At = Evict, outlook.Deadline.At
@@ -112,11 +113,16 @@ func (p planner) backlogOpen() bool {
 	return false
 }
 
+// budgetSpent leaves out what was waited for an earlier deadline, whose taint or policy has gone since.
+func (p planner) budgetSpent(pod *inventory.Pod, deadline eviction.Deadline) time.Duration {
+	return min(pod.Attempts().Budget.SpentBy(p.Sight), p.Now.Sub(deadline.At))
+}
+
 // evict picks the request for a due pod: the Eviction API while its budget has time, then the condition, then the deletion.
 func (p planner) evict(intent Intent) {
 	pod, wait := intent.Pod, p.Settings.BudgetWait
 	budget := &pod.Attempts().Budget
-	if intent.BudgetSpent = budget.SpentBy(p.Sight); budget.Since.At.IsZero() && !p.InheritedWait.IsZero() {
+	if budget.Since.At.IsZero() && !p.InheritedWait.IsZero() {
 		intent.BudgetSpent = max(0, min(p.LedSince.Sub(intent.Deadline.At), wait-p.InheritedWait.Sub(p.LedSince)))
 	}
 	switch ends := p.Now.Add(wait - intent.BudgetSpent); {

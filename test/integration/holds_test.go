@@ -268,6 +268,32 @@ func TestBudgetWaitHoldsSurvivesFailoverAndExpires(t *testing.T) {
 	expectEqual(t, "reason", "DeletionByTaintManager", objects.PodCondition(deleted.Object, corev1.DisruptionTarget).Reason)
 }
 
+func TestBudgetWaitRunsFromThePresentDeadline(t *testing.T) {
+	const wait = 5 * time.Second
+	c := newCluster(t)
+	nodes := c.addNodes("a", 3)
+	// When the taint that they do not tolerate goes, one's new deadline has passed and the other's is to come.
+	tolerated := map[string]int64{"passed": 2, "to-come": 6}
+	for name, seconds := range tolerated {
+		c.createPod(labelled(objects.Pod(name, "a-0", objects.Tolerate(maintenanceTaint.Key, seconds))))
+		c.protect(name)
+	}
+	c.startManager("--disruption-budget-wait=" + wait.String())
+	c.awaitAdmitted(nodes...)
+	tainted := c.updateNode("a-0", func(node *corev1.Node) {
+		node.Spec.Taints = []corev1.Taint{maintenanceTaint, {Key: "example.com/repair", Effect: noExecute}}
+	})
+	sleepUntil(tainted, 3*time.Second)
+
+	c.updateNode("a-0", func(node *corev1.Node) { node.Spec.Taints = []corev1.Taint{maintenanceTaint} })
+
+	for name, seconds := range tolerated {
+		deleted, protected := c.pods.ever(name, objects.Terminating).At, time.Duration(seconds)*time.Second+wait
+		notBefore(t, "the deletion of "+name, deleted, tainted, protected)
+		notAfter(t, "the deletion of "+name, deleted, tainted, protected+rounding+slack)
+	}
+}
+
 func TestBudgetWaitCountsNoTimeSpentPaused(t *testing.T) {
 	const tolerated, wait = 6, 4 * time.Second
 	c := newCluster(t)
