@@ -47,11 +47,14 @@ func TestDeadNodesAreFoundWhileLeaseListsAreShed(t *testing.T) {
 			if scenario.watchStalls {
 				via.Stall(nodeLeases)
 			}
+			// A busy API server takes seconds over the first write to each node.
+			c.awaitAdmitted(live...)
+			admitted := time.Now()
 
 			for _, k := range dead {
-				notAfter(t, k.Name()+" Unknown", c.nodes.ever(k.Name(), objects.Unknown).At, synced, 2*grace)
+				notAfter(t, k.Name()+" Unknown", c.nodes.ever(k.Name(), objects.Unknown).At, admitted, 2*grace)
 			}
-			c.expectOnlyDead(dead[0], synced, grace, live)
+			c.expectOnlyDead(dead[0], admitted, grace, live)
 			notAfter(t, "the sync", synced, manager.firstSight(), grace+slack)
 			manager.awaitRequest(proxy.All(leaseLists, answeredWith(http.StatusTooManyRequests)))
 			manager.expectNoRefusalBlinded()
