@@ -102,6 +102,10 @@ func TestParityEvictionIsAConditionAndAnOrdinaryDelete(t *testing.T) {
 	c := newCluster(t)
 	live, dead := c.addNode("live"), c.addNode("dead")
 	generation := c.addPod("pod", "dead", objects.TolerateDownNode(2)...).Generation
+	if c.serverVersion().Minor() == 33 {
+		// It counts a pod's generations, but drops them from conditions.
+		generation = 0
+	}
 	c.addPod("defaults", "dead")
 	c.startSubject()
 	c.awaitAdmitted(live, dead)
