@@ -35,9 +35,9 @@ type massSilence struct {
 
 // count is a result of shareReached, with what it rests on.
 type count struct {
-	revision uint64
-	began    time.Time
-	reached  bool
+	revision  uint64
+	began, at time.Time
+	reached   bool
 }
 
 func (*massSilence) Stops() Work { return onSilence }
@@ -94,10 +94,12 @@ func (h *massSilence) followShare(now time.Time) {
 	}
 }
 
-// stillOrNowReached counts again only if it must: time alone can only take nodes out of the share.
+// stillOrNowReached counts again at once if a node has changed, or if an earlier start makes the
+// long dead part of the event. What time alone changes can wait for a tick.
 func (h *massSilence) stillOrNowReached(began time.Time) bool {
-	if c := h.counted; c.revision != h.Liveness.Revision() || c.reached && !c.began.Equal(began) {
-		h.counted = count{h.Liveness.Revision(), began, h.shareReached(began)}
+	now := h.Sight.Now()
+	if c := h.counted; c.revision != h.Liveness.Revision() || began.Before(c.began) || now.Sub(c.at) >= sight.Tick {
+		h.counted = count{h.Liveness.Revision(), began, now, h.shareReached(began)}
 	}
 	return h.counted.reached
 }
