@@ -92,7 +92,7 @@ func (e *Engine) adopt(n *node, plan *rules.Plan) {
 func (e *Engine) countBudgetWaits(n *node, plan *rules.Plan) {
 	for _, pod := range n.Pods {
 		if budget := &pod.Attempts().Budget; budget.Counting {
-			budget.Spent, budget.Counting = budget.SpentBy(e.sight), false
+			budget.Spent, budget.Since, budget.Counting = budget.SpentBy(e.sight), e.sight.Stamp(), false
 		}
 	}
 	for _, intent := range plan.Intents {

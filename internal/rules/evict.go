@@ -113,18 +113,23 @@ func (p planner) backlogOpen() bool {
 	return false
 }
 
-// budgetSpent leaves out what was waited for an earlier deadline, whose taint or policy has gone since.
+// budgetSpent returns how long this leader and the one before have waited for a pod's budget. It
+// leaves out what was waited for an earlier deadline, whose taint or policy has gone since.
 func (p planner) budgetSpent(pod *inventory.Pod, deadline eviction.Deadline) time.Duration {
-	return min(pod.Attempts().Budget.SpentBy(p.Sight), p.Now.Sub(deadline.At))
+	budget := &pod.Attempts().Budget
+	spent, until := budget.SpentBy(p.Sight), budget.Since.At
+	if budget.Counting {
+		until = p.Now
+	} else if until.IsZero() && !p.InheritedWait.IsZero() {
+		spent, until = p.Settings.BudgetWait-p.InheritedWait.Sub(p.LedSince), p.LedSince
+	}
+	return max(0, min(spent, until.Sub(deadline.At)))
 }
 
 // evict picks the request for a due pod: the Eviction API while its budget has time, then the condition, then the deletion.
 func (p planner) evict(intent Intent) {
 	pod, wait := intent.Pod, p.Settings.BudgetWait
 	budget := &pod.Attempts().Budget
-	if budget.Since.At.IsZero() && !p.InheritedWait.IsZero() {
-		intent.BudgetSpent = max(0, min(p.LedSince.Sub(intent.Deadline.At), wait-p.InheritedWait.Sub(p.LedSince)))
-	}
 	switch ends := p.Now.Add(wait - intent.BudgetSpent); {
 	case wait > 0 && !pod.Terminating && (!p.reached(ends) || !budget.Asked || budget.Unanswered):
 		intent.Send, intent.Held = action.EvictPod, budgetHold(pod, ends)
