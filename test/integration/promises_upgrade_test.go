@@ -11,6 +11,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/promises"
 )
 
@@ -51,7 +52,8 @@ func upgradeAndRollBack(s *releaseStage, old harness.Binary) {
 
 func upgradeFromRecords(s *releaseStage, text []byte) {
 	t := s.t
-	stored, err := promises.ParseStored(text, time.Now())
+	// To the successor the silent nodes are long dead, so that only the record can tell it of the mass silence.
+	stored, err := promises.ParseStored(text, time.Now().Add(-grace))
 	must(t, err)
 	// The scene brings none of these about, but format version 1 has them.
 	record := stored.Status.BinaryData[promises.StatusKey]
@@ -87,7 +89,9 @@ func upgradeFromRecords(s *releaseStage, text []byte) {
 // takeOver expects a successor to respect the Lease until it is released, and to lead then.
 func (s *releaseStage) takeOver(successor *controller, release func()) {
 	s.t.Helper()
-	time.Sleep(quiet)
+	// It has judged every node by itself before it learns of the holds, which must then stand all the same.
+	successor.proxy.Delay(proxy.All(proxy.Verb("get"), proxy.Name(promises.StatusName)), monitorPeriod)
+	time.Sleep(renewInterval + quiet)
 	successor.expectNoRequest(leaderWrites)
 	successor.expectNoRequest(electionWrites)
 	release()
