@@ -92,7 +92,7 @@ func (e *Engine) adopt(n *node, plan *rules.Plan) {
 func (e *Engine) countBudgetWaits(n *node, plan *rules.Plan) {
 	for _, pod := range n.Pods {
 		if budget := &pod.Attempts().Budget; budget.Counting {
-			budget.Spent, budget.Since, budget.Counting = budget.SpentBy(e.sight), e.sight.Stamp(), false
+			budget.Waited, budget.Counting = budget.By(e.sight), false
 		}
 	}
 	for _, intent := range plan.Intents {
@@ -100,7 +100,7 @@ func (e *Engine) countBudgetWaits(n *node, plan *rules.Plan) {
 			continue
 		}
 		a := intent.Pod.Note()
-		a.Budget.Spent, a.Budget.Since = intent.BudgetSpent, e.sight.Stamp()
+		a.Budget.Waited, a.Budget.Since = intent.Waited, e.sight.Stamp()
 		a.Budget.Counting = !a.Budget.Unanswered && a.Read.Failures+n.Attempts().Read.Failures == 0
 		if a.OverBudget && intent.Send != action.EvictPod {
 			a.Forgive()

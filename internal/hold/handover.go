@@ -21,11 +21,13 @@ type Handover struct {
 	pause *Pause
 	mass  *massSilence
 
-	began   sight.Stamp
+	began sight.Stamp
+	// doubted is when the unread record might last have shown a running mass silence.
+	doubted sight.Stamp
 	pending bool
 	reading retry.Reading
-	// budgetWaits has the end of each node's wait for a disruption budget.
-	budgetWaits map[string]time.Time
+	// budgetWaits has each node's wait for a disruption budget.
+	budgetWaits map[string]records.Hold
 	last        Verdict
 }
 
@@ -36,7 +38,7 @@ func (h *Handover) Begin() {
 	now, wait := h.Sight.Now(), h.Sight.TwoIntervals()
 	// A process that starts cold cannot yet tell which kubelets are on their way back.
 	h.last = Verdict{Ended: cluster.Later(now, h.Sight.Synced().Add(wait)), Opens: now.Add(wait)}
-	h.began, h.pending = h.Sight.Stamp(), !h.Settings.DryRun
+	h.began, h.doubted, h.pending = h.Sight.Stamp(), h.Sight.Stamp(), !h.Settings.DryRun
 	if h.pending && !h.pause.scoped.readable {
 		// As a standby it may have given up on their record, and the previous leader may have read it.
 		h.pause.scoped.known, h.pause.failures, h.pause.reading = false, 0, retry.Reading{}
@@ -49,8 +51,8 @@ func (h *Handover) Began() time.Time { return h.began.At }
 // Pending reports whether the status record is still wanted, and so must not be overwritten.
 func (h *Handover) Pending() bool { return h.pending }
 
-// BudgetWait returns when the previous leader's wait for a budget on a node would have ended; zero if it had none.
-func (h *Handover) BudgetWait(node string) time.Time { return h.budgetWaits[node] }
+// BudgetWait returns the previous leader's wait for a budget on a node; zero if it had none.
+func (h *Handover) BudgetWait(node string) records.Hold { return h.budgetWaits[node] }
 
 // Stops implements Hold.
 func (*Handover) Stops() Work { return onSilence }
@@ -62,13 +64,25 @@ func (h *Handover) Verdict(*liveness.Node) Verdict { return h.last }
 func (h *Handover) Judge() bool {
 	was := h.last.Reason
 	if h.last.Reason = nil; h.pending {
-		now, longest, young := h.Sight.Now(), h.Settings.MassSilenceHold.Duration, h.Sight.Since(h.began) <= h.Sight.TwoIntervals()
-		if h.Settings.MassSilenceThreshold > 0 && now.Sub(h.began.At) < longest && (young || h.mass.shareReached(now.Add(-longest))) {
+		if h.mayHideMassSilence() {
 			h.last.Reason = unread
 		}
+		young := h.Sight.Since(h.began) <= h.Sight.TwoIntervals()
 		h.pending = h.last.Reason != nil || !h.pause.known || !h.pause.scoped.known || young && h.Settings.DisruptionBudgetWait.Duration > 0
 	}
 	return h.last.Reason != was
+}
+
+// mayHideMassSilence reports whether the record might show a hold that runs, or that waits for the last nodes.
+func (h *Handover) mayHideMassSilence() bool {
+	now, longest := h.Sight.Now(), h.Settings.MassSilenceHold.Duration
+	if h.Settings.MassSilenceThreshold == 0 || now.Sub(h.began.At) >= longest {
+		return false
+	}
+	if h.mass.shareReached(now.Add(-longest)) {
+		h.doubted = h.Sight.Stamp()
+	}
+	return h.Sight.Since(h.doubted) <= h.Sight.TwoIntervals()
 }
 
 // Next returns the read of the status record, or nil.
@@ -102,15 +116,15 @@ func (h *Handover) Done(result action.Result) {
 func (h *Handover) GoOn(recorded *records.Status) {
 	for _, hold := range recorded.Holds {
 		if hold.Cause == records.MassSilence {
-			h.mass.adopt(hold.Since)
+			h.mass.adopt(hold)
 		}
 	}
-	h.budgetWaits = map[string]time.Time{}
+	h.budgetWaits = map[string]records.Hold{}
 	// A leader rewrites its record at least this often, so nobody led for the rest.
 	unled := max(h.Sight.Now().Sub(recorded.Updated.Add(records.Refresh)), 0)
 	for _, n := range recorded.Nodes {
 		if n.Held != nil && n.Held.Cause == records.Budget && !n.Held.Until.IsZero() {
-			h.budgetWaits[n.Name] = n.Held.Until.Add(unled)
+			h.budgetWaits[n.Name] = records.Hold{Since: n.Held.Since, Until: n.Held.Until.Add(unled)}
 		}
 	}
 }

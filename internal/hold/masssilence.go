@@ -67,7 +67,7 @@ func (h *massSilence) Judge() bool {
 	h.followShare(now)
 	switch h.holding = h.running() || now.Before(h.lingers); {
 	case h.holding && !was:
-		h.Emit(journal.Transition{Kind: journal.MassSilenceBegan, Until: h.ends()})
+		h.Emit(journal.Transition{Kind: journal.MassSilenceBegan, Until: cluster.Later(h.ends(), h.lingers)})
 	case was && !h.holding:
 		if h.Emit(journal.Transition{Kind: journal.MassSilenceEnded}); !h.since.IsZero() {
 			h.dropped = now
@@ -121,10 +121,15 @@ func (h *massSilence) shareReached(began time.Time) bool {
 	return silent >= fewestForMassSilence && float64(silent)/float64(counted) >= h.Settings.MassSilenceThreshold
 }
 
-// adopt takes over a hold that the previous leader recorded, if it still runs.
-func (h *massSilence) adopt(since time.Time) {
-	now := h.Sight.Now()
-	if age := now.Sub(since); h.Settings.MassSilenceThreshold > 0 && age < h.Settings.MassSilenceHold.Duration && since.Before(cmp.Or(h.since, now)) {
+// adopt takes over a hold that the previous leader recorded, if it still runs or lingers.
+func (h *massSilence) adopt(recorded records.Hold) {
+	now, linger := h.Sight.Now(), h.Sight.TwoIntervals()
+	switch age := now.Sub(recorded.Since); {
+	case h.Settings.MassSilenceThreshold == 0:
+	case recorded.Since.IsZero() && recorded.Until.After(cluster.Later(now, h.lingers)):
+		h.lingers = now.Add(min(recorded.Until.Sub(now), linger))
+		h.dropped = h.lingers.Add(-linger)
+	case age < h.Settings.MassSilenceHold.Duration && recorded.Since.Before(cmp.Or(h.since, now)):
 		h.since, h.adopted = now.Add(-age), h.Sight.Stamp()
 	}
 }

@@ -38,22 +38,34 @@ type Attempts struct {
 	writes map[action.Class]*retry.Backoff
 }
 
-// BudgetWait is the time that a due pod's disruption budget has had to let it go.
-type BudgetWait struct {
-	// Spent was counted up to Since. Counting says that we could ask from then on.
+// Waited is the time that a disruption budget has had to let a pod go, since the pod's deadline.
+type Waited struct {
 	Spent    time.Duration
+	Deadline time.Time
+}
+
+// For returns what surely counts for another deadline: a later one takes off as much as it is later.
+func (w Waited) For(deadline time.Time) Waited {
+	return Waited{w.Spent - min(w.Spent, max(0, deadline.Sub(w.Deadline))), deadline}
+}
+
+// BudgetWait is the running count of that time.
+type BudgetWait struct {
+	// Waited was counted up to Since. Counting says that we could ask from then on.
+	Waited   Waited
 	Since    sight.Stamp
 	Counting bool
 	// Asked says that this process has had an answer to an eviction, and Unanswered that the latest was shed or lost.
 	Asked, Unanswered bool
 }
 
-// SpentBy returns all the time that has counted so far.
-func (b *BudgetWait) SpentBy(s *sight.Sight) time.Duration {
-	if !b.Counting {
-		return b.Spent
+// By returns all that has counted so far.
+func (b *BudgetWait) By(s *sight.Sight) Waited {
+	waited := b.Waited
+	if b.Counting {
+		waited.Spent += s.Since(b.Since)
 	}
-	return b.Spent + s.Since(b.Since)
+	return waited
 }
 
 // untried stands in for the Attempts of most objects, which never get a request. It is never written.

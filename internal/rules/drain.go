@@ -82,7 +82,7 @@ func (p planner) drainPods() {
 	// Pods that may not go must not keep the zone's other nodes waiting.
 	switch {
 	case next < 0 || p.removalsHang():
-		p.intend(Intent{Step: Drain, Held: budgetHold(pods[0], time.Time{})})
+		p.intend(Intent{Step: Drain, Held: budgetHold(pods[0], time.Time{}, time.Time{})})
 	case p.Holds.Alone&hold.Draining != 0:
 		p.intend(Intent{Step: Drain, Held: p.held(hold.Draining)})
 	case p.Settings.Rate != nil && *p.Settings.Rate == 0:

@@ -56,13 +56,13 @@ func (p planner) duePods() (outlook Intent, due []Intent) {
 		switch lingering, overdue := p.Holds.Lingering, lifecycle.At.Before(p.Holds.Resumed); {
 		case !p.Manager.TaintEviction:
 		case other.Due(p.Now) && otherHold == nil:
-			due = append(due, Intent{Pod: pod, Deadline: other, BudgetSpent: p.budgetSpent(pod, first)})
+			due = append(due, Intent{Pod: pod, Deadline: other, Waited: p.waited(pod, first)})
 		case !lifecycle.Due(p.Now) || lifecycleHold != nil:
 		case lifecycle.At.Before(lingering.Ended) && !p.reached(lingering.Opens):
 			outlook.Held = cmp.Or(outlook.Held, lingering.Lingering)
 		// A pod that is leaving anyway takes no turn.
 		case !pod.Terminating || !overdue || p.reached(p.Holds.Opens):
-			due = append(due, Intent{Pod: pod, Deadline: lifecycle, Overdue: overdue && !pod.Terminating, BudgetSpent: p.budgetSpent(pod, first)})
+			due = append(due, Intent{Pod: pod, Deadline: lifecycle, Overdue: overdue && !pod.Terminating, Waited: p.waited(pod, first)})
 		}
 	}
 	outlook.Step, outlook.At = Evict, outlook.Deadline.At
@@ -113,26 +113,25 @@ func (p planner) backlogOpen() bool {
 	return false
 }
 
-// budgetSpent returns how long this leader and the one before have waited for a pod's budget. It
-// leaves out what was waited for an earlier deadline, whose taint or policy has gone since.
-func (p planner) budgetSpent(pod *inventory.Pod, deadline eviction.Deadline) time.Duration {
-	budget := &pod.Attempts().Budget
-	spent, until := budget.SpentBy(p.Sight), budget.Since.At
-	if budget.Counting {
-		until = p.Now
-	} else if until.IsZero() && !p.InheritedWait.IsZero() {
-		spent, until = p.Settings.BudgetWait-p.InheritedWait.Sub(p.LedSince), p.LedSince
+// waited returns how long this leader and the one before have waited for a pod's budget.
+func (p planner) waited(pod *inventory.Pod, deadline eviction.Deadline) inventory.Waited {
+	budget, held := &pod.Attempts().Budget, p.InheritedWait
+	if !budget.Since.At.IsZero() || held.Until.IsZero() {
+		return budget.By(p.Sight).For(deadline.At)
 	}
-	return max(0, min(spent, until.Sub(deadline.At)))
+	// The record tells of one pod on the node, and an older release's not of its deadline.
+	inherited := inventory.Waited{Spent: p.Settings.BudgetWait - held.Until.Sub(p.LedSince), Deadline: cmp.Or(held.Since, deadline.At)}.For(deadline.At)
+	inherited.Spent = max(0, min(inherited.Spent, p.LedSince.Sub(deadline.At)))
+	return inherited
 }
 
 // evict picks the request for a due pod: the Eviction API while its budget has time, then the condition, then the deletion.
 func (p planner) evict(intent Intent) {
 	pod, wait := intent.Pod, p.Settings.BudgetWait
 	budget := &pod.Attempts().Budget
-	switch ends := p.Now.Add(wait - intent.BudgetSpent); {
+	switch ends := p.Now.Add(wait - intent.Waited.Spent); {
 	case wait > 0 && !pod.Terminating && (!p.reached(ends) || !budget.Asked || budget.Unanswered):
-		intent.Send, intent.Held = action.EvictPod, budgetHold(pod, ends)
+		intent.Send, intent.Held = action.EvictPod, budgetHold(pod, intent.Waited.Deadline, ends)
 	case !pod.Condemned:
 		intent.Send = action.CondemnPod
 	default:
@@ -142,9 +141,9 @@ func (p planner) evict(intent Intent) {
 }
 
 // budgetHold returns nil unless a budget refused the pod's latest eviction.
-func budgetHold(pod *inventory.Pod, until time.Time) *records.Hold {
+func budgetHold(pod *inventory.Pod, since, until time.Time) *records.Hold {
 	if !pod.Attempts().OverBudget {
 		return nil
 	}
-	return &records.Hold{Cause: records.Budget, Until: until, Detail: "a PodDisruptionBudget protects pod " + pod.Key()}
+	return &records.Hold{Cause: records.Budget, Since: since, Until: until, Detail: "a PodDisruptionBudget protects pod " + pod.Key()}
 }

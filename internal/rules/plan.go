@@ -52,8 +52,8 @@ type View struct {
 	LeaseShown, PauseFresh bool
 	// PoliciesRead says that its Settings can be trusted.
 	PoliciesRead bool
-	// InheritedWait is the end of the previous leader's wait for a disruption budget, if any.
-	InheritedWait time.Time
+	// InheritedWait is the previous leader's wait for a disruption budget; zero if it had none.
+	InheritedWait records.Hold
 	// Troubled is the number of nodes in trouble.
 	Troubled int
 }
@@ -76,10 +76,10 @@ type Intent struct {
 	Rest time.Duration
 	// Class, if set, is the request's urgency in the place of its kind's.
 	Class action.Class
-	// Deadline, Overdue and BudgetSpent are those of a pod's eviction.
-	Deadline    eviction.Deadline
-	Overdue     bool
-	BudgetSpent time.Duration
+	// Deadline, Overdue and Waited are those of a pod's eviction.
+	Deadline eviction.Deadline
+	Overdue  bool
+	Waited   inventory.Waited
 }
 
 func (i *Intent) class() action.Class {
