@@ -110,7 +110,7 @@ func New(settings policy.Manager, subscriber journal.Stream, now time.Time) *Eng
 	e.traffic = traffic.New(e.sight, e.emit)
 	e.fencing, e.volumes = fencing.NewTracker(e.sight, e.liveness, e.emit), volumes.New(e.sight)
 	e.holds = hold.NewSet(hold.Env{
-		Settings: &e.settings, Sight: e.sight, Inventory: e.inventory, Liveness: e.liveness, Zones: e.zones,
+		Settings: &e.settings, Book: e.book, Sight: e.sight, Inventory: e.inventory, Liveness: e.liveness, Zones: e.zones,
 		Following: e.following, Fencing: e.fencing, Emit: e.emit,
 	})
 	return e

@@ -18,8 +18,9 @@ import (
 type Handover struct {
 	Env
 	wholeCluster
-	pause *Pause
-	mass  *massSilence
+	pause    *Pause
+	policies *Policies
+	mass     *massSilence
 
 	began sight.Stamp
 	// doubted is when the unread record might last have shown a running mass silence.
@@ -68,7 +69,7 @@ func (h *Handover) Judge() bool {
 			h.last.Reason = unread
 		}
 		young := h.Sight.Since(h.began) <= h.Sight.TwoIntervals()
-		h.pending = h.last.Reason != nil || !h.pause.known || !h.pause.scoped.known || young && h.Settings.DisruptionBudgetWait.Duration > 0
+		h.pending = h.last.Reason != nil || !h.pause.known || !h.pause.scoped.known || young && (!h.policies.read || h.Book.WaitsForBudgets())
 	}
 	return h.last.Reason != was
 }

@@ -66,6 +66,7 @@ type Verdict struct {
 // Env is what holds may look at.
 type Env struct {
 	Settings  *policy.Manager
+	Book      *policy.Book
 	Sight     *sight.Sight
 	Inventory *inventory.Inventory
 	Liveness  *liveness.Tracker
@@ -111,7 +112,7 @@ type Set struct {
 func NewSet(env Env) *Set {
 	scoped, policies, mass, wide := &ScopedPauses{Env: env}, &Policies{Env: env}, &massSilence{Env: env}, &wideSilence{Env: env}
 	pause := &Pause{Env: env, scoped: scoped}
-	handover := &Handover{Env: env, pause: pause, mass: mass}
+	handover := &Handover{Env: env, pause: pause, policies: policies, mass: mass}
 	return &Set{Pause: pause, Scoped: scoped, Policies: policies, Handover: handover, sight: env.Sight, all: []Hold{
 		pause,
 		scoped,

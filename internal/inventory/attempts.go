@@ -38,15 +38,16 @@ type Attempts struct {
 	writes map[action.Class]*retry.Backoff
 }
 
-// Waited is the time that a disruption budget has had to let a pod go, since the pod's deadline.
+// Waited is the time that a disruption budget has had to let a pod go. None of it lies before Began.
 type Waited struct {
-	Spent    time.Duration
-	Deadline time.Time
+	Spent time.Duration
+	Began time.Time
 }
 
-// For returns what surely counts for another deadline: a later one takes off as much as it is later.
-func (w Waited) For(deadline time.Time) Waited {
-	return Waited{w.Spent - min(w.Spent, max(0, deadline.Sub(w.Deadline))), deadline}
+// After leaves out all that may have been waited before a deadline.
+func (w Waited) After(deadline time.Time) Waited {
+	began := cluster.Later(w.Began, deadline)
+	return Waited{max(0, w.Spent-began.Sub(w.Began)), began}
 }
 
 // BudgetWait is the running count of that time.

@@ -114,6 +114,11 @@ func (b *Book) ShortestGrace() time.Duration {
 	return shortest
 }
 
+// WaitsForBudgets reports whether any node's pods may be given time by a disruption budget.
+func (b *Book) WaitsForBudgets() bool {
+	return b.defaults.BudgetWait > 0 || slices.ContainsFunc(b.entries, func(e *entry) bool { return e.settings != nil && e.settings.BudgetWait > 0 })
+}
+
 // SetPauses replaces the scoped pauses. The caller leaves out those that have ended.
 func (b *Book) SetPauses(pauses []records.ScopedPause) {
 	b.pauses = nil

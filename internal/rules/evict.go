@@ -113,16 +113,19 @@ func (p planner) backlogOpen() bool {
 	return false
 }
 
-// waited returns how long this leader and the one before have waited for a pod's budget.
+// waited returns how long this leader and the one before have waited for a pod's budget, since its present deadline.
 func (p planner) waited(pod *inventory.Pod, deadline eviction.Deadline) inventory.Waited {
 	budget, held := &pod.Attempts().Budget, p.InheritedWait
-	if !budget.Since.At.IsZero() || held.Until.IsZero() {
-		return budget.By(p.Sight).For(deadline.At)
+	switch {
+	case !budget.Since.At.IsZero():
+		return budget.By(p.Sight).After(deadline.At)
+	case held.Until.IsZero():
+		return inventory.Waited{Began: p.Now}
 	}
-	// The record tells of one pod on the node, and an older release's not of its deadline.
-	inherited := inventory.Waited{Spent: p.Settings.BudgetWait - held.Until.Sub(p.LedSince), Deadline: cmp.Or(held.Since, deadline.At)}.For(deadline.At)
-	inherited.Spent = max(0, min(inherited.Spent, p.LedSince.Sub(deadline.At)))
-	return inherited
+	// The record tells of one pod on the node, and an older release's not of when its wait began.
+	began := cmp.Or(held.Since, deadline.At)
+	spent := min(p.Settings.BudgetWait-held.Until.Sub(p.LedSince), p.LedSince.Sub(began))
+	return inventory.Waited{Spent: spent, Began: began}.After(deadline.At)
 }
 
 // evict picks the request for a due pod: the Eviction API while its budget has time, then the condition, then the deletion.
@@ -131,7 +134,7 @@ func (p planner) evict(intent Intent) {
 	budget := &pod.Attempts().Budget
 	switch ends := p.Now.Add(wait - intent.Waited.Spent); {
 	case wait > 0 && !pod.Terminating && (!p.reached(ends) || !budget.Asked || budget.Unanswered):
-		intent.Send, intent.Held = action.EvictPod, budgetHold(pod, intent.Waited.Deadline, ends)
+		intent.Send, intent.Held = action.EvictPod, budgetHold(pod, intent.Waited.Began, ends)
 	case !pod.Condemned:
 		intent.Send = action.CondemnPod
 	default:
