@@ -87,3 +87,22 @@ func TestAZoneThatFellAndRoseBetweenLeadersEndsNormal(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestTheMarksOfOneOutageMakeOneEntryWhicheverAnswerComesFirst(t *testing.T) {
+	r, node := leader(&stillClock{start}, action.Result{Outcome: action.Missing}), &cluster.Node{Meta: cluster.Meta{Name: "a"}}
+	for range 2 {
+		for _, kind := range []action.Kind{action.MarkPod, action.MarkUnknown, action.MarkPod} {
+			r.Take(journal.Transition{Kind: journal.Answered, At: start, Node: node, Result: &action.Result{Request: action.Request{Kind: kind, Node: node, Heard: start}}})
+		}
+		r.Take(journal.Transition{Kind: journal.BecameReady, At: start, Node: node})
+	}
+	var counts []int
+	for _, e := range r.Flush().History.Entries {
+		if e.Code == records.PodsMarked {
+			counts = append(counts, e.Count)
+		}
+	}
+	if !slices.Equal(counts, []int{2, 2}) {
+		t.Errorf("two outages with two marks each have the entries %v", counts)
+	}
+}

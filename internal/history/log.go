@@ -69,7 +69,8 @@ func (l *Log) Take(t journal.Transition) (changed bool) {
 
 func (l *Log) add(e records.Entry) {
 	switch i, marking := l.marking[e.Node]; {
-	case e.Code == records.MarkedUnknown:
+	case e.Code == records.Recovered:
+		// An outage's start would not do: a pod's mark can be answered before the node's.
 		delete(l.marking, e.Node)
 	case e.Code != records.PodsMarked:
 	case marking && e.At.Sub(l.entries[i].at()) < oneMarking:
