@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
@@ -89,20 +91,22 @@ func TestAZoneThatFellAndRoseBetweenLeadersEndsNormal(t *testing.T) {
 }
 
 func TestTheMarksOfOneOutageMakeOneEntryWhicheverAnswerComesFirst(t *testing.T) {
-	r, node := leader(&stillClock{start}, action.Result{Outcome: action.Missing}), &cluster.Node{Meta: cluster.Meta{Name: "a"}}
-	for range 2 {
-		for _, kind := range []action.Kind{action.MarkPod, action.MarkUnknown, action.MarkPod} {
-			r.Take(journal.Transition{Kind: journal.Answered, At: start, Node: node, Result: &action.Result{Request: action.Request{Kind: kind, Node: node, Heard: start}}})
+	for _, end := range []journal.Kind{journal.BecameReady, journal.BecameNotReady, journal.HeardAgain, journal.NodeRemoved} {
+		r, node := leader(&stillClock{start}, action.Result{Outcome: action.Missing}), &cluster.Node{Meta: cluster.Meta{Name: "a"}, Ready: v1.ConditionUnknown}
+		for range 2 {
+			for _, kind := range []action.Kind{action.MarkPod, action.MarkUnknown, action.MarkPod} {
+				r.Take(journal.Transition{Kind: journal.Answered, At: start, Node: node, Result: &action.Result{Request: action.Request{Kind: kind, Node: node, Heard: start}}})
+			}
+			r.Take(journal.Transition{Kind: end, At: start, Node: node})
 		}
-		r.Take(journal.Transition{Kind: journal.BecameReady, At: start, Node: node})
-	}
-	var counts []int
-	for _, e := range r.Flush().History.Entries {
-		if e.Code == records.PodsMarked {
-			counts = append(counts, e.Count)
+		var counts []int
+		for _, e := range r.Flush().History.Entries {
+			if e.Code == records.PodsMarked {
+				counts = append(counts, e.Count)
+			}
 		}
-	}
-	if !slices.Equal(counts, []int{2, 2}) {
-		t.Errorf("two outages with two marks each have the entries %v", counts)
+		if !slices.Equal(counts, []int{2, 2}) {
+			t.Errorf("two outages that end in %s, with two marks each, have the entries %v", plainCodes[end], counts)
+		}
 	}
 }

@@ -18,6 +18,9 @@ const (
 	oneMarking = 5 * time.Minute
 )
 
+// endsMarking has what comes between two outages. MarkedUnknown would not do: a pod's mark can be answered before the node's.
+var endsMarking = []records.Code{records.HeardAgain, records.Recovered, records.NotReady, records.NodeRemoved}
+
 // Log is a History that grows. The zero value is empty, and has no bound.
 type Log struct {
 	// missing is the History but for its entries.
@@ -69,8 +72,7 @@ func (l *Log) Take(t journal.Transition) (changed bool) {
 
 func (l *Log) add(e records.Entry) {
 	switch i, marking := l.marking[e.Node]; {
-	case e.Code == records.Recovered:
-		// An outage's start would not do: a pod's mark can be answered before the node's.
+	case slices.Contains(endsMarking, e.Code):
 		delete(l.marking, e.Node)
 	case e.Code != records.PodsMarked:
 	case marking && e.At.Sub(l.entries[i].at()) < oneMarking:
