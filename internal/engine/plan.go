@@ -83,9 +83,7 @@ func (e *Engine) adopt(n *node, plan *rules.Plan) {
 			e.emit(journal.Transition{Kind: journal.EvictionCancelled, Node: n.Object, Pod: pod.Pod})
 		}
 	}
-	if n.Settings.BudgetWait > 0 {
-		e.countBudgetWaits(n, plan)
-	}
+	e.countBudgetWaits(n, plan)
 }
 
 // countBudgetWaits counts time for the pods that we may evict now, and for no others.
@@ -94,6 +92,9 @@ func (e *Engine) countBudgetWaits(n *node, plan *rules.Plan) {
 		if budget := &pod.Attempts().Budget; budget.Counting {
 			budget.Waited, budget.Counting = budget.By(e.sight), false
 		}
+	}
+	if n.Settings.BudgetWait == 0 {
+		return
 	}
 	for _, intent := range plan.Intents {
 		if intent.Pod == nil || !intent.Deadline.Set() {

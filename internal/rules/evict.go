@@ -119,7 +119,8 @@ func (p planner) waited(pod *inventory.Pod, deadline eviction.Deadline) inventor
 	switch {
 	case !budget.Since.At.IsZero():
 		return budget.By(p.Sight).After(deadline.At)
-	case held.Until.IsZero():
+	// New settings can move a deadline into the past, when its budget was not asked.
+	case held.Until.IsZero() || p.Resettled.After(cmp.Or(held.Since, p.LedSince)):
 		return inventory.Waited{Began: p.Now}
 	}
 	// The record tells of one pod on the node, and an older release's not of when its wait began.
