@@ -70,7 +70,7 @@ type Spec struct {
 	// policy's nodes queue on their own. A braked zone still slows or stops them.
 	// +kubebuilder:validation:Minimum=0
 	EvictionRate *float64 `json:"evictionRate,omitempty"`
-	// DisruptionBudgetWait is how long past its deadline a PodDisruptionBudget may keep a pod, as --disruption-budget-wait.
+	// DisruptionBudgetWait is how long a PodDisruptionBudget may refuse the eviction of a pod that is due, as --disruption-budget-wait.
 	DisruptionBudgetWait Duration `json:"disruptionBudgetWait,omitempty"`
 	// DegradedAction is what is done with a node that is late or not Ready again and again, as --degraded-node-action.
 	DegradedAction DegradedAction `json:"degradedAction,omitempty"`

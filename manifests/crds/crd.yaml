@@ -126,8 +126,8 @@ spec:
                 - Evict
                 type: string
               disruptionBudgetWait:
-                description: DisruptionBudgetWait is how long past its deadline a
-                  PodDisruptionBudget may keep a pod, as --disruption-budget-wait.
+                description: DisruptionBudgetWait is how long a PodDisruptionBudget
+                  may refuse the eviction of a pod that is due, as --disruption-budget-wait.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:

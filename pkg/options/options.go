@@ -118,7 +118,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.PodEvictionTimeout, "pod-eviction-timeout", o.PodEvictionTimeout,
 		"Stands in for the 300 s of the two default tolerations. Over 5m needs kube-controller-manager's taint eviction off.")
 	fs.DurationVar(&o.DisruptionBudgetWait, "disruption-budget-wait", o.DisruptionBudgetWait,
-		"How long past its deadline a PodDisruptionBudget may keep a pod on a tainted node. 0 ignores budgets.")
+		"How long a PodDisruptionBudget may refuse the eviction of a pod that is due. 0 ignores budgets.")
 
 	fs.Float64Var(&o.MassSilenceThreshold, "mass-silence-threshold", o.MassSilenceThreshold,
 		"While this share of all nodes, and at least 3, is late or silent, leave their pods alone. 0 is off; 0.6 lets one lost zone of three through.")
