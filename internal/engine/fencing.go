@@ -21,7 +21,7 @@ func (e *Engine) Wiring(now time.Time, wiring power.Wiring) {
 // MaySwitchOff reports whether a power-off that is on its way is still right. The caller must stop one that is not.
 func (e *Engine) MaySwitchOff(name string) bool {
 	n := e.nodes[name]
-	if n == nil || n.plan == nil || !n.Settings.PowersOff() {
+	if n == nil || n.plan == nil || n.plan.Spared || !n.Settings.PowersOff() {
 		return false
 	}
 	// Once one feed has gone off, the answers are no longer those that it began with.

@@ -114,6 +114,8 @@ type Plan struct {
 	Releasing, returning bool
 	// Switching says that it is being switched off, or waits for its turn.
 	Switching bool
+	// Spared says that it may not be switched off, or not yet, whatever the holds and its devices say.
+	Spared bool
 	// AskAt is when its devices are next to be asked, unless wantsAnswer brings that forward.
 	AskAt                     time.Time
 	wantsAnswer, WantsVolumes bool

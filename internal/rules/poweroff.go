@@ -41,6 +41,7 @@ func (p planner) switchOff() {
 		return
 	}
 	if p.Fencing = (Intent{Step: SwitchOff, Held: p.forbidsSwitchOff()}); p.Fencing.Held != nil || !p.dueForSwitchOff() {
+		p.Spared = true
 		return
 	}
 	if p.Fencing.Held = cmp.Or(p.held(hold.SwitchingOff), p.lifeSigns()); p.Fencing.Held != nil {

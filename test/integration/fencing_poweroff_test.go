@@ -231,6 +231,38 @@ func TestFencingSparesAMachineThatReturnsWhileTheLeaderIsFrozen(t *testing.T) {
 	m.expectResets("a-0")
 }
 
+// Nothing orders the watches, so a pod can tell of a kubelet's return before its Node or Lease does.
+func TestFencingSparesAMachineWhosePodIsTheFirstSignOfLife(t *testing.T) {
+	m := newMetal(t, 3, "fencing: {mode: PowerOff}")
+	leader := m.start()
+	var answering sync.Mutex
+	m.bmc.Set("a-0", func(s *bmc.System) {
+		s.OnAsk = func() {
+			time.Sleep(time.Second)
+			answering.Lock()
+			defer answering.Unlock()
+		}
+	})
+	m.kubelets[0].Silence()
+	m.nodes.ever("a-0", intended)
+	m.pods.becomes("a-0", objects.PodNotReady)
+	time.Sleep(300 * time.Millisecond)
+	answering.Lock()
+	answer := sync.OnceFunc(answering.Unlock)
+	defer answer()
+	endStall, endHold := leader.proxy.Stall(proxy.Resource("nodes", "leases")), leader.proxy.Hold(proxy.Resource("nodes", "leases"))
+	m.kubelets[0].Resume()
+	m.pods.becomes("a-0", objects.PodReady)
+	time.Sleep(time.Second)
+	answer()
+	time.Sleep(time.Second)
+	endStall()
+	endHold()
+	m.expectResets("a-0")
+	m.nodes.becomes("a-0", objects.Not(intended))
+	m.expectResets("a-0")
+}
+
 func TestFencingSparesTheNodeThatNodeNameGives(t *testing.T) {
 	m := newMetal(t, 3, "fencing: {mode: PowerOff}")
 	via := m.newProxy()
