@@ -37,7 +37,8 @@ func (p planner) switchOff() {
 		return
 	}
 	if intended && f.Switched {
-		p.Fencing = Intent{Step: AwaitProof}
+		// One that is On again is booting, by somebody else's hand.
+		p.Fencing, p.Spared = Intent{Step: AwaitProof}, f.Power == power.On
 		return
 	}
 	if p.Fencing = (Intent{Step: SwitchOff, Held: p.forbidsSwitchOff()}); p.Fencing.Held != nil || !p.dueForSwitchOff() {
