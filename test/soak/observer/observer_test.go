@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // most are enough nodes for a zone brake and for a mass silence.
@@ -121,6 +122,20 @@ var histories = []history{
 		if !wrong {
 			c.deletePod(pod)
 		}
+		c.Observe(pod, true, c.time)
+	}},
+	{"finish a pod whose kubelet is silent", PodForced, func(c *cluster, wrong bool) {
+		pod := c.addPod("a")
+		c.setTaints("a", foreign)
+		c.deletePod(pod)
+		pod = pod.DeepCopy()
+		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: c.time}, new(int64(0))
+		if !wrong {
+			c.Observe(pod, false, c.time)
+		}
+		c.lose("a")
+		c.wait(30)
+		c.Observe(pod, false, c.time)
 		c.Observe(pod, true, c.time)
 	}},
 	{"delete inside the budget wait", BudgetIgnored, func(c *cluster, wrong bool) {

@@ -33,6 +33,10 @@ func guarded(pod *corev1.Pod) bool {
 	return metav1.HasLabel(pod.ObjectMeta, GuardedLabel) && pod.Status.Phase == corev1.PodRunning
 }
 
+func graceless(pod *corev1.Pod) bool {
+	return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
+}
+
 func describe(pod *corev1.Pod) string {
 	return fmt.Sprintf("pod %s/%s (%s) on node %s", pod.Namespace, pod.Name, pod.UID, pod.Spec.NodeName)
 }
@@ -53,7 +57,9 @@ func (o *Observer) observePod(pod *corev1.Pod, deleted bool) {
 	}
 	if before.DeletionTimestamp != nil {
 		// Only its kubelet may finish it, and does so straight after a heartbeat.
-		if history := o.node(pod.Spec.NodeName); deleted && history.current().exists() && !history.heardSince(o.decidedSince().Add(-kubeletPatience)) {
+		// An API server that stops between ending the grace and the removal leaves that to the next update.
+		finished := !graceless(before) && (deleted || graceless(pod))
+		if history := o.node(pod.Spec.NodeName); finished && history.current().exists() && !history.heardSince(o.decidedSince().Add(-kubeletPatience)) {
 			o.checkForced(pod)
 		}
 		return
@@ -61,7 +67,7 @@ func (o *Observer) observePod(pod *corev1.Pod, deleted bool) {
 	recent := o.node(pod.Spec.NodeName).statesSince(o.decidedSince())
 	switch {
 	case deleted || pod.DeletionTimestamp != nil:
-		if grace := pod.DeletionGracePeriodSeconds; deleted || grace != nil && *grace == 0 {
+		if deleted || graceless(pod) {
 			o.checkForced(pod)
 			return
 		}
