@@ -146,7 +146,7 @@ func TestStatusGivesEachPodsDeadline(t *testing.T) {
 	expectEqual(t, "the node's next time", r.Pods[0].Deadline, r.Nodes[0].NextAt)
 	expectEqual(t, "deadline of a pod that tolerates for ever", time.Time{}, r.Pods[1].Deadline)
 	expectMentions(t, c.succeed("status", "a-0"), r.Leader, "silent", "default/hour", "for 1h0m0s", "--pod-eviction-timeout", "for ever")
-	if table := c.succeed("status"); !strings.Contains(table, "a-0") || strings.Contains(table, "a-1") || strings.Contains(table, "\x00") {
+	if table := c.succeed("status"); !slices.Contains(strings.Fields(table), "a-0") || slices.Contains(strings.Fields(table), "a-1") || strings.Contains(table, "\x00") {
 		t.Errorf("want only the troubled node, and no NUL:\n%q", table)
 	}
 	if missing := c.command("status", "nowhere"); missing.ExitCode == 0 || !strings.Contains(missing.Stderr, `"nowhere" not found`) {
