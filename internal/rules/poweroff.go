@@ -37,7 +37,7 @@ func (p planner) switchOff() {
 		return
 	}
 	if intended && f.Switched {
-		// One that is On again is booting, by somebody else's hand.
+		// If it says On now, somebody else may be booting it.
 		p.Fencing, p.Spared = Intent{Step: AwaitProof}, f.Power == power.On
 		return
 	}

@@ -3,12 +3,14 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -235,19 +237,21 @@ func TestFencingSparesAMachineThatReturnsWhileTheLeaderIsFrozen(t *testing.T) {
 func TestFencingSparesAMachineWhosePodIsTheFirstSignOfLife(t *testing.T) {
 	m := newMetal(t, 3, "fencing: {mode: PowerOff}")
 	leader := m.start()
-	var answering sync.Mutex
+	var asked atomic.Bool
+	answered, answer := context.WithCancel(t.Context())
+	defer answer()
 	m.bmc.Set("a-0", func(s *bmc.System) {
+		// A power-off begins with a question, and waits here for the answer.
 		s.OnAsk = func() {
-			time.Sleep(time.Second)
-			answering.Lock()
-			defer answering.Unlock()
+			if node, err := m.client.CoreV1().Nodes().Get(m.ctx, "a-0", metav1.GetOptions{}); err == nil && intended(node) {
+				asked.Store(true)
+				<-answered.Done()
+			}
 		}
 	})
 	m.kubelets[0].Silence()
 	m.nodes.ever("a-0", intended)
-	answering.Lock()
-	answer := sync.OnceFunc(answering.Unlock)
-	defer answer()
+	eventually(t, "the power-off is on its way", asked.Load)
 	m.pods.becomes("a-0", objects.PodNotReady)
 	time.Sleep(300 * time.Millisecond)
 	endStall, endHold := leader.proxy.Stall(proxy.Resource("nodes", "leases")), leader.proxy.Hold(proxy.Resource("nodes", "leases"))
