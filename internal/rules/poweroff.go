@@ -37,8 +37,8 @@ func (p planner) switchOff() {
 		return
 	}
 	if intended && f.Switched {
-		// If it says On now, somebody else may be booting it.
-		p.Fencing, p.Spared = Intent{Step: AwaitProof}, f.Power == power.On
+		// Unless it still says Off, somebody else may be booting it.
+		p.Fencing, p.Spared = Intent{Step: AwaitProof}, f.Power != power.Off
 		return
 	}
 	if p.Fencing = (Intent{Step: SwitchOff, Held: p.forbidsSwitchOff()}); p.Fencing.Held != nil || !p.dueForSwitchOff() {

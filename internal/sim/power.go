@@ -33,6 +33,8 @@ const (
 	Deaf
 	// Stuck devices say PoweringOff in the place of Off.
 	Stuck
+	// Starting devices say PoweringOn in the place of On.
+	Starting
 )
 
 // supply is a machine's power, and its entry in the device file.
@@ -144,6 +146,8 @@ func (m *Machine) answer(feed int, device power.Device) power.Answer {
 	switch {
 	case m.trouble == Dark || feed >= len(m.wired.feeds):
 		return power.Answer{Device: device, State: power.Unknown, Err: errorOf[action.Lost], At: answer.At}
+	case m.wired.feeds[feed] && m.trouble == Starting:
+		answer.State = power.Changing
 	case m.wired.feeds[feed]:
 		answer.State = power.On
 	case m.trouble == Stuck:

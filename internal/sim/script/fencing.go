@@ -23,7 +23,9 @@ func swap(l *line) act {
 
 func deviceTrouble(l *line) act {
 	names := l.nextNodes()
-	trouble := choose(l, "trouble", l.next("the trouble"), map[string]sim.DeviceTrouble{"dark": sim.Dark, "deaf": sim.Deaf, "stuck": sim.Stuck})
+	trouble := choose(l, "trouble", l.next("the trouble"), map[string]sim.DeviceTrouble{
+		"dark": sim.Dark, "deaf": sim.Deaf, "stuck": sim.Stuck, "starting": sim.Starting,
+	})
 	return onMachines(names, func(m *sim.Machine) { m.Trouble(trouble) }, func(m *sim.Machine) { m.Trouble(sim.Sound) })
 }
 
