@@ -21,7 +21,8 @@ GO=${GO:-go}
 
 [ "$(id -u)" = 0 ] || fail "this test needs root"
 [ -x "$ETCD" ] || fail "no etcd: set ETCD, or run 'make test-compat' first"
-for program in kubeadm kubelet kube-apiserver kube-controller-manager kube-scheduler; do
+kube_programs=(kubeadm kubelet kube-apiserver kube-controller-manager kube-scheduler)
+for program in "${kube_programs[@]}"; do
 	[ -x "$KUBE/$program" ] || fail "no $program in $KUBE: set KUBE, or run 'make test-compat' first"
 done
 for program in containerd ctr runc kubectl helm curl ip nsenter unshare setpriv /lib/systemd/systemd /usr/lib/cni/loopback; do
@@ -32,7 +33,8 @@ W=$(mktemp -d /tmp/nlm-e2e.XXXXXX)
 id=${W##*/}
 mkdir -p "$W"/{log,img,bin,etc/kubernetes/manifests,node/{fake,cni},sd/{units,empty}}
 cp -r "$here/contained" "$W/"
-ln -s "$(command -v kubectl)" "$(command -v helm)" "$KUBE"/kube* "$W/bin/" 2>/dev/null || true # $KUBE may hold a kubectl too
+# Copies, because links into /tmp or /var/tmp would dangle in systemd's jail.
+cp "$(command -v kubectl)" "$(command -v helm)" "${kube_programs[@]/#/$KUBE/}" "$W/bin/"
 trap 'clean_up $?' EXIT
 trap 'exit 130' INT TERM
 
