@@ -43,6 +43,22 @@ func TestStatusSelectsNodesWatchesAndTellsByItsExitCode(t *testing.T) {
 	expectMentions(t, c.command("status", "a-0", "typo").Stderr, "there is no node typo")
 }
 
+func TestAWideStatusNamesEachNodeThatTheTableSumsUp(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.addNodes("a", 26)
+	c.label("rack", "7", nodes...)
+	c.startManager()
+	c.awaitAdmitted(nodes...)
+	eventually(t, "the table sums the rack up", func() bool {
+		return strings.Contains(c.succeed("status", "-l", "rack=7"), "-o wide has each")
+	})
+
+	wide := c.succeed("status", "-l", "rack=7", "-o=wide")
+	for _, node := range nodes {
+		expectMentions(t, wide, "\n"+node.Name()+" ")
+	}
+}
+
 func TestAWatchFollowsNodesThatComeAndGo(t *testing.T) {
 	c := newCluster(t)
 	nodes := c.addNodes("a", 3)
