@@ -25,7 +25,7 @@ lint: ## Run golangci-lint on all code, tests too
 	$(foreach module,$(TOOL_MODULES),(cd $(module) && $(GOLANGCI_LINT) run ./...) &&) true
 
 bench-decisions: ## Benchmark the decisions alone, at 5,000 and 50,000 nodes
-	$(GO) test -run '^$$' -bench . ./internal/sim ./internal/whatif
+	$(GO) test -run '^$$' -bench . ./internal/sim ./internal/cli/simulate
 
 test-unit: test-simulation
 test-simulation:

@@ -18,7 +18,7 @@ dist: $(ARCHES:%=release-binary-%) ## Write Linux tarballs and their checksums t
 
 release-binary-%: release-always
 	CGO_ENABLED=0 GOOS=linux GOARCH=$* $(GO) build -trimpath -buildvcs=false \
-		-ldflags '-s -w -X $(shell $(GO) list -m)/internal/buildinfo.version=$(VERSION)' \
+		-ldflags '-s -w -X $(shell $(GO) list -m)/internal/server/buildinfo.version=$(VERSION)' \
 		-o $(call release_binary,$*) ./cmd/node-lifecycle-manager
 
 verify-manifests: ## Check the systemd units, the chart and the alerts (needs systemd-analyze, helm and promtool)

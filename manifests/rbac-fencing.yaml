@@ -21,15 +21,16 @@ subjects:
 - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-controller-manager"}
 - {apiGroup: rbac.authorization.k8s.io, kind: User, name: node-lifecycle-manager}
 ---
-# For people who run `fence --confirmed-off`, beside node-lifecycle-manager:operator. It is bound to nobody.
+# For people who run `fence` and `drill`, beside node-lifecycle-manager:operator. It is bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: node-lifecycle-manager:fencing-operator
 rules:
 - apiGroups: [""]
-  resources: [nodes]
-  verbs: [patch]
+  resources: [configmaps]
+  resourceNames: [node-lifecycle-manager-fencing-orders]
+  verbs: [get, create, patch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get]

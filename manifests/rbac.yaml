@@ -73,17 +73,20 @@ rules:
   verbs: [get, list, watch, update]
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [node-lifecycle-manager-pause]
+  resourceNames: [node-lifecycle-manager-pause, node-lifecycle-manager-fencing-orders]
   verbs: [get]
 # Written by server-side apply, whose create does carry the name.
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [node-lifecycle-manager-status]
   verbs: [get, create, patch]
-# Optional: without it, no history is kept.
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [node-lifecycle-manager-history]
+  verbs: [get, create, patch]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [node-lifecycle-manager-fencing]
   verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -143,7 +146,7 @@ rules:
   verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [node-lifecycle-manager-status, node-lifecycle-manager-history]
+  resourceNames: [node-lifecycle-manager-status, node-lifecycle-manager-history, node-lifecycle-manager-fencing]
   verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/check"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/check"
 )
 
 func newCheckCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
 // completionPatience is how long a shell may hang on a Tab.
@@ -23,7 +23,7 @@ func (f *operatorFlags) completeNodes(command *cobra.Command, given []string, pr
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	nodes, err := reader.Cluster.List(ctx, cluster.Nodes, metav1.ListOptions{ResourceVersion: "0"})
+	nodes, err := reader.Cluster.List(ctx, kube.Nodes, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}

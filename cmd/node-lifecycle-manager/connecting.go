@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -84,7 +84,7 @@ func addOperatorFlags(command *cobra.Command) *operatorFlags {
 	f := &operatorFlags{kubectl: addKubectlFlags(fs,
 		fs.String("kubeconfig", "", "Path of the kubeconfig. Without it: $KUBECONFIG, then ~/.kube/config."),
 		fs.String("master", "", "Address of the API server, in place of the kubeconfig's."),
-		new(cluster.RequestTimeout.String()))}
+		new(kube.RequestTimeout.String()))}
 	command.ValidArgsFunction = f.completeNodes
 	fs.StringVar(&f.home.Name, "leader-elect-resource-name", defaults.ResourceName, "As given to the manager.")
 	fs.StringVar(&f.home.Namespace, "leader-elect-resource-namespace", defaults.ResourceNamespace, "As given to the manager.")
@@ -100,7 +100,7 @@ func (f *operatorFlags) connect() (*status.Reader, error) {
 	reader := &status.Reader{Home: f.home}
 	config.Wrap(reader.Clock.Wrap)
 	if reader.Client, err = kubernetes.NewForConfig(config); err == nil {
-		reader.Cluster, err = cluster.NewClient(config, rate.NewLimiter(rate.Inf, 0))
+		reader.Cluster, err = kube.NewClient(config, rate.NewLimiter(rate.Inf, 0))
 	}
 	return reader, err
 }

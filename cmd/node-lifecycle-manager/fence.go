@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/confirming"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/commands"
 )
 
 func newFenceCommand() *cobra.Command {
@@ -30,7 +30,7 @@ may write to one volume and ruin it. See for yourself that it is off, and will s
 		if err != nil {
 			return err
 		}
-		confirmer := confirming.Confirmer{Reader: reader, Say: sayer(command), Warn: warner(command)}
+		confirmer := commands.Confirmer{Reader: reader, Say: sayer(command), Warn: warner(command)}
 		return confirmer.ConfirmOff(command.Context(), strings.TrimPrefix(args[0], "node/"))
 	}
 	return command

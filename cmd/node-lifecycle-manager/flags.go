@@ -14,8 +14,8 @@ import (
 	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/serving"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/plain"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/server"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -25,12 +25,12 @@ type managerFlags struct {
 	kubectl kubectlFlags
 	gates   map[string]bool
 	options *options.Options
-	serving *serving.Options
+	serving *server.Options
 	logging *logsapi.LoggingConfiguration
 }
 
 func addManagerFlags(fs *pflag.FlagSet) *managerFlags {
-	f := &managerFlags{set: fs, options: options.New(), serving: serving.NewOptions(), logging: logsapi.NewLoggingConfiguration()}
+	f := &managerFlags{set: fs, options: options.New(), serving: server.NewOptions(), logging: logsapi.NewLoggingConfiguration()}
 	f.options.AddFlags(fs)
 	// One timeout for all requests would cut the watches.
 	f.kubectl = addKubectlFlags(fs, &f.options.Kubeconfig, &f.options.Master, nil)

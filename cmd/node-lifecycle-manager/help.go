@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 	cliflag "k8s.io/component-base/cli/flag"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/output"
 )
 
 type flagGroup struct {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/output"
 )
 
 func newHistoryCommand() *cobra.Command {

@@ -17,8 +17,8 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/klog/v2"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plain"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/plain"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/server/buildinfo"
 )
 
 // exitCode ends the process with a failure that has been explained already.

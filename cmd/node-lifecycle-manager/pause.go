@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/pausing"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/pause"
 )
 
 // addScopeFlags returns what reads the scopes that a command line names: none for the whole cluster.
@@ -94,7 +94,7 @@ func newResumeCommand() *cobra.Command {
 	return command
 }
 
-func newPauser(command *cobra.Command, flags *operatorFlags) (*pausing.Pauser, error) {
+func newPauser(command *cobra.Command, flags *operatorFlags) (*pause.Pauser, error) {
 	reader, err := flags.connect()
-	return &pausing.Pauser{Reader: reader, Say: sayer(command), Warn: warner(command)}, err
+	return &pause.Pauser{Reader: reader, Say: sayer(command), Warn: warner(command)}, err
 }

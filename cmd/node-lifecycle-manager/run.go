@@ -11,11 +11,11 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/check"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/credentials"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/serving"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/check"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/output"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/server"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/server/buildinfo"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/server/credentials"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/leaderelection"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/nodelifecycle"
 )
@@ -64,8 +64,8 @@ func run(signalled context.Context, flags *managerFlags, format output.Format) e
 	if err != nil {
 		return err
 	}
-	self := serving.Description{Version: buildinfo.Version(), Flags: flags.shown(), Options: flags.options}
-	if err := flags.serving.Start(ctx, config, serving.Probes{Live: controller.Live, Ready: controller.Ready}, self); err != nil {
+	self := server.Description{Version: buildinfo.Version(), Flags: flags.shown(), Options: flags.options}
+	if err := flags.serving.Start(ctx, config, server.Probes{Live: controller.Live, Ready: controller.Ready}, self); err != nil {
 		return err
 	}
 	klog.InfoS("Starting", "version", buildinfo.Version(), "server", config.Host)

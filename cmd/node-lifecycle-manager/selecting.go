@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/output"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
 )
 
 // nodeFlags are the nodes that a command is about.

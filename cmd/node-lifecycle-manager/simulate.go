@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/devices"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/flagged"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/whatif"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/simulate"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy/flagsettings"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -49,7 +49,7 @@ Without nodes, it shows how the present trouble goes on.`,
 	s := &simulation{options: options.New(), managers: pflag.NewFlagSet("", pflag.ContinueOnError)}
 	command.Flags().DurationVar(&s.length, "for", time.Hour, "How much virtual time to follow, a week at most.")
 	command.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "A file of policies to try, each in the place of any of its name; - is standard input.")
-	command.Flags().StringVar(&s.failure, "failure", string(whatif.PowerCut), "How machines with fence devices die: power-cut, hang, or blackout, which takes the devices too.")
+	command.Flags().StringVar(&s.failure, "failure", string(simulate.PowerCut), "How machines with fence devices die: power-cut, hang, or blackout, which takes the devices too.")
 	s.options.AddFlags(s.managers)
 	command.Flags().AddFlagSet(s.managers)
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -72,12 +72,12 @@ Without nodes, it shows how the present trouble goes on.`,
 }
 
 // question checks all that needs no cluster.
-func (s *simulation) question(command *cobra.Command) (q whatif.Question, policies []api.NodeLifecyclePolicy, err error) {
-	q.Length, q.Failure = s.length, whatif.Failure(s.failure)
+func (s *simulation) question(command *cobra.Command) (q simulate.Question, policies []api.NodeLifecyclePolicy, err error) {
+	q.Length, q.Failure = s.length, simulate.Failure(s.failure)
 	if s.length <= 0 || s.length > longestSimulation {
 		return q, nil, fmt.Errorf("invalid --for %q: want a duration above 0 and up to a week, such as 2h", s.length)
 	}
-	if !slices.Contains([]whatif.Failure{whatif.PowerCut, whatif.Hang, whatif.Blackout}, q.Failure) {
+	if !slices.Contains([]simulate.Failure{simulate.PowerCut, simulate.Hang, simulate.Blackout}, q.Failure) {
 		return q, nil, fmt.Errorf("invalid --failure %q: want power-cut, hang or blackout", s.failure)
 	}
 	for _, path := range s.files {
@@ -99,17 +99,17 @@ func (s *simulation) question(command *cobra.Command) (q whatif.Question, polici
 
 func readPolicies(path string, stdin io.Reader) ([]api.NodeLifecyclePolicy, error) {
 	if path == "-" {
-		return whatif.ReadPolicies(stdin)
+		return simulate.ReadPolicies(stdin)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return whatif.ReadPolicies(file)
+	return simulate.ReadPolicies(file)
 }
 
-func (s *simulation) answer(ctx context.Context, reader *status.Reader, q whatif.Question, policies []api.NodeLifecyclePolicy) (*whatif.Answer, error) {
+func (s *simulation) answer(ctx context.Context, reader *status.Reader, q simulate.Question, policies []api.NodeLifecyclePolicy) (*simulate.Answer, error) {
 	leader, err := reader.Read(ctx)
 	if err != nil {
 		return nil, err
@@ -117,17 +117,17 @@ func (s *simulation) answer(ctx context.Context, reader *status.Reader, q whatif
 	from := "defaults"
 	if leader.Leading && leader.Settings != (records.Settings{}) {
 		from = "leader"
-		if err := cmp.Or(flagged.Adopt(s.managers, leader.Settings), s.options.Validate()); err != nil {
+		if err := cmp.Or(flagsettings.Adopt(s.managers, leader.Settings), s.options.Validate()); err != nil {
 			return nil, err
 		}
 	}
-	snapshot, err := whatif.Read(ctx, reader, leader)
+	snapshot, err := simulate.Read(ctx, reader, leader)
 	if err != nil {
 		return nil, err
 	}
 	snapshot.Apply(policies)
-	q.Settings = flagged.Settings(s.options)
-	answer, err := whatif.Run(snapshot, q)
+	q.Settings = flagsettings.Settings(s.options)
+	answer, err := simulate.Run(snapshot, q)
 	if err == nil {
 		answer.SettingsFrom = from
 	}

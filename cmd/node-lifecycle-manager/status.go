@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/status"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/output"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
 )
 
 const watchPeriod = time.Second

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/tuning"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/tune"
 )
 
 func newTuneCommand() *cobra.Command {
@@ -35,7 +35,7 @@ func newTuneCommand() *cobra.Command {
 		for _, warning := range report.Warnings {
 			warner(command)(warning)
 		}
-		return format.Print(command.OutOrStdout(), tuning.Advise(&report.Status, report.Now, *also))
+		return format.Print(command.OutOrStdout(), tune.Advise(&report.Status, report.Now, *also))
 	}
 	return command
 }

@@ -53,7 +53,9 @@ type Spec struct {
 	// NodeSelector picks the nodes; {} picks all. A kubelet can set most of its own
 	// labels, but none that starts with node-restriction.kubernetes.io/.
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator == 'In' || e.operator == 'NotIn' : e.operator == 'Exists' || e.operator == 'DoesNotExist')",message="matchExpressions[].operator must be In or NotIn with values, or Exists or DoesNotExist without"
-	NodeSelector metav1.LabelSelector `json:"nodeSelector"`
+	NodeSelector metav1.LabelSelector `json:"nodeSelector,omitzero"`
+	// AllNodes picks every node, in the place of a NodeSelector.
+	AllNodes bool `json:"allNodes,omitempty"`
 	// Priority decides between policies that select one node: the highest wins, and then the first name.
 	// +kubebuilder:default=0
 	Priority int32 `json:"priority,omitempty"`
@@ -157,6 +159,13 @@ type Fencing struct {
 	MaxAtOnce *int32 `json:"maxAtOnce,omitempty"`
 	// PowerOn switches a machine that we powered off on again, once it is empty.
 	PowerOn bool `json:"powerOn,omitempty"`
+	// MaintenanceGrace is the silence allowed to a node under maintenance, such as a cordoned one,
+	// before a power-off. The default is 30m.
+	MaintenanceGrace Duration `json:"maintenanceGrace,omitempty"`
+	// MaxSilentTogether is the most machines that may fall silent together, with their power on, and
+	// still be switched off. More than that points to the network. The default is 2.
+	// +kubebuilder:validation:Minimum=1
+	MaxSilentTogether *int32 `json:"maxSilentTogether,omitempty"`
 }
 
 // FencingMode is how far fencing may go.

@@ -3,11 +3,11 @@ package engine
 import (
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fifo"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/slots"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/fifo"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/slots"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
 // From this many waiting Lease checks on, or beyond this many a second, one list replaces them.
@@ -37,7 +37,7 @@ func newSender() (s sender) {
 // Next returns the most urgent request that has a slot, or nil; an event only if eventsToo.
 // The caller must send it at once, and report to Done whatever becomes of it.
 func (e *Engine) Next(eventsToo bool) *action.Request {
-	if request := e.following.Next(); request != nil {
+	if request := e.podWatch.Next(); request != nil {
 		return request
 	}
 	// Housekeeping goes first, but not twice in a row: a tiny budget would go to it alone.
@@ -56,7 +56,7 @@ func (e *Engine) Next(eventsToo bool) *action.Request {
 }
 
 func (e *Engine) nextOf(class action.Class) (request *action.Request) {
-	now, pool := e.sight.Now(), e.sender.slots[class]
+	now, pool := e.monitor.Now(), e.sender.slots[class]
 	switch {
 	case pool.Busy(now):
 	case class == action.Housekeeping:
@@ -81,7 +81,7 @@ func (e *Engine) nextOf(class action.Class) (request *action.Request) {
 // nextPlanned leaves a node at the front of its queue until it has nothing more to ask,
 // or has used up its share of the slots.
 func (e *Engine) nextPlanned(class action.Class) *action.Request {
-	q, now := &e.sender.queues[class], e.sight.Now()
+	q, now := &e.sender.queues[class], e.monitor.Now()
 	for range q.Len() {
 		n := q.Front()
 		if !e.sender.slots[class].Admits(n.Name, now) {
@@ -93,7 +93,7 @@ func (e *Engine) nextPlanned(class action.Class) *action.Request {
 			e.replan(n)
 		}
 		if n.plan != nil && !n.gone {
-			if request := rules.Next(e.viewOf(n), n.plan, class); request != nil {
+			if request := plan.Next(e.viewOf(n), n.plan, class); request != nil {
 				return request
 			}
 		}
@@ -106,20 +106,20 @@ func (e *Engine) nextPlanned(class action.Class) *action.Request {
 func (e *Engine) dequeue(class action.Class) {
 	n := e.sender.queues[class].Pop()
 	n.queued[class] = false
-	e.touch(n)
+	e.enqueue(n)
 }
 
 // nextLeaseCheck reads few Leases one by one, which is quick, and many by list.
 func (e *Engine) nextLeaseCheck() *action.Request {
 	s := &e.sender
-	if now := e.sight.Now(); now.Sub(s.checksSince) >= time.Second {
+	if now := e.monitor.Now(); now.Sub(s.checksSince) >= time.Second {
 		s.singleChecks, s.checksSince = 0, now
 	}
 	waiting := s.queues[action.LeaseChecks].Len()
 	if waiting == 0 {
 		return nil
 	}
-	request, oneByOne := e.sight.ListLeases(waiting >= manyChecks || s.singleChecks >= singleChecksASec)
+	request, oneByOne := e.monitor.ListLeases(waiting >= manyChecks || s.singleChecks >= singleChecksASec)
 	if oneByOne {
 		if request = e.nextPlanned(action.LeaseChecks); request != nil {
 			s.singleChecks++
@@ -131,23 +131,23 @@ func (e *Engine) nextLeaseCheck() *action.Request {
 // nextEvent waits for all other work for the API server, unless that is stuck.
 func (e *Engine) nextEvent() *action.Request {
 	for class := range action.Events {
-		if e.sender.queues[class].Len() > 0 && !class.OffCluster() && !e.sender.slots[class].Clogged(e.sight.Now()) {
+		if e.sender.queues[class].Len() > 0 && !class.OffCluster() && !e.sender.slots[class].Clogged(e.monitor.Now()) {
 			return nil
 		}
 	}
-	return e.events.Next(e.sight, e.sender.slots[action.Events])
+	return e.events.Next(e.monitor, e.sender.slots[action.Events])
 }
 
 // sent notes that a request about a node or one of its pods is on its way.
 func (e *Engine) sent(n *node, request *action.Request) {
-	e.touch(n)
+	e.enqueue(n)
 	n.Sent(request)
-	e.zones.Sent(&n.seat, request)
-	e.fencing.Sent(n.Node, request)
+	e.zones.Sent(&n.membership, request)
+	e.fencing.Sent(n.TrackedNode, request)
 	if request.Kind.Traits().Class != action.PodRemoval {
 		return
 	}
-	if a := n.Pod(request.Pod.UID).Note(); request.Kind != action.DrainPod && !a.Announced {
+	if a := n.Pod(request.Pod.UID).EditAttempts(); request.Kind != action.DrainPod && !a.Announced {
 		a.Announced = true
 		e.emit(journal.Transition{Kind: journal.EvictionBegan, Node: n.Object, Pod: request.Pod})
 	}

@@ -3,19 +3,19 @@ package engine
 import (
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/conditions"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/conditions"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
 // Wiring takes in a look at the device file.
 func (e *Engine) Wiring(now time.Time, wiring power.Wiring) {
-	e.sight.SetTime(now)
+	e.monitor.SetTime(now)
 	e.fencing.SetWiring(wiring)
-	e.touchAll(e.nodes)
+	e.enqueueAll(e.nodes)
 }
 
 // MaySwitchOff reports whether a power-off that is on its way is still right. The caller must stop one that is not.
@@ -26,7 +26,7 @@ func (e *Engine) MaySwitchOff(name string) bool {
 	}
 	// Once one feed has gone off, the answers are no longer those that it began with.
 	held := n.plan.Fencing.Held
-	return e.fencing.VerdictOn(n.Node).Cut.Stage == power.Intended && (held == nil || held.Cause == records.Unconfirmed)
+	return e.fencing.VerdictOn(n.TrackedNode).Cut.Stage == power.Intended && (held == nil || held.Cause == records.Unconfirmed)
 }
 
 // overtakenByProof reports whether a power-off has worked, whatever became of a slow device's answer.
@@ -35,11 +35,11 @@ func (e *Engine) overtakenByProof(request action.Request) bool {
 		return false
 	}
 	n := e.nodes[request.Node.Name]
-	return n != nil && e.fencing.VerdictOn(n.Node).Cut.Stage == power.Proved
+	return n != nil && e.fencing.VerdictOn(n.TrackedNode).Cut.Stage == power.Proved
 }
 
 func (e *Engine) switchDone(n *node, result action.Result) {
-	e.fencing.Switched(n.Node, result)
+	e.fencing.Switched(n.TrackedNode, result)
 	if n.failedOff = nil; result.Kind == action.PowerOff && result.Outcome == action.Lost {
 		n.failedOff = &result
 	}
@@ -47,7 +47,7 @@ func (e *Engine) switchDone(n *node, result action.Result) {
 
 // tellFailedOff tells of a power-off that is proved after its request had failed.
 func (e *Engine) tellFailedOff(n *node) {
-	switch cut := e.fencing.VerdictOn(n.Node).Cut; {
+	switch cut := e.fencing.VerdictOn(n.TrackedNode).Cut; {
 	case n.failedOff == nil || cut.Underway() || n.Attempts().Switch.Busy:
 		return
 	case cut.Stage == power.Proved:
@@ -58,17 +58,17 @@ func (e *Engine) tellFailedOff(n *node) {
 }
 
 // adoptFencing is the part of adopt that only fencing needs.
-func (e *Engine) adoptFencing(n *node, plan *rules.Plan) {
-	e.fencing.Remind(n.Node, plan.AskAt)
+func (e *Engine) adoptFencing(n *node, plan *plan.Plan) {
+	e.fencing.Remind(n.TrackedNode, plan.AskAt)
 	e.tellFailedOff(n)
 	if plan.WantsVolumes {
 		e.volumes.Want(n.Name)
 	}
-	e.conditions.Claim(&n.timing, plan.Switching, e.fencing.VerdictOn(n.Node).Cut.KeepsNodeOut())
-	if e.fencing.Queue(n.Node, plan.Switching && (n.timing.Verdict().Place == conditions.Placed || e.fencing.VerdictOn(n.Node).Cut.Stage == power.Intended)) {
-		e.touchAll(e.troubled)
+	e.conditions.Claim(&n.timing, plan.Switching, e.fencing.VerdictOn(n.TrackedNode).Cut.KeepsNodeOut())
+	if e.fencing.Queue(n.TrackedNode, plan.Switching && (n.timing.Findings().Place == conditions.Placed || e.fencing.VerdictOn(n.TrackedNode).Cut.Stage == power.Intended)) {
+		e.enqueueAll(e.troubled)
 	}
-	if held := plan.Fencing.Held; e.leading() && n.fenceNotice.Follow(held, plan.Fencing.Step != "", e.sight, &plan.Again) {
+	if held := plan.Fencing.Held; e.leading() && n.fenceNotice.Follow(held, plan.Fencing.Step != "", e.monitor, &plan.RequeueAt) {
 		e.emit(journal.Transition{Kind: journal.FencingHeld, Node: n.Object, Hold: held})
 	}
 }

@@ -5,18 +5,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/following"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/podwatch"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 // nextHousekeeping returns a request that keeps our own view and record right, or nil.
 func (e *Engine) nextHousekeeping() *action.Request {
-	if e.sight.Ping(len(e.awaitingPause) > 0 && !e.holds.Pause.Failing()) {
+	if e.monitor.Ping(len(e.awaitingPause) > 0 && !e.holds.Pause.Failing()) {
 		return &action.Request{Kind: action.ReadPause}
 	}
 	for _, next := range [...]func() *action.Request{
-		e.holds.Handover.Next, e.sight.NextRepair, e.sight.NextLeasePoll, e.sampleLease, e.sight.NextNodePoll,
+		e.holds.Handover.Next, e.monitor.NextRepair, e.monitor.NextLeasePoll, e.sampleLease, e.monitor.NextNodePoll,
 		e.traffic.Next, e.volumes.Next, e.samplePods, e.nextStatus, e.history.Next, e.nextPolicyStatus,
 	} {
 		if request := next(); request != nil {
@@ -27,7 +27,7 @@ func (e *Engine) nextHousekeeping() *action.Request {
 }
 
 func (e *Engine) sampleLease() *action.Request {
-	if !e.sight.SampleLease() {
+	if !e.monitor.SampleLease() {
 		return nil
 	}
 	return longestUnread(e.nodes, action.Request{Kind: action.ReadLease}, func(n *node) (time.Time, bool) {
@@ -36,13 +36,13 @@ func (e *Engine) sampleLease() *action.Request {
 }
 
 func (e *Engine) samplePods() *action.Request {
-	if !e.leading() || !e.following.Sample() {
+	if !e.leading() || !e.podWatch.Sample() {
 		return nil
 	}
-	return longestUnread(e.troubled, action.Request{Kind: action.List, Resource: cluster.Pods}, func(n *node) (time.Time, bool) {
+	return longestUnread(e.troubled, action.Request{Kind: action.List, Resource: kube.Pods}, func(n *node) (time.Time, bool) {
 		list := &n.Attempts().PodList
-		return list.Asked, n.plan.PodsMatter && e.following.Coverage(n.Name) == following.Current && !list.Busy &&
-			e.sight.Now().Sub(list.Asked) >= e.sight.SamplePeriod()/2
+		return list.Asked, n.plan.PodsMatter && e.podWatch.Coverage(n.Name) == podwatch.Current && !list.Busy &&
+			e.monitor.Now().Sub(list.Asked) >= e.monitor.SamplePeriod()/2
 	})
 }
 

@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
 // replan judges a node, has the rules make its plan, and puts that into effect.
@@ -11,25 +11,25 @@ func (e *Engine) replan(n *node) {
 	if n.gone {
 		return
 	}
-	silence := e.liveness.Judge(n.Node)
+	silence := e.liveness.Judge(n.TrackedNode)
 	e.degraded.Judge(&n.badTime)
-	e.conditions.Judge(&n.timing, n.Node.Node, e.leading())
-	e.fencing.Judge(n.Node, n.timing.Verdict().Fence)
+	e.conditions.Judge(&n.timing, n.TrackedNode.NodeInfo, e.leading())
+	e.fencing.Judge(n.TrackedNode, n.timing.Findings().Fence)
 	view := e.viewOf(n)
-	view.Silence, view.Holds = silence, e.holds.On(n.Node)
+	view.Silence, view.Holds = silence, e.holds.On(n.TrackedNode)
 	if n.plan == nil {
-		n.plan = &rules.Plan{}
+		n.plan = &plan.Plan{}
 	}
-	rules.Make(view, n.plan)
+	plan.Make(view, n.plan)
 
 	inTrouble := n.Object.Unhealthy() || len(n.Clocks) > 0 || view.Degraded.Degraded || n.timing.Timing() || n.plan.Fencing.Step != ""
 	e.adopt(n, n.plan)
-	if held := n.plan.Outlook().Held; e.leading() && n.notice.Follow(held, inTrouble, e.sight, &n.plan.Again) {
+	if held := n.plan.Outlook().Held; e.leading() && n.notice.Follow(held, inTrouble, e.monitor, &n.plan.RequeueAt) {
 		e.emit(journal.Transition{Kind: journal.Held, Node: n.Object, Hold: held})
 	}
-	e.timers.set(n, n.plan.Again.At)
+	e.timers.set(n, n.plan.RequeueAt.At)
 
-	if inTrouble || n.Quiet() || rules.LeftOutOfService(n.Object) || !n.timer.at.IsZero() || n.plan.Failure != "" {
+	if inTrouble || n.Quiet() || plan.LeftOutOfService(n.Object) || !n.timer.at.IsZero() || n.plan.Failure != "" {
 		e.troubled[n.Name], e.publisher.changed = n, true
 		return
 	}
@@ -40,30 +40,30 @@ func (e *Engine) replan(n *node) {
 }
 
 // viewOf returns a View but for the verdicts that only planning needs. It lasts until the next call.
-func (e *Engine) viewOf(n *node) *rules.View {
-	podsUnknown, _ := e.following.Unknown(n.Name)
-	e.view = rules.View{
-		Coverage: e.following.Coverage(n.Name), PodsUnknown: podsUnknown, Traffic: e.traffic,
-		Fence: e.fencing.VerdictOn(n.Node), SwitchTurn: e.fencing.HasTurn(n.Node), Volumes: e.volumes,
-		Conditions: n.timing.Verdict(), PoliciesRead: e.holds.Policies.Read(),
-		Node: n.Node, Degraded: e.degraded.Verdict(&n.badTime), Seat: &n.seat,
-		Manager: &e.settings, Sight: e.sight, Zones: e.zones, Now: e.sight.Now(), LedSince: e.holds.Handover.Began(),
-		LeaseShown: e.liveness.Shown(n.Node), PauseFresh: e.holds.Pause.Fresh(),
+func (e *Engine) viewOf(n *node) *plan.View {
+	podsUnknown, _ := e.podWatch.Unknown(n.Name)
+	e.view = plan.View{
+		Coverage: e.podWatch.Coverage(n.Name), PodsUnknown: podsUnknown, Traffic: e.traffic,
+		Fence: e.fencing.VerdictOn(n.TrackedNode), SwitchTurn: e.fencing.HasTurn(n.TrackedNode), Volumes: e.volumes,
+		Conditions: n.timing.Findings(), PoliciesRead: e.holds.Policies.Read(),
+		TrackedNode: n.TrackedNode, Degraded: e.degraded.Assessment(&n.badTime), Membership: &n.membership,
+		Manager: &e.settings, Monitor: e.monitor, Zones: e.zones, Now: e.monitor.Now(), LedSince: e.holds.Handover.Began(),
+		LeaseShown: e.liveness.Shown(n.TrackedNode), PauseFresh: e.holds.Pause.Fresh(),
 		InheritedWait: e.holds.Handover.BudgetWait(n.Name), Troubled: len(e.troubled),
 	}
 	return &e.view
 }
 
 // adopt does all that a plan asks for, short of sending.
-func (e *Engine) adopt(n *node, plan *rules.Plan) {
-	e.following.Want(n.Name, plan.PodsMatter)
+func (e *Engine) adopt(n *node, plan *plan.Plan) {
+	e.podWatch.Want(n.Name, plan.PodsMatter)
 	if plan.WantsServices {
 		e.traffic.Want()
 	}
 	e.adoptFencing(n, plan)
-	e.zones.Queue(&n.seat, plan.Lines)
-	if plan.Pace != nil && n.seat.SetPace(*plan.Pace) {
-		e.touchAll(e.troubled)
+	e.zones.SetQueues(&n.membership, plan.Queues)
+	if plan.Pace != nil && n.membership.SetPace(*plan.Pace) {
+		e.enqueueAll(e.troubled)
 	}
 	if plan.AwaitsPause {
 		e.awaitingPause[n.Name] = n
@@ -74,12 +74,12 @@ func (e *Engine) adopt(n *node, plan *rules.Plan) {
 			e.sender.queues[class].Push(n)
 		}
 	}
-	for _, pod := range plan.Doomed {
-		pod.Doomed = true
+	for _, pod := range plan.EvictionScheduled {
+		pod.EvictionScheduled = true
 	}
-	for _, pod := range plan.Reprieved {
-		if pod.Doomed = false; e.settings.TaintEviction && !pod.Terminating {
-			pod.Reprieve()
+	for _, pod := range plan.EvictionCancelled {
+		if pod.EvictionScheduled = false; e.settings.TaintEviction && !pod.Terminating {
+			pod.CancelEviction()
 			e.emit(journal.Transition{Kind: journal.EvictionCancelled, Node: n.Object, Pod: pod.Pod})
 		}
 	}
@@ -87,10 +87,10 @@ func (e *Engine) adopt(n *node, plan *rules.Plan) {
 }
 
 // countBudgetWaits counts time for the pods that we may evict now, and for no others.
-func (e *Engine) countBudgetWaits(n *node, plan *rules.Plan) {
+func (e *Engine) countBudgetWaits(n *node, plan *plan.Plan) {
 	for _, pod := range n.Pods {
 		if budget := &pod.Attempts().Budget; budget.Counting {
-			budget.Waited, budget.Counting = budget.By(e.sight), false
+			budget.Waited, budget.Counting = budget.By(e.monitor), false
 		}
 	}
 	if n.Settings.BudgetWait == 0 {
@@ -100,12 +100,12 @@ func (e *Engine) countBudgetWaits(n *node, plan *rules.Plan) {
 		if intent.Pod == nil || !intent.Deadline.Set() {
 			continue
 		}
-		a := intent.Pod.Note()
-		a.Budget.Waited, a.Budget.Since = intent.Waited, e.sight.Stamp()
+		a := intent.Pod.EditAttempts()
+		a.Budget.Waited, a.Budget.Since = intent.Waited, e.monitor.Stamp()
 		a.Budget.Counting = !a.Budget.Unanswered && a.Read.Failures+n.Attempts().Read.Failures == 0
 		if a.OverBudget && intent.Send != action.EvictPod {
 			a.Forgive()
-			e.touch(n)
+			e.enqueue(n)
 		}
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/retry"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/reachability"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/retry"
 )
 
 const (
@@ -29,12 +29,12 @@ type publisher struct {
 }
 
 func (e *Engine) nextStatus() *action.Request {
-	p, now := &e.publisher, e.sight.Now()
+	p, now := &e.publisher, e.monitor.Now()
 	if !e.leading() || e.settings.DryRun || !p.writing.IsZero() || e.holds.Handover.Pending() {
 		return nil
 	}
 	// The record is also the write with which we learn whether the API server takes any.
-	canary := e.sight.WritesUnproven() && now.Sub(p.sent) >= sight.EagerPeriod
+	canary := e.monitor.WritesUnproven() && now.Sub(p.sent) >= reachability.EagerPeriod
 	refresh := refreshPeriod
 	if e.settings.RetryPeriod == 0 {
 		// Without a Lease, only the record shows that we live.
@@ -43,7 +43,7 @@ func (e *Engine) nextStatus() *action.Request {
 	due := now.Sub(p.sent) >= refresh || now.Sub(p.measured) >= refreshPeriod
 	// A large record is dear to build and to store.
 	rest := e.settings.Freshness + time.Duration(len(e.troubled))*time.Millisecond
-	if !canary && (p.backoff.Waiting(e.sight) || !due && (!p.changed || now.Sub(p.built) < rest)) {
+	if !canary && (p.backoff.Waiting(e.monitor) || !due && (!p.changed || now.Sub(p.built) < rest)) {
 		return nil
 	}
 	status := e.Status()
@@ -66,9 +66,9 @@ func (e *Engine) nextStatus() *action.Request {
 func (e *Engine) statusDone(result action.Result) {
 	p := &e.publisher
 	p.writing = time.Time{}
-	if p.backoff.Record(result, e.sight.Now()); result.Outcome != action.OK {
+	if p.backoff.Record(result, e.monitor.Now()); result.Outcome != action.OK {
 		if p.written, p.changed = nil, true; result.Canary {
-			e.sight.CanaryFailed(result.Err)
+			e.monitor.CanaryFailed(result.Err)
 		}
 	}
 }

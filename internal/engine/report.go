@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/zones"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
 )
 
 const longestFailure = 400
@@ -21,11 +21,11 @@ const longestFailure = 400
 func (e *Engine) Status() *records.Status {
 	status := &records.Status{
 		Leader: e.settings.Identity, Version: e.settings.Version, Settings: e.settings.Settings,
-		Zones: e.zones.Describe(), Holds: e.holds.Active(), Nodes: []records.Node{},
+		Zones: e.zones.Describe(), Holds: e.holds.Active(), Nodes: []records.TroubledNode{},
 		Warnings: e.holds.Pause.Problems(), Policies: e.describePolicies(), Machines: e.describeMachines(), HistoryProblem: e.history.Problem(),
 	}
 	status.ScopedPauses, status.ReadsScopedPauses = e.holds.Scoped.InForce()
-	for _, problem := range append(e.book.Problems(), e.holds.Policies.Problem(), e.following.Problem(), e.fencing.Problem(), e.volumes.Problem(), status.HistoryProblem) {
+	for _, problem := range append(e.policySet.Problems(), e.holds.Policies.Problem(), e.podWatch.Problem(), e.fencing.Problem(), e.volumes.Problem(), status.HistoryProblem) {
 		if problem != "" {
 			status.Warnings = append(status.Warnings, problem)
 		}
@@ -33,14 +33,14 @@ func (e *Engine) Status() *records.Status {
 	if e.volumes.Tried() {
 		status.VolumesReadable = new(e.volumes.Problem() == "")
 	}
-	for resource := range cluster.ResourceCount {
+	for resource := range kube.ResourceCount {
 		if e.stale(resource) {
 			status.Warnings = append(status.Warnings, "the watch of "+resource.String()+" is behind; lists stand in for it")
 		}
 	}
-	turns := e.zones.TaintTurns()
+	turns := e.zones.EstimateTaintTimes()
 	for _, n := range sorted(e.troubled) {
-		switch saw, signs := rules.Evidence(e.viewOf(n), n.plan); {
+		switch saw, signs := plan.Evidence(e.viewOf(n), n.plan); {
 		case saw == "":
 		case len(status.Nodes) == records.MostNodes:
 			status.OmittedNodes++
@@ -51,21 +51,21 @@ func (e *Engine) Status() *records.Status {
 	return status
 }
 
-func (e *Engine) stale(resource cluster.Resource) bool {
-	if resource == cluster.Pods {
-		return e.following.Stale()
+func (e *Engine) stale(resource kube.Resource) bool {
+	if resource == kube.Pods {
+		return e.podWatch.Stale()
 	}
-	return e.sight.Stale(resource)
+	return e.monitor.Stale(resource)
 }
 
-func (e *Engine) describe(n *node, saw string, signs []records.Sign, turn time.Time) records.Node {
+func (e *Engine) describe(n *node, saw string, signs []records.Sign, turn time.Time) records.TroubledNode {
 	next := n.plan.Outlook()
-	if next.Step == rules.AwaitTaintTurn {
+	if next.Step == plan.AwaitTaintTurn {
 		next.At = turn
 	}
-	described := records.Node{
+	described := records.TroubledNode{
 		Name: n.Name, Zone: zones.DisplayName(n.Object.Zone), Ready: string(cmp.Or(n.Object.Ready, "None")),
-		Policy: n.Settings.Policy, Saw: saw, Signs: signs, Degraded: e.degraded.Verdict(&n.badTime).Degraded, Clocks: n.Clocks,
+		Policy: n.Settings.Policy, Saw: saw, Signs: signs, Degraded: e.degraded.Assessment(&n.badTime).Degraded, Clocks: n.Clocks,
 		Step: string(next.Step), Next: next.Words(), NextAt: next.At.Round(time.Second), Held: next.Held, Failure: fmt.Sprintf("%.*s", longestFailure, n.plan.Failure),
 	}
 	if heard, heartbeat := n.Heard(); n.Quiet() {
@@ -82,7 +82,7 @@ type Gauges struct {
 	Holds          []records.Hold
 	HeldNodes      map[records.Cause]int
 	QueueDepths    [action.ClassCount]int
-	StaleWatches   [cluster.ResourceCount]bool
+	StaleWatches   [kube.ResourceCount]bool
 
 	DegradedNodes, OutOfServiceNodes, AwaitingTaint, StuckPods, DroppedEvents, FollowedNodes, PodWatches int
 
@@ -100,12 +100,12 @@ type Gauges struct {
 // Gauges costs a walk over the zones and the troubled nodes.
 func (e *Engine) Gauges() Gauges {
 	g := Gauges{
-		Leading: e.leading(), Blind: e.sight.Blind(), BlindTime: e.sight.Lost(), Holds: e.holds.Active(),
+		Leading: e.leading(), Blind: e.monitor.Blind(), BlindTime: e.monitor.Lost(), Holds: e.holds.Active(),
 		Zones: e.zones.Censuses(), HeldNodes: map[records.Cause]int{}, DroppedEvents: e.events.Dropped,
 	}
 	pauses, _ := e.holds.Scoped.InForce()
-	g.Policies, g.PoliciesUnreadable, g.ScopedPauses, g.PausedNodes = e.roster.Statuses(), e.holds.Policies.Problem() != "", len(pauses), e.zones.Paused()
-	g.FollowedNodes, g.PodWatches = e.following.Counts()
+	g.Policies, g.PoliciesUnreadable, g.ScopedPauses, g.PausedNodes = e.policyStatus.Statuses(), e.holds.Policies.Problem() != "", len(pauses), e.zones.Paused()
+	g.FollowedNodes, g.PodWatches = e.podWatch.Counts()
 	g.Machines, g.Flaws = e.fencing.Census()
 	g.DevicesUnusable = e.fencing.Problem() != ""
 	for _, n := range e.troubled {
@@ -115,20 +115,20 @@ func (e *Engine) Gauges() Gauges {
 		if taints.IsReleased(n.Object) {
 			g.ReleasedNodes++
 		}
-		if e.degraded.Verdict(&n.badTime).Degraded {
+		if e.degraded.Assessment(&n.badTime).Degraded {
 			g.DegradedNodes++
 		}
-		if n.timing.Verdict().Rule != nil {
+		if n.timing.Findings().Rule != nil {
 			g.UnhealthyNodes++
 		}
-		if rules.LeftOutOfService(n.Object) {
+		if plan.LeftOutOfService(n.Object) {
 			g.OutOfServiceNodes++
 		}
-		if g.StuckPods += rules.StuckPods(n.Node); rules.AwaitsTaint(n.Object) {
+		if g.StuckPods += plan.StuckPods(n.TrackedNode); plan.AwaitsTaint(n.Object) {
 			g.AwaitingTaint++
 		}
 	}
-	for resource := range cluster.ResourceCount {
+	for resource := range kube.ResourceCount {
 		g.StaleWatches[resource] = e.stale(resource)
 	}
 	for class := range action.ClassCount {

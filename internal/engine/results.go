@@ -4,22 +4,22 @@ import (
 	"slices"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/rules"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
 // Done takes in the result of a request that Next handed out. Its Update, if
 // any, must have gone through Observe.
 func (e *Engine) Done(now time.Time, result action.Result) {
-	e.sight.SetTime(now)
+	e.monitor.SetTime(now)
 	if e.overtakenByProof(result.Request) {
 		result.Outcome, result.Err = action.OK, nil
 	}
-	e.sender.slots[result.Class].Release(result.Slot, result.Outcome == action.OK, e.sight.Now())
+	e.sender.slots[result.Class].Release(result.Slot, result.Outcome == action.OK, e.monitor.Now())
 	if (result.Outcome == action.OK || result.OthersAnswer) && result.Kind.IsWrite() && !result.Kind.Traits().Removes && !result.Class.OffCluster() && !e.settings.DryRun {
-		e.sight.WriteSeen()
+		e.monitor.WriteSeen()
 	}
 	switch {
 	case result.Node != nil:
@@ -30,11 +30,11 @@ func (e *Engine) Done(now time.Time, result action.Result) {
 		e.holds.Handover.Done(result)
 	case result.Kind == action.ListServices:
 		if e.traffic.Done(result) {
-			e.touchAll(e.troubled)
+			e.enqueueAll(e.troubled)
 		}
 	case result.Kind == action.ListAttachments:
 		e.volumes.Done(result)
-		e.touchAll(e.troubled)
+		e.enqueueAll(e.troubled)
 	case result.Kind == action.WriteStatus:
 		e.statusDone(result)
 	case result.Kind == action.ReadHistory || result.Kind == action.WriteHistory:
@@ -42,12 +42,12 @@ func (e *Engine) Done(now time.Time, result action.Result) {
 		e.history.Done(result)
 		e.publisher.changed = e.publisher.changed || problem != e.history.Problem()
 	case result.Kind == action.WritePolicyStatus:
-		e.roster.Done()
+		e.policyStatus.Done()
 	case result.Kind == action.WriteEvent:
-		e.events.Done(result, e.sight.Now())
+		e.events.Done(result, e.monitor.Now())
 	case result.Kind == action.List || result.Kind == action.SampleNodes:
-		e.sight.PollDone(result)
-		for result.Resource == cluster.Leases && e.sender.queues[action.LeaseChecks].Len() > 0 {
+		e.monitor.PollDone(result)
+		for result.Resource == kube.Leases && e.sender.queues[action.LeaseChecks].Len() > 0 {
 			e.dequeue(action.LeaseChecks)
 		}
 	}
@@ -63,7 +63,7 @@ func (e *Engine) pauseDone(result action.Result) {
 		e.publisher.changed = true
 	}
 	if answered {
-		e.touchAll(e.awaitingPause)
+		e.enqueueAll(e.awaitingPause)
 		clear(e.awaitingPause)
 	}
 }
@@ -73,23 +73,23 @@ func (e *Engine) nodeDone(result action.Result) {
 	case result.Taints.StartsEviction():
 		e.zones.TaintDone(result)
 	case result.Kind == action.ReadLease:
-		e.sight.LeaseReadDone(result)
+		e.monitor.LeaseReadDone(result)
 	case result.Kind == action.List && result.Outcome != action.OK:
-		e.following.ListFailed(result.Node.Name)
+		e.podWatch.ListFailed(result.Node.Name)
 	}
-	e.inventory.Done(result, e.sight.Now(), e.freshness(result.Kind))
+	e.cache.Done(result, e.monitor.Now(), e.freshness(result.Kind))
 	n := e.nodes[result.Node.Name]
-	switch e.touch(n); {
+	switch e.enqueue(n); {
 	case n == nil || n.Object.UID != result.Node.UID && result.Kind.Traits().ToDevices:
 	case result.Kind == action.AskPower:
-		e.fencing.Answered(n.Node, result.At, result.Answers)
+		e.fencing.Answered(n.TrackedNode, result.At, result.Answers)
 	case result.Kind.Traits().ToDevices:
 		e.switchDone(n, result)
 	case result.Pod != nil:
 		pod := n.Pod(result.Pod.UID)
-		e.zones.RemovalDone(&n.seat, pod, result)
+		e.zones.RemovalDone(&n.membership, pod, result)
 		if pod != nil && result.Kind == action.DrainPod && result.Outcome != action.OK && result.Outcome != action.Outdated {
-			pod.Note().Postpone(action.PodRemoval, e.sight.Now().Add(result.Rest))
+			pod.EditAttempts().Postpone(action.PodRemoval, e.monitor.Now().Add(result.Rest))
 		}
 	case result.Kind == action.SetDegraded && result.Outcome == action.OK:
 		e.degraded.Reported(&n.badTime)
@@ -101,9 +101,9 @@ func (e *Engine) freshness(kind action.Kind) time.Duration {
 	switch kind {
 	case action.Handshake:
 		// It must last until the next has ended.
-		return 2*e.sight.Interval() + 2*time.Second
+		return 2*e.monitor.Interval() + 2*time.Second
 	case action.AskPower:
-		return rules.RecentAnswer
+		return plan.RecentAnswer
 	}
 	return e.settings.Freshness
 }

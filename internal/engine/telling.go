@@ -5,17 +5,17 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/gaps"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/inventory"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/gaps"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
 // tellReadiness emits what a kubelet says of its node. That a new node is not Ready yet is no news.
-func (e *Engine) tellReadiness(old, object *cluster.Node) {
+func (e *Engine) tellReadiness(old, object *kube.Node) {
 	switch {
 	case old.Ready == object.Ready || old.Ready == "" || old.Ready == v1.ConditionFalse && slices.ContainsFunc(old.Taints, taints.IsAdmissions):
 	case object.Ready == v1.ConditionTrue:
@@ -38,13 +38,13 @@ func (e *Engine) tellTaints(result *action.Result) {
 	}
 }
 
-// LastWords returns the write of the history that is still unwritten, or nil. It is for a leader that stops.
-func (e *Engine) LastWords() *action.Request { return e.history.Flush() }
+// FlushHistory returns the write of the history that is still unwritten, or nil. It is for a leader that stops.
+func (e *Engine) FlushHistory() *action.Request { return e.history.Flush() }
 
 func (e *Engine) describeHeartbeats() []records.Heartbeats {
-	return e.gaps.Describe(func(yield func(*gaps.Node, *inventory.Node) bool) {
+	return e.gaps.Describe(func(yield func(*gaps.Renewals, *cache.NodeInfo) bool) {
 		for _, n := range e.nodes {
-			if !yield(&n.renewals, n.Node.Node) {
+			if !yield(&n.renewals, n.TrackedNode.NodeInfo) {
 				return
 			}
 		}

@@ -8,11 +8,11 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/reachability"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 const (
@@ -38,7 +38,7 @@ type cut struct {
 func (c *cut) unsent() bool { return c.own && c.sent.IsZero() }
 
 // Sent notes a request about a node's power, or the write of an intent.
-func (t *Tracker) Sent(item *liveness.Node, request *action.Request) {
+func (t *Tracker) Sent(item *liveness.TrackedNode, request *action.Request) {
 	n := t.nodes[item]
 	switch {
 	case n == nil:
@@ -46,21 +46,21 @@ func (t *Tracker) Sent(item *liveness.Node, request *action.Request) {
 		n.cut.sent = cmp.Or(n.cut.sent, request.At)
 	case request.Kind == action.PowerOn:
 		n.forgetOff()
-	case request.Kind == action.UpdateNode && power.ParseCut(request.Node.Notes[cluster.PowerOff]).Stage != power.Intended:
-		if intent := power.ParseCut(request.Notes[cluster.PowerOff]); intent.Stage == power.Intended {
+	case request.Kind == action.UpdateNode && power.ParseCut(request.Node.Notes[kube.PowerOff]).Stage != power.Intended:
+		if intent := power.ParseCut(request.Notes[kube.PowerOff]); intent.Stage == power.Intended {
 			n.cut = cut{noted: intent.Began, began: request.At, own: true}
 		}
 	}
 }
 
 // Switched takes in the result of a request to switch.
-func (t *Tracker) Switched(item *liveness.Node, result action.Result) {
+func (t *Tracker) Switched(item *liveness.TrackedNode, result action.Result) {
 	switch n := t.nodes[item]; {
 	case n == nil:
 	case result.Kind == action.PowerOff:
 		n.cut.switched = n.cut.switched || result.Outcome == action.OK
 	default:
-		n.cut.poweredOn = t.sight.Now()
+		n.cut.poweredOn = t.monitor.Now()
 		n.forgetOff()
 	}
 }
@@ -74,18 +74,18 @@ func (n *Node) forgetOff() {
 
 // judgeCut moves a power-off on to its next stage. Only its beginning is left to the rules.
 func (t *Tracker) judgeCut(n *Node, byRule bool) {
-	v, now := &n.verdict, t.sight.Now()
-	v.Cut = power.ParseCut(n.Object.Notes[cluster.PowerOff])
+	v, now := &n.verdict, t.monitor.Now()
+	v.Cut = power.ParseCut(n.Object.Notes[kube.PowerOff])
 	if v.Cut.Stage == "" {
 		return
 	}
 	// An older note stays on the Node until our intent has landed.
 	if !v.Cut.Began.Equal(n.cut.noted) && (!n.cut.own || v.Cut.Began.After(n.cut.noted) || v.Cut.Stage != power.Over) {
-		n.cut = cut{noted: v.Cut.Began, began: cluster.NotBefore(v.Cut.Began, now)}
+		n.cut = cut{noted: v.Cut.Began, began: kube.NotBefore(v.Cut.Began, now)}
 	}
 	began := n.cut.began
 	if !v.Cut.Began.Equal(n.cut.noted) {
-		began = cluster.NotBefore(v.Cut.Began, now)
+		began = kube.NotBefore(v.Cut.Began, now)
 	}
 	n.cut.switched = n.cut.switched || v.Power == power.Off
 	if v.Cut.Underway() && v.Proved {
@@ -102,7 +102,7 @@ func (t *Tracker) judgeCut(n *Node, byRule bool) {
 			*stage = power.Over
 		}
 	case *stage == power.Intended && now.Before(ends) && (byRule || !heard):
-		v.Again.Set(now, ends)
+		v.RequeueAt.Set(now, ends)
 	case *stage == power.Intended && n.cut.unsent():
 		*stage = ""
 	case *stage == power.Intended:
@@ -113,10 +113,10 @@ func (t *Tracker) judgeCut(n *Node, byRule bool) {
 		*stage == power.Restarted && heard && n.Object.Ready == v1.ConditionTrue:
 		*stage = power.Over
 	case *stage == power.Unproved:
-		v.Again.Set(now, ends)
-		v.Again.Set(now, n.cut.began.Add(Rest))
+		v.RequeueAt.Set(now, ends)
+		v.RequeueAt.Set(now, n.cut.began.Add(Rest))
 	}
-	v.Switched, v.Notes[cluster.PowerOff] = n.cut.switched, v.Cut.String()
+	v.Switched, v.Notes[kube.PowerOff] = n.cut.switched, v.Cut.String()
 	v.Cut.Began = began
 	v.Watchful = v.Watchful || v.Cut.Underway()
 }
@@ -124,18 +124,18 @@ func (t *Tracker) judgeCut(n *Node, byRule bool) {
 // vet looks for a machine that we switched off in this one's place. Two swapped plugs
 // both say On, and afterwards the only sign is that another node has fallen silent.
 func (t *Tracker) vet(n *Node) {
-	v, now := &n.verdict, t.sight.Now()
+	v, now := &n.verdict, t.monitor.Now()
 	if n.proof.vetted || n.cut.unsent() || n.all(func(d *device) bool { return d.vouched }) {
 		return
 	}
-	wait := max(n.MissedAfter(), liveness.Missed(t.sight.Interval()))
-	ends := cluster.Later(n.proof.found, t.sight.Regained()).Add(wait + sight.Tick)
-	if t.sight.Stale(cluster.Leases) {
-		ends = cluster.Later(ends, now.Add(sight.Tick))
+	wait := max(n.MissedAfter(), liveness.Missed(t.monitor.Interval()))
+	ends := kube.Later(n.proof.found, t.monitor.Regained()).Add(wait + reachability.Tick)
+	if t.monitor.Stale(kube.Leases) {
+		ends = kube.Later(ends, now.Add(reachability.Tick))
 	}
 	if now.Before(ends) {
 		v.Vetting = ends
-		v.Again.Set(now, ends)
+		v.RequeueAt.Set(now, ends)
 		return
 	}
 	n.proof.vetted = true
@@ -172,23 +172,23 @@ func (c *cut) sentByUs() (at time.Time) {
 }
 
 // fellSilent returns the nodes that lived when n's power was cut, and are silent now.
-func (t *Tracker) fellSilent(n *Node, cutAt time.Time) (silent []*liveness.Node) {
-	for other := range t.liveness.Doubtful(t.sight.Now().Add(-t.sight.Interval())) {
+func (t *Tracker) fellSilent(n *Node, cutAt time.Time) (silent []*liveness.TrackedNode) {
+	for other := range t.liveness.Doubtful(t.monitor.Now().Add(-t.monitor.Interval())) {
 		heard, _ := other.Heard()
 		switch {
-		case other == n.Node || t.VerdictOn(other).Cut.KeepsNodeOut() || t.liveness.Silence(other) < other.MissedAfter():
-		case heard.Before(cutAt.Add(-other.MissedAfter())) || heard.After(n.proof.found.Add(sight.Tick)):
-		case other.Presumed() && other.Object.ReadySince.Before(cutAt):
+		case other == n.TrackedNode || t.VerdictOn(other).Cut.KeepsNodeOut() || t.liveness.Silence(other) < other.MissedAfter():
+		case heard.Before(cutAt.Add(-other.MissedAfter())) || heard.After(n.proof.found.Add(reachability.Tick)):
+		case other.FoundUnknown() && other.Object.ReadySince.Before(cutAt):
 		default:
 			silent = append(silent, other)
 		}
 	}
-	slices.SortFunc(silent, func(a, b *liveness.Node) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(silent, func(a, b *liveness.TrackedNode) int { return strings.Compare(a.Name, b.Name) })
 	return silent
 }
 
 // Queue puts a node into the line for a power-off or takes it out, and reports whether that changed the line.
-func (t *Tracker) Queue(item *liveness.Node, waiting bool) bool {
+func (t *Tracker) Queue(item *liveness.TrackedNode, waiting bool) bool {
 	n := t.nodes[item]
 	i := slices.Index(t.switching, n)
 	switch {
@@ -204,7 +204,7 @@ func (t *Tracker) Queue(item *liveness.Node, waiting bool) bool {
 
 // HasTurn reports whether a node is among the first maxAtOnce of its policy in that line, or would be.
 // Those with an intent go first.
-func (t *Tracker) HasTurn(item *liveness.Node) bool {
+func (t *Tracker) HasTurn(item *liveness.TrackedNode) bool {
 	n := t.nodes[item]
 	if n == nil || n.Settings.Fencing == nil {
 		return false

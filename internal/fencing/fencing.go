@@ -7,17 +7,17 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sight"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/reachability"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
 // Node is what is known of one machine's power.
 type Node struct {
-	*liveness.Node
+	*liveness.TrackedNode
 	devices []*device
 	proof   proof
 	cut     cut
@@ -60,17 +60,17 @@ type Verdict struct {
 	Cut      power.Cut
 	Switched bool
 	// Notes are those that the Node should have.
-	Notes cluster.Notes
-	Again cluster.Alarm
+	Notes     kube.Notes
+	RequeueAt kube.Alarm
 }
 
 // Tracker holds all nodes that fencing concerns.
 type Tracker struct {
-	sight    *sight.Sight
+	monitor  *reachability.Monitor
 	liveness *liveness.Tracker
 	emit     journal.Stream
 	wiring   power.Wiring
-	nodes    map[*liveness.Node]*Node
+	nodes    map[*liveness.TrackedNode]*Node
 	// switching has the nodes that are being powered off or wait for that, in their order.
 	switching []*Node
 	swept     time.Time
@@ -79,8 +79,8 @@ type Tracker struct {
 }
 
 // NewTracker returns a Tracker without devices.
-func NewTracker(s *sight.Sight, tracker *liveness.Tracker, emit journal.Stream) *Tracker {
-	return &Tracker{sight: s, liveness: tracker, emit: emit, nodes: map[*liveness.Node]*Node{}}
+func NewTracker(s *reachability.Monitor, tracker *liveness.Tracker, emit journal.Stream) *Tracker {
+	return &Tracker{monitor: s, liveness: tracker, emit: emit, nodes: map[*liveness.TrackedNode]*Node{}}
 }
 
 // SetWiring takes in a look at the device file.
@@ -104,7 +104,7 @@ func (t *Tracker) Problem() string {
 func (t *Tracker) InUse() bool { return len(t.nodes) > 0 }
 
 // Forget drops a node.
-func (t *Tracker) Forget(item *liveness.Node) {
+func (t *Tracker) Forget(item *liveness.TrackedNode) {
 	if n := t.nodes[item]; n != nil {
 		t.Queue(item, false)
 		delete(t.nodes, item)
@@ -116,7 +116,7 @@ func (t *Tracker) Forget(item *liveness.Node) {
 var unfenced Verdict
 
 // VerdictOn returns the verdict last given.
-func (t *Tracker) VerdictOn(item *liveness.Node) *Verdict {
+func (t *Tracker) VerdictOn(item *liveness.TrackedNode) *Verdict {
 	if n := t.nodes[item]; n != nil {
 		return &n.verdict
 	}
@@ -124,15 +124,15 @@ func (t *Tracker) VerdictOn(item *liveness.Node) *Verdict {
 }
 
 // Judge brings a node's verdict up to date. byRule says that a condition rule wants it powered off.
-func (t *Tracker) Judge(item *liveness.Node, byRule bool) {
+func (t *Tracker) Judge(item *liveness.TrackedNode, byRule bool) {
 	notes := item.Object.Notes
-	if item.Settings.Fencing == nil && notes[cluster.ConfirmedOff] == "" && notes[cluster.Released] == "" && !power.ParseCut(notes[cluster.PowerOff]).KeepsNodeOut() {
+	if item.Settings.Fencing == nil && notes[kube.ConfirmedOff] == "" && notes[kube.Released] == "" && !power.ParseCut(notes[kube.PowerOff]).KeepsNodeOut() {
 		t.Forget(item)
 		return
 	}
 	n := t.nodes[item]
 	if n == nil {
-		n = &Node{Node: item}
+		n = &Node{TrackedNode: item}
 		t.nodes[item] = n
 	}
 	was := n.describe()
@@ -146,15 +146,15 @@ func (t *Tracker) Judge(item *liveness.Node, byRule bool) {
 }
 
 func (t *Tracker) judgeSilence(n *Node) {
-	v, now := &n.verdict, t.sight.Now()
-	left := n.MissedAfter() - t.liveness.Silence(n.Node)
-	if v.Missed, v.MissedSince = left <= 0, now.Add(left); n.Quiet() && !t.sight.Blind() {
-		v.Again.Set(now, v.MissedSince)
+	v, now := &n.verdict, t.monitor.Now()
+	left := n.MissedAfter() - t.liveness.Silence(n.TrackedNode)
+	if v.Missed, v.MissedSince = left <= 0, now.Add(left); n.Quiet() && !t.monitor.Blind() {
+		v.RequeueAt.Set(now, v.MissedSince)
 	}
 }
 
 // Remind has Sweep return a node at a time, which spares a healthy one the engine's timers.
-func (t *Tracker) Remind(item *liveness.Node, at time.Time) {
+func (t *Tracker) Remind(item *liveness.TrackedNode, at time.Time) {
 	if n := t.nodes[item]; n != nil {
 		n.reminder = at
 	}
@@ -162,8 +162,8 @@ func (t *Tracker) Remind(item *liveness.Node, at time.Time) {
 
 // Sweep returns the nodes whose reminders have come.
 func (t *Tracker) Sweep() (due []string) {
-	now := t.sight.Now()
-	if now.Sub(t.swept) < sight.Tick {
+	now := t.monitor.Now()
+	if now.Sub(t.swept) < reachability.Tick {
 		return nil
 	}
 	t.swept = now

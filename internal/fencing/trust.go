@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/liveness"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
 const (
@@ -39,13 +39,13 @@ type device struct {
 }
 
 // Answered takes in what a node's devices said when they were asked at a time.
-func (t *Tracker) Answered(item *liveness.Node, asked time.Time, answers []power.Answer) {
+func (t *Tracker) Answered(item *liveness.TrackedNode, asked time.Time, answers []power.Answer) {
 	n := t.nodes[item]
 	if n == nil || asked.Before(n.cut.poweredOn) {
 		return
 	}
 	for _, answer := range answers {
-		i := slices.IndexFunc(n.devices, func(d *device) bool { return d.Hash == answer.Device.Hash })
+		i := slices.IndexFunc(n.devices, func(d *device) bool { return d.ID == answer.Device.ID })
 		if i < 0 {
 			continue
 		}
@@ -91,7 +91,7 @@ func (t *Tracker) take(n *Node, d *device, asked time.Time, answer power.Answer)
 const foreignUUID = "belongs to a system with another UUID"
 
 func (t *Tracker) miswire(n *Node, d *device, why string) {
-	if !d.miswired && !power.Lists(n.Object.Notes[cluster.Miswired], d.Device) {
+	if !d.miswired && !power.Lists(n.Object.Notes[kube.Miswired], d.Device) {
 		d.miswired = true
 		t.emit(journal.Transition{Kind: journal.DeviceMiswired, Node: n.Object, Detail: d.Name + " " + why})
 	}
@@ -133,15 +133,15 @@ func (t *Tracker) judgeDevices(n *Node) {
 			v.Flaw, v.Detail = flaw, d.Name+" "+detail
 		}
 		switch {
-		case d.miswired || power.Lists(v.Notes[cluster.Miswired], d.Device):
-			miswired = append(miswired, d.Hash)
-		case !d.foreign && (d.trusted || power.Lists(v.Notes[cluster.Trusted], d.Device)):
-			trusted = append(trusted, d.Hash)
+		case d.miswired || power.Lists(v.Notes[kube.Miswired], d.Device):
+			miswired = append(miswired, d.ID)
+		case !d.foreign && (d.trusted || power.Lists(v.Notes[kube.Trusted], d.Device)):
+			trusted = append(trusted, d.ID)
 		}
 		v.Answered = v.Answered && (d.latest.State == power.On || d.latest.State == power.Off)
 		v.Watchful = v.Watchful || !d.off.IsZero() || flaw.Disqualifies()
 	}
-	v.Notes[cluster.Trusted], v.Notes[cluster.Miswired] = strings.Join(trusted, ","), strings.Join(miswired, ",")
+	v.Notes[kube.Trusted], v.Notes[kube.Miswired] = strings.Join(trusted, ","), strings.Join(miswired, ",")
 	switch {
 	case n.any(says(power.On)):
 		v.Power = power.On
@@ -155,13 +155,13 @@ func (t *Tracker) judgeDevices(n *Node) {
 }
 
 func (t *Tracker) judgeDevice(n *Node, d *device) (flaw records.Flaw, detail string) {
-	trusted, miswired := power.Lists(n.Object.Notes[cluster.Trusted], d.Device), power.Lists(n.Object.Notes[cluster.Miswired], d.Device)
+	trusted, miswired := power.Lists(n.Object.Notes[kube.Trusted], d.Device), power.Lists(n.Object.Notes[kube.Miswired], d.Device)
 	// Once a note has a finding, the note rules, so that an operator can take it off.
 	d.trusted, d.miswired = d.trusted && !trusted, d.miswired && !miswired
 	switch {
 	case miswired || d.miswired:
 		d.trusted, d.on = false, time.Time{}
-		return records.Miswired, "is miswired; once that is mended, remove the annotation " + cluster.Miswired.Annotation()
+		return records.Miswired, "is miswired; once that is mended, remove the annotation " + kube.Miswired.Annotation()
 	case d.foreign:
 		d.trusted, d.on = false, time.Time{}
 		return records.Miswired, foreignUUID

@@ -16,13 +16,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/eviction"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/eviction"
 )
 
-// Manager is the settings of one process. They are fixed for its life.
-type Manager struct {
+// ManagerSettings is the settings of one process. They are fixed for its life.
+type ManagerSettings struct {
 	records.Settings
 	Identity, Version string
 	// Host is the name of the node or machine that it runs on, and HasDevices says that it has a device file.
@@ -36,7 +36,7 @@ type Manager struct {
 }
 
 // RunsOn errs towards yes: either name may have a domain that the other lacks.
-func (m *Manager) RunsOn(node string) bool {
+func (m *ManagerSettings) RunsOn(node string) bool {
 	host, node := strings.ToLower(m.Host)+".", strings.ToLower(node)+"."
 	return m.Host != "" && node != "." && (strings.HasPrefix(host, node) || strings.HasPrefix(node, host))
 }
@@ -57,8 +57,8 @@ func (a DegradedAction) String() string { return [...]string{"None", "Report", "
 // degradedActions has the spellings of the flag and of a policy, in lower case.
 var degradedActions = map[string]DegradedAction{"off": Off, "none": Off, "report": Report, "taint": Taint, "evict": Evict}
 
-// Node is the settings that may differ from node to node. They are shared, and never change.
-type Node struct {
+// NodeSettings is the settings that may differ from node to node. They are shared, and never change.
+type NodeSettings struct {
 	// Policy is the name of the one that they come from; empty if all come from the flags.
 	Policy string
 
@@ -81,26 +81,28 @@ type Fencing struct {
 	PowerOff, PowerOn bool
 	After             time.Duration
 	MaxAtOnce         int
+	MaintenanceGrace  time.Duration
+	MaxSilentTogether int
 }
 
 // PowersOff reports whether the node's machine may be switched off.
-func (n *Node) PowersOff() bool { return n.Fencing != nil && n.Fencing.PowerOff }
+func (n *NodeSettings) PowersOff() bool { return n.Fencing != nil && n.Fencing.PowerOff }
 
 // Rule acts on a node condition that has lasted so long.
 type Rule struct {
-	cluster.Condition
+	kube.Condition
 	For          time.Duration
 	Drain, Fence bool
 }
 
 // MostAffected returns how many of a policy's nodes its Rules and power-off may hold at once.
-func (n *Node) MostAffected(nodes int) int {
+func (n *NodeSettings) MostAffected(nodes int) int {
 	most, _ := intstr.GetScaledValueFromIntOrPercent(&n.MaxAffected, nodes, false)
 	return max(most, 1)
 }
 
-func fromFlags(flags records.Settings) Node {
-	return Node{
+func fromFlags(flags records.Settings) NodeSettings {
+	return NodeSettings{
 		GracePeriod: flags.GracePeriod.Duration, StartupGracePeriod: flags.StartupGracePeriod.Duration,
 		Eviction:   eviction.Policy{DefaultTimeout: flags.PodEvictionTimeout.Duration},
 		BudgetWait: flags.DisruptionBudgetWait.Duration, Degraded: degradedActions[flags.DegradedNodeAction],
@@ -109,7 +111,7 @@ func fromFlags(flags records.Settings) Node {
 }
 
 // compile lays a policy over the flags. The schema refuses most of what fails here, but it may be outdated or edited.
-func compile(flags records.Settings, name string, spec api.Spec) (*Node, labels.Selector, error) {
+func compile(flags records.Settings, name string, spec api.Spec) (*NodeSettings, labels.Selector, error) {
 	n := fromFlags(flags)
 	selector, err := metav1.LabelSelectorAsSelector(&spec.NodeSelector)
 	set := func(field string, to *time.Duration, text api.Duration, least time.Duration) {
@@ -135,10 +137,13 @@ func compile(flags records.Settings, name string, spec api.Spec) (*Node, labels.
 	}
 	if f := spec.Fencing; f != nil {
 		n.Fencing = &Fencing{PowerOff: f.Mode == api.PowerOff, PowerOn: f.PowerOn, MaxAtOnce: int(ptr.Deref(f.MaxAtOnce, 1))}
+		n.Fencing.MaxSilentTogether = int(ptr.Deref(f.MaxSilentTogether, 2))
+		n.Fencing.MaintenanceGrace = 30 * time.Minute
+		set("fencing.maintenanceGrace", &n.Fencing.MaintenanceGrace, f.MaintenanceGrace, 0)
 		set("fencing.after", &n.Fencing.After, f.After, 0)
 	}
 	for _, rule := range spec.Conditions {
-		compiled := Rule{Condition: cluster.Condition{Type: v1.NodeConditionType(rule.Type), Status: rule.Status}, Drain: rule.Action == api.Drain && flags.TaintEviction}
+		compiled := Rule{Condition: kube.Condition{Type: v1.NodeConditionType(rule.Type), Status: rule.Status}, Drain: rule.Action == api.Drain && flags.TaintEviction}
 		compiled.Fence = rule.Action == api.Fence && n.PowersOff()
 		set("for", &compiled.For, rule.For, 0)
 		n.Rules = append(n.Rules, compiled)

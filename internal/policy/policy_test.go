@@ -9,14 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
 var (
 	flags   = records.Settings{GracePeriod: metav1.Duration{Duration: 40 * time.Second}, StartupGracePeriod: metav1.Duration{Duration: time.Minute}}
 	gpuPool = labels.Set{"pool": "gpu"}
-	gpuNode = &cluster.Node{Meta: cluster.Meta{Name: "gpu-1"}, Labels: cluster.ShareLabels(gpuPool)}
+	gpuNode = &kube.Node{Meta: kube.Meta{Name: "gpu-1"}, Labels: kube.ShareLabels(gpuPool)}
 )
 
 func forGPUs(name string, priority int32, grace api.Duration) records.Policy {
@@ -24,19 +24,19 @@ func forGPUs(name string, priority int32, grace api.Duration) records.Policy {
 }
 
 func TestANodeFollowsOnePolicyByPriorityThenNameAndTheFlagsForTheRest(t *testing.T) {
-	book := NewBook(flags)
+	book := NewSet(flags)
 	book.SetPolicies([]records.Policy{forGPUs("a", 0, "1s"), forGPUs("c", 5, "3s"), forGPUs("b", 5, "2s")})
 	match := book.For(gpuNode)
 	if s := match.Settings; s.Policy != "b" || s.GracePeriod != 2*time.Second || s.StartupGracePeriod != time.Minute || !slices.Equal(match.Outranked, []string{"c", "a"}) {
 		t.Errorf("got %+v over %v, want b over c and a", s, match.Outranked)
 	}
-	if s := book.For(&cluster.Node{}).Settings; s.Policy != "" || s.GracePeriod != 40*time.Second {
+	if s := book.For(&kube.Node{}).Settings; s.Policy != "" || s.GracePeriod != 40*time.Second {
 		t.Errorf("a node that none selects has %+v, want the flags", s)
 	}
 }
 
 func TestSettingsKeepTheirAddressUntilAUsableVersionDiffers(t *testing.T) {
-	book := NewBook(flags)
+	book := NewSet(flags)
 	book.SetPolicies([]records.Policy{forGPUs("a", 0, "60s")})
 	first := book.For(gpuNode).Settings
 	for _, step := range []struct {
@@ -51,7 +51,7 @@ func TestSettingsKeepTheirAddressUntilAUsableVersionDiffers(t *testing.T) {
 }
 
 func TestTheLongestPauseThatCoversANodeApplies(t *testing.T) {
-	book, now := NewBook(flags), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	book, now := NewSet(flags), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	pauses := []records.ScopedPause{
 		{Node: "gpu-1", Pause: records.Pause{Until: now.Add(time.Minute)}},
 		{Selector: "pool=gpu", Pause: records.Pause{Until: now.Add(time.Hour)}},

@@ -8,13 +8,13 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
 // Adopt adds a machine with the objects of a real cluster. Its kubelet runs if alive, and reports what its Node says.
-func (w *World) Adopt(node cluster.Node, interval time.Duration, alive bool, pods []*cluster.Pod, budgetOf func(*cluster.Pod) string) *Machine {
+func (w *World) Adopt(node kube.Node, interval time.Duration, alive bool, pods []*kube.Pod, budgetOf func(*kube.Pod) string) *Machine {
 	m := &Machine{Spec: Spec{Name: node.Name, Zone: node.Zone}, world: w}
 	w.machines, w.byName[node.Name] = append(w.machines, m), m
 	is := func(status v1.ConditionStatus) bool { return status == v1.ConditionTrue }

@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
 // revisionBump is what an operator adds to a restored store's revision, so that versions do not repeat.
@@ -12,7 +12,7 @@ const revisionBump = 1e9
 // Backup is a snapshot of the nodes, Leases and pods.
 type Backup struct {
 	world    *World
-	version  cluster.Version
+	version  kube.Version
 	machines []stored
 }
 

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 const podsPerNode = 30
@@ -87,12 +87,12 @@ func BenchmarkNodeFailure(b *testing.B) {
 		w := still(b, nodes)
 		marked := 0
 		w.Hooks.Sent = func(s Sending) {
-			if s.Kind == action.List && s.Resource == cluster.Leases {
+			if s.Kind == action.List && s.Resource == kube.Leases {
 				b.Fatal("a few failures must not take a list of all Leases")
 			}
 		}
 		w.Hooks.Landing = func(r action.Request) {
-			if r.Kind == action.MarkPod {
+			if r.Kind == action.MarkPodNotReady {
 				marked++
 			}
 		}
@@ -108,7 +108,7 @@ func BenchmarkNodeFailure(b *testing.B) {
 					}
 				}
 				// Kubelets post their status now and then, which keeps the Node watch from being sampled.
-				w.machines[nodes-1].Edit(func(*cluster.Node) {})
+				w.machines[nodes-1].Edit(func(*kube.Node) {})
 				began := time.Now()
 				mustRun(b, w, w.config.RenewalInterval/50)
 				spent += time.Since(began)
@@ -139,14 +139,14 @@ func BenchmarkMemoryPerPod(b *testing.B) {
 		for b.Loop() {
 			w := New(Defaults())
 			for i := range nodes {
-				w.AddMachine(Spec{Name: fmt.Sprintf("node-%05d", i)}).Edit(func(n *cluster.Node) { n.Taints = []v1.Taint{{Key: "pool", Effect: v1.TaintEffectNoExecute}} })
+				w.AddMachine(Spec{Name: fmt.Sprintf("node-%05d", i)}).Edit(func(n *kube.Node) { n.Taints = []v1.Taint{{Key: "pool", Effect: v1.TaintEffectNoExecute}} })
 			}
 			w.Start()
 			mustRun(b, w, time.Second)
 			before := liveHeap()
 			for i := range nodes * podsPerNode {
 				// Published without being stored, so that only the engine keeps it.
-				w.publishPod(cluster.TrimPod(&v1.Pod{
+				w.publishPod(kube.TrimPod(&v1.Pod{
 					ObjectMeta: metav1.ObjectMeta{
 						Namespace: fmt.Sprint("team-", i%50), Name: fmt.Sprintf("web-7c9f8d6b5-%07d", i),
 						UID: types.UID(fmt.Sprintf("%036d", i)), ResourceVersion: fmt.Sprint(i + 1),

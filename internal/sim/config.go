@@ -5,8 +5,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
 )
 
 // Config is fixed for the life of a World.
@@ -16,7 +16,7 @@ type Config struct {
 	// step and every request takes the least time, so that times come out round.
 	Seed uint64
 	// Settings are those of every replica. A RetryPeriod turns leader election on.
-	Settings policy.Manager
+	Settings policy.ManagerSettings
 	// QPS and Burst are each replica's request budget. A QPS of 0 is no limit.
 	QPS   float64
 	Burst int
@@ -31,7 +31,7 @@ func Defaults() Config {
 	duration := func(d time.Duration) metav1.Duration { return metav1.Duration{Duration: d} }
 	return Config{
 		QPS: 200, Burst: 300, RenewalInterval: 10 * time.Second, WorstLatency: 20 * time.Millisecond,
-		Settings: policy.Manager{Freshness: time.Second, Settings: records.Settings{
+		Settings: policy.ManagerSettings{Freshness: time.Second, Settings: records.Settings{
 			MonitorPeriod: duration(5 * time.Second), GracePeriod: duration(50 * time.Second), StartupGracePeriod: duration(time.Minute),
 			EvictionRate: 0.1, SecondaryEvictionRate: 0.01, LargeClusterSize: 50, UnhealthyZoneThreshold: 0.55,
 			TaintEviction: true, PodEvictionTimeout: duration(5 * time.Minute), MassSilenceHold: duration(10 * time.Minute),

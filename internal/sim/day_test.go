@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 )
 

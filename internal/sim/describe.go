@@ -10,14 +10,14 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 // This file puts changes and the status into the words of the timeline.
 
-func (w *World) nodeChanged(by Topic, before, after *cluster.Node) {
+func (w *World) nodeChanged(by Topic, before, after *kube.Node) {
 	if w.Hooks.NodeChanged != nil {
 		w.Hooks.NodeChanged(before, after)
 	}
@@ -32,7 +32,7 @@ func (w *World) nodeChanged(by Topic, before, after *cluster.Node) {
 	}
 }
 
-func nodeDifferences(before, after *cluster.Node) (words []string) {
+func nodeDifferences(before, after *kube.Node) (words []string) {
 	for _, c := range []struct {
 		name          v1.NodeConditionType
 		before, after v1.ConditionStatus
@@ -44,7 +44,7 @@ func nodeDifferences(before, after *cluster.Node) (words []string) {
 		{v1.NodeDiskPressure, before.DiskPressure, after.DiskPressure, false},
 		{v1.NodePIDPressure, before.PIDPressure, after.PIDPressure, false},
 		{v1.NodeNetworkUnavailable, before.NetworkUnavailable, after.NetworkUnavailable, false},
-		{cluster.DegradedCondition, before.Degraded, after.Degraded, true},
+		{kube.DegradedCondition, before.Degraded, after.Degraded, true},
 	} {
 		if c.before != c.after && (c.usual || c.before == v1.ConditionTrue || c.after == v1.ConditionTrue) {
 			words = append(words, fmt.Sprintf("%s=%s", c.name, cmp.Or(c.after, "none")))
@@ -52,11 +52,11 @@ func nodeDifferences(before, after *cluster.Node) (words []string) {
 	}
 	words = append(words, taintsOnlyIn("-", before.Taints, after.Taints)...)
 	words = append(words, taintsOnlyIn("+", after.Taints, before.Taints)...)
-	if before.Notes[cluster.Swapped] != after.Notes[cluster.Swapped] {
-		at, _ := time.Parse(time.RFC3339, after.Notes[cluster.Swapped])
+	if before.Notes[kube.Swapped] != after.Notes[kube.Swapped] {
+		at, _ := time.Parse(time.RFC3339, after.Notes[kube.Swapped])
 		words = append(words, "swapped-at="+sinceEpoch(at))
 	}
-	for _, note := range []cluster.Note{cluster.Trusted, cluster.Miswired, cluster.PowerOff, cluster.ConfirmedOff} {
+	for _, note := range []kube.Note{kube.Trusted, kube.Miswired, kube.PowerOff, kube.ConfirmedOff} {
 		if value, _, _ := strings.Cut(after.Notes[note], " "); before.Notes[note] != after.Notes[note] {
 			words = append(words, fmt.Sprintf("%s=%.9s", path.Base(note.Annotation()), cmp.Or(value, "none")))
 		}
@@ -80,7 +80,7 @@ func taintsOnlyIn(sign string, taints, others []v1.Taint) (words []string) {
 	return words
 }
 
-func (w *World) podChanged(by Topic, before, after *cluster.Pod) {
+func (w *World) podChanged(by Topic, before, after *kube.Pod) {
 	switch {
 	// The manager's writes are told by their kind, which the pod does not show.
 	case w.Hooks.Noted == nil, by == Writes:
@@ -90,7 +90,7 @@ func (w *World) podChanged(by Topic, before, after *cluster.Pod) {
 		w.note(by, before.Name, "gone")
 	case after.Terminating && !before.Terminating:
 		w.note(by, after.Name, "terminating")
-	case after.InService && !before.InService:
+	case after.Ready && !before.Ready:
 		w.note(by, after.Name, "Ready=True")
 	default:
 		w.note(by, after.Name, "edited")
@@ -99,7 +99,7 @@ func (w *World) podChanged(by Topic, before, after *cluster.Pod) {
 
 func describePodWrite(kind action.Kind) string {
 	return cmp.Or(map[action.Kind]string{
-		action.MarkPod: "Ready=False", action.CondemnPod: "DisruptionTarget=True",
+		action.MarkPodNotReady: "Ready=False", action.SetDisruptionTarget: "DisruptionTarget=True",
 		action.DeletePod: "deleted", action.EvictPod: "evicted", action.DrainPod: "drained",
 		action.FailPod: "Failed", action.ForceDeletePod: "deleted by force",
 	}[kind], string(kind))
@@ -122,7 +122,7 @@ func (w *World) NoteStatus(names ...string) {
 	}
 	for _, m := range status.Machines {
 		if slices.Contains(names, m.Node) || len(names) == 0 && (m.Next != "" || m.Flaw != "") {
-			w.note(Samples, m.Node, describeTrouble(records.Node{Saw: strings.TrimSpace(fmt.Sprint("power ", m.Power, " ", m.Flaw)), Next: m.Next, NextAt: m.NextAt, Held: m.Held}))
+			w.note(Samples, m.Node, describeTrouble(records.TroubledNode{Saw: strings.TrimSpace(fmt.Sprint("power ", m.Power, " ", m.Flaw)), Next: m.Next, NextAt: m.NextAt, Held: m.Held}))
 		}
 	}
 	if !found {
@@ -144,7 +144,7 @@ func (w *World) NoteStatus(names ...string) {
 	}
 }
 
-func describeTrouble(n records.Node) string {
+func describeTrouble(n records.TroubledNode) string {
 	text := "saw " + n.Saw
 	if n.Next != "" {
 		text += " | next " + n.Next

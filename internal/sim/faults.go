@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 // Effect is what a Fault does to a request.
@@ -60,8 +60,8 @@ func (w *World) faultFor(request action.Request) *Fault {
 func (w *World) Outage() (end func()) {
 	w.outages++
 	for _, r := range w.replicas {
-		for resource := range cluster.Informed {
-			r.observe(cluster.Update{Resource: resource, Source: cluster.Interrupted})
+		for resource := range kube.Informed {
+			r.observe(kube.Update{Resource: resource, Source: kube.Interrupted})
 		}
 	}
 	return func() {

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim/script"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 )
 
 func run(t *testing.T, source string, hook func(*sim.World)) {
@@ -28,7 +28,7 @@ func run(t *testing.T, source string, hook func(*sim.World)) {
 
 func TestDevicesAreAskedAsOftenAsItMatters(t *testing.T) {
 	var gaps []time.Duration
-	run(t, "nodes a 3\ndevices a-1\npolicy all nodeSelector: {}, fencing: {}\n25m kill a-1\n27m15s etcd-full for 5m\n33m10s end", func(w *sim.World) {
+	run(t, "nodes a 3\ndevices a-1\npolicy all allNodes: true, fencing: {}\n25m kill a-1\n27m15s etcd-full for 5m\n33m10s end", func(w *sim.World) {
 		var last time.Duration
 		w.Hooks.Sent = func(s sim.Sending) {
 			if s.Kind == action.AskPower {
@@ -50,7 +50,7 @@ func TestNoRandomRunForcesALivingPodOrSwitchesAHeardMachineOff(t *testing.T) {
 	for seed := range uint64(40) {
 		dice := rand.New(rand.NewPCG(seed, 0))
 		source := fmt.Sprintf("set seed=%d replicas=2 mass-silence-threshold=0.6\nnodes a,b 6\ndevices a uuid\ndevices b feeds=2\n", seed+1) +
-			"policy all nodeSelector: {}, maxAffected: 50%, fencing: {mode: PowerOff, powerOn: true}\n"
+			"policy all allNodes: true, maxAffected: 50%, fencing: {mode: PowerOff, powerOn: true}\n"
 		for at := 0; at < 1500; at += dice.IntN(40) {
 			node, length := fmt.Sprintf("%c-%d", 'a'+dice.IntN(2), 1+dice.IntN(6)), fmt.Sprintf(" for %ds", 1+dice.IntN(100))
 			moves := []string{

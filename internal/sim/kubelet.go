@@ -6,7 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
 // A kubelet's backoff after a renewal has failed.
@@ -27,7 +27,7 @@ func condition(is bool) v1.ConditionStatus {
 	return v1.ConditionFalse
 }
 
-func (h Health) writeTo(n *cluster.Node, now time.Time) {
+func (h Health) writeTo(n *kube.Node, now time.Time) {
 	if n.Ready != condition(h.Ready) {
 		n.Ready, n.ReadySince = condition(h.Ready), now
 	}
@@ -123,7 +123,7 @@ func (m *Machine) renew() time.Duration {
 
 func (m *Machine) renewLease() {
 	w := m.world
-	lease := &cluster.Lease{Renewed: w.Now(), Interval: cmp.Or(m.declared, w.config.RenewalInterval)}
+	lease := &kube.Lease{Renewed: w.Now(), Interval: cmp.Or(m.declared, w.config.RenewalInterval)}
 	if m.lease == nil {
 		lease.Meta = w.newMeta(v1.NamespaceNodeLease, m.Name)
 	} else {
@@ -131,7 +131,7 @@ func (m *Machine) renewLease() {
 		lease.Version = w.nextVersion()
 	}
 	m.lease, m.heard = lease, lease.Renewed
-	w.publish(cluster.Leases, lease, false)
+	w.publish(kube.Leases, lease, false)
 }
 
 func (m *Machine) postStatus() {
@@ -141,7 +141,7 @@ func (m *Machine) postStatus() {
 	}
 	if m.unposted || m.node.Ready != condition(m.reports.Ready) {
 		m.unposted, m.heard = false, w.Now()
-		m.changeNode(Kubelets, func(n *cluster.Node) { m.reports.writeTo(n, w.stamp()) })
+		m.changeNode(Kubelets, func(n *kube.Node) { m.reports.writeTo(n, w.stamp()) })
 	}
 	if m.podsChanged {
 		m.tendPods()
@@ -154,8 +154,8 @@ func (m *Machine) tendPods() {
 		switch pod := m.pods[i]; {
 		case pod.Terminating:
 			m.removePod(Pods, i)
-		case !pod.InService && !pod.Finished:
-			m.changePod(Pods, i, func(p *cluster.Pod) { p.InService = true })
+		case !pod.Ready && !pod.Finished:
+			m.changePod(Pods, i, func(p *kube.Pod) { p.Ready = true })
 		}
 	}
 	m.podsChanged = false

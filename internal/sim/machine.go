@@ -8,7 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
 // orphanLifetime is how long the pod garbage collector leaves the pods of a deleted node.
@@ -37,8 +37,8 @@ type Machine struct {
 
 // stored is a machine's objects. They are shared with the engines, so a change makes a copy.
 type stored struct {
-	node  *cluster.Node
-	lease *cluster.Lease
+	node  *kube.Node
+	lease *kube.Lease
 	pods  []storedPod
 }
 
@@ -57,7 +57,7 @@ func (w *World) Machine(name string) *Machine { return w.byName[name] }
 func (w *World) Machines() []*Machine { return slices.Clone(w.machines) }
 
 // Node returns the stored Node; nil while it is deleted.
-func (m *Machine) Node() *cluster.Node { return m.node }
+func (m *Machine) Node() *kube.Node { return m.node }
 
 // Register creates the Node anew and starts its kubelet, unless the Node exists.
 func (m *Machine) Register() {
@@ -65,7 +65,7 @@ func (m *Machine) Register() {
 		return
 	}
 	w := m.world
-	node := &cluster.Node{Meta: w.newMeta("", m.Name), Zone: m.Zone, Excluded: m.Excluded, Created: w.stamp(), Kubelet: kubeletAddress, SystemUUID: m.uuid()}
+	node := &kube.Node{Meta: w.newMeta("", m.Name), Zone: m.Zone, Excluded: m.Excluded, Created: w.stamp(), Kubelet: kubeletAddress, SystemUUID: m.uuid()}
 	if w.started > 0 {
 		// Admission adds this. The nodes that a run begins with are taken to have lost it long ago.
 		node.Taints = []v1.Taint{{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule}}
@@ -90,11 +90,11 @@ func (m *Machine) Delete() {
 	m.Kill()
 	w.nodeChanged(Edits, m.node, nil)
 	m.node, node.Version = nil, w.nextVersion()
-	w.publish(cluster.Nodes, &node, true)
+	w.publish(kube.Nodes, &node, true)
 	if m.lease != nil {
 		lease := *m.lease
 		m.lease, lease.Version = nil, w.nextVersion()
-		w.publish(cluster.Leases, &lease, true)
+		w.publish(kube.Leases, &lease, true)
 	}
 	w.After(orphanLifetime, func() {
 		for m.node == nil && len(m.pods) > 0 {
@@ -104,7 +104,7 @@ func (m *Machine) Delete() {
 }
 
 // Edit changes the Node as a user would. It does nothing while the Node is deleted.
-func (m *Machine) Edit(change func(*cluster.Node)) {
+func (m *Machine) Edit(change func(*kube.Node)) {
 	if m.node != nil {
 		m.changeNode(Edits, change)
 	}
@@ -113,19 +113,19 @@ func (m *Machine) Edit(change func(*cluster.Node)) {
 // Taint adds a taint, or rewrites the one with the same key and effect.
 func (m *Machine) Taint(taint v1.Taint) {
 	taint.TimeAdded = &metav1.Time{Time: m.world.Now()}
-	m.Edit(func(n *cluster.Node) { n.Taints = append(withoutTaint(n.Taints, taint), taint) })
+	m.Edit(func(n *kube.Node) { n.Taints = append(withoutTaint(n.Taints, taint), taint) })
 }
 
 // Untaint removes the taint with the same key and effect.
 func (m *Machine) Untaint(taint v1.Taint) {
-	m.Edit(func(n *cluster.Node) { n.Taints = withoutTaint(n.Taints, taint) })
+	m.Edit(func(n *kube.Node) { n.Taints = withoutTaint(n.Taints, taint) })
 }
 
 func withoutTaint(taints []v1.Taint, taint v1.Taint) []v1.Taint {
 	return slices.DeleteFunc(taints, func(t v1.Taint) bool { return t.MatchTaint(&taint) })
 }
 
-func (m *Machine) changeNode(by Topic, change func(*cluster.Node)) {
+func (m *Machine) changeNode(by Topic, change func(*kube.Node)) {
 	node := *m.node
 	node.Taints = slices.Clone(node.Taints)
 	change(&node)
@@ -140,10 +140,10 @@ func (m *Machine) changeNode(by Topic, change func(*cluster.Node)) {
 	m.storeNode(by, &node)
 }
 
-func (m *Machine) storeNode(by Topic, node *cluster.Node) {
+func (m *Machine) storeNode(by Topic, node *kube.Node) {
 	m.world.nodeChanged(by, m.node, node)
 	m.node = node
-	m.world.publish(cluster.Nodes, node, false)
+	m.world.publish(kube.Nodes, node, false)
 }
 
 // stamp is the present as the API keeps it.

@@ -7,7 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
 // PodSpec describes a pod.
@@ -15,7 +15,7 @@ type PodSpec struct {
 	Name        string
 	Tolerations []v1.Toleration
 	Priority    int32
-	QoS         cluster.QoS
+	QoS         kube.QoS
 	// Pinned makes it a pod that nobody would start elsewhere, such as a DaemonSet's.
 	Pinned         bool
 	Mirror, Volume bool
@@ -27,7 +27,7 @@ type PodSpec struct {
 }
 
 type storedPod struct {
-	*cluster.Pod
+	*kube.Pod
 	budget string
 }
 
@@ -36,15 +36,15 @@ type storedPod struct {
 func (m *Machine) AddPod(spec PodSpec) {
 	w := m.world
 	m.RemovePod(spec.Name)
-	pod := &cluster.Pod{
+	pod := &kube.Pod{
 		Meta: w.newMeta("default", spec.Name), Node: m.Name, Tolerations: spec.Tolerations, ArrivedUnix: w.Now().Unix(),
-		Priority: spec.Priority, QoS: spec.QoS, InService: true, Movable: !spec.Pinned, LooksLikeServer: spec.Server, Mirror: spec.Mirror,
+		Priority: spec.Priority, QoS: spec.QoS, Ready: true, Movable: !spec.Pinned, LooksLikeServer: spec.Server, Mirror: spec.Mirror,
 	}
 	if spec.Volume {
 		pod.Claims = []string{claimOf(spec.Name)}
 	}
 	if spec.App != "" {
-		pod.Labels = cluster.ShareLabels(labels.Set{"app": spec.App})
+		pod.Labels = kube.ShareLabels(labels.Set{"app": spec.App})
 	}
 	m.pods = append(m.pods, storedPod{pod, spec.Budget})
 	w.podChanged(Edits, nil, pod)
@@ -52,8 +52,8 @@ func (m *Machine) AddPod(spec PodSpec) {
 }
 
 // Pods returns the pods that are bound to the machine.
-func (m *Machine) Pods() []*cluster.Pod {
-	pods := make([]*cluster.Pod, len(m.pods))
+func (m *Machine) Pods() []*kube.Pod {
+	pods := make([]*kube.Pod, len(m.pods))
 	for i, pod := range m.pods {
 		pods[i] = pod.Pod
 	}
@@ -61,7 +61,7 @@ func (m *Machine) Pods() []*cluster.Pod {
 }
 
 // EditPod changes a pod as a user would, if it exists.
-func (m *Machine) EditPod(name string, change func(*cluster.Pod)) {
+func (m *Machine) EditPod(name string, change func(*kube.Pod)) {
 	if i := m.podIndex(name); i >= 0 {
 		m.changePod(Edits, i, change)
 	}
@@ -88,7 +88,7 @@ func (w *World) ChurnPods() {
 	w.Every(time.Second, func() {
 		if w.takesWrites() {
 			meta.Version = w.nextVersion()
-			w.publishPod(&cluster.Pod{Meta: meta}, false)
+			w.publishPod(&kube.Pod{Meta: meta}, false)
 		}
 	})
 }
@@ -97,11 +97,11 @@ func (m *Machine) podIndex(name string) int {
 	return slices.IndexFunc(m.pods, func(p storedPod) bool { return p.Name == name })
 }
 
-func (m *Machine) podIndexOf(pod *cluster.Pod) int {
+func (m *Machine) podIndexOf(pod *kube.Pod) int {
 	return slices.IndexFunc(m.pods, func(p storedPod) bool { return p.Name == pod.Name && p.Namespace == pod.Namespace })
 }
 
-func (m *Machine) changePod(by Topic, i int, change func(*cluster.Pod)) {
+func (m *Machine) changePod(by Topic, i int, change func(*kube.Pod)) {
 	w, pod := m.world, *m.pods[i].Pod
 	change(&pod)
 	pod.Version = w.nextVersion()

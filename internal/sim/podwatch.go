@@ -5,21 +5,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 // podWatch is one replica's watch of the pods of one node, or of all.
 type podWatch struct {
-	cluster.PodWatch
+	kube.PodWatch
 	// open is false until the API server has taken it. wedged is as for any watch.
 	open, wedged bool
-	backlog      []cluster.Update
+	backlog      []kube.Update
 }
 
 // podEvent is a change that the API server remembers, so that a watch can begin in the past.
 type podEvent struct {
-	pod  *cluster.Pod
+	pod  *kube.Pod
 	gone bool
 }
 
@@ -27,7 +27,7 @@ type podEvent struct {
 const rememberedPodEvents = 1000
 
 // publishPod is the one way by which news of a pod reaches the replicas unasked.
-func (w *World) publishPod(pod *cluster.Pod, gone bool) {
+func (w *World) publishPod(pod *kube.Pod, gone bool) {
 	if len(w.podEvents) == 2*rememberedPodEvents {
 		w.forgottenPods = w.podEvents[rememberedPodEvents-1].pod.Version
 		w.podEvents = slices.Delete(w.podEvents, 0, rememberedPodEvents)
@@ -43,14 +43,14 @@ func (w *World) publishPod(pod *cluster.Pod, gone bool) {
 	}
 }
 
-func (p *podWatch) add(pod *cluster.Pod, gone bool) {
+func (p *podWatch) add(pod *kube.Pod, gone bool) {
 	if p.Node == "" || p.Node == pod.Node {
-		p.backlog = append(p.backlog, cluster.Update{Resource: cluster.Pods, Watch: p.ID, OnNode: p.Node, Objects: []cluster.Object{pod}, Gone: gone})
+		p.backlog = append(p.backlog, kube.Update{Resource: kube.Pods, Watch: p.ID, OnNode: p.Node, Objects: []kube.Object{pod}, Gone: gone})
 	}
 }
 
 func (r *replica) flush(watch *podWatch) {
-	if !watch.wedged && r.world.stalls[cluster.Pods] == 0 && r.world.outages == 0 {
+	if !watch.wedged && r.world.stalls[kube.Pods] == 0 && r.world.outages == 0 {
 		for _, update := range watch.backlog {
 			r.observe(update)
 		}
@@ -71,11 +71,11 @@ func (r *replica) watchPods(request action.Request) {
 	try = func() {
 		switch {
 		case r.exited || r.podWatches[watch.Node] != watch:
-		case !w.answers(request) || lists && !w.answers(action.Request{Kind: action.List, Resource: cluster.Pods}):
+		case !w.answers(request) || lists && !w.answers(action.Request{Kind: action.List, Resource: kube.Pods}):
 			w.After(listRetry, try)
 		case lists:
-			list := w.list(cluster.Pods, w.machines)
-			list.Source, list.Asked, list.Watch, watch.open = cluster.Relisted, w.Now(), watch.ID, true
+			list := w.list(kube.Pods, w.machines)
+			list.Source, list.Asked, list.Watch, watch.open = kube.Relisted, w.Now(), watch.ID, true
 			r.observe(*list)
 		case watch.From != 0 && (watch.From < w.forgottenPods || watch.From > w.version):
 			r.expirePods(watch)
@@ -102,5 +102,5 @@ func (r *replica) beginPodWatch(watch *podWatch) {
 
 func (r *replica) expirePods(watch *podWatch) {
 	delete(r.podWatches, watch.Node)
-	r.observe(cluster.Update{Resource: cluster.Pods, Source: cluster.Ended, Watch: watch.ID, OnNode: watch.Node})
+	r.observe(kube.Update{Resource: kube.Pods, Source: kube.Ended, Watch: watch.ID, OnNode: watch.Node})
 }

@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 // policies is what the API server stores of policies and scoped pauses.
@@ -51,11 +51,11 @@ func (w *World) DenyPolicies() (end func()) {
 	}
 }
 
-func (w *World) lookAtPolicies() cluster.Policies {
+func (w *World) lookAtPolicies() kube.Policies {
 	if w.policies.denials > 0 {
-		return cluster.Policies{Err: errorOf[action.Refused]}
+		return kube.Policies{Err: errorOf[action.Refused]}
 	}
-	return cluster.Policies{Items: w.policies.items}
+	return kube.Policies{Items: w.policies.items}
 }
 
 func (w *World) showPolicies() {
@@ -91,19 +91,19 @@ func (w *World) ResumeSome(scope records.ScopedPause) {
 
 // Label sets a label of the Node; an empty value removes it.
 func (m *Machine) Label(key, value string) {
-	m.Edit(func(n *cluster.Node) {
+	m.Edit(func(n *kube.Node) {
 		set := labels.Merge(n.Labels.Set(), labels.Set{key: value})
 		if value == "" {
 			delete(set, key)
 		}
-		n.Labels = cluster.ShareLabels(set)
+		n.Labels = kube.ShareLabels(set)
 	})
 }
 
 // SetCondition posts a condition, as a detector on the node would.
-func (m *Machine) SetCondition(condition cluster.Condition) {
-	m.Edit(func(n *cluster.Node) {
-		others := slices.DeleteFunc(slices.Clone(n.Conditions), func(c cluster.Condition) bool { return c.Type == condition.Type })
+func (m *Machine) SetCondition(condition kube.Condition) {
+	m.Edit(func(n *kube.Node) {
+		others := slices.DeleteFunc(slices.Clone(n.Conditions), func(c kube.Condition) bool { return c.Type == condition.Type })
 		others = append(others, condition)
 		n.Conditions = others
 	})

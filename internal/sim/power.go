@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 const (
@@ -63,7 +63,7 @@ func (m *Machine) Wire(feeds int, tellUUID bool) {
 	m.wired, m.tellUUID, m.revision = m, tellUUID, m.revision+1
 	m.devices = nil
 	for i := range feeds {
-		m.devices = append(m.devices, power.Device{Hash: fmt.Sprintf("%d.%d", i+1, m.revision), Name: fmt.Sprint("feed ", i+1)})
+		m.devices = append(m.devices, power.Device{ID: fmt.Sprintf("%d.%d", i+1, m.revision), Name: fmt.Sprint("feed ", i+1)})
 	}
 	for _, r := range m.world.replicas {
 		r.seeWiring(m.world.wiring())
@@ -106,9 +106,9 @@ func claimOf(pod string) string { return "default/" + pod }
 
 // ConfirmOff does what the fence command does, without its checks.
 func (m *Machine) ConfirmOff() {
-	m.Edit(func(n *cluster.Node) {
+	m.Edit(func(n *kube.Node) {
 		note, _ := json.Marshal(power.Word{At: m.world.stamp(), Renewed: m.lease.Renewed, Posted: n.Heartbeat})
-		n.Notes[cluster.ConfirmedOff] = string(note)
+		n.Notes[kube.ConfirmedOff] = string(note)
 	})
 }
 

@@ -12,8 +12,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim/script"
 )
@@ -103,7 +103,7 @@ func (r *referee) sent(s sim.Sending) {
 		r.forbid(pauseHolds, r.pauseIsKnown(), s.Request)
 		r.forbid(massSilenceHolds, r.inMassSilence(m), s.Request)
 		r.forbid(fullDisruptionHolds, r.allUnknown(), s.Request)
-	case s.Kind == action.MarkPod:
+	case s.Kind == action.MarkPodNotReady:
 		// No read comes before a mark, so a stalled watch may hide the node's return for a while.
 		wasUnknown := r.within(r.scaled(3*time.Minute), m.Name, func(v nodeVersion) bool { return v.Ready == v1.ConditionUnknown })
 		r.require(onlyDeadPodsMarked, wasUnknown, s.Request)
@@ -151,7 +151,7 @@ func (r *referee) judgeRemoval(m *sim.Machine, request action.Request) {
 	if request.Kind != action.DeletePod {
 		return
 	}
-	r.require(condemnedFirst, request.Pod.Condemned, request)
+	r.require(condemnedFirst, request.Pod.DisruptionTarget, request)
 	if wait := settings.DisruptionBudgetWait.Duration; wait > 0 {
 		// The wait may have begun under another taint.
 		r.require(budgetsGetTheirWait, dueFor(wait) || asked && r.since(firstAsked)+r.lastLook() >= wait, request)
@@ -197,7 +197,7 @@ func (r *referee) countHeld() {
 		}
 		taint, _ := noExecute(v.Node)
 		untainted := v.Ready == v1.ConditionUnknown && taint == ""
-		due := slices.ContainsFunc(m.Pods(), func(p *cluster.Pod) bool { return !p.Terminating && r.dueFor(0, p, v) })
+		due := slices.ContainsFunc(m.Pods(), func(p *kube.Pod) bool { return !p.Terminating && r.dueFor(0, p, v) })
 		r.count(pauseHolds, (due || untainted) && r.pauseIsKnown())
 		r.count(massSilenceHolds, untainted && r.inMassSilence(m))
 		r.count(fullDisruptionHolds, untainted && allUnknown)
@@ -222,7 +222,7 @@ func (r *referee) expectConverged() {
 		}
 		for _, pod := range m.Pods() {
 			due := r.config.Settings.TaintEviction && !pod.Terminating && r.dueFor(r.scaled(2*time.Minute), pod, v)
-			if due || !m.Alive() && pod.InService {
+			if due || !m.Alive() && pod.Ready {
 				r.t.Errorf("%s is left as %+v", pod.Name, pod)
 			}
 		}

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
 // longestTurn is how long a replica may be kept from running before it calls that blindness.
@@ -24,8 +24,8 @@ type replica struct {
 	name       string
 	engine     *engine.Engine
 	budget     requestBudget
-	watches    [cluster.Informed]watch
-	listed     [cluster.Informed]bool
+	watches    [kube.Informed]watch
+	listed     [kube.Informed]bool
 	podWatches map[string]*podWatch
 
 	leading, exited bool
@@ -53,7 +53,7 @@ func (w *World) Start() {
 	if settings.HasDevices {
 		r.seeWiring(w.wiring())
 	}
-	for resource := range cluster.Informed {
+	for resource := range kube.Informed {
 		r.relist(resource)
 	}
 }
@@ -61,7 +61,7 @@ func (w *World) Start() {
 // StartAfter starts a replica that goes on with the waits of a real leader.
 func (w *World) StartAfter(recorded *records.Status) {
 	w.Start()
-	w.replicas[len(w.replicas)-1].engine.GoOn(recorded)
+	w.replicas[len(w.replicas)-1].engine.Inherit(recorded)
 }
 
 // Freeze keeps the leader from running, and returns what lets it go on.
@@ -120,7 +120,7 @@ func (r *replica) receive(input func()) {
 	}
 }
 
-func (r *replica) observe(update cluster.Update) {
+func (r *replica) observe(update kube.Update) {
 	// Not through receive, whose closure would cost each heartbeat an allocation.
 	if r.freezes > 0 {
 		r.observeLater(update)
@@ -128,12 +128,12 @@ func (r *replica) observe(update cluster.Update) {
 	}
 	r.engine.Observe(r.world.Now(), update)
 	// As in the real loop, a heartbeat waits for the next turn.
-	if update.Resource != cluster.Leases || update.Source != cluster.Watched {
+	if update.Resource != kube.Leases || update.Source != kube.Watched {
 		r.wakeAt = r.world.elapsed
 	}
 }
 
-func (r *replica) observeLater(update cluster.Update) { r.receive(func() { r.observe(update) }) }
+func (r *replica) observeLater(update kube.Update) { r.receive(func() { r.observe(update) }) }
 
 func (r *replica) lead() {
 	r.leading, r.wakeAt = true, r.world.elapsed
@@ -143,7 +143,7 @@ func (r *replica) lead() {
 
 func (r *replica) seeLeaderLease() { r.receive(func() { r.engine.WriteSeen(r.world.Now()) }) }
 
-func (r *replica) seePolicies(look cluster.Policies) {
+func (r *replica) seePolicies(look kube.Policies) {
 	r.receive(func() {
 		r.engine.Policies(r.world.Now(), look)
 		r.wakeAt = r.world.elapsed

@@ -7,9 +7,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim/script"
 )
@@ -98,7 +98,7 @@ func TestPodsBehindServicesAreMarkedInUnderAThirdOfTheTime(t *testing.T) {
 		service web
 		1m kill a
 		6m end`)
-	began, marks := tr.landed[action.MarkUnknown][0].At, tr.landed[action.MarkPod]
+	began, marks := tr.landed[action.MarkUnknown][0].At, tr.landed[action.MarkPodNotReady]
 	var traffic time.Duration
 	for _, mark := range marks {
 		if strings.HasPrefix(mark.Pod.Name, "web") {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 var errorOf = map[action.Outcome]error{
@@ -80,7 +80,7 @@ func (w *World) serveCluster(r *action.Result) {
 			r.Attached[name] = w.byName[name].attached
 		}
 	case action.SampleNodes:
-		r.Update = &cluster.Update{Resource: cluster.Nodes, Source: cluster.Fetched}
+		r.Update = &kube.Update{Resource: kube.Nodes, Source: kube.Fetched}
 		for _, m := range w.machines {
 			if m.node != nil {
 				r.Update.Newest = max(r.Update.Newest, m.node.Version)
@@ -105,23 +105,23 @@ func (w *World) storeEvent(e *action.Event) action.Outcome {
 func (m *Machine) serveNode(r *action.Result) {
 	switch {
 	case r.Kind == action.List:
-		r.Update = m.world.list(cluster.Pods, []*Machine{m})
+		r.Update = m.world.list(kube.Pods, []*Machine{m})
 		r.Update.OnNode = m.Name
 	case m.node == nil, r.Kind == action.ReadLease && m.lease == nil:
 		r.Outcome = action.Missing
 	case r.Kind == action.ReadLease:
-		r.Update = fetched(cluster.Leases, m.lease)
+		r.Update = fetched(kube.Leases, m.lease)
 	case r.Kind == action.ReadNode:
-		r.Update = fetched(cluster.Nodes, m.node)
+		r.Update = fetched(kube.Nodes, m.node)
 	case r.Node.UID != m.node.UID || r.Node.Version != m.node.Version:
 		r.Outcome = action.Outdated
 	default:
 		m.world.landing(r.Request)
-		m.changeNode(Writes, func(n *cluster.Node) {
+		m.changeNode(Writes, func(n *kube.Node) {
 			*n = *r.NodeAfter()
 			n.Taints = slices.Clone(n.Taints)
 		})
-		r.Update = fetched(cluster.Nodes, m.node)
+		r.Update = fetched(kube.Nodes, m.node)
 	}
 }
 
@@ -136,7 +136,7 @@ func (m *Machine) servePod(r *action.Result) {
 	budgeted := eviction && pod.budget != "" && !pod.Terminating
 	switch {
 	case r.Kind == action.ReadPod:
-		r.Update = fetched(cluster.Pods, pod.Pod)
+		r.Update = fetched(kube.Pods, pod.Pod)
 	case r.Pod.UID != pod.UID, !r.AnyVersion && !eviction && r.Kind != action.ForceDeletePod && r.Pod.Version != pod.Version:
 		r.Outcome = action.Outdated
 	case budgeted && w.disruptions[pod.budget] <= 0:
@@ -156,9 +156,9 @@ func (m *Machine) servePod(r *action.Result) {
 		// The write applies to the stored pod, which may be newer than the one in the request.
 		write := r.Request
 		write.Pod = pod.Pod
-		m.changePod(Writes, i, func(p *cluster.Pod) { *p = *write.PodAfter() })
+		m.changePod(Writes, i, func(p *kube.Pod) { *p = *write.PodAfter() })
 		if !eviction && r.Kind != action.DeletePod {
-			r.Update = fetched(cluster.Pods, m.pods[i].Pod)
+			r.Update = fetched(kube.Pods, m.pods[i].Pod)
 		}
 	}
 }
@@ -169,15 +169,15 @@ func (w *World) landing(request action.Request) {
 	}
 }
 
-func (w *World) list(resource cluster.Resource, machines []*Machine) *cluster.Update {
-	list := &cluster.Update{Resource: resource, Source: cluster.Listed, Version: w.version}
+func (w *World) list(resource kube.Resource, machines []*Machine) *kube.Update {
+	list := &kube.Update{Resource: resource, Source: kube.Listed, Version: w.version}
 	for _, m := range machines {
 		switch {
-		case resource == cluster.Nodes && m.node != nil:
+		case resource == kube.Nodes && m.node != nil:
 			list.Objects = append(list.Objects, m.node)
-		case resource == cluster.Leases && m.lease != nil:
+		case resource == kube.Leases && m.lease != nil:
 			list.Objects = append(list.Objects, m.lease)
-		case resource == cluster.Pods:
+		case resource == kube.Pods:
 			for _, pod := range m.pods {
 				list.Objects = append(list.Objects, pod.Pod)
 			}
@@ -186,6 +186,6 @@ func (w *World) list(resource cluster.Resource, machines []*Machine) *cluster.Up
 	return list
 }
 
-func fetched(resource cluster.Resource, object cluster.Object) *cluster.Update {
-	return &cluster.Update{Resource: resource, Source: cluster.Fetched, Objects: []cluster.Object{object}}
+func fetched(resource kube.Resource, object kube.Object) *kube.Update {
+	return &kube.Update{Resource: resource, Source: kube.Fetched, Objects: []kube.Object{object}}
 }

@@ -3,8 +3,8 @@ package sim
 import (
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 const (
@@ -75,7 +75,7 @@ func (w *World) serveDespite(fault *Fault, request action.Request) action.Result
 func (w *World) othersAnswer(result action.Result) bool {
 	switch {
 	case result.Kind == action.ReadPause && result.Unanswered():
-		return w.answers(action.Request{Kind: action.ReadLease, Resource: cluster.Leases})
+		return w.answers(action.Request{Kind: action.ReadLease, Resource: kube.Leases})
 	case result.Canary && result.Outcome != action.OK && result.Outcome != action.Lost:
 		return w.takesWrites() && w.answers(action.Request{Kind: action.WriteEvent})
 	}

@@ -7,8 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 )
 
@@ -41,7 +41,7 @@ type truth struct {
 
 type nodeVersion struct {
 	// Node is nil while it is deleted.
-	*cluster.Node
+	*kube.Node
 	from time.Time
 	// When it got a lifecycle taint, had that swapped, and got the maintenance taint.
 	tainted, swapped, maintained time.Time
@@ -54,7 +54,7 @@ func isLifecycleKey(t v1.Taint) bool {
 }
 
 // noExecute returns the key of a node's lifecycle taint, and whether it has the maintenance taint.
-func noExecute(n *cluster.Node) (lifecycle string, maintained bool) {
+func noExecute(n *kube.Node) (lifecycle string, maintained bool) {
 	if n == nil {
 		return "", false
 	}
@@ -67,7 +67,7 @@ func noExecute(n *cluster.Node) (lifecycle string, maintained bool) {
 	return lifecycle, maintained
 }
 
-func (tr *truth) nodeChanged(before, after *cluster.Node) {
+func (tr *truth) nodeChanged(before, after *kube.Node) {
 	either := after
 	if after == nil {
 		either = before
@@ -154,7 +154,7 @@ func (tr *truth) within(last time.Duration, name string, was func(nodeVersion) b
 }
 
 // allowance is how long a pod tolerates a taint.
-func (tr *truth) allowance(pod *cluster.Pod, key string) time.Duration {
+func (tr *truth) allowance(pod *kube.Pod, key string) time.Duration {
 	const forever = 1000 * time.Hour
 	i := slices.IndexFunc(pod.Tolerations, func(t v1.Toleration) bool { return t.Key == key })
 	switch {
@@ -169,7 +169,7 @@ func (tr *truth) allowance(pod *cluster.Pod, key string) time.Duration {
 }
 
 // dueFor reports whether a pod's deadline on a version of its node passed at least so long ago.
-func (tr *truth) dueFor(least time.Duration, pod *cluster.Pod, v nodeVersion) bool {
+func (tr *truth) dueFor(least time.Duration, pod *kube.Pod, v nodeVersion) bool {
 	over := func(key string, starts ...time.Time) bool {
 		return tr.since(slices.MaxFunc(append(starts, pod.Arrived()), time.Time.Compare)) >= tr.allowance(pod, key)+least
 	}

@@ -3,8 +3,8 @@ package sim
 import (
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 // listRetry is the wait after the list that begins a watch has failed.
@@ -17,11 +17,11 @@ type watch struct {
 	listing bool
 	// wedged says that its connection delivers nothing, although a new one would.
 	wedged  bool
-	backlog []cluster.Update
+	backlog []kube.Update
 }
 
 // Stall makes every watch of a resource deliver nothing, even if it is reopened. It returns what ends that.
-func (w *World) Stall(resource cluster.Resource) (end func()) {
+func (w *World) Stall(resource kube.Resource) (end func()) {
 	w.stalls[resource]++
 	return func() {
 		w.stalls[resource]--
@@ -30,9 +30,9 @@ func (w *World) Stall(resource cluster.Resource) (end func()) {
 }
 
 // Wedge makes the present watches of a resource deliver nothing until they are reopened.
-func (w *World) Wedge(resource cluster.Resource) {
+func (w *World) Wedge(resource kube.Resource) {
 	for _, r := range w.replicas {
-		if resource < cluster.Informed {
+		if resource < kube.Informed {
 			r.watches[resource].wedged = true
 			continue
 		}
@@ -44,9 +44,9 @@ func (w *World) Wedge(resource cluster.Resource) {
 
 // Expire ends the watches of a resource as a compaction does: what they have not
 // delivered is lost, and they begin again with a list.
-func (w *World) Expire(resource cluster.Resource) {
+func (w *World) Expire(resource kube.Resource) {
 	for _, r := range w.replicas {
-		if resource < cluster.Informed {
+		if resource < kube.Informed {
 			r.relist(resource)
 			continue
 		}
@@ -56,8 +56,8 @@ func (w *World) Expire(resource cluster.Resource) {
 	}
 }
 
-func (w *World) publish(resource cluster.Resource, object cluster.Object, gone bool) {
-	update := cluster.Update{Resource: resource, Objects: []cluster.Object{object}, Gone: gone}
+func (w *World) publish(resource kube.Resource, object kube.Object, gone bool) {
+	update := kube.Update{Resource: resource, Objects: []kube.Object{object}, Gone: gone}
 	for _, r := range w.replicas {
 		switch watch := &r.watches[resource]; {
 		case r.delivers(resource):
@@ -68,7 +68,7 @@ func (w *World) publish(resource cluster.Resource, object cluster.Object, gone b
 	}
 }
 
-func (r *replica) delivers(resource cluster.Resource) bool {
+func (r *replica) delivers(resource kube.Resource) bool {
 	watch := &r.watches[resource]
 	return watch.open && !watch.wedged && r.world.stalls[resource] == 0 && r.world.outages == 0
 }
@@ -79,7 +79,7 @@ func (w *World) catchUp() {
 		for _, watch := range r.sortedPodWatches() {
 			r.flush(watch)
 		}
-		for resource := range cluster.Informed {
+		for resource := range kube.Informed {
 			if watch := &r.watches[resource]; r.delivers(resource) {
 				for _, update := range watch.backlog {
 					r.observe(update)
@@ -90,7 +90,7 @@ func (w *World) catchUp() {
 	}
 }
 
-func (r *replica) reopen(resource cluster.Resource) {
+func (r *replica) reopen(resource kube.Resource) {
 	r.world.After(leastLatency, func() {
 		r.watches[resource].wedged = false
 		r.world.catchUp()
@@ -98,7 +98,7 @@ func (r *replica) reopen(resource cluster.Resource) {
 }
 
 // relist begins a watch anew, and tries until its list succeeds.
-func (r *replica) relist(resource cluster.Resource) {
+func (r *replica) relist(resource kube.Resource) {
 	w := r.world
 	if r.watches[resource].listing {
 		return
@@ -112,7 +112,7 @@ func (r *replica) relist(resource cluster.Resource) {
 			w.After(listRetry, try)
 		default:
 			list := w.list(resource, w.machines)
-			list.Source, list.Asked = cluster.Relisted, w.Now()
+			list.Source, list.Asked = kube.Relisted, w.Now()
 			r.watches[resource], r.listed[resource] = watch{open: true}, true
 			r.observe(*list)
 			w.offerLead()

@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
 // mostTurns is how often an engine may ask to run again at one instant before that counts as spinning.
@@ -39,7 +39,7 @@ type Hooks struct {
 	// Landing sees each write to a node or pod just before the API server stores it.
 	Landing func(action.Request)
 	// NodeChanged sees each new version of a Node. Before is nil for a new one, after for a deleted one.
-	NodeChanged func(before, after *cluster.Node)
+	NodeChanged func(before, after *kube.Node)
 	// Noted gets the entries of the timeline.
 	Noted func(Entry)
 	// Told gets the transitions of every replica.
@@ -51,7 +51,7 @@ type World struct {
 	services map[string][]labels.Selector
 	// podEvents are those after the version forgottenPods.
 	podEvents     []podEvent
-	forgottenPods cluster.Version
+	forgottenPods kube.Version
 
 	clock
 	Hooks  Hooks
@@ -59,7 +59,7 @@ type World struct {
 	chance chance
 
 	// What the API server stores.
-	version  cluster.Version
+	version  kube.Version
 	machines []*Machine
 	byName   map[string]*Machine
 	created  int
@@ -74,7 +74,7 @@ type World struct {
 
 	// What is wrong with it. These are counts, so that spells may overlap.
 	outages, fullStores int
-	stalls              [cluster.ResourceCount]int
+	stalls              [kube.ResourceCount]int
 	faults              []*Fault
 
 	replicas []*replica
@@ -148,12 +148,12 @@ func (w *World) PausedFor() time.Duration {
 	return w.elapsed - w.pausedAt
 }
 
-func (w *World) nextVersion() cluster.Version {
+func (w *World) nextVersion() kube.Version {
 	w.version++
 	return w.version
 }
 
-func (w *World) newMeta(namespace, name string) cluster.Meta {
+func (w *World) newMeta(namespace, name string) kube.Meta {
 	w.created++
-	return cluster.Meta{Namespace: namespace, Name: name, UID: types.UID(fmt.Sprint("uid-", w.created)), Version: w.nextVersion()}
+	return kube.Meta{Namespace: namespace, Name: name, UID: types.UID(fmt.Sprint("uid-", w.created)), Version: w.nextVersion()}
 }

@@ -65,6 +65,8 @@ spec:
             description: Spec is the policy's settings. A field that is left out comes
               from the manager's flags.
             properties:
+              allNodes:
+                type: boolean
               conditions:
                 description: Conditions are rules that act on node conditions, such
                   as those of Node Problem Detector.
@@ -159,6 +161,10 @@ spec:
                         or 1h30m
                       rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
                         && duration(self) <= duration('87600h')
+                  maintenanceGrace:
+                    type: string
+                  maxSilentTogether:
+                    type: integer
                   maxAtOnce:
                     description: MaxAtOnce is the most machines that are being powered
                       off at one time. The default is 1.
@@ -299,8 +305,6 @@ spec:
                 - message: must be a duration from 0 to 10 years, such as 90s or 1h30m
                   rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
                     && duration(self) <= duration('87600h')
-            required:
-            - nodeSelector
             type: object
             x-kubernetes-validations:
             - message: 'conditions[].action Fence needs fencing.mode: PowerOff'

@@ -23,17 +23,17 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/buildinfo"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/devices"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/flagged"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/metrics"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/output"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/output"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/dryrun"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/writer"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy/flagsettings"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/metrics"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/server/buildinfo"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/leaderelection"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
@@ -50,7 +50,7 @@ type Config struct {
 // Controller is one replica.
 type Controller struct {
 	loop    *loop
-	api     *cluster.Client
+	api     *kube.Client
 	elector *leaderelection.Elector
 	access  *accessMonitor
 	// writing is true from the start of a term until the last write has ended.
@@ -116,20 +116,20 @@ func (c *Controller) connect(config Config) error {
 
 	client = rest.CopyConfig(client)
 	client.Wrap(func(next http.RoundTripper) http.RoundTripper { return writer.Gate(next, c.mayWrite) })
-	api, err := cluster.NewClient(client, c.loop.budget)
+	api, err := kube.NewClient(client, c.loop.budget)
 	if err != nil {
 		return err
 	}
-	heartbeats, err := cluster.NewClient(cluster.Batched(client), c.loop.budget)
+	heartbeats, err := kube.NewClient(kube.Batched(client), c.loop.budget)
 	if err != nil {
 		return err
 	}
-	c.loop.feeds = [...]*cluster.Feed{
-		cluster.Nodes:  cluster.NewFeed(api, cluster.Nodes, c.loop.deliver),
-		cluster.Leases: cluster.NewFeed(heartbeats, cluster.Leases, c.loop.deliver),
+	c.loop.feeds = [...]*kube.Feed{
+		kube.Nodes:  kube.NewFeed(api, kube.Nodes, c.loop.deliver),
+		kube.Leases: kube.NewFeed(heartbeats, kube.Leases, c.loop.deliver),
 	}
 	c.api = api
-	c.loop.pods = cluster.NewPodWatches(api, c.loop.deliver)
+	c.loop.pods = kube.NewPodWatches(api, c.loop.deliver)
 	c.loop.writer = writer.New(api, records.Home{Namespace: election.ResourceNamespace, Name: election.ResourceName})
 	return nil
 }
@@ -138,8 +138,8 @@ func (c *Controller) mayWrite() bool {
 	return c.writing.Load() && !c.loop.settings.DryRun && (c.elector == nil || c.elector.Holds())
 }
 
-func settingsOf(o *options.Options, host string) policy.Manager {
-	s := flagged.Settings(o)
+func settingsOf(o *options.Options, host string) policy.ManagerSettings {
+	s := flagsettings.Settings(o)
 	s.Identity, s.Version, s.Host = host+"_"+string(uuid.NewUUID()), buildinfo.Version(), cmp.Or(strings.TrimSpace(os.Getenv("NODE_NAME")), host)
 	return s
 }
@@ -162,7 +162,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	group, background := errgroup.WithContext(background)
 	group.Go(func() error { c.loop.run(background); return nil })
 	group.Go(func() error {
-		c.api.FollowPolicies(background, func(look cluster.Policies) { c.loop.inbox.putUrgent(input{at: time.Now(), policies: &look}) })
+		c.api.FollowPolicies(background, func(look kube.Policies) { c.loop.inbox.putUrgent(input{at: time.Now(), policies: &look}) })
 		return nil
 	})
 	if c.loop.devices != nil {

@@ -4,16 +4,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 // input is one piece of news for the engine, with the time at which it arrived.
 type input struct {
 	at        time.Time
-	update    *cluster.Update
-	policies  *cluster.Policies
+	update    *kube.Update
+	policies  *kube.Policies
 	wiring    *power.Wiring
 	result    *action.Result
 	writeSeen bool

@@ -9,16 +9,16 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/devices"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/dryrun"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/metrics"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/dryrun"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/writer"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/metrics"
 )
 
 const (
@@ -32,11 +32,11 @@ const (
 
 // loop is the one goroutine that owns the engine. It never waits for the API server.
 type loop struct {
-	settings policy.Manager
+	settings policy.ManagerSettings
 	budget   *rate.Limiter
 	metrics  *metrics.Metrics
-	feeds    [cluster.Informed]*cluster.Feed
-	pods     *cluster.PodWatches
+	feeds    [kube.Informed]*kube.Feed
+	pods     *kube.PodWatches
 	writer   *writer.Writer
 	shadow   *dryrun.Shadow
 	// devices is nil without a device file.
@@ -65,16 +65,16 @@ type loop struct {
 	switchingOff map[string]context.CancelFunc
 }
 
-func newLoop(settings policy.Manager, budget *rate.Limiter, collectors *metrics.Metrics) *loop {
+func newLoop(settings policy.ManagerSettings, budget *rate.Limiter, collectors *metrics.Metrics) *loop {
 	return &loop{
 		settings: settings, budget: budget, metrics: collectors, switchingOff: map[string]context.CancelFunc{},
 		inbox: inbox{bell: make(chan struct{}, 1)}, synced: make(chan struct{}),
 	}
 }
 
-func (l *loop) deliver(update cluster.Update) {
+func (l *loop) deliver(update kube.Update) {
 	in := input{at: time.Now(), update: &update}
-	if update.Resource == cluster.Leases && update.Source == cluster.Watched {
+	if update.Resource == kube.Leases && update.Source == kube.Watched {
 		l.inbox.put(in)
 	} else {
 		l.inbox.putUrgent(in)
@@ -135,7 +135,7 @@ func (l *loop) apply(in input) {
 	case in.policies != nil:
 		l.engine.Policies(in.at, *in.policies)
 	case in.lastWords != nil:
-		in.lastWords <- l.engine.LastWords()
+		in.lastWords <- l.engine.FlushHistory()
 	case in.wiring != nil:
 		l.engine.Wiring(in.at, *in.wiring)
 	case in.result != nil:
@@ -148,7 +148,7 @@ func (l *loop) apply(in input) {
 	default:
 		wasSynced, began := l.engine.Synced(), time.Now()
 		l.observe(in.at, *in.update)
-		if in.update.Resource != cluster.Pods && in.update.Source == cluster.Watched {
+		if in.update.Resource != kube.Pods && in.update.Source == kube.Watched {
 			l.metrics.NodeUpdate.Observe(time.Since(began).Seconds())
 		}
 		if !wasSynced && l.engine.Synced() {
@@ -157,7 +157,7 @@ func (l *loop) apply(in input) {
 	}
 }
 
-func (l *loop) observe(at time.Time, update cluster.Update) {
+func (l *loop) observe(at time.Time, update kube.Update) {
 	if l.shadow == nil {
 		l.engine.Observe(at, update)
 		return

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/writer"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/writer"
 )
 
 const (

@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 // sendToDevices asks or switches a node's fence devices.
@@ -16,7 +17,19 @@ func (l *loop) sendToDevices(ctx context.Context, request action.Request) {
 	l.requests.Go(func() {
 		defer stop()
 		// A request that is stopped takes a moment to end, and must write nothing in it.
-		result := l.devices.Do(ctx, request, func() bool { return l.maySwitch() && ctx.Err() == nil })
+		allowed := func() bool { return l.maySwitch() && ctx.Err() == nil }
+		result := action.Result{Request: request}
+		switch request.Kind {
+		case action.PowerOff:
+			result.Err = l.devices.Switch(ctx, request.Node.Name, request.Devices, power.Off, allowed)
+		case action.PowerOn:
+			result.Err = l.devices.Switch(ctx, request.Node.Name, request.Devices, power.On, allowed)
+		default:
+			result.Answers = l.devices.Ask(ctx, request.Node.Name)
+		}
+		if result.Err != nil {
+			result.Outcome = action.Lost
+		}
 		l.inbox.putUrgent(input{at: time.Now(), result: &result})
 	})
 }

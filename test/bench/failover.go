@@ -31,7 +31,7 @@ const (
 apiVersion: node-lifecycle-manager.io/v1alpha1
 kind: NodeLifecyclePolicy
 metadata: {name: metal}
-spec: {nodeSelector: {}, fencing: {mode: PowerOff}}`
+spec: {allNodes: true, fencing: {mode: PowerOff}}`
 )
 
 // failover kills the node of a StatefulSet's pod just after a heartbeat, at default timings.

@@ -38,7 +38,7 @@ upgrade_the_chart() {
 	expect_new_start follow node deployment.md "With Helm#1"
 	await "the new version" chart_runs v0.0.0-e2e.2
 	cat >"$W/values.yaml" <<-END
-		policies: {metal: {nodeSelector: {}, fencing: {}}}
+		policies: {metal: {allNodes: true, fencing: {}}}
 		fencing:
 		  devices: {cp1: [{redfish: {url: "http://127.0.0.1:1/redfish/v1/Systems/1", username: fence, passwordFile: password}}]}
 		  files: {password: secret}

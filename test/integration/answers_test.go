@@ -144,7 +144,7 @@ func TestSimulationTriesFlagsAndPoliciesWithoutALeader(t *testing.T) {
 
 	file := filepath.Join(t.TempDir(), "policy.yaml")
 	write := func(spec string) {
-		must(t, os.WriteFile(file, []byte("\ufeff---\r\nkind: NodeLifecyclePolicy\r\nmetadata: {name: edge}\r\nspec: {nodeSelector: {}, "+spec+"}\r\n"), 0o600))
+		must(t, os.WriteFile(file, []byte("\ufeff---\r\nkind: NodeLifecyclePolicy\r\nmetadata: {name: edge}\r\nspec: {allNodes: true, "+spec+"}\r\n"), 0o600))
 	}
 	write("podEvictionTimeout: Never")
 	expectEqual(t, "under the policy", "a-0 tolerates; ", printed[simulated](c, "simulate", "a-0", "-f", file).fates())

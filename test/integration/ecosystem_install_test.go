@@ -106,7 +106,7 @@ func TestEcosystemTheChartInstallsEveryFeature(t *testing.T) {
 	m, term := newBareMetal(t)
 	term.write("values.yaml", `
 replicas: 1
-policies: {metal: {nodeSelector: {}, fencing: {}}}
+policies: {metal: {allNodes: true, fencing: {}}}
 podMonitor: {enabled: true, labels: {release: ours}}
 prometheusRule: {enabled: true}
 dashboard: {enabled: true}
@@ -126,7 +126,7 @@ func TestEcosystemTheKustomizationInstallsEveryFeature(t *testing.T) {
 	term.write("kustomization.yaml", strings.Replace(term.documented("deployment.md", "With kustomize"), "password]", "bmc-password, bmc-ca.pem]", 1))
 	term.run(`cp -R "$ROOT/manifests" .; kubectl apply -k .; kubectl wait --for=condition=Established crd --all`)
 	must(t, harness.AwaitPolicies(patiently(t), m.cp))
-	m.setPolicy("metal", "nodeSelector: {}, fencing: {}")
+	m.setPolicy("metal", "allNodes: true, fencing: {}")
 	m.expectAllToWork(term)
 }
 

@@ -68,7 +68,7 @@ func newMetal(t *testing.T, count int, fields string) *metal {
 		})
 	}
 	m.addPodEach(3600, m.kubelets...)
-	m.setPolicy("metal", "nodeSelector: {}, "+fields)
+	m.setPolicy("metal", "allNodes: true, "+fields)
 	return m
 }
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 )
 
@@ -13,7 +13,7 @@ type matcher func(action.Request) bool
 
 // requestNames has a word for each kind of request, and for some groups of them.
 func requestNames() map[string]matcher {
-	lists := func(resource cluster.Resource) matcher {
+	lists := func(resource kube.Resource) matcher {
 		return func(r action.Request) bool { return r.Kind == action.List && r.Resource == resource }
 	}
 	names := map[string]matcher{
@@ -21,9 +21,9 @@ func requestNames() map[string]matcher {
 		"reads":       func(r action.Request) bool { return !r.Kind.IsWrite() },
 		"changes":     func(r action.Request) bool { return r.Kind.IsChange() },
 		"no_execute":  func(r action.Request) bool { return r.Taints.StartsEviction() },
-		"list_nodes":  lists(cluster.Nodes),
-		"list_leases": lists(cluster.Leases),
-		"list_pods":   lists(cluster.Pods),
+		"list_nodes":  lists(kube.Nodes),
+		"list_leases": lists(kube.Leases),
+		"list_pods":   lists(kube.Pods),
 	}
 	for _, kind := range action.Kinds() {
 		names[string(kind)] = func(r action.Request) bool { return r.Kind == kind }

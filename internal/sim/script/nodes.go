@@ -6,9 +6,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/taints"
 )
 
 // onMachines makes an act of what to do, and perhaps undo, on each of some machines.
@@ -92,14 +92,14 @@ func starve(l *line) act {
 
 func cordon(l *line) act {
 	setting := func(is bool) func(*sim.Machine) {
-		return func(m *sim.Machine) { m.Edit(func(n *cluster.Node) { n.Unschedulable = is }) }
+		return func(m *sim.Machine) { m.Edit(func(n *kube.Node) { n.Unschedulable = is }) }
 	}
 	return onMachines(l.nextNodes(), setting(true), setting(false))
 }
 
 func mislabel(l *line) act {
 	return onMachines(l.nextNodes(), func(m *sim.Machine) {
-		m.Edit(func(n *cluster.Node) { n.LabelFixes = map[string]string{"beta.kubernetes.io/os": "linux"} })
+		m.Edit(func(n *kube.Node) { n.LabelFixes = map[string]string{"beta.kubernetes.io/os": "linux"} })
 	}, nil)
 }
 

@@ -8,7 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 )
 
@@ -19,8 +19,8 @@ func addPods(l *line) act {
 	spec := sim.PodSpec{
 		Tolerations: l.tolerations(), Priority: int32(l.count(l.option("priority", "0"))),
 		Pinned: l.flag("pinned"), Budget: l.option("budget", ""), App: name, Server: l.flag("server"), Mirror: l.flag("mirror"), Volume: l.flag("volume"),
-		QoS: choose(l, "class", l.option("qos", "BestEffort"), map[string]cluster.QoS{
-			"BestEffort": cluster.BestEffort, "Burstable": cluster.Burstable, "Guaranteed": cluster.Guaranteed,
+		QoS: choose(l, "class", l.option("qos", "BestEffort"), map[string]kube.QoS{
+			"BestEffort": kube.BestEffort, "Burstable": kube.Burstable, "Guaranteed": kube.Guaranteed,
 		}),
 	}
 	specs := map[string][]sim.PodSpec{}
@@ -71,13 +71,13 @@ func (l *line) pod(name string) declaredPod {
 	return pod
 }
 
-func onPod(pod declaredPod, change func(*cluster.Pod)) act {
+func onPod(pod declaredPod, change func(*kube.Pod)) act {
 	return onMachines([]string{pod.node}, func(m *sim.Machine) { m.EditPod(pod.Name, change) }, nil)
 }
 
 func editPod(l *line) act {
 	pod, tolerations := l.pod(l.next("a pod")), l.tolerations()
-	return onPod(pod, func(p *cluster.Pod) {
+	return onPod(pod, func(p *kube.Pod) {
 		if tolerations != nil {
 			p.Tolerations = tolerations
 		}
@@ -85,7 +85,7 @@ func editPod(l *line) act {
 }
 
 func terminatePod(l *line) act {
-	return onPod(l.pod(l.next("a pod")), func(p *cluster.Pod) { p.Terminating = true })
+	return onPod(l.pod(l.next("a pod")), func(p *kube.Pod) { p.Terminating = true })
 }
 
 func replacePod(l *line) act {

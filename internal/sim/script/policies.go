@@ -7,8 +7,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 )
 
@@ -20,7 +20,7 @@ func setPolicy(l *line) act {
 	if err := yaml.UnmarshalStrict([]byte("{"+fields+"}"), &spec); err != nil {
 		l.fail("%v", err)
 	}
-	if l.words = nil; !strings.Contains(fields, "nodeSelector") {
+	if l.words = nil; !strings.Contains(fields, "nodeSelector") && !spec.AllNodes {
 		spec.NodeSelector.MatchLabels = map[string]string{"pool": name}
 	}
 	return func(st *stage) func() {
@@ -46,7 +46,7 @@ func label(l *line) act {
 func detect(l *line) act {
 	names, kind := l.nextNodes(), v1.NodeConditionType(l.next("a condition"))
 	posting := func(status v1.ConditionStatus) func(*sim.Machine) {
-		return func(m *sim.Machine) { m.SetCondition(cluster.Condition{Type: kind, Status: status}) }
+		return func(m *sim.Machine) { m.SetCondition(kube.Condition{Type: kind, Status: status}) }
 	}
 	return onMachines(names, posting(v1.ConditionTrue), posting(v1.ConditionFalse))
 }

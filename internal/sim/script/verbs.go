@@ -3,7 +3,7 @@ package script
 import (
 	"slices"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cluster"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 )
 
@@ -178,9 +178,9 @@ func restore(l *line) act {
 	})
 }
 
-func (l *line) resources() []cluster.Resource {
-	return choose(l, "watch", l.next("a watch"), map[string][]cluster.Resource{
-		"nodes": {cluster.Nodes}, "leases": {cluster.Leases}, "pods": {cluster.Pods}, "all": {cluster.Nodes, cluster.Leases, cluster.Pods},
+func (l *line) resources() []kube.Resource {
+	return choose(l, "watch", l.next("a watch"), map[string][]kube.Resource{
+		"nodes": {kube.Nodes}, "leases": {kube.Leases}, "pods": {kube.Pods}, "all": {kube.Nodes, kube.Leases, kube.Pods},
 	})
 }
 
@@ -199,7 +199,7 @@ func stall(l *line) act {
 	}
 }
 
-func onWatches(do func(*sim.World, cluster.Resource)) func(*line) act {
+func onWatches(do func(*sim.World, kube.Resource)) func(*line) act {
 	return func(l *line) act {
 		resources := l.resources()
 		return final(func(st *stage) {

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package kube
+
+// wakeFrom is left out where only the subcommands are run.
+func (*pacedReader) wakeFrom(int) {}

@@ -1,0 +1,25 @@
+package hold
+
+import (
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
+)
+
+// newGrace spares a node that is still down just after a full disruption,
+// because zones come back one after another.
+type newGrace struct {
+	Env
+	singleNodes
+}
+
+func (newGrace) Stops() Work { return Tainting | Evicting }
+
+func (h newGrace) State(n *liveness.TrackedNode) State {
+	ends, left := h.Liveness.NewGrace(n)
+	if left <= 0 {
+		return State{Ended: ends}
+	}
+	return State{Ended: ends, Reason: &records.Hold{
+		Cause: records.FullDisruption, Detail: "a full disruption has just ended, and every node has a new grace period", Until: h.Monitor.Now().Add(left),
+	}}
+}

@@ -1,0 +1,52 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
+)
+
+// Step is a part of a node's fate, as a stable code.
+type Step string
+
+// The steps, with their words. %s stands for an Intent's About.
+var (
+	MarkUnknown       = step("mark_unknown", "mark Unknown")
+	AddTaint          = step("add_taint", "add the NoExecute taint")
+	AwaitTaintTurn    = step("await_taint_turn", "add the NoExecute taint in its turn")
+	ListPods          = step("list_pods", "list its pods")
+	MarkPods          = step("mark_pods", "mark pods not ready")
+	Evict             = step("evict", "evict the first of %s")
+	LeaveEviction     = step("leave_eviction", "leave %s to kube-controller-manager")
+	Drain             = step("drain", "drain one pod")
+	AwaitDrainTurn    = step("await_drain_turn", "drain one pod once %s is done")
+	ApplyRule         = step("apply_rule", "apply a condition rule, if the condition lasts")
+	AddUnhealthyTaint = step("add_unhealthy_taint", "add the unhealthy taint")
+	StayUnhealthy     = step("stay_unhealthy", "stay tainted until no condition rule holds")
+	AwaitTaintPlace   = step("await_taint_place", "add the degraded taint once its zone has a free place")
+	AwaitMoreBadTime  = step("await_more_bad_time", "drain it if it gets bad for 25% of the window")
+	StayDegraded      = step("stay_degraded", "stay degraded until it has no episode for half the window")
+	Recover           = step("recover", "count as recovered, unless it has another episode")
+
+	SwitchOff   = step("switch_off", "switch it off")
+	AwaitProof  = step("await_proof", "release it once its devices say Off")
+	Vet         = step("vet", "release it, unless another node fell silent with it")
+	Release     = step("release", "release its pods and volumes")
+	RenewProof  = step("renew_proof", "ask its devices again")
+	AwaitEmpty  = step("await_empty", "wait until %s")
+	SwitchOn    = step("switch_on", "switch it on")
+	AwaitReturn = step("await_return", "take the out-of-service taint off once it is Ready")
+	Return      = step("return", "take the out-of-service taint off")
+)
+
+var words = map[Step]string{}
+
+func step(code Step, text string) Step {
+	words[code] = text
+	return code
+}
+
+// Words tells an Intent to people.
+func (i Intent) Words() string { return strings.Replace(words[i.Step], "%s", i.About, 1) }
+
+func podCount(count int) string { return table.Count(count, "pod") }

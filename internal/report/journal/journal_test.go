@@ -1,0 +1,62 @@
+package journal
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/klog/v2/textlogger"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/slots"
+)
+
+func at(seconds int) time.Time { return time.Date(2030, 1, 1, 0, 0, seconds, 0, time.UTC) }
+
+type stopped struct{}
+
+func (stopped) Now() time.Time      { return at(0) }
+func (stopped) Regained() time.Time { return time.Time{} }
+
+func TestEventsOfNodesGoBeforeThoseOfPods(t *testing.T) {
+	var events Events
+	events.Take(Transition{Kind: EvictionBegan, Pod: &kube.Pod{}})
+	events.Take(Transition{Kind: HeardAgain})
+	events.Take(Transition{Kind: NodeRemoved, Node: &kube.Node{}})
+	var reasons []string
+	for range events.Len() {
+		reasons = append(reasons, events.Next(stopped{}, slots.NewPool(1)).Event.Reason)
+	}
+	if want := []string{"RemovingNode", "TaintManagerEviction"}; !slices.Equal(reasons, want) {
+		t.Errorf("got %v, want %v", reasons, want)
+	}
+}
+
+func TestAnEventIsTriedAgainOnlyIfUnansweredAndYoung(t *testing.T) {
+	for _, c := range []struct {
+		outcome            action.Outcome
+		age, kept, dropped int
+	}{{action.Lost, 299, 1, 0}, {action.Lost, 300, 0, 1}, {action.Refused, 0, 0, 1}, {action.Outdated, 0, 0, 0}} {
+		var events Events
+		events.Done(action.Result{Request: action.Request{Event: &action.Event{At: at(0)}}, Outcome: c.outcome}, at(c.age))
+		if events.Len() != c.kept || events.Dropped != c.dropped {
+			t.Errorf("%+v: %d kept and %d dropped", c, events.Len(), events.Dropped)
+		}
+	}
+}
+
+func TestFailingWritesAreLoggedOnceInTenSecondsAndCounted(t *testing.T) {
+	var out strings.Builder
+	log := Log(textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(&out))), false)
+	for second := range 11 {
+		log(Transition{Kind: Answered, At: at(second), Result: &action.Result{
+			Request: action.Request{Kind: action.DeletePod}, Outcome: action.Failed, Err: errors.New("server error"),
+		}})
+	}
+	if got := out.String(); strings.Count(got, "A write failed") != 2 || !strings.HasSuffix(got, "unloggedFailures=9\n") {
+		t.Errorf("want two lines, the second counting nine more:\n%s", got)
+	}
+}
