@@ -65,7 +65,7 @@ func newRootCommand() *cobra.Command {
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(newCheckCommand(), newStatusCommand(), newHistoryCommand(), newSimulateCommand(), newTuneCommand(),
-		newPauseCommand(), newResumeCommand(), newFenceCommand())
+		newPauseCommand(), newResumeCommand())
 	return root
 }
 

@@ -16,7 +16,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/simulate"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy/flagsettings"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
@@ -86,13 +85,6 @@ func (s *simulation) question(command *cobra.Command) (q simulate.Question, poli
 			return q, nil, fmt.Errorf("invalid --filename %q: %w", path, err)
 		}
 		policies = append(policies, read...)
-	}
-	if s.options.FenceDevices != "" {
-		board, err := devices.Open(s.options.FenceDevices)
-		if err != nil {
-			return q, nil, err
-		}
-		q.Wiring = board.File().Wiring()
 	}
 	return q, policies, s.options.Validate()
 }

@@ -22,9 +22,6 @@ type Attempts struct {
 	// Handshake is with a node's kubelet, and KubeletAnswers how the latest ended.
 	Handshake      retry.Reading
 	KubeletAnswers bool
-	// PowerAsk and Switch go to a node's fence devices. PoweredOn is when they last took a request to switch on.
-	PowerAsk, Switch retry.Reading
-	PoweredOn        time.Time
 
 	// Announced says that a pod's eviction has begun, OverBudget that its budget refused
 	// the latest try, and Removed that one succeeded, whatever the watch has shown so far.
@@ -34,6 +31,11 @@ type Attempts struct {
 	// FailedTurn is the latest turn of its node in which a pod's overdue removal failed.
 	FailedTurn time.Time
 	Budget     BudgetWait
+
+	// StatusRefused says that a pod's deletion goes ahead without its DisruptionTarget condition.
+	StatusRefused bool
+	// statusRefusedSince is the start of a run of refusals to write that condition.
+	statusRefusedSince time.Time
 
 	writes map[action.Class]*retry.Backoff
 }
@@ -110,6 +112,8 @@ func (a *Attempts) Postpone(class action.Class, until time.Time) {
 func (p *PodInfo) CancelEviction() {
 	if a := p.attempts; a != nil {
 		a.Announced, a.Budget = false, BudgetWait{}
+		a.StatusRefused = false
+		a.statusRefusedSince = time.Time{}
 		a.Forgive()
 	}
 }
@@ -123,10 +127,6 @@ func (a *Attempts) Reading(kind action.Kind) *retry.Reading {
 		return &a.LeaseRead
 	case action.Handshake:
 		return &a.Handshake
-	case action.AskPower:
-		return &a.PowerAsk
-	case action.PowerOff, action.PowerOn:
-		return &a.Switch
 	case action.List:
 		return &a.PodList
 	}
@@ -169,8 +169,6 @@ func (inv *Cache) Done(result action.Result, now time.Time, freshness time.Durat
 	}
 	if r == &a.Handshake {
 		a.KubeletAnswers = result.KubeletAnswers
-	} else if result.Kind == action.PowerOn && result.Outcome == action.OK {
-		a.PoweredOn = now
 	}
 	if r.Record(result, now, freshness); r == &a.Read && result.Answered() {
 		if a.Stale = false; result.Outcome == action.Missing || result.Update.Objects[0].Identity().UID != asked.Identity().UID {
@@ -190,6 +188,9 @@ func (a *Attempts) wrote(result action.Result, now time.Time, unchanged bool) {
 		}
 		a.writes[traits.Class] = &backoff
 	}
+	if result.Kind == action.SetDisruptionTarget || result.Kind == action.FailPod {
+		a.followStatusWrite(result, now)
+	}
 	if traits.Class == action.PodRemoval {
 		a.OverBudget, a.Removed = result.Outcome == action.OverBudget, result.Outcome == action.OK && traits.Removes
 	}
@@ -197,5 +198,31 @@ func (a *Attempts) wrote(result action.Result, now time.Time, unchanged bool) {
 	if result.Kind == action.EvictPod && result.Outcome != action.Outdated {
 		a.Budget.Unanswered = result.Outcome == action.Lost || result.Outcome == action.Failed && result.RetryAfter > 0
 		a.Budget.Asked = a.Budget.Asked || !a.Budget.Unanswered
+	}
+}
+
+// statusPatience is how long a pod's deletion waits for the write of its DisruptionTarget condition.
+const statusPatience = 10 * time.Second
+
+// followStatusWrite gives up on a pod's DisruptionTarget condition once it has been refused for long enough.
+func (a *Attempts) followStatusWrite(result action.Result, now time.Time) {
+	// An API server that is away, or asks us to slow down, has refused nothing.
+	refused := result.Outcome == action.Refused || result.Outcome == action.Failed && result.RetryAfter == 0
+	if !refused {
+		a.statusRefusedSince = time.Time{}
+		return
+	}
+	if a.statusRefusedSince.IsZero() {
+		a.statusRefusedSince = result.At
+	}
+	class := result.Kind.Traits().Class
+	lastTry := a.statusRefusedSince.Add(statusPatience)
+	if !now.Before(lastTry) {
+		a.StatusRefused = true
+		delete(a.writes, class)
+		return
+	}
+	if backoff := a.writes[class]; backoff.NotBefore.After(lastTry) {
+		backoff.NotBefore = lastTry
 	}
 }

@@ -143,7 +143,6 @@ func (e *Engine) sent(n *node, request *action.Request) {
 	e.enqueue(n)
 	n.Sent(request)
 	e.zones.Sent(&n.membership, request)
-	e.fencing.Sent(n.TrackedNode, request)
 	if request.Kind.Traits().Class != action.PodRemoval {
 		return
 	}

@@ -17,8 +17,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/podwatch"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/traffic"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/volumes"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/degraded"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/gaps"
@@ -54,8 +52,7 @@ type Engine struct {
 	degraded     *degraded.Tracker
 	podWatch     *podwatch.Watcher
 	traffic      *traffic.Services
-	fencing      *fencing.Tracker
-	volumes      *volumes.Attachments
+	fencer       Fencer
 	holds        *hold.Set
 	events       journal.Events
 	history      *history.Recorder
@@ -76,15 +73,15 @@ type Engine struct {
 // node ties together what each package knows of one Node object.
 type node struct {
 	*liveness.TrackedNode
-	membership          zones.Membership
-	renewals            gaps.Renewals
-	badTime             degraded.BadTime
-	timing              conditions.Timers
-	notice, fenceNotice hold.Notice
+	membership zones.Membership
+	renewals   gaps.Renewals
+	badTime    degraded.BadTime
+	timing     conditions.Timers
+	notice     hold.Notice
+	// fenced is the Fencer's latest answer.
+	fenced FencerResult
 	// plan is nil while the node needs nothing.
 	plan *plan.Plan
-	// failedOff is its last request to switch off, if that failed. It may have worked all the same.
-	failedOff *action.Result
 
 	unplanned, gone bool
 	queued          [action.ClassCount]bool
@@ -108,10 +105,10 @@ func New(settings policy.ManagerSettings, subscriber journal.Stream, now time.Ti
 	e.degraded = degraded.NewTracker(settings.Settings, e.monitor, e.liveness, e.emit)
 	e.podWatch = podwatch.NewWatcher(e.monitor, e.emit, settings.GracePeriod.Duration, e.cache.KeepPods)
 	e.traffic = traffic.New(e.monitor, e.emit)
-	e.fencing, e.volumes = fencing.NewTracker(e.monitor, e.liveness, e.emit), volumes.New(e.monitor)
+	e.fencer = noFencer{}
 	e.holds = hold.NewSet(hold.Env{
 		Settings: &e.settings, PolicySet: e.policySet, Monitor: e.monitor, Cache: e.cache, Liveness: e.liveness, Zones: e.zones,
-		PodWatch: e.podWatch, Fencing: e.fencing, Emit: e.emit,
+		PodWatch: e.podWatch, Emit: e.emit,
 	})
 	return e
 }
@@ -151,6 +148,7 @@ func (e *Engine) PodsListed() bool {
 func (e *Engine) Lead(now time.Time) {
 	e.monitor.SetTime(now)
 	e.holds.Handover.Begin()
+	e.fencer.Lead()
 	e.emit(journal.Transition{Kind: journal.Led, Detail: e.settings.Identity})
 	for _, n := range sorted(e.nodes) {
 		e.emit(journal.Transition{Kind: journal.NodeRegistered, Node: n.Object})
@@ -185,7 +183,7 @@ func (e *Engine) Advance(now time.Time) {
 	for n := e.timers.popDue(e.monitor.Now()); n != nil; n = e.timers.popDue(e.monitor.Now()) {
 		e.enqueue(n)
 	}
-	for _, name := range append(e.degraded.Sweep(), e.fencing.Sweep()...) {
+	for _, name := range e.degraded.Sweep() {
 		e.enqueueNamed(name)
 	}
 	e.zones.Judge()
@@ -204,11 +202,11 @@ func (e *Engine) judgeCluster() {
 	for _, name := range e.conditions.Share() {
 		e.enqueueNamed(name)
 	}
-	e.publisher.changed = e.fencing.Changed() || e.publisher.changed
 	if followed, held := e.podWatch.Judge(len(e.nodes)), e.holds.Judge(); followed || held {
 		e.publisher.changed = true
 		e.enqueueAll(e.troubled)
 	}
+	e.fencer.Advance(e.holds.On(nil))
 }
 
 // WakeAt returns when Advance next has something to do, at the latest one Tick on.

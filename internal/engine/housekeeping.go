@@ -17,7 +17,7 @@ func (e *Engine) nextHousekeeping() *action.Request {
 	}
 	for _, next := range [...]func() *action.Request{
 		e.holds.Handover.Next, e.monitor.NextRepair, e.monitor.NextLeasePoll, e.sampleLease, e.monitor.NextNodePoll,
-		e.traffic.Next, e.volumes.Next, e.samplePods, e.nextStatus, e.history.Next, e.nextPolicyStatus,
+		e.traffic.Next, e.samplePods, e.nextStatus, e.history.Next, e.nextPolicyStatus,
 	} {
 		if request := next(); request != nil {
 			return request

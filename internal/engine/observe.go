@@ -65,10 +65,7 @@ func (e *Engine) forget(n *node, old *kube.Node) {
 	e.liveness.Forget(n.TrackedNode)
 	e.degraded.Forget(&n.badTime)
 	e.conditions.Forget(&n.timing)
-	if e.fencing.Queue(n.TrackedNode, false) {
-		e.enqueueAll(e.troubled)
-	}
-	e.fencing.Forget(n.TrackedNode)
+	e.fencer.Forget(n.Name)
 	e.podWatch.Forget(n.Name)
 	e.timers.set(n, time.Time{})
 	delete(e.nodes, n.Name)
@@ -91,7 +88,7 @@ func (e observer) LeaseChanged(item *cache.NodeInfo, old *kube.Lease) {
 	if old != nil && item.Lease != nil && !old.Renewed.Equal(item.Lease.Renewed) {
 		e.gaps.Renewed(&n.renewals, item)
 	}
-	if e.liveness.LeaseChanged(n.TrackedNode, old) || e.fencing.VerdictOn(n.TrackedNode).Watchful {
+	if e.liveness.LeaseChanged(n.TrackedNode, old) || n.fenced.Busy {
 		e.degraded.Judge(&n.badTime)
 		e.enqueue(n)
 	}

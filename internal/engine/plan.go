@@ -14,19 +14,22 @@ func (e *Engine) replan(n *node) {
 	silence := e.liveness.Judge(n.TrackedNode)
 	e.degraded.Judge(&n.badTime)
 	e.conditions.Judge(&n.timing, n.TrackedNode.NodeInfo, e.leading())
-	e.fencing.Judge(n.TrackedNode, n.timing.Findings().Fence)
 	view := e.viewOf(n)
 	view.Silence, view.Holds = silence, e.holds.On(n.TrackedNode)
+	n.fenced = e.askFencer(view)
+	view.Proof = n.fenced.Proof
+	view.Errands = n.fenced.Errands
 	if n.plan == nil {
 		n.plan = &plan.Plan{}
 	}
 	plan.Make(view, n.plan)
 
-	inTrouble := n.Object.Unhealthy() || len(n.Clocks) > 0 || view.Degraded.Degraded || n.timing.Timing() || n.plan.Fencing.Step != ""
+	inTrouble := n.Object.Unhealthy() || len(n.Clocks) > 0 || view.Degraded.Degraded || n.timing.Timing() || n.fenced.Busy
 	e.adopt(n, n.plan)
 	if held := n.plan.Outlook().Held; e.leading() && n.notice.Follow(held, inTrouble, e.monitor, &n.plan.RequeueAt) {
 		e.emit(journal.Transition{Kind: journal.Held, Node: n.Object, Hold: held})
 	}
+	n.plan.RequeueAt.Set(view.Now, n.fenced.RequeueAt)
 	e.timers.set(n, n.plan.RequeueAt.At)
 
 	if inTrouble || n.Quiet() || plan.LeftOutOfService(n.Object) || !n.timer.at.IsZero() || n.plan.Failure != "" {
@@ -44,7 +47,7 @@ func (e *Engine) viewOf(n *node) *plan.View {
 	podsUnknown, _ := e.podWatch.Unknown(n.Name)
 	e.view = plan.View{
 		Coverage: e.podWatch.Coverage(n.Name), PodsUnknown: podsUnknown, Traffic: e.traffic,
-		Fence: e.fencing.VerdictOn(n.TrackedNode), SwitchTurn: e.fencing.HasTurn(n.TrackedNode), Volumes: e.volumes,
+		Proof: n.fenced.Proof, Errands: n.fenced.Errands,
 		Conditions: n.timing.Findings(), PoliciesRead: e.holds.Policies.Read(),
 		TrackedNode: n.TrackedNode, Degraded: e.degraded.Assessment(&n.badTime), Membership: &n.membership,
 		Manager: &e.settings, Monitor: e.monitor, Zones: e.zones, Now: e.monitor.Now(), LedSince: e.holds.Handover.Began(),
@@ -60,7 +63,6 @@ func (e *Engine) adopt(n *node, plan *plan.Plan) {
 	if plan.WantsServices {
 		e.traffic.Want()
 	}
-	e.adoptFencing(n, plan)
 	e.zones.SetQueues(&n.membership, plan.Queues)
 	if plan.Pace != nil && n.membership.SetPace(*plan.Pace) {
 		e.enqueueAll(e.troubled)

@@ -7,11 +7,9 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
 )
 
@@ -22,17 +20,15 @@ func (e *Engine) Status() *records.Status {
 	status := &records.Status{
 		Leader: e.settings.Identity, Version: e.settings.Version, Settings: e.settings.Settings,
 		Zones: e.zones.Describe(), Holds: e.holds.Active(), Nodes: []records.TroubledNode{},
-		Warnings: e.holds.Pause.Problems(), Policies: e.describePolicies(), Machines: e.describeMachines(), HistoryProblem: e.history.Problem(),
+		Warnings: e.holds.Pause.Problems(), Policies: e.describePolicies(), HistoryProblem: e.history.Problem(),
 	}
 	status.ScopedPauses, status.ReadsScopedPauses = e.holds.Scoped.InForce()
-	for _, problem := range append(e.policySet.Problems(), e.holds.Policies.Problem(), e.podWatch.Problem(), e.fencing.Problem(), e.volumes.Problem(), status.HistoryProblem) {
+	for _, problem := range append(e.policySet.Problems(), e.holds.Policies.Problem(), e.podWatch.Problem(), status.HistoryProblem) {
 		if problem != "" {
 			status.Warnings = append(status.Warnings, problem)
 		}
 	}
-	if e.volumes.Tried() {
-		status.VolumesReadable = new(e.volumes.Problem() == "")
-	}
+	e.fencer.Describe(status)
 	for resource := range kube.ResourceCount {
 		if e.stale(resource) {
 			status.Warnings = append(status.Warnings, "the watch of "+resource.String()+" is behind; lists stand in for it")
@@ -89,12 +85,6 @@ type Gauges struct {
 	Policies                                  map[string]api.Status
 	PoliciesUnreadable                        bool
 	ScopedPauses, PausedNodes, UnhealthyNodes int
-
-	// Machines counts the nodes that fencing concerns, and Flaws names those whose devices have one.
-	Machines        map[power.State]int
-	Flaws           map[string]records.Flaw
-	DevicesUnusable bool
-	ReleasedNodes   int
 }
 
 // Gauges costs a walk over the zones and the troubled nodes.
@@ -106,14 +96,9 @@ func (e *Engine) Gauges() Gauges {
 	pauses, _ := e.holds.Scoped.InForce()
 	g.Policies, g.PoliciesUnreadable, g.ScopedPauses, g.PausedNodes = e.policyStatus.Statuses(), e.holds.Policies.Problem() != "", len(pauses), e.zones.Paused()
 	g.FollowedNodes, g.PodWatches = e.podWatch.Counts()
-	g.Machines, g.Flaws = e.fencing.Census()
-	g.DevicesUnusable = e.fencing.Problem() != ""
 	for _, n := range e.troubled {
-		if held := cmp.Or(n.plan.Outlook().Held, n.plan.Fencing.Held); held != nil {
+		if held := cmp.Or(n.plan.Outlook().Held, n.fenced.Held); held != nil {
 			g.HeldNodes[held.Cause]++
-		}
-		if taints.IsReleased(n.Object) {
-			g.ReleasedNodes++
 		}
 		if e.degraded.Assessment(&n.badTime).Degraded {
 			g.DegradedNodes++

@@ -6,7 +6,6 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
@@ -14,9 +13,6 @@ import (
 // any, must have gone through Observe.
 func (e *Engine) Done(now time.Time, result action.Result) {
 	e.monitor.SetTime(now)
-	if e.overtakenByProof(result.Request) {
-		result.Outcome, result.Err = action.OK, nil
-	}
 	e.sender.slots[result.Class].Release(result.Slot, result.Outcome == action.OK, e.monitor.Now())
 	if (result.Outcome == action.OK || result.OthersAnswer) && result.Kind.IsWrite() && !result.Kind.Traits().Removes && !result.Class.OffCluster() && !e.settings.DryRun {
 		e.monitor.WriteSeen()
@@ -32,9 +28,6 @@ func (e *Engine) Done(now time.Time, result action.Result) {
 		if e.traffic.Done(result) {
 			e.enqueueAll(e.troubled)
 		}
-	case result.Kind == action.ListAttachments:
-		e.volumes.Done(result)
-		e.enqueueAll(e.troubled)
 	case result.Kind == action.WriteStatus:
 		e.statusDone(result)
 	case result.Kind == action.ReadHistory || result.Kind == action.WriteHistory:
@@ -80,11 +73,7 @@ func (e *Engine) nodeDone(result action.Result) {
 	e.cache.Done(result, e.monitor.Now(), e.freshness(result.Kind))
 	n := e.nodes[result.Node.Name]
 	switch e.enqueue(n); {
-	case n == nil || n.Object.UID != result.Node.UID && result.Kind.Traits().ToDevices:
-	case result.Kind == action.AskPower:
-		e.fencing.Answered(n.TrackedNode, result.At, result.Answers)
-	case result.Kind.Traits().ToDevices:
-		e.switchDone(n, result)
+	case n == nil:
 	case result.Pod != nil:
 		pod := n.Pod(result.Pod.UID)
 		e.zones.RemovalDone(&n.membership, pod, result)
@@ -98,12 +87,9 @@ func (e *Engine) nodeDone(result action.Result) {
 
 // freshness returns how long an answer stands for the present.
 func (e *Engine) freshness(kind action.Kind) time.Duration {
-	switch kind {
-	case action.Handshake:
-		// It must last until the next has ended.
+	if kind == action.Handshake {
+		// The answer must last until the next handshake has ended.
 		return 2*e.monitor.Interval() + 2*time.Second
-	case action.AskPower:
-		return plan.RecentAnswer
 	}
 	return e.settings.Freshness
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -19,8 +20,12 @@ const (
 	// NeverUpdatedReason marks a condition that the kubelet did not write.
 	NeverUpdatedReason = "NodeStatusNeverUpdated"
 
-	excludeLabel = "node.kubernetes.io/exclude-disruption"
+	shutdownMessage = "node is shutting down"
+	excludeLabel    = "node.kubernetes.io/exclude-disruption"
 )
+
+// kubeletConditions are posted together, with each of a kubelet's status updates.
+var kubeletConditions = []v1.NodeConditionType{v1.NodeReady, v1.NodeMemoryPressure, v1.NodeDiskPressure, v1.NodePIDPressure}
 
 var betaLabels = map[string]string{
 	v1.LabelOSStable:   "beta.kubernetes.io/os",
@@ -30,13 +35,14 @@ var betaLabels = map[string]string{
 // Node is a trimmed v1.Node. A missing condition has the empty status.
 type Node struct {
 	Meta
-	Created            time.Time
-	Labels             Labels
-	Zone               string
-	Excluded           bool
-	Unschedulable      bool
-	Taints             []v1.Taint
-	Notes              Notes
+	Created       time.Time
+	Labels        Labels
+	Zone          string
+	Excluded      bool
+	Unschedulable bool
+	Taints        []v1.Taint
+	// Annotations has only those that decisions use.
+	Annotations        map[string]string
 	SystemUUID, BootID string
 	// LabelFixes are the beta labels that are missing or wrong, with their right values.
 	LabelFixes map[string]string
@@ -45,6 +51,10 @@ type Node struct {
 
 	// Conditions has all but Ready, for the rules of policies.
 	Conditions []Condition
+	// Posted says when each condition that is not the kubelet's was last posted, by its poster's clock.
+	Posted map[v1.NodeConditionType]time.Time
+	// ShuttingDown says that the Ready condition tells of a graceful shutdown.
+	ShuttingDown bool
 	// Kubelet is its InternalIP and the kubelet's port; not valid if its status lacks either.
 	Kubelet netip.AddrPort
 
@@ -73,6 +83,14 @@ func (n *Node) Has(condition Condition) bool {
 	return i >= 0 && n.Conditions[i] == condition
 }
 
+// PostedAt returns when a condition was last posted, by its poster's clock.
+func (n *Node) PostedAt(condition v1.NodeConditionType) time.Time {
+	if slices.Contains(kubeletConditions, condition) {
+		return n.Heartbeat
+	}
+	return n.Posted[condition]
+}
+
 // TrimNode keeps what decisions need.
 func TrimNode(full *v1.Node) *Node {
 	n := &Node{
@@ -83,7 +101,7 @@ func TrimNode(full *v1.Node) *Node {
 		Zone:          topology.GetZoneKey(full),
 		Unschedulable: full.Spec.Unschedulable,
 		Taints:        full.Spec.Taints,
-		Notes:         NotesOf(full.Annotations),
+		Annotations:   trimAnnotations(full.Annotations),
 		SystemUUID:    full.Status.NodeInfo.SystemUUID,
 		BootID:        full.Status.NodeInfo.BootID,
 	}
@@ -101,12 +119,19 @@ func TrimNode(full *v1.Node) *Node {
 		if c.Type != v1.NodeReady {
 			n.Conditions = append(n.Conditions, Condition{c.Type, statusOf(c.Status)})
 		}
+		if !slices.Contains(kubeletConditions, c.Type) {
+			if n.Posted == nil {
+				n.Posted = map[v1.NodeConditionType]time.Time{}
+			}
+			n.Posted[c.Type] = Later(c.LastHeartbeatTime.Time, c.LastTransitionTime.Time)
+		}
 	}
 	// Backwards, so that the first of two conditions of one type wins, as it does elsewhere in Kubernetes.
 	for i := len(full.Status.Conditions) - 1; i >= 0; i-- {
 		switch c := &full.Status.Conditions[i]; c.Type {
 		case v1.NodeReady:
 			n.Ready, n.ReadySince, n.Heartbeat = statusOf(c.Status), c.LastTransitionTime.Time, c.LastHeartbeatTime.Time
+			n.ShuttingDown = strings.Contains(c.Message, shutdownMessage)
 			if c.Reason == NeverUpdatedReason && n.Heartbeat.Equal(n.Created) {
 				n.Heartbeat = time.Time{}
 			}

@@ -47,6 +47,8 @@ type Pod struct {
 	DisruptionTarget bool
 	// Movable says that it still runs, and that its owner would start it again elsewhere.
 	Movable bool
+	// Stateful and Daemon say that a StatefulSet or a DaemonSet controls the pod.
+	Stateful, Daemon bool
 	// LooksLikeServer says that it has a readiness probe or a port, and belongs to no Job or DaemonSet.
 	LooksLikeServer bool
 	// Mirror says that it stands for a static pod, Finished that its phase is final, and ForceDeleted that it was deleted with no grace period.
@@ -80,6 +82,10 @@ func TrimPod(full *v1.Pod) *Pod {
 		ForceDeleted:    full.DeletionTimestamp != nil && ptr.Deref(full.DeletionGracePeriodSeconds, 1) == 0,
 		Labels:          ShareLabels(full.Labels),
 		LooksLikeServer: looksLikeServer(full),
+	}
+	if owner := metav1.GetControllerOfNoCopy(full); owner != nil {
+		p.Stateful = owner.Kind == "StatefulSet"
+		p.Daemon = owner.Kind == "DaemonSet"
 	}
 	p.Movable = ownerWouldMove(full) && !p.Mirror && !p.Finished
 	switch full.Status.QOSClass {

@@ -11,7 +11,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/eviction"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
 )
 
@@ -46,7 +45,11 @@ func (p planner) duePods() (outlook Intent, due []Intent) {
 	}
 	lifecycleHold, otherHold := p.held(hold.Evicting), p.held(hold.EvictingForOthers)
 	for _, pod := range p.Pods {
-		if pod.Terminating && pod.DisruptionTarget || pod.Attempts().Removed || pod.Attempts().ForceDeleted || p.forces(pod) && pod.Attempts().Backoff(action.PodRelease).Failures == 0 {
+		// A kubelet would only put a mirror pod back.
+		if pod.Mirror || pod.Terminating && (pod.DisruptionTarget || pod.Attempts().StatusRefused) {
+			continue
+		}
+		if pod.Attempts().Removed || pod.Attempts().ForceDeleted || p.forces(pod) && pod.Attempts().Backoff(action.PodRelease).Failures == 0 {
 			continue
 		}
 		lifecycle, other := p.deadlines(pod)
@@ -73,11 +76,7 @@ func (p planner) duePods() (outlook Intent, due []Intent) {
 
 // deadlines returns a pod's first under the lifecycle taints and under all others, and notes if it gained or lost any.
 func (p planner) deadlines(pod *cache.PodInfo) (lifecycle, other eviction.Deadline) {
-	clocks := p.Clocks
-	if pod.Mirror && taints.IsReleased(p.Object) {
-		clocks = slices.DeleteFunc(slices.Clone(clocks), func(c eviction.Clock) bool { return taints.IsOutOfService(c.Taint) })
-	}
-	if lifecycle, other = p.Settings.Eviction.Deadlines(clocks, p.Object.Ready, pod.Tolerations, pod.Landed); p.Zones.Cluster().Down() {
+	if lifecycle, other = p.Settings.Eviction.Deadlines(p.Clocks, p.Object.Ready, pod.Tolerations, pod.Landed); p.Zones.Cluster().Down() {
 		lifecycle = eviction.Deadline{}
 	}
 	p.wake(lifecycle.At)
@@ -138,7 +137,7 @@ func (p planner) evict(intent Intent) {
 	switch ends := p.Now.Add(wait - intent.Waited.Spent); {
 	case wait > 0 && !pod.Terminating && (!p.reached(ends) || !budget.Asked || budget.Unanswered):
 		intent.Send, intent.Held = action.EvictPod, budgetHold(pod, intent.Waited.Began, ends)
-	case !pod.DisruptionTarget:
+	case !pod.DisruptionTarget && !pod.Attempts().StatusRefused:
 		intent.Send = action.SetDisruptionTarget
 	default:
 		intent.Send = action.DeletePod

@@ -22,7 +22,7 @@ func Evidence(v *View, plan *Plan) (words string, signs []records.Sign) {
 		return holds
 	}
 	switch {
-	case note(v.Fence.Proved || v.Fence.WasOff, records.ProvedOff, "proved off"):
+	case note(v.Proof.Off, records.ProvedOff, "proved off"):
 	case note(v.State() == liveness.Confirmed, records.Silent, "silent"):
 	case note(v.Object.Ready == "", records.NeverPosted, "has never posted its status"):
 	case note(v.State() >= liveness.Late, records.Late, "late"):

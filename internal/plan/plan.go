@@ -11,8 +11,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/podwatch"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/traffic"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/volumes"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/degraded"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
@@ -32,20 +30,18 @@ type View struct {
 	Silence    liveness.Silence
 	Degraded   degraded.Assessment
 	Conditions conditions.Findings
-	Fence      *fencing.Verdict
+	Proof      Proof
+	Errands    Errands
 	Holds      hold.Summary
 	Membership *zones.Membership
 	// Coverage says how well we know its pods, and PodsUnknown that we have yet to see any.
 	Coverage    podwatch.Coverage
 	PodsUnknown bool
-	// SwitchTurn says that maxAtOnce lets it be switched off.
-	SwitchTurn bool
 
 	Manager  *policy.ManagerSettings
 	Monitor  *reachability.Monitor
 	Zones    *zones.Zones
 	Traffic  *traffic.Services
-	Volumes  *volumes.Attachments
 	Now      time.Time
 	LedSince time.Time
 	// LeaseShown and PauseFresh say that those second looks are fresh.
@@ -97,28 +93,15 @@ type Plan struct {
 	Intents []Intent
 	// PodsMatter has its pods followed, and WantsServices the Services listed.
 	PodsMatter, WantsServices bool
-	// Taints and Notes are what an UpdateNode writes, and noteReason says why if only the notes change.
-	Taints     taints.Change
-	Notes      kube.Notes
-	noteReason string
+	// Taints and Annotations are what an UpdateNode changes.
+	Taints      taints.Change
+	Annotations map[string]string
 	// Queues are those in which it waits, and Pace its zone's if it is next to be tainted.
 	Queues [zones.QueueKindCount]bool
 	Pace   *zones.Pace
 	// EvictionScheduled and EvictionCancelled are the pods that have gained and lost a deadline. Deadlines counts those that have one.
 	EvictionScheduled, EvictionCancelled []*cache.PodInfo
 	Deadlines                            int
-
-	// Fencing is its next step there. That runs beside the ordinary ones, and so is told apart.
-	Fencing Intent
-	// Releasing says that proof stands and nothing holds it, and returning that our out-of-service taint is to come off.
-	Releasing, returning bool
-	// Switching says that it is being switched off, or waits for its turn.
-	Switching bool
-	// Spared says that it may not be switched off, or not yet, whatever the holds and its devices say.
-	Spared bool
-	// AskAt is when its devices are next to be asked, unless wantsAnswer brings that forward.
-	AskAt                     time.Time
-	wantsAnswer, WantsVolumes bool
 
 	// Sends has the classes in which a request can go at once.
 	Sends [action.ClassCount]bool
@@ -138,9 +121,9 @@ type planner struct {
 // The rules follow the order of a node's fate. A new action needs one.
 var (
 	leadersRules = []func(planner){
-		planner.weighProof, planner.markUnknown, planner.checkLease, planner.askKubelet, planner.switchOff, planner.returnToService,
+		planner.runErrands, planner.prepareRelease, planner.markUnknown, planner.checkLease, planner.askKubelet,
 		planner.updateTaints, planner.followPods, planner.releasePods, planner.markPods, planner.evictPods, planner.drainPods,
-		planner.followConditions, planner.reportDegraded, planner.askDevices,
+		planner.followConditions, planner.reportDegraded,
 	}
 	standbysRules = []func(planner){planner.markUnknown, planner.followPods}
 )
@@ -148,11 +131,8 @@ var (
 // Make fills in the plan for a node. It uses the old one only for its memory.
 func Make(v *View, plan *Plan) {
 	clear(plan.Intents)
-	*plan = Plan{At: v.Now, RequeueAt: v.Silence.RequeueAt, Intents: plan.Intents[:0], Notes: v.Object.Notes}
-	if v.Fence.Concerned {
-		plan.Notes = v.Fence.Notes
-	}
-	plan.RequeueAt.Set(v.Now, v.Fence.RequeueAt.At)
+	*plan = Plan{At: v.Now, RequeueAt: v.Silence.RequeueAt, Intents: plan.Intents[:0]}
+	plan.RequeueAt.Set(v.Now, v.Proof.Until)
 	plan.RequeueAt.Set(v.Now, v.Conditions.Next.At)
 	p, rules := planner{v, plan}, leadersRules
 	if v.LedSince.IsZero() {

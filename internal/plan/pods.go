@@ -23,8 +23,8 @@ const retriedLists = 4
 // followPods has a node's pods watched while they can matter. Fetching them while it
 // is late means that they are there at its deadline, on a standby too.
 func (p planner) followPods() {
-	p.PodsMatter = p.State() >= liveness.Late || p.Object.Unhealthy() || len(p.Clocks) > 0 || p.Degraded.Degraded || p.Conditions.Drain || p.Fence.Missed
-	atStake := p.State() == liveness.Confirmed || p.Releasing || len(p.Clocks) > 0 || p.Conditions.Drain
+	p.PodsMatter = p.State() >= liveness.Late || p.Object.Unhealthy() || len(p.Clocks) > 0 || p.Degraded.Degraded || p.Conditions.Drain || p.Errands.WatchPods
+	atStake := p.State() == liveness.Confirmed || p.releasing() || len(p.Clocks) > 0 || p.Conditions.Drain
 	if atStake && p.PodsUnknown {
 		p.intend(Intent{Step: ListPods, Held: p.held(hold.Marking)})
 	}
@@ -49,14 +49,14 @@ func (p planner) newlyTainted() bool {
 
 // markPods takes the pods of an Unknown and silent node out of service, those that take traffic first.
 func (p planner) markPods() {
-	if p.State() < liveness.Late && !p.Releasing || p.Settings.KeepPodsReady || !slices.ContainsFunc(p.Pods, func(pod *cache.PodInfo) bool { return pod.Ready }) {
+	if p.State() < liveness.Late && !p.releasing() || p.Settings.KeepPodsReady || !slices.ContainsFunc(p.Pods, func(pod *cache.PodInfo) bool { return pod.Ready }) {
 		return
 	}
 	p.WantsServices = true
-	if p.State() != liveness.Confirmed && !p.Releasing || p.Object.Ready != v1.ConditionUnknown {
+	if p.State() != liveness.Confirmed && !p.releasing() || p.Object.Ready != v1.ConditionUnknown {
 		return
 	}
-	if held := p.held(hold.Marking); held != nil && !p.Releasing {
+	if held := p.held(hold.Marking); held != nil && !p.releasing() {
 		p.intend(Intent{Step: MarkPods, Held: held})
 		return
 	}

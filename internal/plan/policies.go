@@ -29,7 +29,7 @@ func (p planner) ownTaints() taints.Own {
 	place := p.Conditions.Place
 	return taints.Own{
 		Degraded:  p.wantsDegradedTaint(),
-		Unhealthy: p.Conditions.Rule != nil && (place == conditions.Placed || place == conditions.Undecided && has.Unhealthy),
+		Unhealthy: p.Conditions.Rule != nil && !p.Errands.LiftUnhealthyTaint && (place == conditions.Placed || place == conditions.Undecided && has.Unhealthy),
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 // second look, which must come before the write. The plan must be of this moment.
 func Next(v *View, plan *Plan, class action.Class) *action.Request {
 	// What a request waits for is noted when the node is planned, not here.
-	p := planner{v, &Plan{Releasing: plan.Releasing}}
+	p := planner{v, &Plan{}}
 	var chosen *Intent
 	for i := range plan.Intents {
 		intent := &plan.Intents[i]
@@ -44,8 +44,6 @@ func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Reques
 	switch {
 	case kind == action.List:
 		r.Resource = kube.Pods
-	case kind.Traits().ToDevices:
-		r.Reason, r.Devices = intent.Reason, v.Fence.Devices
 	case !kind.IsChange():
 	case intent.Pod != nil:
 		r.Reason, r.Due, r.Paced, r.AnyVersion = intent.Reason, intent.Deadline.At, intent.Overdue, intent.Pod.Attempts().Backoff(kind.Traits().Class).Outrun()
@@ -53,7 +51,7 @@ func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Reques
 			r.Reason, r.Taint = intent.Deadline.Why(), intent.Deadline.Taint
 		}
 	case kind == action.UpdateNode:
-		r.Reason, r.Taints, r.Notes = intent.Reason, plan.Taints, plan.Notes
+		r.Reason, r.Taints, r.Annotations = intent.Reason, plan.Taints, plan.Annotations
 	default:
 		heard, heartbeat := v.Heard()
 		r.Reason, r.Due, r.Heard, r.NeverHeard = intent.Reason, intent.Deadline.At, heard, !heartbeat
@@ -92,7 +90,7 @@ func (p planner) nextKind(intent *Intent) action.Kind {
 }
 
 // showsSilence reports whether the second look at the Lease is fresh.
-func (p planner) showsSilence() bool { return p.LeaseShown || p.Releasing && p.leaseFresh() }
+func (p planner) showsSilence() bool { return p.LeaseShown || p.releasing() && p.leaseFresh() }
 
 func (p planner) leaseFresh() bool { return p.Attempts().LeaseRead.Shows(time.Time{}, p.Now) }
 

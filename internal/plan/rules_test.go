@@ -15,7 +15,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/podwatch"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/traffic"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/degraded"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
@@ -55,7 +54,7 @@ func viewOf(object kube.Node) *View {
 			Pods: []*cache.PodInfo{{Pod: &kube.Pod{Ready: true, Movable: true}, Landed: start}},
 		}),
 		Degraded: degraded.Assessment{Degraded: true}, Conditions: conditions.Findings{Rule: &policy.Rule{}, Drain: true, Place: conditions.Placed},
-		Fence: &fencing.Verdict{}, Membership: &zones.Membership{}, Coverage: podwatch.Current, Manager: manager, Monitor: s, Traffic: traffic.New(s, discard),
+		Membership: &zones.Membership{}, Coverage: podwatch.Current, Manager: manager, Monitor: s, Traffic: traffic.New(s, discard),
 		Zones: zones.New(manager.Settings, s, tracker, discard, func(string) {}),
 		Now:   start.Add(time.Minute), LedSince: start, LeaseShown: true, PauseFresh: true, PoliciesRead: true,
 	}

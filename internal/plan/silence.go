@@ -12,8 +12,8 @@ import (
 
 // markUnknown marks a node whose grace period is over, or that is proved off.
 func (p planner) markUnknown() {
-	if p.Releasing && p.Object.Ready != v1.ConditionUnknown {
-		p.intend(Intent{Step: MarkUnknown, Send: action.MarkUnknown, Reason: p.proofReason()})
+	if p.releasing() && p.Object.Ready != v1.ConditionUnknown {
+		p.intend(Intent{Step: MarkUnknown, Send: action.MarkUnknown, Reason: p.Proof.Reason})
 		return
 	}
 	if !p.Quiet() || p.Object.Ready == v1.ConditionUnknown {

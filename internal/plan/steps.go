@@ -27,16 +27,7 @@ var (
 	AwaitMoreBadTime  = step("await_more_bad_time", "drain it if it gets bad for 25% of the window")
 	StayDegraded      = step("stay_degraded", "stay degraded until it has no episode for half the window")
 	Recover           = step("recover", "count as recovered, unless it has another episode")
-
-	SwitchOff   = step("switch_off", "switch it off")
-	AwaitProof  = step("await_proof", "release it once its devices say Off")
-	Vet         = step("vet", "release it, unless another node fell silent with it")
-	Release     = step("release", "release its pods and volumes")
-	RenewProof  = step("renew_proof", "ask its devices again")
-	AwaitEmpty  = step("await_empty", "wait until %s")
-	SwitchOn    = step("switch_on", "switch it on")
-	AwaitReturn = step("await_return", "take the out-of-service taint off once it is Ready")
-	Return      = step("return", "take the out-of-service taint off")
+	Release           = step("release", "release its pods and volumes")
 )
 
 var words = map[Step]string{}

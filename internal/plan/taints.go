@@ -14,7 +14,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
 )
 
-// updateTaints keeps a node's taints, notes and labels in line with its state.
+// updateTaints keeps a node's taints, annotations and labels in line with its state.
 func (p planner) updateTaints() {
 	mode, down := taints.Keep, p.Zones.Cluster().Down()
 	if AwaitsTaint(p.Object) && p.admit(down) {
@@ -25,32 +25,52 @@ func (p planner) updateTaints() {
 	}
 	own := p.ownTaints()
 	// The attach/detach controller believes the out-of-service taint even on a Ready node, so Unknown comes first.
-	own.Release, own.Return = p.Releasing && p.Object.Ready == v1.ConditionUnknown && p.leaseFresh() && p.PauseFresh, p.returning
-	p.Taints = taints.Plan(p.Object, mode, own, p.Now)
-	switch {
-	case p.Taints.Swapped:
-		p.Notes[kube.Swapped] = kube.Stamp(p.Now)
-	case p.Taints.StartsEviction() || !slices.ContainsFunc(p.Taints.Taints, taints.IsLifecycle):
-		p.Notes[kube.Swapped] = ""
+	if p.releasing() && p.Object.Ready == v1.ConditionUnknown && p.leaseFresh() && p.PauseFresh {
+		own.AddOutOfService = p.Proof.TaintTime
 	}
+	own.RemoveOutOfService = p.Errands.RemoveOutOfService != ""
+	p.Taints = taints.Plan(p.Object, mode, own, p.Now)
+	p.Annotations = annotationChanges(p.View, p.Taints)
 	var reason string
 	switch {
 	case slices.ContainsFunc(p.Taints.Added, taints.IsOutOfService):
-		p.Notes[kube.Released], reason = kube.Stamp(p.Now), p.proofReason()
-	case p.returning:
-		p.Notes[kube.Released], reason = "", "it is empty and Ready again"
-	case !p.Taints.Any() && len(p.Object.LabelFixes) == 0 && p.Notes == p.Object.Notes:
+		reason = p.Proof.Reason
+	case slices.ContainsFunc(p.Taints.Removed, taints.IsOutOfService):
+		reason = p.Errands.RemoveOutOfService
+	case !p.Taints.Any() && len(p.Object.LabelFixes) == 0 && len(p.Annotations) == 0:
 		return
 	case down && slices.ContainsFunc(p.Taints.Removed, taints.IsLifecycle):
 		reason = zones.FullDisruption.Detail
 	case slices.ContainsFunc(p.Taints.Added, taints.IsUnhealthy):
 		reason = ruleReason(p.View)
-	case !p.Taints.Any() && p.Fence.Concerned:
-		reason = cmp.Or(p.noteReason, "records what fencing has found")
 	default:
 		reason = "follows the node's state; Ready is " + string(cmp.Or(p.Object.Ready, "missing"))
 	}
 	p.intend(Intent{Send: action.UpdateNode, Reason: reason})
+}
+
+// annotationChanges returns the annotations that change together with the taints. An empty value removes its key.
+func annotationChanges(v *View, change taints.Change) map[string]string {
+	var changes map[string]string
+	set := func(key, value string) {
+		old, exists := v.Object.Annotations[key]
+		if old == value && exists == (value != "") {
+			return
+		}
+		if changes == nil {
+			changes = map[string]string{}
+		}
+		changes[key] = value
+	}
+	if change.Swapped {
+		set(kube.SwappedAtAnnotation, kube.Stamp(v.Now))
+	} else if change.StartsEviction() || !slices.ContainsFunc(change.Taints, taints.IsLifecycle) {
+		set(kube.SwappedAtAnnotation, "")
+	}
+	for _, key := range v.Errands.RemoveAnnotations {
+		set(key, "")
+	}
+	return changes
 }
 
 // AwaitsTaint reports whether a node is unhealthy and has no lifecycle NoExecute taint yet.

@@ -2,14 +2,12 @@ package sim
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
@@ -19,7 +17,7 @@ func (w *World) Adopt(node kube.Node, interval time.Duration, alive bool, pods [
 	w.machines, w.byName[node.Name] = append(w.machines, m), m
 	is := func(status v1.ConditionStatus) bool { return status == v1.ConditionTrue }
 	m.kubelet = kubelet{every: cmp.Or(interval, w.config.RenewalInterval), reports: Health{
-		is(node.Ready), is(node.MemoryPressure), is(node.DiskPressure), is(node.PIDPressure), is(node.NetworkUnavailable),
+		is(node.Ready), is(node.MemoryPressure), is(node.DiskPressure), is(node.PIDPressure), is(node.NetworkUnavailable), node.ShuttingDown,
 	}}
 	m.declared, node.Version = m.every, w.nextVersion()
 	m.node = &node
@@ -31,11 +29,6 @@ func (w *World) Adopt(node kube.Node, interval time.Duration, alive bool, pods [
 		m.startKubelet(m.every)
 	}
 	return m
-}
-
-// WireAs gives the machine the devices of a real entry, which tell its UUID if it has one.
-func (m *Machine) WireAs(devices []power.Device) {
-	m.feeds, m.wired, m.devices, m.tellUUID = slices.Repeat([]bool{true}, len(devices)), m, devices, true
 }
 
 // Die stops the kubelet just after a heartbeat, which is the latest that anybody could notice.

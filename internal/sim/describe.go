@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -52,14 +51,9 @@ func nodeDifferences(before, after *kube.Node) (words []string) {
 	}
 	words = append(words, taintsOnlyIn("-", before.Taints, after.Taints)...)
 	words = append(words, taintsOnlyIn("+", after.Taints, before.Taints)...)
-	if before.Notes[kube.Swapped] != after.Notes[kube.Swapped] {
-		at, _ := time.Parse(time.RFC3339, after.Notes[kube.Swapped])
+	if before.Annotations[kube.SwappedAtAnnotation] != after.Annotations[kube.SwappedAtAnnotation] {
+		at, _ := time.Parse(time.RFC3339, after.Annotations[kube.SwappedAtAnnotation])
 		words = append(words, "swapped-at="+sinceEpoch(at))
-	}
-	for _, note := range []kube.Note{kube.Trusted, kube.Miswired, kube.PowerOff, kube.ConfirmedOff} {
-		if value, _, _ := strings.Cut(after.Notes[note], " "); before.Notes[note] != after.Notes[note] {
-			words = append(words, fmt.Sprintf("%s=%.9s", path.Base(note.Annotation()), cmp.Or(value, "none")))
-		}
 	}
 	if before.Unschedulable != after.Unschedulable {
 		words = append(words, fmt.Sprint("unschedulable=", after.Unschedulable))

@@ -18,6 +18,8 @@ const (
 // Health is what a kubelet reports.
 type Health struct {
 	Ready, MemoryPressure, DiskPressure, PIDPressure, NetworkUnavailable bool
+	// ShuttingDown is the reason for a Ready of false.
+	ShuttingDown bool
 }
 
 func condition(is bool) v1.ConditionStatus {
@@ -32,6 +34,7 @@ func (h Health) writeTo(n *kube.Node, now time.Time) {
 		n.Ready, n.ReadySince = condition(h.Ready), now
 	}
 	n.MemoryPressure, n.DiskPressure, n.PIDPressure = condition(h.MemoryPressure), condition(h.DiskPressure), condition(h.PIDPressure)
+	n.ShuttingDown = h.ShuttingDown
 	n.NetworkUnavailable, n.Heartbeat = condition(h.NetworkUnavailable), now
 }
 
@@ -71,7 +74,7 @@ func (m *Machine) Kill() { m.alive, m.run = false, m.run+1 }
 // Revive starts a stopped kubelet. It renews its Lease within one interval, and
 // posts no status for statusDelay after that, like one whose informer is backing off.
 func (m *Machine) Revive(statusDelay time.Duration) {
-	if m.alive || m.node == nil || !m.Powered() || m.world.elapsed < m.booted {
+	if m.alive || m.node == nil || m.off || m.world.elapsed < m.booted {
 		return
 	}
 	w := m.world
@@ -141,7 +144,12 @@ func (m *Machine) postStatus() {
 	}
 	if m.unposted || m.node.Ready != condition(m.reports.Ready) {
 		m.unposted, m.heard = false, w.Now()
-		m.changeNode(Kubelets, func(n *kube.Node) { m.reports.writeTo(n, w.stamp()) })
+		m.changeNode(Kubelets, func(n *kube.Node) {
+			m.reports.writeTo(n, w.stamp())
+			if m.boots > 0 {
+				n.BootID = m.bootID()
+			}
+		})
 	}
 	if m.podsChanged {
 		m.tendPods()

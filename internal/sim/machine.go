@@ -1,10 +1,12 @@
 package sim
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -31,7 +33,11 @@ type Machine struct {
 	Spec
 	stored
 	kubelet
-	supply
+	// off says that the machine has no power, and booted from when a kubelet can run on it again.
+	off    bool
+	booted time.Duration
+	// boots counts the times that it has got its power back.
+	boots int
 	world *World
 }
 
@@ -65,7 +71,7 @@ func (m *Machine) Register() {
 		return
 	}
 	w := m.world
-	node := &kube.Node{Meta: w.newMeta("", m.Name), Zone: m.Zone, Excluded: m.Excluded, Created: w.stamp(), Kubelet: kubeletAddress, SystemUUID: m.uuid()}
+	node := &kube.Node{Meta: w.newMeta("", m.Name), Zone: m.Zone, Excluded: m.Excluded, Created: w.stamp(), Kubelet: kubeletAddress, SystemUUID: m.UUID(), BootID: m.bootID()}
 	if w.started > 0 {
 		// Admission adds this. The nodes that a run begins with are taken to have lost it long ago.
 		node.Taints = []v1.Taint{{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule}}
@@ -148,3 +154,33 @@ func (m *Machine) storeNode(by Topic, node *kube.Node) {
 
 // stamp is the present as the API keeps it.
 func (w *World) stamp() time.Time { return w.Now().Truncate(time.Second) }
+
+// UUID returns the machine's system UUID.
+func (m *Machine) UUID() string { return uuid.NewSHA1(uuid.Nil, []byte(m.Name)).String() }
+
+func (m *Machine) bootID() string { return fmt.Sprint("boot-", m.boots) }
+
+// Powered reports whether the machine has power.
+func (m *Machine) Powered() bool { return !m.off }
+
+// SetPower cuts the machine's power, which ends its kubelet, or restores it. A kubelet then starts after the boot time.
+func (m *Machine) SetPower(on bool, bootTime time.Duration) {
+	if on == m.Powered() {
+		return
+	}
+	m.off = !on
+	if m.off {
+		m.isolated = false
+		m.Kill()
+		return
+	}
+	m.boots++
+	m.booted = m.world.elapsed + bootTime
+	run := m.run
+	m.world.After(bootTime, func() {
+		if m.run == run {
+			m.unposted = true
+			m.Revive(0)
+		}
+	})
+}

@@ -39,9 +39,10 @@ func (m *Machine) AddPod(spec PodSpec) {
 	pod := &kube.Pod{
 		Meta: w.newMeta("default", spec.Name), Node: m.Name, Tolerations: spec.Tolerations, ArrivedUnix: w.Now().Unix(),
 		Priority: spec.Priority, QoS: spec.QoS, Ready: true, Movable: !spec.Pinned, LooksLikeServer: spec.Server, Mirror: spec.Mirror,
+		Daemon: spec.Pinned,
 	}
 	if spec.Volume {
-		pod.Claims = []string{claimOf(spec.Name)}
+		pod.Claims = []string{ClaimOf(spec.Name)}
 	}
 	if spec.App != "" {
 		pod.Labels = kube.ShareLabels(labels.Set{"app": spec.App})
@@ -116,3 +117,6 @@ func (m *Machine) removePod(by Topic, i int) {
 	m.pods, pod.Version = slices.Delete(m.pods, i, i+1), w.nextVersion()
 	w.publishPod(&pod, true)
 }
+
+// ClaimOf returns the claim of a pod that has a volume.
+func ClaimOf(pod string) string { return "default/" + pod }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
@@ -50,8 +49,8 @@ func (w *World) Start() {
 	}
 	w.replicas = append(w.replicas, r)
 	r.engine.Policies(w.Now(), w.lookAtPolicies())
-	if settings.HasDevices {
-		r.seeWiring(w.wiring())
+	if w.Attach != nil {
+		w.Attach(r.engine, Process{r})
 	}
 	for resource := range kube.Informed {
 		r.relist(resource)
@@ -150,10 +149,6 @@ func (r *replica) seePolicies(look kube.Policies) {
 	})
 }
 
-func (r *replica) seeWiring(wiring power.Wiring) {
-	r.receive(func() { r.engine.Wiring(r.world.Now(), wiring) })
-}
-
 func (r *replica) advance() { r.engine.Advance(r.world.Now()) }
 
 // turn is one round of the loop.
@@ -172,6 +167,10 @@ func (r *replica) turn() {
 // dispatch sends what the budget allows, and returns when to try again at the latest.
 func (r *replica) dispatch() time.Duration {
 	for now := r.world.elapsed; ; {
+		if job := r.engine.NextJob(); job != nil {
+			r.start(job)
+			continue
+		}
 		if refilled := r.budget.hasFrom(1); refilled > now {
 			return refilled
 		}

@@ -30,8 +30,6 @@ func (w *World) serve(request action.Request) action.Result {
 	case request.Kind == action.Handshake:
 		m := w.byName[request.Node.Name]
 		result.KubeletAnswers = m.alive || m.isolated
-	case request.Kind.Traits().ToDevices:
-		w.byName[request.Node.Name].serveDevices(&result)
 	case w.outages > 0:
 		result.Outcome = action.Lost
 	// A full etcd still takes deletions.
@@ -74,11 +72,6 @@ func (w *World) serveCluster(r *action.Result) {
 		r.Update = w.list(r.Resource, w.machines)
 	case action.ListServices:
 		r.Selectors = w.services
-	case action.ListAttachments:
-		r.Attached = map[string][]string{}
-		for _, name := range r.Nodes {
-			r.Attached[name] = w.byName[name].attached
-		}
 	case action.SampleNodes:
 		r.Update = &kube.Update{Resource: kube.Nodes, Source: kube.Fetched}
 		for _, m := range w.machines {

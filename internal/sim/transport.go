@@ -28,9 +28,6 @@ func (w *World) carry(request action.Request, answer func(action.Result)) {
 	if fault != nil && fault.Effect == Slow {
 		wait += fault.Delay
 	}
-	if request.Kind.Traits().ToDevices && w.byName[request.Node.Name].trouble == Dark {
-		wait, timeout = darkTime, writeTimeout
-	}
 	timesOut := wait >= timeout || fault != nil && fault.Effect == Hang
 	if timesOut {
 		wait = timeout

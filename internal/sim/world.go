@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
@@ -42,6 +43,8 @@ type Hooks struct {
 	NodeChanged func(before, after *kube.Node)
 	// Noted gets the entries of the timeline.
 	Noted func(Entry)
+	// JobStarted sees each job of a second controller as it starts.
+	JobStarted func(*engine.Job)
 	// Told gets the transitions of every replica.
 	Told func(journal.Transition)
 }
@@ -54,7 +57,9 @@ type World struct {
 	forgottenPods kube.Version
 
 	clock
-	Hooks  Hooks
+	Hooks Hooks
+	// Attach, if set, connects a second controller to the engine of each replica that starts.
+	Attach func(*engine.Engine, Process)
 	config Config
 	chance chance
 
@@ -76,6 +81,7 @@ type World struct {
 	outages, fullStores int
 	stalls              [kube.ResourceCount]int
 	faults              []*Fault
+	jobFaults           []*JobFault
 
 	replicas []*replica
 	started  int

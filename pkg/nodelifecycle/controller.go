@@ -25,8 +25,6 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/output"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/dryrun"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/writer"
@@ -83,13 +81,12 @@ func New(config Config) (*Controller, error) {
 		// The built-in controller takes up to one period to mark a node, and another to taint it.
 		c.loop.shadow = dryrun.New(2*opts.NodeMonitorPeriod+time.Second, collectors.Comparison.Count)
 	}
-	if c.loop.mayWrite = c.mayWrite; opts.FenceDevices != "" {
-		if c.loop.devices, err = devices.Open(opts.FenceDevices); err != nil {
-			return nil, err
-		}
-	}
+	c.loop.mayWrite = c.mayWrite
 	if err := c.connect(config); err != nil {
 		return nil, fmt.Errorf("building the API client: %w", err)
+	}
+	if err := c.addFencing(opts, register); err != nil {
+		return nil, err
 	}
 	return c, nil
 }
@@ -165,12 +162,6 @@ func (c *Controller) Run(ctx context.Context) error {
 		c.api.FollowPolicies(background, func(look kube.Policies) { c.loop.inbox.putUrgent(input{at: time.Now(), policies: &look}) })
 		return nil
 	})
-	if c.loop.devices != nil {
-		group.Go(func() error {
-			c.loop.devices.Follow(background, func(wiring power.Wiring) { c.loop.inbox.putUrgent(input{at: time.Now(), wiring: &wiring}) })
-			return nil
-		})
-	}
 	for _, feed := range c.loop.feeds {
 		group.Go(func() error { return feed.Run(background) })
 	}

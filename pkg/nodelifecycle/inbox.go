@@ -4,17 +4,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 // input is one piece of news for the engine, with the time at which it arrived.
 type input struct {
-	at        time.Time
-	update    *kube.Update
-	policies  *kube.Policies
-	wiring    *power.Wiring
+	at       time.Time
+	update   *kube.Update
+	policies *kube.Policies
+	// call is run on the loop's goroutine.
+	call      func()
 	result    *action.Result
 	writeSeen bool
 	lastWords chan<- *action.Request

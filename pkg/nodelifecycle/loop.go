@@ -11,7 +11,6 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/dryrun"
@@ -39,9 +38,9 @@ type loop struct {
 	pods     *kube.PodWatches
 	writer   *writer.Writer
 	shadow   *dryrun.Shadow
-	// devices is nil without a device file.
-	devices  *devices.Switchboard
 	mayWrite func() bool
+	// attach connects a second controller to a new engine, and returns what refreshes its metrics. It may be nil.
+	attach func(ctx context.Context, e *engine.Engine) (publish func())
 
 	inbox  inbox
 	synced chan struct{}
@@ -61,13 +60,13 @@ type loop struct {
 	requests  sync.WaitGroup
 	published time.Time
 	warm      bool
-	// switchingOff stops the power-off that is on its way to a node.
-	switchingOff map[string]context.CancelFunc
+	// publishMore refreshes the metrics of that controller.
+	publishMore func()
 }
 
 func newLoop(settings policy.ManagerSettings, budget *rate.Limiter, collectors *metrics.Metrics) *loop {
 	return &loop{
-		settings: settings, budget: budget, metrics: collectors, switchingOff: map[string]context.CancelFunc{},
+		settings: settings, budget: budget, metrics: collectors, publishMore: func() {},
 		inbox: inbox{bell: make(chan struct{}, 1)}, synced: make(chan struct{}),
 	}
 }
@@ -90,6 +89,9 @@ func (l *loop) run(ctx context.Context) {
 		logLine(t)
 		l.metrics.Count(t)
 	}, last)
+	if l.attach != nil {
+		l.publishMore = l.attach(ctx, l.engine)
+	}
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
@@ -111,7 +113,7 @@ func (l *loop) run(ctx context.Context) {
 		}
 		advancing := time.Now()
 		l.engine.Advance(now)
-		l.stopWrongSwitches(now)
+		l.judged.Store(&now)
 		l.keepHouse(advancing)
 		if !l.warm && l.engine.PodsListed() {
 			l.warm = true
@@ -136,8 +138,8 @@ func (l *loop) apply(in input) {
 		l.engine.Policies(in.at, *in.policies)
 	case in.lastWords != nil:
 		in.lastWords <- l.engine.FlushHistory()
-	case in.wiring != nil:
-		l.engine.Wiring(in.at, *in.wiring)
+	case in.call != nil:
+		in.call()
 	case in.result != nil:
 		if in.result.Update != nil {
 			l.observe(in.at, *in.result.Update)
@@ -172,6 +174,7 @@ func (l *loop) keepHouse(began time.Time) {
 	if began.Sub(l.published) >= min(l.settings.MonitorPeriod.Duration, time.Second) {
 		l.published = began
 		l.metrics.Publish(l.engine.Gauges())
+		l.publishMore()
 		if l.shadow != nil {
 			l.metrics.Comparison.Publish(l.shadow.Unmatched(began))
 		}
@@ -190,6 +193,10 @@ func (l *loop) dispatch(ctx context.Context, decided time.Time) time.Time {
 		if now.Sub(decided) > engine.Tick {
 			// We were held up, and what the engine believes may no longer be so.
 			return now
+		}
+		if job := l.engine.NextJob(); job != nil {
+			l.start(ctx, job)
+			continue
 		}
 		tokens := l.budget.TokensAt(now)
 		if tokens < 1 {
@@ -230,10 +237,6 @@ func (l *loop) send(ctx context.Context, request action.Request) {
 		l.engine.Advance(request.At)
 		return
 	}
-	if request.Kind.Traits().ToDevices {
-		l.sendToDevices(ctx, request)
-		return
-	}
 	write := request.Kind.IsWrite()
 	if write {
 		l.writes.Add(1)
@@ -245,6 +248,24 @@ func (l *loop) send(ctx context.Context, request action.Request) {
 		result := l.writer.Do(ctx, request)
 		l.inbox.putUrgent(input{at: time.Now(), result: &result})
 	})
+}
+
+// start runs a job of the second controller.
+func (l *loop) start(ctx context.Context, job *engine.Job) {
+	ctx, cancel := context.WithCancel(ctx)
+	job.Cancel = cancel
+	l.requests.Go(func() {
+		defer cancel()
+		err := job.Do(ctx)
+		ended := time.Now()
+		l.inbox.putUrgent(input{call: func() { l.engine.JobDone(ended, job, err) }})
+	})
+}
+
+// mayAct reports whether a job may change something outside the cluster now. Just after this
+// process was frozen it may not, until the loop has had its chance to cancel the job.
+func (l *loop) mayAct() bool {
+	return l.mayWrite() && time.Since(*l.judged.Load()) < longestTurn
 }
 
 func (l *loop) orderWatch(ctx context.Context, request action.Request) {

@@ -1,9 +1,17 @@
 package records
 
-import (
-	"time"
+import "time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+// PowerState is what fence devices say of a machine.
+type PowerState string
+
+// The states. Only PowerOff counts towards proof.
+const (
+	PowerUnknown PowerState = "Unknown"
+	PowerOn      PowerState = "On"
+	PowerOff     PowerState = "Off"
+	// PowerChanging is any other answer, such as PoweringOff.
+	PowerChanging PowerState = "Changing"
 )
 
 // Flaw is what is wrong with a node's fence devices. The values are also those of a metric's label.
@@ -11,43 +19,70 @@ type Flaw string
 
 // The flaws.
 const (
+	// Unreachable is a device that is identified, but does not answer now.
 	Unreachable Flaw = "unreachable"
-	Untrusted   Flaw = "untrusted"
-	Miswired    Flaw = "miswired"
-	NoDevice    Flaw = "no_device"
+	// Unidentified is a device that has neither reported the node's UUID nor passed a drill.
+	Unidentified Flaw = "untrusted"
+	// Miswired is a device that has been seen to control another machine, or none.
+	Miswired Flaw = "miswired"
+	// BadEntry is a node whose entry in the device file cannot be used.
+	BadEntry Flaw = "bad_entry"
+	// NoDevice is a node that has no entry in the device file.
+	NoDevice Flaw = "no_device"
 )
 
-// Flaws lists them from the mildest up.
-var Flaws = []Flaw{Unreachable, Untrusted, Miswired, NoDevice}
+// Flaws lists the flaws from the mildest up.
+var Flaws = []Flaw{Unreachable, Unidentified, Miswired, BadEntry, NoDevice}
 
-// Disqualifies reports whether the devices prove nothing and are never switched.
+// Disqualifies reports whether devices with this flaw prove nothing and are never switched.
 func (f Flaw) Disqualifies() bool { return f != "" && f != Unreachable }
 
-// Proof says how we know that a machine is off.
-type Proof string
+// ProofSource says how we know that a machine is off.
+type ProofSource string
 
-// The kinds of proof.
+// The sources of proof.
 const (
-	ByDevices Proof = "devices"
-	ByWord    Proof = "operator"
+	ByDevices  ProofSource = "devices"
+	ByOperator ProofSource = "operator"
 )
 
-// Machine is a node's power, and what fencing will do about it.
+// Machine is the status of a node's power, and what fencing will do about it.
 type Machine struct {
 	Node  string      `json:"node"`
-	Power power.State `json:"power"`
-	Proof Proof       `json:"proof,omitempty"`
-	// Released says that it has an out-of-service taint, and Devices counts those that we ask.
+	Power PowerState  `json:"power"`
+	Proof ProofSource `json:"proof,omitempty"`
+	// Released says that the node has an out-of-service taint, and PodsLeft that its release has pods yet to delete.
 	Released bool `json:"released,omitempty"`
-	Devices  int  `json:"devices"`
-	// Detail tells of the Flaw.
+	PodsLeft bool `json:"podsLeft,omitempty"`
+	// Devices counts the devices that we ask.
+	Devices int `json:"devices"`
+	// OffNeedsSwitching says that the devices' Off counts only after we have switched them off ourselves.
+	OffNeedsSwitching bool `json:"offNeedsSwitching,omitempty"`
+	// Flaw is the worst among the devices, and Detail tells of it.
 	Flaw   Flaw   `json:"flaw,omitempty"`
 	Detail string `json:"detail,omitempty"`
 	// Stage is that of our latest power-off.
-	Stage power.Stage `json:"stage,omitempty"`
-	// Step is a stable code for Next.
+	Stage PowerOffStage `json:"stage,omitempty"`
+	// Next is the next step, Step its stable code, and NextAt its time if that is known.
 	Step   string    `json:"step,omitempty"`
 	Next   string    `json:"next,omitempty"`
 	NextAt time.Time `json:"nextAt,omitzero"`
 	Held   *Hold     `json:"held,omitempty"`
 }
+
+// PowerOffStage is how far a power-off of ours has got.
+type PowerOffStage string
+
+// The stages of a power-off.
+const (
+	// Intended is recorded before any request to a device.
+	Intended PowerOffStage = "intended"
+	// Unproved is an intent that has ended without proof. The power may have been cut all the same.
+	Unproved PowerOffStage = "unproved"
+	// Proved is a machine that is off by our doing.
+	Proved PowerOffStage = "proved"
+	// Restarted is a machine that has power again, but whose node is not Ready yet.
+	Restarted PowerOffStage = "restarted"
+	// Over only keeps the machine from being switched off twice in an hour.
+	Over PowerOffStage = "over"
+)

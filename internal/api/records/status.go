@@ -42,12 +42,13 @@ const (
 	Aftermath          Cause = "aftermath"
 	NeverSwitched      Cause = "never_switched"
 	Unconfirmed        Cause = "power_unconfirmed"
+	Maintenance        Cause = "maintenance"
 )
 
 // Causes lists every Cause.
 var Causes = []Cause{
 	Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning, PoliciesUnreadable, LongerGrace, KubeletAnswers, MaxAffected,
-	MaxAtOnce, WideSilence, Aftermath, NeverSwitched, Unconfirmed,
+	MaxAtOnce, WideSilence, Aftermath, NeverSwitched, Unconfirmed, Maintenance,
 }
 
 // Family is the same for the causes that a zone's rate gives.

@@ -3,7 +3,6 @@ package simulate
 import (
 	"errors"
 	"math"
-	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -15,7 +14,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
@@ -39,8 +37,6 @@ type Question struct {
 	Failure  Failure
 	Length   time.Duration
 	Settings policy.ManagerSettings
-	// Wiring stands in for the devices that the Nodes name as trusted, if it is not nil.
-	Wiring map[string][]power.Device
 }
 
 // Run lets the victims die at the time of the snapshot.
@@ -76,12 +72,7 @@ func Run(s *Snapshot, q Question) (*Answer, error) {
 	witness.endWarmUp(w.Status())
 	for _, name := range sets.List(q.Victims) {
 		m := w.Machine(name)
-		if m.Die(); q.Failure == Blackout {
-			m.Trouble(sim.Dark)
-		}
-		if q.Failure != Hang {
-			m.Switch(math.MaxInt, false, 0)
-		}
+		m.Die()
 	}
 	if err := w.Run(q.Length); err != nil {
 		return nil, err
@@ -108,17 +99,7 @@ func (s *Snapshot) isDead(n *kube.Node) bool {
 func (s *Snapshot) populate(w *sim.World, q Question) {
 	budgetOf := s.budgets(w, q)
 	for _, n := range s.Nodes {
-		m := w.Adopt(*n, s.Intervals[n.Name], !s.isDead(n), s.Pods[n.Name], func(pod *kube.Pod) string { return budgetOf[pod.UID] })
-		devices := q.Wiring[n.Name]
-		if trusted := n.Notes[kube.Trusted]; q.Wiring == nil && trusted != "" && n.Notes[kube.Miswired] == "" {
-			for hash := range strings.SplitSeq(trusted, ",") {
-				devices = append(devices, power.Device{ID: hash, Name: "device " + hash})
-			}
-		}
-		// Of a machine that is dead already, we cannot tell what its devices say.
-		if m.WireAs(devices); s.isDead(n) {
-			m.Trouble(sim.Dark)
-		}
+		w.Adopt(*n, s.Intervals[n.Name], !s.isDead(n), s.Pods[n.Name], func(pod *kube.Pod) string { return budgetOf[pod.UID] })
 	}
 	for _, p := range s.Policies {
 		w.SetPolicy(p.Name, p.Spec)

@@ -2,13 +2,11 @@ package status
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/impact"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
@@ -20,31 +18,21 @@ func (r *Report) Machine(node string) (machine records.Machine) {
 	return machine
 }
 
-// AwaitRelease waits until the leader acts on an operator's word, and knows whether it can read volumes.
-func (r *Reader) AwaitRelease(ctx context.Context, node string) (released *Report, err error) {
-	err = r.awaitLeader(ctx, func(report *Report) bool {
-		released = report
-		machine := report.Machine(node)
-		return machine.Proof == records.ByWord && machine.Released && report.VolumesReadable != nil
-	})
-	return released, err
-}
-
 func (r *Report) powerSummary() string {
-	counts, flawed := map[power.State]int{}, 0
+	counts, flawed := map[records.PowerState]int{}, 0
 	for _, m := range r.Machines {
 		if counts[m.Power]++; m.Flaw != "" {
 			flawed++
 		}
 	}
 	return fmt.Sprintf("%d on, %d off, %d unknown; %d with a flaw in their devices",
-		counts[power.On], counts[power.Off], counts[power.Unknown]+counts[power.Changing], flawed)
+		counts[records.PowerOn], counts[records.PowerOff], counts[records.PowerUnknown]+counts[records.PowerChanging], flawed)
 }
 
 // machineTable leaves out those that are On with nothing to tell, unless the report is about one.
 func (r *Report) machineTable(wide bool) (t table.Table) {
 	shown := slices.DeleteFunc(slices.Clone(r.Machines), func(m records.Machine) bool {
-		return !wide && r.Pods == nil && m.Power == power.On && m.Flaw == "" && m.Next == ""
+		return !wide && r.Pods == nil && m.Power == records.PowerOn && m.Flaw == "" && m.Next == ""
 	})
 	// Those with a next step first.
 	slices.SortStableFunc(shown, func(a, b records.Machine) int { return cmp.Compare(min(len(b.Next), 1), min(len(a.Next), 1)) })
@@ -52,8 +40,8 @@ func (r *Report) machineTable(wide bool) (t table.Table) {
 		t.Add("MACHINE", "POWER", "DEVICES", "NEXT", "WHEN", "WHY")
 	}
 	for _, m := range shown {
-		state, devices, why := string(m.Power), cmp.Or(string(m.Flaw), "trusted"), m.Detail
-		if m.Proof == records.ByWord {
+		state, devices, why := string(m.Power), cmp.Or(string(m.Flaw), "identified"), m.Detail
+		if m.Proof == records.ByOperator {
 			state = "Off (confirmed)"
 		}
 		if m.Devices == 0 {

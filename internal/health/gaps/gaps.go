@@ -75,7 +75,7 @@ func round(length time.Duration) time.Duration {
 // Renewed takes in a renewal. A gap in which the node was paused or fenced is no measure of its kubelet.
 func (m *Meter) Renewed(n *Renewals, item *cache.NodeInfo) {
 	last, now := n.renewed, m.monitor.Now()
-	if n.renewed = m.monitor.Stamp(); last.At.IsZero() || item.Pause != nil || item.Unpaused.After(last.At) || taints.IsReleased(item.Object) {
+	if n.renewed = m.monitor.Stamp(); last.At.IsZero() || item.Pause != nil || item.Unpaused.After(last.At) || slices.ContainsFunc(item.Object.Taints, taints.IsOutOfService) {
 		return
 	}
 	g, policy := gap{max(m.monitor.Since(last), 0), now}, item.Settings.Policy

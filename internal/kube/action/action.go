@@ -1,5 +1,5 @@
 // Package action is the vocabulary between deciding and doing: each Request is
-// one request to the API server, a kubelet or a fence device, and comes back as a Result.
+// one request to the API server or a kubelet, and comes back as a Result.
 package action
 
 import (
@@ -10,7 +10,6 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/slots"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
@@ -46,12 +45,8 @@ type Request struct {
 	Queue string
 
 	Taints taints.Change
-	// Notes are the wanted ones.
-	Notes kube.Notes
-
-	// Devices are those to ask or switch, and Nodes those whose attachments are wanted.
-	Devices []power.Device
-	Nodes   []string
+	// Annotations are those that change. An empty value removes its key.
+	Annotations map[string]string
 
 	Status  *records.Status
 	History *records.History
@@ -109,9 +104,6 @@ type Result struct {
 	Scoped ScopedPauses
 	// KubeletAnswers answers a Handshake.
 	KubeletAnswers bool
-	// Answers answers AskPower, and Attached has the claims of each node of a ListAttachments.
-	Answers  []power.Answer
-	Attached map[string][]string
 	// OthersAnswer says that a ReadPause or a Canary failed for the record alone.
 	OthersAnswer bool
 	// Selectors answers ListServices, by namespace.

@@ -21,10 +21,6 @@ const (
 	Housekeeping Class = iota
 	LeaseChecks
 	KubeletChecks
-	// PowerChecks asks and switches the devices of nodes in trouble, PowerSurveys asks the rest, and PowerRetries those that fail.
-	PowerChecks
-	PowerSurveys
-	PowerRetries
 	NodeConditions
 	NodeTaints
 	PodLists
@@ -42,18 +38,18 @@ const (
 
 func (c Class) String() string {
 	return [ClassCount]string{
-		"housekeeping", "lease_checks", "kubelet_checks", "power_checks", "power_surveys", "power_retries", "node_conditions", "node_taints",
+		"housekeeping", "lease_checks", "kubelet_checks", "node_conditions", "node_taints",
 		"pod_lists", "pod_release", "traffic_pod_readiness", "pod_readiness", "pod_removal", "pod_retries", "degraded_reports", "events",
 	}[c]
 }
 
 // Slots returns how many quick requests may be in flight.
 func (c Class) Slots() int {
-	return [ClassCount]int{64, 32, 128, 32, 4, 4, 64, 32, 8, 32, 32, 32, 32, 32, 4, 2}[c]
+	return [ClassCount]int{64, 32, 128, 64, 32, 8, 32, 32, 32, 32, 32, 4, 2}[c]
 }
 
-// OffCluster reports whether its requests go to kubelets or devices, not to the API server, and so cost no budget.
-func (c Class) OffCluster() bool { return c >= KubeletChecks && c <= PowerRetries }
+// OffCluster reports whether its requests go to kubelets, not to the API server, and so are not rate limited.
+func (c Class) OffCluster() bool { return c == KubeletChecks }
 
 // LiveReads is a set of second looks: reads that must be fresh when a write is sent.
 type LiveReads uint8
@@ -72,8 +68,6 @@ type Traits struct {
 	LiveReads LiveReads
 	// ForWatch says that it is an order to a watch, which costs no budget and has no sender.
 	ForWatch bool
-	// ToDevices says that package devices carries it out, not package writer.
-	ToDevices bool
 	// Report says that it writes something of our own, not a node or a pod.
 	Report bool
 	// Removes says that it deletes a pod, which even a full etcd allows. ForTaint
@@ -98,9 +92,8 @@ var (
 	ReadNode    = define("read_node", Traits{})
 	ReadPod     = define("read_pod", Traits{})
 	// List lists Resource; pods only on Node.
-	List            = define("list", Traits{Class: PodLists})
-	ListServices    = define("list_services", Traits{})
-	ListAttachments = define("list_attachments", Traits{})
+	List         = define("list", Traits{Class: PodLists})
+	ListServices = define("list_services", Traits{})
 	// SampleNodes looks for a Node that is newer than the watch.
 	SampleNodes = define("sample_nodes", Traits{})
 	// Reopen and Relist restart the watch of Resource.
@@ -113,21 +106,18 @@ var (
 	// Handshake asks a kubelet for a second opinion.
 	Handshake = define("handshake", Traits{Class: KubeletChecks})
 
-	AskPower = define("ask_power", Traits{Class: PowerChecks, ToDevices: true})
-	// PowerOff and PowerOn change nothing that our copy of the node shows.
-	PowerOff = define("power_off", Traits{Class: PowerChecks, ToDevices: true, Did: "Switched machine off", Would: "switch machine off", node: func(*kube.Node, Request) {}})
-	PowerOn  = define("power_on", Traits{Class: PowerChecks, ToDevices: true, Did: "Switched machine on", Would: "switch machine on", node: func(*kube.Node, Request) {}})
-
 	WritePolicyStatus = define("write_policy_status", Traits{Report: true})
 	WriteStatus       = define("write_status", Traits{Report: true})
 	WriteHistory      = define("write_history", Traits{Report: true})
 	WriteEvent        = define("write_event", Traits{Class: Events, Report: true})
 
 	MarkUnknown = define("mark_unknown", Traits{Class: NodeConditions, LiveReads: LiveLease, Did: "Marked node Unknown", Would: "mark node Unknown", node: markUnknown})
-	// UpdateNode writes taints, notes and labels together.
+	// UpdateNode writes taints, annotations and labels together.
 	UpdateNode = define("update_node", Traits{Class: NodeTaints, Did: "Updated node", Would: "update node",
 		node: func(n *kube.Node, r Request) {
-			n.Taints, n.Notes, n.LabelFixes = r.Taints.Taints, r.Notes, nil
+			n.Taints = r.Taints.Taints
+			n.Annotations = kube.PatchAnnotations(n.Annotations, r.Annotations)
+			n.LabelFixes = nil
 		}})
 	SetDegraded = define("set_degraded", Traits{Class: DegradedReports, Did: "Reported node as degraded", Would: "report node as degraded",
 		node: func(n *kube.Node, _ Request) { n.Degraded = v1.ConditionTrue }})
@@ -188,6 +178,7 @@ func markUnknown(n *kube.Node, r Request) {
 	if n.Ready != v1.ConditionUnknown {
 		n.ReadySince = r.At
 	}
+	n.ShuttingDown = false
 	n.Ready, n.MemoryPressure, n.DiskPressure, n.PIDPressure = v1.ConditionUnknown, v1.ConditionUnknown, v1.ConditionUnknown, v1.ConditionUnknown
 }
 

@@ -1,6 +1,7 @@
 package dryrun
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -21,8 +22,10 @@ func mask(last, actual *kube.Node) *kube.Node {
 		masked.MemoryPressure, masked.DiskPressure, masked.PIDPressure = last.MemoryPressure, last.DiskPressure, last.PIDPressure
 	}
 	masked.Taints = withManaged(actual, last)
-	masked.Notes[kube.Swapped] = last.Notes[kube.Swapped]
-	if slices.Equal(masked.Taints, actual.Taints) && masked.Ready == actual.Ready && masked.Notes == actual.Notes {
+	swapped := map[string]string{kube.SwappedAtAnnotation: last.Annotations[kube.SwappedAtAnnotation]}
+	masked.Annotations = kube.PatchAnnotations(actual.Annotations, swapped)
+	sameAnnotations := maps.Equal(masked.Annotations, actual.Annotations)
+	if slices.Equal(masked.Taints, actual.Taints) && masked.Ready == actual.Ready && sameAnnotations {
 		return actual
 	}
 	return &masked
@@ -30,12 +33,9 @@ func mask(last, actual *kube.Node) *kube.Node {
 
 // withManaged returns a node's taints, with those of another in the place of the ones that we manage.
 func withManaged(n, other *kube.Node) []v1.Taint {
-	ours := func(of *kube.Node, t v1.Taint) bool {
-		return taints.IsManaged(t) || taints.IsOutOfService(t) && taints.IsReleased(of)
-	}
 	return slices.Concat(
-		slices.DeleteFunc(slices.Clone(n.Taints), func(t v1.Taint) bool { return ours(n, t) }),
-		slices.DeleteFunc(slices.Clone(other.Taints), func(t v1.Taint) bool { return !ours(other, t) }))
+		slices.DeleteFunc(slices.Clone(n.Taints), taints.IsManaged),
+		slices.DeleteFunc(slices.Clone(other.Taints), func(t v1.Taint) bool { return !taints.IsManaged(t) }))
 }
 
 // maskPod hides the marks and evictions that have been noted as another's.

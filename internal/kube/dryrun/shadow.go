@@ -15,6 +15,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
 )
 
 // Shadow is the pretended part of a cluster. It is not safe for concurrent use.
@@ -38,6 +39,10 @@ type node struct {
 	// markedAt is when we saw another controller mark it Unknown, and taintedSince says that we saw it get a NoExecute taint.
 	markedAt     time.Time
 	taintedSince bool
+	// annotations are the changes that we pretend to have made.
+	annotations map[string]string
+	// added and removed are the out-of-service taints that we pretend to have added and removed.
+	added, removed *v1.Taint
 }
 
 type pod struct {
@@ -78,6 +83,7 @@ func (s *Shadow) Pretend(request action.Request) action.Result {
 		s.nodes[request.Node.Name] = n
 	}
 	s.noteOurs(request, n)
+	n.remember(request)
 	// A node also lists the writes to its pods, for its kubelet to undo.
 	if n.pretend(request); request.Pod == nil {
 		return action.Result{Request: request, Update: fetched(kube.Nodes, nodeView(n))}
@@ -112,15 +118,38 @@ func nodeView(n *node) *kube.Node {
 	seen := n.masked
 	for _, write := range n.writes {
 		if write.Pod == nil {
-			// Other people's taints stay as the cluster has them, and so does an operator's word.
-			if word := seen.Notes[kube.ConfirmedOff]; word != write.Node.Notes[kube.ConfirmedOff] {
-				write.Notes[kube.ConfirmedOff] = word
-			}
+			// Other people's taints stay as the cluster has them.
 			write.Node, write.Taints.Taints = seen, withManaged(seen, write.NodeAfter())
 			seen = write.NodeAfter()
 		}
 	}
-	return seen
+	if n.annotations == nil && n.added == nil && n.removed == nil {
+		return seen
+	}
+	view := *seen
+	view.Annotations = kube.PatchAnnotations(view.Annotations, n.annotations)
+	view.Taints = slices.DeleteFunc(slices.Clone(view.Taints), func(t v1.Taint) bool {
+		return n.removed != nil && t.MatchTaint(n.removed) && t.TimeAdded.Equal(n.removed.TimeAdded)
+	})
+	if n.added != nil && !hasTaint(&view, *n.added) {
+		view.Taints = append(view.Taints, *n.added)
+	}
+	return &view
+}
+
+// remember keeps the parts of a pretended write that the next one does not repeat.
+func (n *node) remember(write action.Request) {
+	if len(write.Annotations) > 0 && n.annotations == nil {
+		n.annotations = map[string]string{}
+	}
+	maps.Copy(n.annotations, write.Annotations)
+	if i := slices.IndexFunc(write.Taints.Added, taints.IsOutOfService); i >= 0 {
+		n.added = &write.Taints.Added[i]
+	}
+	if i := slices.IndexFunc(write.Taints.Removed, taints.IsOutOfService); i >= 0 {
+		n.added = nil
+		n.removed = &write.Taints.Removed[i]
+	}
 }
 
 func podView(p *pod) *kube.Pod {

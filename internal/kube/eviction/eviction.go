@@ -39,7 +39,7 @@ func Clocks(before []Clock, n *kube.Node, now time.Time) []Clock {
 	var clocks []Clock
 	for _, taint := range n.Taints {
 		if taint.Effect == v1.TaintEffectNoExecute {
-			clocks = append(clocks, clockOf(before, taint, n.Notes[kube.Swapped], now))
+			clocks = append(clocks, clockOf(before, taint, n.Annotations[kube.SwappedAtAnnotation], now))
 		}
 	}
 	return clocks

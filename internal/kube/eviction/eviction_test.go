@@ -63,13 +63,13 @@ func TestDeadlinesAtFirstSight(t *testing.T) {
 			kube.Node{Taints: append([]v1.Taint{taint("x", 0)}, down...)}, []v1.Toleration{tolerate("x", 7), tolerate(unreachable, 102)}, -time.Hour, 3 * s,
 		},
 		"a swap leaves equal tolerations running": {
-			kube.Node{Taints: down, Notes: kube.Notes{kube.Swapped: swapped}}, []v1.Toleration{tolerate(unreachable, 200), tolerate(notReady, 200)}, -time.Hour, 101 * s,
+			kube.Node{Taints: down, Annotations: map[string]string{kube.SwappedAtAnnotation: swapped}}, []v1.Toleration{tolerate(unreachable, 200), tolerate(notReady, 200)}, -time.Hour, 101 * s,
 		},
 		"a swap restarts unequal ones": {
-			kube.Node{Taints: down, Notes: kube.Notes{kube.Swapped: swapped}}, []v1.Toleration{tolerate(unreachable, 200), tolerate(notReady, 3600)}, -time.Hour, 191 * s,
+			kube.Node{Taints: down, Annotations: map[string]string{kube.SwappedAtAnnotation: swapped}}, []v1.Toleration{tolerate(unreachable, 200), tolerate(notReady, 3600)}, -time.Hour, 191 * s,
 		},
 		"an unreadable swap note counts from now": {
-			kube.Node{Taints: down, Notes: kube.Notes{kube.Swapped: "soon"}}, []v1.Toleration{tolerate(unreachable, 200)}, -time.Hour, 200 * s,
+			kube.Node{Taints: down, Annotations: map[string]string{kube.SwappedAtAnnotation: "soon"}}, []v1.Toleration{tolerate(unreachable, 200)}, -time.Hour, 200 * s,
 		},
 		"a swap that is still to come holds unequal ones": {
 			kube.Node{Taints: down, Ready: v1.ConditionFalse}, []v1.Toleration{tolerate(notReady, 3600)}, -time.Hour, never,

@@ -20,8 +20,14 @@ const (
 // OutOfService tells Kubernetes that a node's pods have stopped, and that its volumes are free.
 var OutOfService = v1.Taint{Key: v1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: v1.TaintEffectNoExecute}
 
-// Own says which of those two a node should carry, and whether to add or remove OutOfService.
-type Own struct{ Degraded, Unhealthy, Release, Return bool }
+// Own says what to do about the taints that the built-in controller does not have.
+type Own struct {
+	// Degraded and Unhealthy say whether a node should carry each of those taints.
+	Degraded, Unhealthy bool
+	// AddOutOfService is the timeAdded of an OutOfService taint to add. It is zero if none is to be added.
+	AddOutOfService    time.Time
+	RemoveOutOfService bool
+}
 
 // NoExecute says what to do about the two lifecycle NoExecute taints of an unhealthy node.
 type NoExecute uint8
@@ -74,13 +80,6 @@ func Name(t v1.Taint) string { return t.Key + ":" + string(t.Effect) }
 // IsOutOfService reports whether t is that taint, whoever added it.
 func IsOutOfService(t v1.Taint) bool { return t.MatchTaint(&OutOfService) }
 
-// IsReleased reports whether a node has the OutOfService taint that we added. An operator's has another time, or none.
-func IsReleased(n *kube.Node) bool {
-	return n.Notes[kube.Released] != "" && slices.ContainsFunc(n.Taints, func(t v1.Taint) bool {
-		return IsOutOfService(t) && t.Value == OutOfService.Value && t.TimeAdded != nil && kube.Stamp(t.TimeAdded.Time) == n.Notes[kube.Released]
-	})
-}
-
 // IsManaged reports whether t is ours to add and remove.
 func IsManaged(t v1.Taint) bool {
 	return IsLifecycle(t) || t.Effect == v1.TaintEffectNoSchedule &&
@@ -129,10 +128,10 @@ func Plan(n *kube.Node, noExecute NoExecute, own Own, now time.Time) Change {
 		}
 	}
 
-	if own.Return {
+	if own.RemoveOutOfService {
 		c.remove(OutOfService.Key, OutOfService.Effect)
-	} else if t := OutOfService; own.Release && c.index(t.Key, t.Effect) < 0 {
-		t.TimeAdded = &metav1.Time{Time: now}
+	} else if t := OutOfService; !own.AddOutOfService.IsZero() && c.index(t.Key, t.Effect) < 0 {
+		t.TimeAdded = &metav1.Time{Time: own.AddOutOfService}
 		c.Taints, c.Added = append(c.Taints, t), append(c.Added, t)
 	}
 	switch key := LifecycleKey(n.Ready); {

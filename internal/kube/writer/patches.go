@@ -3,6 +3,7 @@ package writer
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -90,11 +91,11 @@ func specPatch(r action.Request) patch {
 		p.Spec = &patchSpec{Taints: r.Taints.Taints}
 	}
 	p.Metadata.Annotations = map[string]*string{}
-	for note := range kube.NoteCount {
-		if value := r.Notes[note]; value == "" && r.Node.Notes[note] != "" {
-			p.Metadata.Annotations[note.Annotation()] = nil
-		} else if value != r.Node.Notes[note] {
-			p.Metadata.Annotations[note.Annotation()] = &value
+	for key, value := range r.Annotations {
+		if value == "" {
+			p.Metadata.Annotations[key] = nil
+		} else {
+			p.Metadata.Annotations[key] = &value
 		}
 	}
 	return p
@@ -157,7 +158,7 @@ func nodeAsWanted(got *kube.Node, r action.Request) bool {
 	has := func(t v1.Taint) bool {
 		return slices.ContainsFunc(got.Taints, func(other v1.Taint) bool { return t.MatchTaint(&other) })
 	}
-	return got.Ready == want.Ready && got.Degraded == want.Degraded && got.Notes == want.Notes &&
+	return got.Ready == want.Ready && got.Degraded == want.Degraded && maps.Equal(got.Annotations, want.Annotations) &&
 		len(got.LabelFixes) <= len(want.LabelFixes) && !slices.ContainsFunc(r.Taints.Removed, has) &&
 		!slices.ContainsFunc(r.Taints.Added, func(t v1.Taint) bool { return !has(t) })
 }

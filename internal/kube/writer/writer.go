@@ -61,7 +61,7 @@ func timeoutOf(request action.Request) time.Duration {
 	switch {
 	case request.Kind.IsWrite():
 		return writeTimeout
-	case request.Kind == action.ReadPause || request.Kind == action.ListServices || request.Kind == action.ListAttachments ||
+	case request.Kind == action.ReadPause || request.Kind == action.ListServices ||
 		request.Kind == action.List && request.Resource == kube.Nodes:
 		return 0
 	case request.Node != nil && request.Kind != action.List:
@@ -73,18 +73,17 @@ func timeoutOf(request action.Request) time.Duration {
 // sender makes one kind of request, and puts what came back into the result.
 type sender func(*Writer, context.Context, *action.Result) error
 
-// senders has the request for each kind but those that go to devices.
+// senders has the request for each kind.
 var senders = map[action.Kind]sender{
-	action.ReadPause:       (*Writer).readPause,
-	action.ReadStatus:      (*Writer).readStatus,
-	action.ReadHistory:     (*Writer).readHistory,
-	action.ReadLease:       readOne(kube.Leases),
-	action.ReadNode:        readOne(kube.Nodes),
-	action.ReadPod:         readOne(kube.Pods),
-	action.List:            (*Writer).list,
-	action.ListServices:    (*Writer).listServices,
-	action.ListAttachments: (*Writer).listAttachments,
-	action.SampleNodes:     (*Writer).sampleNodes,
+	action.ReadPause:    (*Writer).readPause,
+	action.ReadStatus:   (*Writer).readStatus,
+	action.ReadHistory:  (*Writer).readHistory,
+	action.ReadLease:    readOne(kube.Leases),
+	action.ReadNode:     readOne(kube.Nodes),
+	action.ReadPod:      readOne(kube.Pods),
+	action.List:         (*Writer).list,
+	action.ListServices: (*Writer).listServices,
+	action.SampleNodes:  (*Writer).sampleNodes,
 
 	action.Handshake: (*Writer).shakeHands,
 

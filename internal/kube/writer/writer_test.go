@@ -6,9 +6,9 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
-func TestEveryKindHasASenderUnlessItIsForAWatchOrADevice(t *testing.T) {
+func TestEveryKindHasASenderUnlessItIsForAWatch(t *testing.T) {
 	for _, kind := range action.Kinds() {
-		if has, needs := senders[kind] != nil, !kind.Traits().ForWatch && !kind.Traits().ToDevices; has != needs {
+		if has, needs := senders[kind] != nil, !kind.Traits().ForWatch; has != needs {
 			t.Errorf("%s: has a sender: %v, needs one: %v", kind, has, needs)
 		}
 	}

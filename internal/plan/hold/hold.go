@@ -10,7 +10,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/podwatch"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/reachability"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
@@ -31,14 +30,13 @@ const (
 	Evicting
 	EvictingForOthers
 	Draining
-	// Releasing is all that follows a device's proof of power-off, and SwitchingOff is cutting the power.
+	// Releasing is all that follows a device's proof of power-off.
 	Releasing
-	SwitchingOff
 
 	// onSilence is all that rests on what we have not heard.
-	onSilence = Marking | Tainting | Evicting | Draining | SwitchingOff
+	onSilence = Marking | Tainting | Evicting | Draining
 	// onDeleting is all that costs a pod its place.
-	onDeleting = Tainting | Evicting | EvictingForOthers | Draining | Releasing | SwitchingOff
+	onDeleting = Tainting | Evicting | EvictingForOthers | Draining | Releasing
 )
 
 // Hold is one reason to wait.
@@ -72,7 +70,6 @@ type Env struct {
 	Liveness  *liveness.Tracker
 	Zones     *zones.Zones
 	PodWatch  *podwatch.Watcher
-	Fencing   *fencing.Tracker
 	Emit      journal.Stream
 }
 
@@ -110,7 +107,7 @@ type Set struct {
 
 // NewSet returns the holds. Where several apply, the first is named.
 func NewSet(env Env) *Set {
-	scoped, policies, mass, wide := &ScopedPauses{Env: env}, &Policies{Env: env}, &massSilence{Env: env}, &wideSilence{Env: env}
+	scoped, policies, mass := &ScopedPauses{Env: env}, &Policies{Env: env}, &massSilence{Env: env}
 	pause := &Pause{Env: env, scoped: scoped}
 	handover := &Handover{Env: env, pause: pause, policies: policies, mass: mass}
 	return &Set{Pause: pause, Scoped: scoped, Policies: policies, Handover: handover, monitor: env.Monitor, all: []Hold{
@@ -127,8 +124,6 @@ func NewSet(env Env) *Set {
 		longerGrace{Env: env},
 		podsUnknown{Env: env},
 		&fullDisruption{Env: env},
-		wide,
-		aftermath{Env: env, pause: pause, mass: mass, wide: wide},
 	}}
 }
 

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"cmp"
+
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
@@ -16,7 +18,7 @@ const longestDetail = 300
 var (
 	plainCodes = map[journal.Kind]records.Code{
 		journal.HeardAgain: records.HeardAgain, journal.BecameReady: records.Recovered, journal.BecameNotReady: records.NotReady,
-		journal.NodeRemoved: records.NodeRemoved, journal.DeviceMiswired: records.DeviceMiswired, journal.Resumed: records.PauseEnded,
+		journal.NodeRemoved: records.NodeRemoved, journal.Resumed: records.PauseEnded,
 		journal.MassSilenceBegan: records.HoldBegan, journal.MassSilenceEnded: records.HoldEnded,
 		journal.FullDisruptionBegan: records.HoldBegan, journal.FullDisruptionEnded: records.HoldEnded,
 	}
@@ -27,15 +29,18 @@ var (
 	changeCodes = map[action.Kind]records.Code{
 		action.MarkUnknown: records.MarkedUnknown, action.MarkPodNotReady: records.PodsMarked,
 		action.DeletePod: records.PodEvicted, action.EvictPod: records.PodEvicted, action.DrainPod: records.PodDrained, action.FailPod: records.PodForced,
-		action.SetDegraded: records.Degraded, action.ClearDegraded: records.DegradedOver, action.PowerOff: records.PoweredOff, action.PowerOn: records.PoweredOn,
+		action.SetDegraded: records.Degraded, action.ClearDegraded: records.DegradedOver,
 	}
 )
 
 // entriesOf returns what is worth keeping of a transition. Of most there is nothing.
 func entriesOf(t journal.Transition) []records.Entry {
-	e := records.Entry{At: t.At, Code: plainCodes[t.Kind], Cause: causes[t.Kind], Detail: t.Detail}
+	e := records.Entry{At: t.At, Code: cmp.Or(t.Kind.History, plainCodes[t.Kind]), Cause: causes[t.Kind], Detail: t.Detail}
 	if t.Node != nil {
 		e.Node = t.Node.Name
+	}
+	if t.Hold != nil {
+		e.Code, e.Cause, e.Detail, e.Until, e.By = records.Held, t.Hold.Cause, t.Hold.Detail, t.Hold.Until, t.Hold.By
 	}
 	switch t.Kind {
 	case journal.Answered:
@@ -46,8 +51,6 @@ func entriesOf(t journal.Transition) []records.Entry {
 		if !t.Node.Unhealthy() {
 			return nil
 		}
-	case journal.Held, journal.FencingHeld:
-		e.Code, e.Cause, e.Detail, e.Until, e.By = records.Held, t.Hold.Cause, t.Hold.Detail, t.Hold.Until, t.Hold.By
 	case journal.ZoneChanged:
 		e.Code, e.Zone, e.State, e.Count = records.ZoneChanged, t.Zone.Name, t.Zone.State, t.Zone.Unhealthy
 	case journal.Paused, journal.ScopePaused:

@@ -29,13 +29,14 @@ const (
 	eventLifetime = 5 * time.Minute
 )
 
-func onNode(t Transition, severity, reason, message string) *action.Event {
+// NodeEvent returns an event about the node of a transition.
+func NodeEvent(t Transition, severity, reason, message string) *action.Event {
 	return &action.Event{Kind: "Node", Object: t.Node.Meta, Type: severity, Reason: reason, Message: message, Source: nodeSource}
 }
 
 func nodeEvent(reason, format string) func(Transition) *action.Event {
 	return func(t Transition) *action.Event {
-		return onNode(t, v1.EventTypeNormal, reason, fmt.Sprintf(format, t.Node.Name))
+		return NodeEvent(t, v1.EventTypeNormal, reason, fmt.Sprintf(format, t.Node.Name))
 	}
 }
 
@@ -61,29 +62,26 @@ func changeEvent(t Transition) *action.Event {
 		return &action.Event{Kind: "Pod", Object: r.Pod.Meta, Type: v1.EventTypeWarning, Reason: "NodeNotReady", Message: "Node is not ready", Source: nodeSource}
 	}
 	switch was, is := r.Node, r.NodeAfter(); {
-	case r.Kind == action.PowerOff:
-		return onNode(t, v1.EventTypeWarning, "PoweredOff", "Machine is switched off: "+plain.Text(r.Reason))
-	case r.Kind == action.PowerOn:
-		return onNode(t, v1.EventTypeNormal, "PoweredOn", "Machine is switched on: "+r.Reason)
 	case slices.ContainsFunc(r.Taints.Added, taints.IsOutOfService):
-		return onNode(t, v1.EventTypeWarning, "NodeFenced", "Node is out of service: "+plain.Text(r.Reason))
+		return NodeEvent(t, v1.EventTypeWarning, "NodeFenced", "Node is out of service: "+plain.Text(r.Reason))
 	case slices.ContainsFunc(r.Taints.Removed, taints.IsOutOfService):
-		return onNode(t, v1.EventTypeNormal, "ReturnedToService", "Node is back in service: "+r.Reason)
+		return NodeEvent(t, v1.EventTypeNormal, "ReturnedToService", "Node is back in service: "+r.Reason)
 	case was.Ready == v1.ConditionTrue && is.Ready != was.Ready:
 		return nodeEvent("NodeNotReady", "Node %s status is now: NodeNotReady")(t)
 	case slices.ContainsFunc(r.Taints.Added, taints.IsUnhealthy):
-		return onNode(t, v1.EventTypeWarning, "UnhealthyCondition", "Node is tainted: "+plain.Text(r.Reason))
+		return NodeEvent(t, v1.EventTypeWarning, "UnhealthyCondition", "Node is tainted: "+plain.Text(r.Reason))
 	case is.Degraded == v1.ConditionTrue && was.Degraded != is.Degraded:
-		return onNode(t, v1.EventTypeWarning, string(kube.DegradedCondition), r.Reason)
+		return NodeEvent(t, v1.EventTypeWarning, string(kube.DegradedCondition), r.Reason)
 	case was.Degraded == v1.ConditionTrue && was.Degraded != is.Degraded:
-		return onNode(t, v1.EventTypeNormal, "HeartbeatRecovered", "Node is no longer degraded: "+r.Reason)
+		return NodeEvent(t, v1.EventTypeNormal, "HeartbeatRecovered", "Node is no longer degraded: "+r.Reason)
 	}
 	return nil
 }
 
-func heldEvent(reason, what string) func(Transition) *action.Event {
+// HeldEvent returns what makes the event for a node on which some work is held.
+func HeldEvent(reason, what string) func(Transition) *action.Event {
 	return func(t Transition) *action.Event {
-		event := onNode(t, v1.EventTypeWarning, reason, fmt.Sprintf("%s is held (%s): %s", what, t.Hold.Cause, plain.Text(t.Hold.Detail)))
+		event := NodeEvent(t, v1.EventTypeWarning, reason, fmt.Sprintf("%s is held (%s): %s", what, t.Hold.Cause, plain.Text(t.Hold.Detail)))
 		event.Occasion = fmt.Sprint(reason, t.Node.UID, t.Hold.Cause.Family(), t.Node.ReadySince.Unix())
 		if t.Hold.Cause == records.Paused {
 			event.Occasion += fmt.Sprint(t.Hold.Until.Unix())
@@ -98,7 +96,7 @@ func taintsEvent(reason, verb string) func(Transition) *action.Event {
 		for _, taint := range t.Taints {
 			names = append(names, taints.Name(taint))
 		}
-		return onNode(t, v1.EventTypeNormal, reason, verb+strings.Join(names, ", ")+": "+plain.Text(t.Detail))
+		return NodeEvent(t, v1.EventTypeNormal, reason, verb+strings.Join(names, ", ")+": "+plain.Text(t.Detail))
 	}
 }
 
@@ -122,10 +120,6 @@ func pauseEvent(t Transition) *action.Event {
 
 func resumeEvent(t Transition) *action.Event { return onPause(t, "Resumed", "The pause of %s is over") }
 
-func miswiredEvent(t Transition) *action.Event {
-	return onNode(t, v1.EventTypeWarning, "FenceDeviceMiswired", plain.Text(t.Detail))
-}
-
 // Events holds Kubernetes events until no other work needs the budget. Those of nodes
 // go first, so that a flood of pod events cannot crowd out the explanations.
 type Events struct {
@@ -141,10 +135,10 @@ func (e *Events) Len() int { return e.nodes.Len() + e.pods.Len() }
 
 // Take is a Stream.
 func (e *Events) Take(t Transition) {
-	if t.Kind.event == nil {
+	if t.Kind.Event == nil {
 		return
 	}
-	if event := t.Kind.event(t); event != nil {
+	if event := t.Kind.Event(t); event != nil {
 		event.At = t.At
 		e.add(event)
 	}

@@ -36,13 +36,18 @@ type Transition struct {
 // Stream takes transitions in, and dates them.
 type Stream func(Transition)
 
-// Kind says what happened, and how the log and the events tell it. Nil tells nothing.
-type Kind = *kind
+// Kind says what happened. Each kind is one Definition, and is compared by its address.
+type Kind = *Definition
 
-type kind struct {
+// Definition says how one kind of transition is reported. Whatever is left out reports nothing.
+type Definition struct {
 	Code  string
-	log   func(klog.Logger, Transition)
-	event func(Transition) *action.Event
+	Log   func(klog.Logger, Transition)
+	Event func(Transition) *action.Event
+	// History is the code of its entry in the history, if that entry needs no more than the Detail.
+	History records.Code
+	// Action is the label under which the metrics count it as a change or, if it has an Err, as a failed write.
+	Action string
 }
 
 func says(message string) func(klog.Logger, Transition) {
@@ -53,99 +58,79 @@ func stamp(at time.Time) string { return at.Format(time.RFC3339) }
 
 // What happens to our own view.
 var (
-	BecameBlind = &kind{Code: "blinded", log: func(log klog.Logger, t Transition) {
+	BecameBlind = &Definition{Code: "blinded", Log: func(log klog.Logger, t Transition) {
 		log.Info("Blind: "+t.Detail+"; silence does not count", "since", stamp(t.Since), "err", t.Err)
 	}}
-	BlindnessEnded = &kind{Code: "sighted", log: func(log klog.Logger, t Transition) {
+	BlindnessEnded = &Definition{Code: "sighted", Log: func(log klog.Logger, t Transition) {
 		log.Info("Sight is back", "blindFor", t.At.Sub(t.Since).Round(time.Millisecond), "markingNothingFor", t.Until.Sub(t.At).Round(time.Millisecond))
 	}}
-	WatchBehind = &kind{Code: "watch_behind", log: func(log klog.Logger, t Transition) {
+	WatchBehind = &Definition{Code: "watch_behind", Log: func(log klog.Logger, t Transition) {
 		log.Info("A watch is behind; reopening it, and listing meanwhile", "resource", t.Detail, "since", stamp(t.Since))
 	}}
-	StoreRewound     = &kind{Code: "store_rewound", log: says("The API server's state went back in time; listing everything again")}
-	PodWatchWidened  = &kind{Code: "pod_watch_widened", log: says("So many nodes are in trouble or tainted that one watch of all pods is cheaper")}
-	PodWatchNarrowed = &kind{Code: "pod_watch_narrowed", log: says("Watching only the pods of nodes in trouble again")}
-	ServicesRefused  = &kind{Code: "services_refused", log: func(log klog.Logger, t Transition) {
+	StoreRewound     = &Definition{Code: "store_rewound", Log: says("The API server's state went back in time; listing everything again")}
+	PodWatchWidened  = &Definition{Code: "pod_watch_widened", Log: says("So many nodes are in trouble or tainted that one watch of all pods is cheaper")}
+	PodWatchNarrowed = &Definition{Code: "pod_watch_narrowed", Log: says("Watching only the pods of nodes in trouble again")}
+	ServicesRefused  = &Definition{Code: "services_refused", Log: func(log klog.Logger, t Transition) {
 		log.Info("Cannot list Services, so guessing which pods take traffic; apply manifests/rbac.yaml", "err", t.Err)
 	}}
-	HistoryUnusable = &kind{Code: "history_unusable", log: func(log klog.Logger, t Transition) {
+	HistoryUnusable = &Definition{Code: "history_unusable", Log: func(log klog.Logger, t Transition) {
 		log.Info("The history is not kept", "problem", plain.Text(t.Detail))
 	}}
 	// Answered is the end of a request, well or badly. Log writes its lines.
-	Answered = &kind{Code: "answered", event: changeEvent}
+	Answered = &Definition{Code: "answered", Event: changeEvent}
 )
 
 // What happens to the cluster.
 var (
-	Led    = &kind{Code: "led"}
-	Paused = &kind{Code: "paused", event: pauseEvent, log: func(log klog.Logger, t Transition) {
+	Led    = &Definition{Code: "led"}
+	Paused = &Definition{Code: "paused", Event: pauseEvent, Log: func(log klog.Logger, t Transition) {
 		log.Info("Paused: no NoExecute taints and no deletions", "until", stamp(t.Pause.Until), "reason", plain.Text(t.Pause.Reason))
 	}}
-	Resumed       = &kind{Code: "resumed", event: resumeEvent, log: says("The pause is over")}
-	PauseUnusable = &kind{Code: "pause_unusable", log: func(log klog.Logger, t Transition) {
+	Resumed       = &Definition{Code: "resumed", Event: resumeEvent, Log: says("The pause is over")}
+	PauseUnusable = &Definition{Code: "pause_unusable", Log: func(log klog.Logger, t Transition) {
 		log.Error(t.Err, "The pause record is unusable", "problem", t.Detail)
 	}}
-	ScopePaused = &kind{Code: "scope_paused", event: pauseEvent, log: func(log klog.Logger, t Transition) {
+	ScopePaused = &Definition{Code: "scope_paused", Event: pauseEvent, Log: func(log klog.Logger, t Transition) {
 		log.Info("Paused some nodes", "scope", plain.Text(t.Pause.Scope()), "until", stamp(t.Pause.Until), "reason", plain.Text(t.Pause.Reason), "by", plain.Text(t.Pause.By))
 	}}
-	ScopeResumed = &kind{Code: "scope_resumed", event: resumeEvent, log: func(log klog.Logger, t Transition) {
+	ScopeResumed = &Definition{Code: "scope_resumed", Event: resumeEvent, Log: func(log klog.Logger, t Transition) {
 		log.Info("A pause of some nodes is over", "scope", plain.Text(t.Pause.Scope()))
 	}}
-	PoliciesChanged    = &kind{Code: "policies_changed", log: func(log klog.Logger, t Transition) { log.Info("The policies have changed", "policies", t.Detail) }}
-	PoliciesUnreadable = &kind{Code: "policies_unreadable", log: func(log klog.Logger, t Transition) {
+	PoliciesChanged    = &Definition{Code: "policies_changed", Log: func(log klog.Logger, t Transition) { log.Info("The policies have changed", "policies", t.Detail) }}
+	PoliciesUnreadable = &Definition{Code: "policies_unreadable", Log: func(log klog.Logger, t Transition) {
 		log.Error(nil, "The policies are unreadable", "problem", plain.Text(t.Detail))
 	}}
-	MassSilenceBegan = &kind{Code: "mass_silence_began", log: func(log klog.Logger, t Transition) {
+	MassSilenceBegan = &Definition{Code: "mass_silence_began", Log: func(log klog.Logger, t Transition) {
 		log.Info("Mass silence: leaving the pods of silent nodes alone", "untilAtMost", stamp(t.Until))
 	}}
-	MassSilenceEnded    = &kind{Code: "mass_silence_ended", log: says("The mass silence hold is over")}
-	FullDisruptionBegan = &kind{Code: "full_disruption_began", log: says("Every zone is in FullDisruption: NoExecute taints come off, and none is added")}
-	FullDisruptionEnded = &kind{Code: "full_disruption_ended", log: says("A node is Ready again: every node gets a new grace period")}
-	ZoneChanged         = &kind{Code: "zone_changed", log: func(log klog.Logger, t Transition) {
+	MassSilenceEnded    = &Definition{Code: "mass_silence_ended", Log: says("The mass silence hold is over")}
+	FullDisruptionBegan = &Definition{Code: "full_disruption_began", Log: says("Every zone is in FullDisruption: NoExecute taints come off, and none is added")}
+	FullDisruptionEnded = &Definition{Code: "full_disruption_ended", Log: says("A node is Ready again: every node gets a new grace period")}
+	ZoneChanged         = &Definition{Code: "zone_changed", Log: func(log klog.Logger, t Transition) {
 		log.Info("Zone state changed", "zone", t.Zone.Name, "state", t.Zone.State, "nodes", t.Zone.Nodes, "unhealthy", t.Zone.Unhealthy, "rate", t.Zone.Rate)
 	}}
 	// SharedLatenessEnded lets bad time count again.
-	SharedLatenessEnded = &kind{Code: "shared_lateness_ended"}
+	SharedLatenessEnded = &Definition{Code: "shared_lateness_ended"}
 )
 
 // What happens to a node or a pod.
 var (
-	NodeRegistered = &kind{Code: "node_registered", event: nodeEvent("RegisteredNode", "Node %[1]s event: Registered Node %[1]s in Controller")}
-	NodeRemoved    = &kind{Code: "node_removed", event: nodeEvent("RemovingNode", "Node %[1]s event: Removing Node %[1]s from Controller")}
+	NodeRegistered = &Definition{Code: "node_registered", Event: nodeEvent("RegisteredNode", "Node %[1]s Event: Registered Node %[1]s in Controller")}
+	NodeRemoved    = &Definition{Code: "node_removed", Event: nodeEvent("RemovingNode", "Node %[1]s Event: Removing Node %[1]s from Controller")}
 	// Renewed ends a gap between two renewals of a Lease, and has the node's policy as its Detail.
-	Renewed        = &kind{Code: "renewed"}
-	BecameNotReady = &kind{Code: "became_not_ready"}
-	BecameReady    = &kind{Code: "became_ready", event: nodeEvent("NodeRecovered", "Node %s is Ready again")}
-	Tainted        = &kind{Code: "tainted", event: taintsEvent("TaintAdded", "Added ")}
-	Untainted      = &kind{Code: "untainted", event: taintsEvent("TaintRemoved", "Removed ")}
+	Renewed        = &Definition{Code: "renewed"}
+	BecameNotReady = &Definition{Code: "became_not_ready"}
+	BecameReady    = &Definition{Code: "became_ready", Event: nodeEvent("NodeRecovered", "Node %s is Ready again")}
+	Tainted        = &Definition{Code: "tainted", Event: taintsEvent("TaintAdded", "Added ")}
+	Untainted      = &Definition{Code: "untainted", Event: taintsEvent("TaintRemoved", "Removed ")}
 	// LivenessChanged has the new state as its Detail.
-	LivenessChanged = &kind{Code: "liveness_changed", log: func(log klog.Logger, t Transition) { log.V(4).Info("Liveness changed", "state", t.Detail) }}
-	HeardAgain      = &kind{Code: "heard_again", log: says("A silent node is heard again")}
-	Degraded        = &kind{Code: "degraded", log: func(log klog.Logger, t Transition) { log.Info("A node is degraded", "evidence", t.Detail) }}
-	Recovered       = &kind{Code: "recovered", log: says("A degraded node has recovered")}
-	Held            = &kind{Code: "held", event: heldEvent("EvictionHeld", "Eviction"), log: func(log klog.Logger, t Transition) {
+	LivenessChanged = &Definition{Code: "liveness_changed", Log: func(log klog.Logger, t Transition) { log.V(4).Info("Liveness changed", "state", t.Detail) }}
+	HeardAgain      = &Definition{Code: "heard_again", Log: says("A silent node is heard again")}
+	Degraded        = &Definition{Code: "degraded", Log: func(log klog.Logger, t Transition) { log.Info("A node is degraded", "evidence", t.Detail) }}
+	Recovered       = &Definition{Code: "recovered", Log: says("A degraded node has recovered")}
+	Held            = &Definition{Code: "held", Event: HeldEvent("EvictionHeld", "Eviction"), Log: func(log klog.Logger, t Transition) {
 		log.Info("Eviction is held", "cause", t.Hold.Cause, "detail", plain.Text(t.Hold.Detail))
 	}}
-	EvictionBegan     = &kind{Code: "eviction_began", event: taintEvent("Marking for deletion Pod ")}
-	EvictionCancelled = &kind{Code: "eviction_cancelled", event: taintEvent("Cancelling deletion of Pod ")}
-)
-
-// What happens to fence devices.
-var (
-	DevicesRead     = &kind{Code: "devices_read", log: func(log klog.Logger, t Transition) { log.Info("Read the device file", "nodes", t.Detail) }}
-	DevicesUnusable = &kind{Code: "devices_unusable", log: func(log klog.Logger, t Transition) {
-		log.Error(nil, "The device file is unusable", "problem", plain.Text(t.Detail))
-	}}
-	DeviceTrusted = &kind{Code: "device_trusted", log: func(log klog.Logger, t Transition) {
-		log.Info("A fence device is trusted", "device", plain.Text(t.Detail))
-	}}
-	DeviceUnreachable = &kind{Code: "device_unreachable", log: func(log klog.Logger, t Transition) {
-		log.Error(nil, "A fence device fails", "problem", plain.Text(t.Detail))
-	}}
-	DeviceMiswired = &kind{Code: "device_miswired", event: miswiredEvent, log: func(log klog.Logger, t Transition) {
-		log.Error(nil, "A fence device is miswired", "problem", plain.Text(t.Detail))
-	}}
-	FencingHeld = &kind{Code: "fencing_held", event: heldEvent("FencingHeld", "Fencing"), log: func(log klog.Logger, t Transition) {
-		log.Info("Fencing is held", "cause", t.Hold.Cause, "detail", plain.Text(t.Hold.Detail))
-	}}
+	EvictionBegan     = &Definition{Code: "eviction_began", Event: taintEvent("Marking for deletion Pod ")}
+	EvictionCancelled = &Definition{Code: "eviction_cancelled", Event: taintEvent("Cancelling deletion of Pod ")}
 )

@@ -18,8 +18,8 @@ func Log(log klog.Logger, dryRun bool) Stream {
 	failures := map[action.Kind]failureLog{}
 	return func(t Transition) {
 		switch r := t.Result; {
-		case t.Kind.log != nil:
-			t.Kind.log(about(log, t), t)
+		case t.Kind.Log != nil:
+			t.Kind.Log(about(log, t), t)
 		case r == nil || r.Outcome == action.Missing:
 		case r.Outcome == action.OK:
 			logChange(log, t, dryRun)

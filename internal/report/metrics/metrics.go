@@ -11,7 +11,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
@@ -33,8 +32,6 @@ type Metrics struct {
 	outOfService, stuckPods, followedNodes, podWatches            *base.Gauge
 	policiesUnreadable, scopedPauses, pausedNodes, unhealthyNodes *base.Gauge
 	policyNodes, policyUnworkable                                 *base.GaugeVec
-	devicesUnusable, releasedNodes                                *base.Gauge
-	machines, deviceFlaws                                         *base.GaugeVec
 	blindSeconds, droppedEvents                                   *base.Counter
 	queueDepth, watchStale, holdActive, heldNodes                 *base.GaugeVec
 	actions, failedWrites                                         *base.CounterVec
@@ -116,11 +113,6 @@ func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) 
 		scopedPauses:       b.gauge(own+"scoped_pauses", "Pauses in force by selector or by node."),
 		pausedNodes:        b.gauge(own+"paused_nodes", "Nodes under such a pause."),
 
-		machines:        b.gauges(own+"machines", "Nodes that fencing concerns, by what their devices say.", "power"),
-		deviceFlaws:     b.gauges(own+"fence_device_flaw", "1 while a node's fence devices are missing, untrusted, miswired or unreachable.", "node", "flaw"),
-		devicesUnusable: b.gauge(own+"fence_devices_unusable", "1 while the device file is bad, and the last good one stands."),
-		releasedNodes:   b.gauge(own+"released_nodes", "Nodes with the out-of-service taint that we added."),
-
 		gaps: keep(b, base.NewHistogramVec(&base.HistogramOpts{
 			Name: own + "heartbeat_gap_seconds", Help: "Time between two renewals of a node's Lease, blind time aside.",
 			Buckets: []float64{1, 2, 5, 8, 11, 15, 20, 30, 40, 50, 60, 120, 300},
@@ -144,6 +136,12 @@ func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) 
 	return m, nil
 }
 
+// DeclareAction creates the series of another controller's action, so that alerts see its first increase.
+func (m *Metrics) DeclareAction(name string) {
+	m.actions.WithLabelValues(name, strconv.FormatBool(m.dryRun))
+	m.failedWrites.WithLabelValues(name)
+}
+
 // Count is a journal.Stream.
 func (m *Metrics) Count(t journal.Transition) {
 	if t.Kind == journal.Renewed {
@@ -151,6 +149,11 @@ func (m *Metrics) Count(t journal.Transition) {
 			m.gapsOf[t.Detail] = m.gaps.WithLabelValues(t.Detail)
 		}
 		m.gapsOf[t.Detail].Observe(t.At.Sub(t.Since).Seconds())
+	}
+	if t.Kind.Action != "" && t.Err != nil {
+		m.failedWrites.WithLabelValues(t.Kind.Action).Inc()
+	} else if t.Kind.Action != "" {
+		m.actions.WithLabelValues(t.Kind.Action, strconv.FormatBool(m.dryRun)).Inc()
 	}
 	if t.Kind != journal.Answered {
 		return
@@ -204,11 +207,8 @@ func (m *Metrics) Publish(g engine.Gauges) {
 		m.heldNodes.WithLabelValues(string(cause)).Set(float64(g.HeldNodes[cause]))
 	}
 	m.publishPolicies(g)
-	m.devicesUnusable.Set(flag(g.DevicesUnusable))
-	m.releasedNodes.Set(float64(g.ReleasedNodes))
 	if g.Leading {
 		m.publishZones(g)
-		m.publishMachines(g)
 	}
 	m.published = g
 }
@@ -231,20 +231,6 @@ func (m *Metrics) publishPolicies(g engine.Gauges) {
 			m.gaps.Delete(map[string]string{"policy": name})
 			delete(m.gapsOf, name)
 		}
-	}
-}
-
-func (m *Metrics) publishMachines(g engine.Gauges) {
-	for _, state := range []power.State{power.On, power.Off, power.Changing, power.Unknown} {
-		m.machines.WithLabelValues(string(state)).Set(float64(g.Machines[state]))
-	}
-	for node, flaw := range m.published.Flaws {
-		if g.Flaws[node] != flaw {
-			m.deviceFlaws.Delete(map[string]string{"node": node, "flaw": string(flaw)})
-		}
-	}
-	for node, flaw := range g.Flaws {
-		m.deviceFlaws.WithLabelValues(node, string(flaw)).Set(1)
 	}
 }
 

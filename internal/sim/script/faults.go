@@ -33,6 +33,9 @@ func requestNames() map[string]matcher {
 
 func fault(effect sim.Effect) func(*line) act {
 	return func(l *line) act {
+		if len(l.words) > 0 && slices.Contains(jobNames, l.words[0]) {
+			return jobFault(l, effect)
+		}
 		f := sim.Fault{Effect: effect, Matches: l.requests(), Share: l.number(l.option("share", "0")), Times: l.count(l.option("first", "0"))}
 		switch effect {
 		case sim.Slow:
@@ -42,6 +45,17 @@ func fault(effect sim.Effect) func(*line) act {
 		}
 		return func(st *stage) func() { return st.Inject(f) }
 	}
+}
+
+func jobFault(l *line, effect sim.Effect) act {
+	fault := sim.JobFault{Effect: effect, Name: l.next("a job"), Times: l.count(l.option("first", "0"))}
+	if list := l.option("node", ""); list != "" {
+		fault.Nodes = l.nodes(list)
+	}
+	if effect == sim.Slow {
+		fault.Delay = l.duration(l.next("the delay"))
+	}
+	return func(st *stage) func() { return st.InjectIntoJobs(fault) }
 }
 
 // requests takes a list of kinds, and the options that narrow it.

@@ -74,6 +74,7 @@ func report(l *line) act {
 	names := l.nextNodes()
 	set := choose(l, "trouble", l.next("the trouble"), map[string]func(*sim.Health, bool){
 		"not-ready":           func(h *sim.Health, is bool) { h.Ready = !is },
+		"shutting-down":       func(h *sim.Health, is bool) { h.Ready, h.ShuttingDown = !is, is },
 		"memory-pressure":     func(h *sim.Health, is bool) { h.MemoryPressure = is },
 		"disk-pressure":       func(h *sim.Health, is bool) { h.DiskPressure = is },
 		"pid-pressure":        func(h *sim.Health, is bool) { h.PIDPressure = is },

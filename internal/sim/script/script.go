@@ -38,6 +38,7 @@ type declaredPod struct {
 // stage is the state of one run.
 type stage struct {
 	*sim.World
+	fencingStage
 	backup *sim.Backup
 }
 
@@ -124,7 +125,7 @@ func (s *Script) Run() (sim.Timeline, error) { return s.RunIn(sim.New(s.Config))
 // RunIn is Run in a World that the caller has made from Config, say to set its hooks.
 func (s *Script) RunIn(w *sim.World) (sim.Timeline, error) {
 	var timeline sim.Timeline
-	st := &stage{World: w}
+	st := &stage{World: w, fencingStage: newFencingStage(w)}
 	for _, step := range s.setup {
 		step.play(st)
 	}

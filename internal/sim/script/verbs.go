@@ -1,6 +1,7 @@
 package script
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
@@ -58,13 +59,6 @@ var verbs = map[string]verb{
 	"detect":        {parse: detect, span: open},
 	"answer":        {parse: answer, span: open},
 
-	"devices":     {parse: wire},
-	"cut":         {parse: cut, span: open},
-	"swap":        {parse: swap},
-	"bmc":         {parse: deviceTrouble, span: open},
-	"confirm-off": {parse: confirmOff},
-	"attach":      {parse: attach, span: open},
-
 	"freeze":  {parse: spell((*sim.World).Freeze), span: bounded},
 	"crash":   {parse: replaceLeader((*sim.World).Crash), span: open},
 	"stop":    {parse: replaceLeader((*sim.World).Stop), span: open},
@@ -84,6 +78,8 @@ var verbs = map[string]verb{
 	"slow":        {parse: fault(sim.Slow), span: open},
 	"lose-answer": {parse: fault(sim.LoseAnswer), span: open},
 }
+
+func init() { maps.Copy(verbs, fencingVerbs) }
 
 // final makes an act of something that cannot be undone.
 func final(do func(*stage)) act {
