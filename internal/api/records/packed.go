@@ -18,7 +18,7 @@ const largestUnpacked = 64 << 20
 var ErrOtherVersion = errors.New("use the leader's release")
 
 // pack makes a record of compressed JSON, so that a large outage fits a ConfigMap.
-func pack[T Status | History](namespace, name, key string, content *T) (*applyv1.ConfigMapApplyConfiguration, error) {
+func pack[T Status | History | Fencing](namespace, name, key string, content *T) (*applyv1.ConfigMapApplyConfiguration, error) {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	if err := errors.Join(json.NewEncoder(packer).Encode(content), packer.Close()); err != nil {
@@ -29,7 +29,7 @@ func pack[T Status | History](namespace, name, key string, content *T) (*applyv1
 		WithBinaryData(map[string][]byte{key: packed.Bytes()}), nil
 }
 
-func unpack[T Status | History](record *v1.ConfigMap, key string) (*T, error) {
+func unpack[T Status | History | Fencing](record *v1.ConfigMap, key string) (*T, error) {
 	name := record.Namespace + "/" + record.Name
 	if version := record.Data["version"]; version != formatVersion && version != "" {
 		return nil, fmt.Errorf("ConfigMap %s has format version %.20q, and this binary reads %s: %w", name, version, formatVersion, ErrOtherVersion)
@@ -40,7 +40,7 @@ func unpack[T Status | History](record *v1.ConfigMap, key string) (*T, error) {
 		err = json.NewDecoder(io.LimitReader(unpacker, largestUnpacked)).Decode(content)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("ConfigMap %s is malformed until the leader next writes it: binaryData[%s]: %w", name, key, err)
+		return nil, fmt.Errorf("ConfigMap %s is malformed: binaryData[%s]: %w", name, key, err)
 	}
 	return content, nil
 }

@@ -1,0 +1,20 @@
+// Package fencing is a second controller, beside the node lifecycle controller. It finds out whether
+// a silent node's machine is off, and may switch it off. It gives the core one thing, a plan.Proof:
+// "this node is proved off, until then". The core then releases the node: it adds the
+// out-of-service taint, and deletes the pods by force.
+//
+// The engine calls Controller.Reconcile whenever it plans a node, and machine.reconcile then takes
+// these steps in order. Like the engine, the package does no I/O: it hands out jobs, which use a Backend.
+//
+//  1. identity.go: do the node's devices control this machine? Only a UUID or a drill (drill.go) says so.
+//  2. proof.go: is the machine off? Its devices can show that (proof_devices.go), or an operator
+//     can confirm it (proof_operator.go).
+//  3. poweroff.go: should a machine that is still on be switched off? safeguards.go has each reason not to.
+//  4. release.go: give the core its proof, and take the taint off once the node is empty and back.
+//  5. asking.go: ask the devices again, as often as the steps above need.
+//
+// A new kind of proof is one file and one line in proofSources. A new reason not to switch off is one
+// function and one line in safeguards. A new kind of device belongs to package devices.
+//
+// What the next leader must know is in one ConfigMap (store.go). Operators' orders come in another (orders.go).
+package fencing

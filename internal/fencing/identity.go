@@ -1,0 +1,119 @@
+package fencing
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+)
+
+// identity says whether a node's devices are known to control its machine. A device that says On
+// proves nothing about whose it is. It counts only if it reports the node's UUID, or has passed a drill.
+type identity struct {
+	// identified says that all the devices count: only then do they give proof, or get switched.
+	identified bool
+	// byDrill says that some device counts only by a drill. Cables can move afterwards.
+	byDrill bool
+	// flaw is the worst among the devices, and detail tells of it.
+	flaw   records.Flaw
+	detail string
+}
+
+// identify sums up the identities of a node's devices.
+func (m *machine) identify() identity {
+	if len(m.devices) == 0 {
+		return m.identityWithoutDevices()
+	}
+	all := identity{identified: true}
+	for _, d := range m.devices {
+		one := m.identifyDevice(d)
+		all.identified = all.identified && one.identified
+		all.byDrill = all.byDrill || one.byDrill
+		if slices.Index(records.Flaws, one.flaw) > slices.Index(records.Flaws, all.flaw) {
+			all.flaw = one.flaw
+			all.detail = d.Name + " " + one.detail
+		}
+	}
+	return all
+}
+
+func (m *machine) identityWithoutDevices() identity {
+	if m.node.Settings.Fencing == nil {
+		return identity{}
+	}
+	if problem, bad := m.wiring.BadEntries[m.name]; bad {
+		return identity{flaw: records.BadEntry, detail: "its entry in the device file is bad: " + problem}
+	}
+	return identity{flaw: records.NoDevice, detail: "the device file has no entry for it"}
+}
+
+// identifyWithoutRecord is the identity while we cannot know what earlier leaders found.
+func (m *machine) identifyWithoutRecord() identity {
+	if m.store.problem() == "" {
+		return identity{}
+	}
+	return identity{flaw: records.Unidentified, detail: "the fencing record cannot be read"}
+}
+
+func (m *machine) identifyDevice(d *device) identity {
+	finding := m.store.record.Devices[d.ID]
+	nodeUUID := m.uuids.byNode[m.name]
+	drilled := finding.DrilledAs == drillLabel(m.name, m.deviceIDs())
+	// A drill outweighs a UUID that merely differs, since some BMCs report another than the firmware does.
+	differs := !d.uuid.IsZero() && !nodeUUID.IsZero() && d.uuid != nodeUUID && !drilled
+
+	found := identity{identified: true, byDrill: !m.reportsNodeUUID(d)}
+	switch owner := m.foreignOwner(d); {
+	case owner != "":
+		return identity{flaw: records.Miswired, detail: "reports the UUID of node " + owner}
+	case differs:
+		return identity{flaw: records.Miswired, detail: "belongs to a system with another UUID"}
+	case finding.Miswired != "":
+		return identity{flaw: records.Miswired, detail: finding.Miswired + "; once that is mended, run: " + m.drillCommand()}
+	case found.byDrill && !drilled:
+		return m.unidentified(d)
+	case d.answer.Err != nil:
+		found.flaw = records.Unreachable
+		found.detail = "fails: " + d.answer.Err.Error()
+	}
+	return found
+}
+
+// unidentified says why a device that is not miswired does not count.
+func (m *machine) unidentified(d *device) identity {
+	var why string
+	switch {
+	case d.answer.State == "":
+		// It has not been asked yet, which is no flaw.
+		return identity{}
+	case d.answer.Err != nil:
+		return identity{flaw: records.Unidentified, detail: "is not identified, and fails: " + d.answer.Err.Error()}
+	case d.uuid.IsZero():
+		why = "it reports no UUID, or only a placeholder"
+	case m.uuids.byNode[m.name].IsZero():
+		why = "its node reports no UUID, or only a placeholder"
+	default:
+		why = "node " + m.uuids.otherOwner(d.uuid, m.name) + " has the same UUID"
+	}
+	return identity{flaw: records.Unidentified, detail: "is not identified, because " + why + "; run: " + m.drillCommand()}
+}
+
+func (m *machine) drillCommand() string { return "node-lifecycle-manager drill " + m.name }
+
+// reportsNodeUUID reports whether a device reports the UUID that this node, and no other, has.
+func (m *machine) reportsNodeUUID(d *device) bool {
+	return !d.uuid.IsZero() && d.uuid == m.uuids.byNode[m.name] && m.uuids.otherOwner(d.uuid, m.name) == ""
+}
+
+// foreignOwner returns the node whose UUID a device reports in the place of this node's; "" if there is none.
+func (m *machine) foreignOwner(d *device) string {
+	if d.uuid == m.uuids.byNode[m.name] {
+		return ""
+	}
+	return m.uuids.otherOwner(d.uuid, m.name)
+}
+
+// drillLabel is what a drill vouches for: one node with one set of devices. With a feed less, an Off could be a lie.
+func drillLabel(node string, deviceIDs []string) string {
+	return node + " " + strings.Join(slices.Sorted(slices.Values(deviceIDs)), ",")
+}

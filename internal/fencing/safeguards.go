@@ -1,0 +1,262 @@
+package fencing
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/conditions"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
+)
+
+// restBetweenPowerOffs is the least time between two power-offs of one node.
+const restBetweenPowerOffs = time.Hour
+
+// controlPlaneLabels mark a node whose loss may cost the cluster its quorum.
+var controlPlaneLabels = []string{
+	"node-role.kubernetes.io/control-plane",
+	"node-role.kubernetes.io/master",
+	"node-role.kubernetes.io/etcd",
+}
+
+// powerOffCheck is one look at the reasons not to switch a machine off.
+type powerOffCheck struct {
+	*machine
+	identity identity
+	cause    powerOffCause
+}
+
+// safeguard returns a reason not to switch off, or nil. In each list, the first that applies is named.
+type safeguard func(powerOffCheck) *records.Hold
+
+var (
+	// nodeSafeguards lie in the node itself, so they are worth telling before a power-off is due.
+	nodeSafeguards = []safeguard{
+		powerOffCheck.controlPlane,
+		powerOffCheck.unidentified,
+		powerOffCheck.booting,
+		powerOffCheck.confirmedOff,
+		powerOffCheck.switchedRecently,
+		powerOffCheck.underMaintenance,
+	}
+	// safeguards put the node's silence in doubt. Like those above, they also stop a request on its way.
+	safeguards = []safeguard{
+		powerOffCheck.coreHolds,
+		powerOffCheck.wideSilence,
+		powerOffCheck.aftermath,
+		powerOffCheck.kubeletAnswers,
+	}
+	// startSafeguards only keep a request from starting.
+	startSafeguards = []safeguard{
+		powerOffCheck.powerUnconfirmed,
+		powerOffCheck.maxAffected,
+		powerOffCheck.maxAtOnce,
+	}
+)
+
+func (c powerOffCheck) forbidden() *records.Hold { return c.first(nodeSafeguards) }
+func (c powerOffCheck) heldBack() *records.Hold  { return c.first(safeguards) }
+func (c powerOffCheck) notReady() *records.Hold  { return c.first(startSafeguards) }
+
+func (c powerOffCheck) first(list []safeguard) *records.Hold {
+	for _, safeguard := range list {
+		if held := safeguard(c); held != nil {
+			return held
+		}
+	}
+	return nil
+}
+
+func neverSwitched(detail string) *records.Hold {
+	return &records.Hold{Cause: records.NeverSwitched, Detail: detail}
+}
+
+func (c powerOffCheck) controlPlane() *records.Hold {
+	if why := c.runsControlPlane(); why != "" {
+		return neverSwitched(why)
+	}
+	return nil
+}
+
+// runsControlPlane says how the cluster, or this process, depends on the node; "" if neither does.
+func (m *machine) runsControlPlane() string {
+	nodeLabels := m.node.Object.Labels.Set()
+	if slices.ContainsFunc(controlPlaneLabels, nodeLabels.Has) {
+		return "it is a control-plane node"
+	}
+	if m.Settings.RunsOn(m.name) || m.Settings.RunsOn(nodeLabels[v1.LabelHostname]) {
+		return "this manager runs on it"
+	}
+	return ""
+}
+
+func (c powerOffCheck) unidentified() *records.Hold {
+	if c.identity.flaw.Disqualifies() {
+		return neverSwitched(c.identity.detail)
+	}
+	return nil
+}
+
+func (c powerOffCheck) booting() *records.Hold {
+	if !c.deviceProof.lastOff.After(c.lastHeard()) {
+		return nil
+	}
+	if c.powerState() == power.Off && !c.allDevices(c.offCounts) {
+		return &records.Hold{
+			Cause:  records.Unconfirmed,
+			Detail: "its fence agent says Off, which is proof only after our own switching, or with trustOff",
+		}
+	}
+	return neverSwitched("it has been off since its last heartbeat, and may be booting")
+}
+
+func (c powerOffCheck) confirmedOff() *records.Hold {
+	if c.record.Confirmation.ID != "" && c.record.Refused == "" {
+		return neverSwitched("an operator has confirmed that it is off")
+	}
+	return nil
+}
+
+func (c powerOffCheck) switchedRecently() *records.Hold {
+	if c.record.SwitchedOff.IsZero() {
+		return nil
+	}
+	held := neverSwitched("it was switched off less than an hour ago")
+	held.Until = c.record.SwitchedOff.Add(restBetweenPowerOffs)
+	return held
+}
+
+func (c powerOffCheck) underMaintenance() *records.Hold {
+	sign := c.maintenanceSign()
+	if sign == "" {
+		return nil
+	}
+	grace := c.node.Settings.Fencing.MaintenanceGrace
+	held := &records.Hold{Cause: records.Maintenance, Detail: fmt.Sprintf("%s, so it may be silent for %v", sign, grace)}
+	if !c.missed() {
+		return held
+	}
+	held.Until = c.afterSilenceOf(grace)
+	if !held.Until.After(c.now()) {
+		return nil
+	}
+	return held
+}
+
+// coreHolds are a pause, blindness, a mass silence and unread policies.
+func (c powerOffCheck) coreHolds() *records.Hold {
+	if held := c.node.Holds.Against(hold.Releasing); held != nil {
+		return held
+	}
+	return c.clusterHolds.Against(hold.Draining)
+}
+
+func (c powerOffCheck) wideSilence() *records.Hold {
+	var detail string
+	switch {
+	case c.silence.cluster.holds:
+		detail = "over half of the cluster is late or silent"
+	case c.silence.zones[c.node.Object.Zone].holds:
+		detail = "too much of zone " + zones.DisplayName(c.node.Object.Zone) + " is late or silent"
+	case c.silentTogether.holds:
+		detail = fmt.Sprintf("it is one of more than %d machines that fell silent together with their power on",
+			c.node.Settings.Fencing.MaxSilentTogether)
+	default:
+		return nil
+	}
+	return &records.Hold{Cause: records.WideSilence, Detail: detail + ", which points to the network"}
+}
+
+// aftermath lasts a grace period from the end of any of the above, because the last kubelets are still backing off.
+func (c powerOffCheck) aftermath() *records.Hold {
+	ended := slices.MaxFunc([]time.Time{
+		c.since,
+		c.node.SettingsChanged,
+		c.node.Unpaused,
+		c.Monitor.Regained(),
+		c.clusterHeld.ended,
+		c.silence.cluster.ended,
+		c.silence.zones[c.node.Object.Zone].ended,
+		c.silentTogether.ended,
+		c.maintenance.period.ended,
+	}, time.Time.Compare)
+	until := ended.Add(c.node.Grace())
+	if !c.now().Before(until) {
+		return nil
+	}
+	return &records.Hold{
+		Cause:  records.Aftermath,
+		Until:  until,
+		Detail: "a start, a new policy, a pause, maintenance, blindness or a wide silence is less than a grace period ago",
+	}
+}
+
+// triesKubelet reports whether the kubelet must fail to answer first. A condition rule is for a node that lives.
+func (c powerOffCheck) triesKubelet() bool {
+	return !c.cause.byRule && c.node.Settings.KubeletAnswersHold > 0
+}
+
+func (c powerOffCheck) kubeletAnswers() *records.Hold {
+	if !c.triesKubelet() || !c.kubelet.answers {
+		return nil
+	}
+	c.tryKubelet(c.Monitor.Interval())
+	return &records.Hold{Cause: records.KubeletAnswers, Detail: "its kubelet answers"}
+}
+
+// powerUnconfirmed holds a machine unless switching it off would end in proof.
+func (c powerOffCheck) powerUnconfirmed() *records.Hold {
+	canProve := func(d *device) bool {
+		wasOn := slices.Contains(c.record.PowerOff.WereOn, d.ID)
+		return d.saysOn() || d.answer.State == power.Off && (d.TrustOff || wasOn)
+	}
+	if c.identity.identified && c.powerState() == power.On && c.allDevices(canProve) {
+		return nil
+	}
+	return &records.Hold{Cause: records.Unconfirmed, Detail: cmp.Or(c.identity.detail, "its devices do not all say On")}
+}
+
+// maxAffected counts silent nodes apart from those of condition rules, so that broken live nodes cannot use it up.
+func (c powerOffCheck) maxAffected() *records.Hold {
+	settings := c.node.Settings
+	full := c.node.Conditions.Place == conditions.Waiting
+	if !c.cause.byRule {
+		out := c.countOthers(c.busy, func(p records.PowerOffProgress) bool { return p.Stage != none && !p.ByRule })
+		all := 1 + c.countOthers(c.machines, func(records.PowerOffProgress) bool { return true })
+		full = out >= settings.MostAffected(all)
+	}
+	if !full {
+		return nil
+	}
+	return &records.Hold{Cause: records.MaxAffected, Detail: "as many nodes are out as maxAffected of policy " + settings.Policy + " allows"}
+}
+
+func (c powerOffCheck) maxAtOnce() *records.Hold {
+	settings := c.node.Settings
+	intended := c.countOthers(c.busy, func(p records.PowerOffProgress) bool { return p.Stage == records.Intended })
+	if intended < settings.Fencing.MaxAtOnce {
+		return nil
+	}
+	return &records.Hold{
+		Cause:  records.MaxAtOnce,
+		Detail: "as many machines are being switched off as maxAtOnce of policy " + settings.Policy + " allows",
+	}
+}
+
+// countOthers counts the other machines of this node's policy whose power-off passes a test.
+func (c powerOffCheck) countOthers(machines map[string]*machine, counts func(records.PowerOffProgress) bool) int {
+	count := 0
+	for name, other := range machines {
+		samePolicy := other.node.Settings.Policy == c.node.Settings.Policy
+		if name != c.name && samePolicy && counts(c.store.record.Nodes[name].PowerOff) {
+			count++
+		}
+	}
+	return count
+}

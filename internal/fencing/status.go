@@ -1,0 +1,138 @@
+package fencing
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
+)
+
+// nextStep is what fencing will do next with a machine, for the status. The zero value is nothing.
+type nextStep struct {
+	// code is stable, and text is for people.
+	code, text string
+	at         time.Time
+	held       *records.Hold
+}
+
+var (
+	stepSwitchOff   = nextStep{code: "switch_off", text: "switch it off"}
+	stepAwaitProof  = nextStep{code: "await_proof", text: "release it once its devices say Off"}
+	stepRelease     = nextStep{code: "release", text: "release its pods and volumes"}
+	stepRenewProof  = nextStep{code: "renew_proof", text: "ask its devices again"}
+	stepSwitchOn    = nextStep{code: "switch_on", text: "switch it on"}
+	stepAwaitReturn = nextStep{code: "await_return", text: "take the out-of-service taint off once it is heard again"}
+	stepReturn      = nextStep{code: "return", text: "take the out-of-service taint off"}
+	stepDrill       = nextStep{code: "drill", text: "finish its drill"}
+)
+
+func (s nextStep) heldBy(held *records.Hold) nextStep {
+	s.held = held
+	return s
+}
+
+func (s nextStep) expectedAt(at time.Time) nextStep {
+	s.at = at
+	return s
+}
+
+// firstOf returns the first step that is something.
+func firstOf(a, b nextStep) nextStep {
+	if a.code != "" {
+		return a
+	}
+	return b
+}
+
+// publish keeps the machine's part of the status.
+func (m *machine) publish(identity identity, found proof, next nextStep) {
+	released := slices.ContainsFunc(m.node.Object.Taints, taints.IsOutOfService)
+	status := records.Machine{
+		Node:              m.name,
+		Power:             m.powerState(),
+		Proof:             found.source,
+		Released:          released,
+		PodsLeft:          released && (!m.node.PodsCurrent || m.needsRelease()),
+		Devices:           len(m.devices),
+		OffNeedsSwitching: slices.ContainsFunc(m.devices, func(d *device) bool { return !d.TrustOff }),
+		Flaw:              identity.flaw,
+		Detail:            fmt.Sprintf("%.*s", records.LongestReason, identity.detail),
+		Stage:             m.record.PowerOff.Stage,
+		Step:              next.code,
+		Next:              next.text,
+		NextAt:            next.at.Round(time.Second),
+		Held:              next.held,
+	}
+	if status.Stage == none && !m.record.SwitchedOff.IsZero() {
+		status.Stage = records.Over
+	}
+	if !reflect.DeepEqual(status, m.status) {
+		m.status = status
+		m.StatusChanged()
+	}
+}
+
+// Describe implements engine.Fencer.
+func (c *Controller) Describe(status *records.Status) {
+	for _, name := range slices.Sorted(maps.Keys(c.machines)) {
+		status.Machines = append(status.Machines, c.machines[name].status)
+	}
+	for _, problem := range []string{c.wiringProblem(), c.store.problem(), c.orders.problem(), c.attachments.problem()} {
+		if problem != "" {
+			status.Warnings = append(status.Warnings, problem)
+		}
+	}
+	status.Warnings = append(status.Warnings, c.powerOnProblems()...)
+	if c.attachments.tried {
+		status.VolumesReadable = new(c.attachments.problem() == "")
+	}
+}
+
+// wiringProblem says what is wrong with the device file; "" if nothing is.
+func (c *Controller) wiringProblem() string {
+	if err := c.wiring.Err; err != nil {
+		return fmt.Sprintf("the device file is bad, so the last good one stands, if there was one: %.*v", records.LongestReason, err)
+	}
+	bad := slices.Sorted(maps.Keys(c.wiring.BadEntries))
+	if len(bad) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("bad entries in the device file leave %s without fencing: %.*s",
+		table.Some(bad, 3), records.LongestReason, c.wiring.BadEntries[bad[0]])
+}
+
+// Gauges is the state that fencing's metrics show.
+type Gauges struct {
+	// Machines counts the machines by their power, and Flaws has the flaw of each that has one. A standby has neither.
+	Machines map[power.State]int
+	Flaws    map[string]records.Flaw
+	// Released counts the nodes that have our taint.
+	Released      int
+	DeviceFileBad bool
+}
+
+// Gauges costs a walk over the machines.
+func (c *Controller) Gauges() Gauges {
+	gauges := Gauges{DeviceFileBad: c.wiring.Err != nil}
+	if !c.leading {
+		return gauges
+	}
+	gauges.Machines = map[power.State]int{}
+	gauges.Flaws = map[string]records.Flaw{}
+	for name, m := range c.machines {
+		gauges.Machines[m.status.Power]++
+		if m.status.Flaw != "" {
+			gauges.Flaws[name] = m.status.Flaw
+		}
+		if m.hasOurTaint() {
+			gauges.Released++
+		}
+	}
+	return gauges
+}

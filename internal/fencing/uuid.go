@@ -1,0 +1,91 @@
+package fencing
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+)
+
+// placeholderUUIDs are what firmware reports when its maker has not filled in a UUID.
+var placeholderUUIDs = []uuid.UUID{
+	uuid.MustParse("03000200-0400-0500-0006-000700080009"),
+	uuid.MustParse("03020100-0504-0706-0809-0a0b0c0d0e0f"),
+	uuid.MustParse("10000000-0000-8000-0040-000000000000"),
+	uuid.MustParse("12345678-1234-5678-90ab-cddeefaabbcc"),
+	uuid.MustParse("4c4c4544-0000-1020-8020-80c04f202020"),
+	uuid.MustParse("4c4c4544-0000-2010-8020-80c04f202020"),
+}
+
+// SystemUUID is a machine's UUID, in one spelling and one byte order. The zero value identifies nothing.
+type SystemUUID uuid.UUID
+
+// ParseSystemUUID returns the zero value for a placeholder, and for anything that is no UUID.
+func ParseSystemUUID(text string) SystemUUID {
+	id, err := uuid.Parse(strings.TrimSpace(text))
+	if err != nil || bytes.Count(id[:], id[:1]) == len(id) {
+		return SystemUUID{}
+	}
+	// Firmware disagrees on the byte order of the first three groups.
+	swapped := id
+	slices.Reverse(swapped[:4])
+	slices.Reverse(swapped[4:6])
+	slices.Reverse(swapped[6:8])
+	if slices.Contains(placeholderUUIDs, id) || slices.Contains(placeholderUUIDs, swapped) {
+		return SystemUUID{}
+	}
+	if bytes.Compare(swapped[:], id[:]) < 0 {
+		return SystemUUID(swapped)
+	}
+	return SystemUUID(id)
+}
+
+// IsZero reports whether the UUID identifies nothing.
+func (u SystemUUID) IsZero() bool { return u == SystemUUID{} }
+
+// uuidIndex knows which nodes report which UUID.
+type uuidIndex struct {
+	byNode map[string]SystemUUID
+	owners map[SystemUUID][]string
+}
+
+func newUUIDIndex() uuidIndex {
+	return uuidIndex{byNode: map[string]SystemUUID{}, owners: map[SystemUUID][]string{}}
+}
+
+// set takes in a node's UUID, and returns the other nodes that have begun or ceased to share theirs.
+func (x uuidIndex) set(node, text string) (affected []string) {
+	old, id := x.byNode[node], ParseSystemUUID(text)
+	if old == id {
+		return nil
+	}
+	delete(x.byNode, node)
+	if !old.IsZero() {
+		x.owners[old] = slices.DeleteFunc(x.owners[old], func(name string) bool { return name == node })
+		switch len(x.owners[old]) {
+		case 0:
+			delete(x.owners, old)
+		case 1:
+			affected = append(affected, x.owners[old][0])
+		}
+	}
+	if !id.IsZero() {
+		if len(x.owners[id]) == 1 {
+			affected = append(affected, x.owners[id][0])
+		}
+		x.byNode[node] = id
+		x.owners[id] = append(x.owners[id], node)
+	}
+	return affected
+}
+
+// otherOwner returns a node other than the given one that reports a UUID; "" if there is none.
+func (x uuidIndex) otherOwner(id SystemUUID, node string) string {
+	for _, owner := range x.owners[id] {
+		if owner != node {
+			return owner
+		}
+	}
+	return ""
+}
