@@ -140,7 +140,12 @@ func (f *failover) strike(ctx context.Context, set *stateful.Set, fleet *kubelet
 	if err != nil {
 		return fmt.Errorf("waiting for the first pod: %w", err)
 	}
-	// Three heartbeats let the devices be trusted, and all three control planes calm down.
+	for f.subject == ours && len(service.Get(first.Node).Asked) == 0 {
+		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	// Three heartbeats let all three control planes calm down.
 	victim := fleet.Kubelet(first.Node)
 	for enough := len(victim.Heartbeats()) + 3; len(victim.Heartbeats()) < enough; {
 		if err := sleep(ctx, 5*time.Millisecond); err != nil {

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"path/filepath"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/bmc"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/stateful"
 )
 
@@ -28,6 +27,7 @@ func (s *stage) startBMC(ctx context.Context) (path string, err error) {
 	if s.bmc, err = bmc.Start(s.cp.Dir); err != nil {
 		return "", err
 	}
+	s.bmc.Set(fencedNode, func(system *bmc.System) { system.UUID = objects.SystemUUID(fencedNode) })
 	path = filepath.Join(s.cp.Dir, "devices.yaml")
 	return path, errors.Join(bmc.WriteFile(path, map[string][]string{fencedNode: {s.bmc.Entry(fencedNode)}}), harness.InstallFencing(ctx, s.cp))
 }
@@ -43,9 +43,13 @@ func (s *stage) machineLosesPower(ctx context.Context) (err error) {
 	if s.database, err = stateful.Start(ctx, s.cp, fencedNode, "c-0"); err != nil {
 		return err
 	}
-	if err := errors.Join(s.awaitDatabase(ctx, 0), await(ctx, s, &s.record.Nodes, fencedNode, func(node *corev1.Node) bool {
-		return node.Annotations["node-lifecycle-manager.io/trusted-devices"] != ""
-	})); err != nil {
+	if err := s.awaitDatabase(ctx, 0); err != nil {
+		return err
+	}
+	err = poll(ctx, "the manager to ask the BMC", func(context.Context) (bool, error) {
+		return len(s.bmc.Get(fencedNode).Asked) > 0, nil
+	})
+	if err != nil {
 		return err
 	}
 	s.announce("%s loses its power. The built-in controller would never replace this pod.", fencedNode)

@@ -108,7 +108,9 @@ func (s *stage) populate(ctx context.Context) (err error) {
 	for _, zone := range []string{"a", "b", "c"} {
 		for i := range 3 {
 			name := fmt.Sprintf("%s-%d", zone, i)
-			if _, err := s.fleet.Register(ctx, stateful.Node(name, zone)); err != nil {
+			node := stateful.Node(name, zone)
+			node.Status.NodeInfo.SystemUUID = objects.SystemUUID(name)
+			if _, err := s.fleet.Register(ctx, node); err != nil {
 				return err
 			}
 			if err := await(ctx, s, &s.record.Nodes, name, objects.Untainted); err != nil {

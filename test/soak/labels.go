@@ -38,7 +38,7 @@ func (s *soak) labelsOf(node string) []observer.Label {
 
 func (s *soak) newNode(name string) *corev1.Node {
 	node := objects.Node(name, s.zoneOf(name))
-	node.Status.NodeInfo.SystemUUID = s.systemUUID(name)
+	node.Status.NodeInfo.SystemUUID = objects.SystemUUID(name)
 	for _, label := range s.labelsOf(name) {
 		node.Labels[label.Key] = label.Value
 	}

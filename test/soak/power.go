@@ -2,16 +2,15 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/bmc"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 )
 
 // longestOff is how long a machine that a manager has switched off waits for the soak to switch it on, if no manager does.
@@ -22,14 +21,6 @@ type machines struct {
 	*bmc.Service
 	mu  sync.Mutex
 	off map[string]time.Time
-}
-
-// systemUUID leaves some nodes without one, so that a power-off must be vetted.
-func (s *soak) systemUUID(node string) string {
-	if i := slices.Index(s.allNodes(), node); i%5 != 0 {
-		return fmt.Sprintf("00000000-0000-4000-8000-%012d", i)
-	}
-	return ""
 }
 
 // startMachines returns the flag that names the device file.
@@ -43,7 +34,7 @@ func (s *soak) startMachines(ctx context.Context) (flag string, err error) {
 	for _, node := range s.mortalNodes() {
 		entries[node] = []string{s.machines.Entry(node)}
 		s.machines.Set(node, func(system *bmc.System) {
-			system.UUID, system.OnReset = s.systemUUID(node), func(on bool) {
+			system.UUID, system.OnReset = objects.SystemUUID(node), func(on bool) {
 				s.journal.Printf("RESET of %s by a manager: on=%t", node, on)
 				s.observer.Switched(node, on, time.Now())
 				s.setPower(node, on)

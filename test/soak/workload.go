@@ -101,6 +101,9 @@ func randomPod(d dice, name, node string) *corev1.Pod {
 	if d.IntN(5) == 0 {
 		pod.Labels = map[string]string{observer.GuardedLabel: "true"}
 	}
+	if d.IntN(20) == 0 {
+		pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "hash"}
+	}
 	return pod
 }
 

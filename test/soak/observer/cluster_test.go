@@ -132,6 +132,10 @@ func toleratingAll(p *corev1.Pod) {
 	p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 }
 
+func mirrored(p *corev1.Pod) {
+	p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "hash"}
+}
+
 func withBudget(p *corev1.Pod) { p.Labels = map[string]string{GuardedLabel: ""} }
 
 func ownedBy(kind string) podOption {

@@ -3,44 +3,67 @@ package observer
 import (
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
-func (s settings) drains() bool { return s.rule != nil && s.rule.Drain }
+// longestRecovery is the most that a condition must stay healthy before the unhealthy taint comes off.
+const longestRecovery = 5 * time.Minute
 
-func (s settings) ruleMatches(node nodeState) bool {
-	return s.rule != nil && node.condition(s.rule.Type).Status == corev1.ConditionTrue
-}
-
+// checkUnhealthyTaint judges the arrival of the unhealthy taint.
 func (o *Observer) checkUnhealthyTaint(node nodeState, history *nodeHistory) {
 	o.actions[UnhealthyTaintSet]++
-	all := o.settingsOf(node.Name)
-	switch {
-	case !all.maybe(func(s settings) bool { return s.ruleMatches(node) && o.longestMatch(s, history) >= s.rule.For }):
+	candidates := o.settingsOf(node.Name)
+	ruleIsDue := func(s settings) bool {
+		return s.ruleMatches(node) && o.longestSpell(history, s.ruleMatches) >= s.rule.For
+	}
+	hasRoom := func(s settings) bool {
+		return s.rule != nil && o.countAffected(s.policy) < s.rule.MaxAffected
+	}
+	if !candidates.maybe(ruleIsDue) {
 		o.violate(WronglyUnhealthy, "node %s has no condition that has lasted as long as a rule asks", node.Name)
-	case !all.maybe(func(s settings) bool { return s.rule != nil && o.affected(s.policy) < s.rule.MaxAffected }):
-		o.violate(TooManyAffected, "node %s makes %d under policy %s", node.Name, o.affected(all[0].policy)+1, all[0].policy)
+		return
+	}
+	if !candidates.maybe(hasRoom) {
+		policy := candidates[0].policy
+		o.violate(TooManyAffected, "node %s makes %d under policy %s", node.Name, o.countAffected(policy)+1, policy)
 	}
 }
 
-// longestMatch overlooks the breaks in a condition that the controller may have missed.
-func (o *Observer) longestMatch(s settings, history *nodeHistory) time.Duration {
+// checkRecovery judges the removal of the unhealthy taint. The taint goes with its rule,
+// or once the condition has been healthy for as long as the rule asks.
+func (o *Observer) checkRecovery(name string, history *nodeHistory) {
+	recovered := func(s settings) bool {
+		if s.rule == nil {
+			return true
+		}
+		healthy := func(node nodeState) bool { return node.exists() && !s.ruleMatches(node) }
+		return o.longestSpell(history, healthy) >= min(s.rule.For, longestRecovery)
+	}
+	if !o.settingsOf(name).maybe(recovered) {
+		o.violate(RecoveredEarly, "node %s has not been healthy for as long as its rule asks", name)
+	}
+}
+
+// longestSpell returns for how long the controller may believe that something has been true of a node.
+// It overlooks the breaks that the controller may have missed. holds must be false of an absent node.
+func (o *Observer) longestSpell(history *nodeHistory, holds func(nodeState) bool) time.Duration {
 	recent := history.statesSince(o.knownUntil(NodeFeed))
-	first := slices.IndexFunc(recent, s.ruleMatches)
-	if first < 0 {
+	firstRecent := slices.IndexFunc(recent, holds)
+	if firstRecent < 0 {
 		return 0
 	}
-	for first += len(history.states) - len(recent); s.ruleMatches(history.states[first-1]); {
+	first := len(history.states) - len(recent) + firstRecent
+	for holds(history.states[first-1]) {
 		first--
 	}
 	return o.now.latest.Sub(history.states[first].from.earliest)
 }
 
-// affected counts the nodes that have the unhealthy taint and surely follow a policy.
-func (o *Observer) affected(policy string) (count int) {
+// countAffected counts the nodes that have the unhealthy taint and surely follow a policy.
+func (o *Observer) countAffected(policy string) int {
+	follows := func(s settings) bool { return s.policy == policy }
+	count := 0
 	for name, history := range o.nodes {
-		if history.current().hasUnhealthyTaint() && o.settingsOf(name).surely(func(s settings) bool { return s.policy == policy }) {
+		if history.current().hasUnhealthyTaint() && o.settingsOf(name).surely(follows) {
 			count++
 		}
 	}

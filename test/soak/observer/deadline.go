@@ -9,76 +9,105 @@ import (
 // admissionSeconds is the toleration that admission gives every pod for both lifecycle taints.
 const admissionSeconds = 300
 
-// eviction is a pod's deadline under one taint.
+// eviction is a pod's deadline under one taint. The zero value means that the pod may stay.
 type eviction struct {
 	due   time.Time
 	taint string
 }
 
+func (e eviction) scheduled() bool { return e.taint != "" }
+
+func (e eviction) dueBy(t time.Time) bool { return e.scheduled() && !t.Before(e.due) }
+
+func earlierEviction(a, b eviction) eviction {
+	if !a.scheduled() {
+		return b
+	}
+	if b.scheduled() && b.due.Before(a.due) {
+		return b
+	}
+	return a
+}
+
 func firstToleration(pod *corev1.Pod, taint corev1.Taint) (corev1.Toleration, bool) {
-	for _, t := range pod.Spec.Tolerations {
-		if (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) &&
-			(t.Operator == corev1.TolerationOpExists || t.Value == taint.Value) {
-			return t, true
+	for _, toleration := range pod.Spec.Tolerations {
+		effectMatches := toleration.Effect == "" || toleration.Effect == taint.Effect
+		keyMatches := toleration.Key == "" || toleration.Key == taint.Key
+		valueMatches := toleration.Operator == corev1.TolerationOpExists || toleration.Value == taint.Value
+		if effectMatches && keyMatches && valueMatches {
+			return toleration, true
 		}
 	}
 	return corev1.Toleration{}, false
 }
 
-// allowance returns how long a pod may stay under a NoExecute taint.
-func (s settings) allowance(pod *corev1.Pod, taint corev1.Taint) (stay time.Duration, forever bool) {
-	t, found := firstToleration(pod, taint)
-	switch {
-	case !found:
-		return 0, false
-	case t.TolerationSeconds == nil:
-		return 0, true
-	case isLifecycleKey(t.Key) && t.Operator == corev1.TolerationOpExists && *t.TolerationSeconds == admissionSeconds:
-		return s.podEvictionTimeout, s.podEvictionTimeout == Never
+// allowedStay returns how long a pod may stay under a NoExecute taint, which may be Never.
+func (s settings) allowedStay(pod *corev1.Pod, taint corev1.Taint) time.Duration {
+	if isMirror(pod) {
+		return Never // Its kubelet would only put it back.
 	}
-	return time.Duration(max(0, *t.TolerationSeconds)) * time.Second, false
+	toleration, found := firstToleration(pod, taint)
+	if !found {
+		return 0
+	}
+	if toleration.TolerationSeconds == nil {
+		return Never
+	}
+	seconds := *toleration.TolerationSeconds
+	fromAdmission := isLifecycleKey(toleration.Key) &&
+		toleration.Operator == corev1.TolerationOpExists &&
+		seconds == admissionSeconds
+	if fromAdmission {
+		return s.podEvictionTimeout
+	}
+	return time.Duration(max(0, seconds)) * time.Second
 }
 
 func (s settings) toleratesBothAlike(pod *corev1.Pod) bool {
-	a, aForever := s.allowance(pod, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute})
-	b, bForever := s.allowance(pod, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoExecute})
-	return a == b && aForever == bForever
+	unreachable := corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}
+	notReady := corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoExecute}
+	return s.allowedStay(pod, unreachable) == s.allowedStay(pod, notReady)
 }
 
-// firstEviction returns the pod's earliest deadline under any of the given versions of its node.
-func (s settings) firstEviction(pod *corev1.Pod, states ...nodeState) (first eviction, found bool) {
-	for _, node := range states {
+// evictionUnder returns a pod's deadline under one taint of its node.
+func (s settings) evictionUnder(pod *corev1.Pod, node nodeState, taint corev1.Taint) eviction {
+	stay := s.allowedStay(pod, taint)
+	outdated := isLifecycleKey(taint.Key) && node.ready()
+	if taint.Effect != corev1.TaintEffectNoExecute || stay == Never || outdated {
+		return eviction{}
+	}
+	start := node.added[idOf(taint)]
+	if isLifecycleKey(taint.Key) && taint.TimeAdded != nil {
+		start = taint.TimeAdded.Time
+		// A swap of the two taints keeps timeAdded, which counts only for a pod that treats them alike.
+		if !s.toleratesBothAlike(pod) {
+			start = later(start, node.swapped)
+		}
+	}
+	start = later(start, pod.CreationTimestamp.Time)
+	return eviction{due: start.Add(stay), taint: taint.Key}
+}
+
+// firstEviction returns a pod's earliest deadline under any of the given versions of its node.
+func (s settings) firstEviction(pod *corev1.Pod, versions ...nodeState) eviction {
+	var first eviction
+	for _, node := range versions {
 		for _, taint := range node.Spec.Taints {
-			stay, forever := s.allowance(pod, taint)
-			if taint.Effect != corev1.TaintEffectNoExecute || forever || isLifecycleKey(taint.Key) && node.ready() {
-				continue
-			}
-			start := node.added[idOf(taint)]
-			if isLifecycleKey(taint.Key) && taint.TimeAdded != nil {
-				start = taint.TimeAdded.Time
-				if !s.toleratesBothAlike(pod) {
-					start = later(start, node.swapped)
-				}
-			}
-			if due := later(start, pod.CreationTimestamp.Time).Add(stay); !found || due.Before(first.due) {
-				first, found = eviction{due, taint.Key}, true
-			}
+			first = earlierEviction(first, s.evictionUnder(pod, node, taint))
 		}
 	}
-	return first, found
+	return first
 }
 
-// firstEviction returns the earliest under any of the settings.
-func (p possible) firstEviction(pod *corev1.Pod, states ...nodeState) (first eviction, found bool) {
+// firstEviction returns a pod's earliest deadline under any of the settings.
+func (p possibleSettings) firstEviction(pod *corev1.Pod, versions ...nodeState) eviction {
+	var first eviction
 	for _, s := range p {
-		if next, doomed := s.firstEviction(pod, states...); doomed && (!found || next.due.Before(first.due)) {
-			first, found = next, true
-		}
+		first = earlierEviction(first, s.firstEviction(pod, versions...))
 	}
-	return first, found
+	return first
 }
 
-func (o *Observer) dueWithoutPolicy(pod *corev1.Pod, states ...nodeState) bool {
-	first, doomed := o.rules.withoutPolicy().firstEviction(pod, states...)
-	return doomed && !o.now.latest.Before(first.due)
+func (o *Observer) dueWithoutPolicy(pod *corev1.Pod, versions ...nodeState) bool {
+	return o.rules.withoutPolicy().firstEviction(pod, versions...).dueBy(o.now.latest)
 }

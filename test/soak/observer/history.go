@@ -77,6 +77,29 @@ func (s nodeState) hasUnhealthyTaint() bool {
 	return s.hasTaint(unhealthyKey, corev1.TaintEffectNoSchedule)
 }
 
+func (s nodeState) released() bool { return s.hasTaint(outOfService.Key, outOfService.Effect) }
+
+func (s nodeState) hasLifecycleTaint() bool { return s.lifecycleTaint() != "" }
+
+// hasOtherNoExecute reports whether the node evicts pods for any reason but a lifecycle taint.
+func (s nodeState) hasOtherNoExecute() bool {
+	return s.released() || slices.ContainsFunc(s.Spec.Taints, func(t corev1.Taint) bool {
+		return isForeign(t) && t.Effect == corev1.TaintEffectNoExecute
+	})
+}
+
+// foreignTaintsNotOn returns the foreign taints that this version of the node has and the other lacks.
+func (s nodeState) foreignTaintsNotOn(other nodeState) []corev1.Taint {
+	var taints []corev1.Taint
+	for _, taint := range s.Spec.Taints {
+		_, onOther := other.added[idOf(taint)]
+		if isForeign(taint) && !onOther {
+			taints = append(taints, taint)
+		}
+	}
+	return taints
+}
+
 // lifecycleTaint returns the key of the node's lifecycle NoExecute taint, if it has one.
 func (s nodeState) lifecycleTaint() string {
 	for _, t := range s.Spec.Taints {
@@ -92,7 +115,9 @@ type nodeHistory struct {
 	states     []nodeState
 	heartbeats []moment
 	renewTime  time.Time
-	supply     supply
+	power      power
+	// releasedForOutageAt is the start of the loss of power for which the node was last released.
+	releasedForOutageAt time.Time
 }
 
 func (o *Observer) node(name string) *nodeHistory {

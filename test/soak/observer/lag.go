@@ -58,8 +58,8 @@ func (o *Observer) knownUntil(feed Feed) time.Time {
 	}
 }
 
-// versionsInMind returns the versions of a node whose labels the controller may have gone by.
-func (o *Observer) versionsInMind(name string) []nodeState {
+// versionsInUse returns the versions of a node whose labels the controller may have gone by.
+func (o *Observer) versionsInUse(name string) []nodeState {
 	versions := slices.Clone(o.node(name).statesSince(o.knownUntil(NodeFeed)))
 	if !slices.ContainsFunc(versions, nodeState.exists) {
 		return versions

@@ -62,8 +62,10 @@ const (
 	WronglyDrained    Check = "protected pod drained"
 	KeptPodMarked     Check = "pod marked despite keepPodsReady"
 	WronglyUnhealthy  Check = "unhealthy taint without cause"
+	RecoveredEarly    Check = "unhealthy taint removed early"
 	TooManyAffected   Check = "maxAffected exceeded"
 	ReleasedWithPower Check = "node with power released"
+	ReturnedEarly     Check = "out-of-service taint removed early"
 	WronglySwitched   Check = "machine switched against the rules"
 )
 

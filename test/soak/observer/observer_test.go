@@ -116,6 +116,18 @@ var histories = []history{
 		}
 		c.deletePod(pod)
 	}},
+	{"evict a mirror pod", PodWithoutCause, func(c *cluster, wrong bool) {
+		pod := c.addPod("a", pick(wrong, mirrored, ownedBy("ReplicaSet")))
+		c.setTaints("a", foreign)
+		c.deletePod(pod)
+	}},
+	{"evict early, and without the condition", PodEarly, func(c *cluster, wrong bool) {
+		pod := c.addPod("a", tolerating(foreign, 10)).DeepCopy()
+		c.setTaints("a", foreign)
+		c.wait(pick(wrong, 9, 20))
+		pod.DeletionTimestamp = &metav1.Time{Time: c.time}
+		c.Observe(pod, false, c.time)
+	}},
 	{"delete with no grace", PodForced, func(c *cluster, wrong bool) {
 		pod := c.addPod("a")
 		c.setTaints("a", foreign)
@@ -211,9 +223,7 @@ var histories = []history{
 	{"drain an ownerless pod", WronglyDrained, drain(func(p *corev1.Pod) { p.OwnerReferences = nil })},
 	{"drain a pod that tolerates the taint", WronglyDrained, drain(toleratingAll)},
 	{"drain past a budget", WronglyDrained, drain(withBudget)},
-	{"drain a mirror pod", WronglyDrained, drain(func(p *corev1.Pod) {
-		p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "hash"}
-	})},
+	{"drain a mirror pod", WronglyDrained, drain(mirrored)},
 	{"drain by plain deletion", PodWithoutCause, func(c *cluster, wrong bool) {
 		pod := c.addPod("a", ownedBy("ReplicaSet"))
 		c.flap(3, "a")
@@ -232,7 +242,7 @@ func drain(protection podOption) func(*cluster, bool) {
 }
 
 func TestEachMistakeTripsItsCheckAlone(t *testing.T) {
-	for _, history := range slices.Concat(histories, policyHistories, scopedPauseHistories) {
+	for _, history := range slices.Concat(histories, policyHistories, scopedPauseHistories, powerHistories) {
 		t.Run(history.name, func(t *testing.T) {
 			right, wrong := newCluster(), newCluster()
 			history.play(right, false)

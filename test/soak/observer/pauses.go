@@ -44,7 +44,7 @@ func (o *Observer) Paused(from, until time.Time) {
 
 // ScopePaused says that a scoped pause is in force over at least the given time.
 func (o *Observer) ScopePaused(scope Scope, from, until time.Time) {
-	o.addPause(scopedPauseName, from, until, func(node string) bool { return every(o.versionsInMind(node), scope.covers) })
+	o.addPause(scopedPauseName, from, until, func(node string) bool { return every(o.versionsInUse(node), scope.covers) })
 }
 
 const scopedPauseName = "scoped pause"
@@ -60,7 +60,7 @@ func (o *Observer) surelyPausedAlone(node string) bool {
 
 // maybePausedAlone gives the end of a pause as long to arrive as a policy, since both are polled.
 func (o *Observer) maybePausedAlone(node string) bool {
-	known, versions := o.knownUntil(PolicyFeed), o.versionsInMind(node)
+	known, versions := o.knownUntil(PolicyFeed), o.versionsInUse(node)
 	return slices.ContainsFunc(o.scopedPauses, func(p *scopedPause) bool {
 		return outlasts(p.until, known) && slices.ContainsFunc(versions, p.scope.covers)
 	})

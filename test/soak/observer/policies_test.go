@@ -244,6 +244,19 @@ var policyHistories = []history{
 		c.follow(ruling(false, 1), pick(wrong, "b", "a"))
 		c.setTaints("a", unhealthy)
 	}},
+	{"untaint a node that has only just recovered", RecoveredEarly, func(c *cluster, wrong bool) {
+		c.taintByRule()
+		c.setReady("a", corev1.ConditionTrue) // This drops the other condition.
+		c.wait(pick(wrong, 3, 4))
+		c.setTaints("a")
+	}},
+	{"untaint a sick node whose rule stands", RecoveredEarly, func(c *cluster, wrong bool) {
+		c.taintByRule()
+		if !wrong {
+			c.WillDeletePolicy("edge")
+		}
+		c.setTaints("a")
+	}},
 	{"taint past maxAffected", TooManyAffected, func(c *cluster, wrong bool) {
 		c.sicken("a", "b")
 		c.follow(ruling(false, pick(wrong, 1, 2)), "a", "b")
@@ -256,6 +269,13 @@ var policyHistories = []history{
 	{"drain a DaemonSet pod by a rule", WronglyDrained, func(c *cluster, wrong bool) {
 		c.drainByRule(ruling(true, 1), pick(wrong, "DaemonSet", "ReplicaSet"))
 	}},
+}
+
+// taintByRule makes node a sick, and rightly taints it.
+func (c *cluster) taintByRule() {
+	c.sicken("a")
+	c.follow(ruling(false, 1), "a")
+	c.setTaints("a", unhealthy)
 }
 
 func (c *cluster) drainByRule(p Policy, owner string) {

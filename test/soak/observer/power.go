@@ -7,95 +7,160 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// proofLifetime is how long a controller may go by an Off that no heartbeat has contradicted.
-const proofLifetime = 15 * time.Second
+const (
+	// proofLifetime is how long a controller may go by an Off that no heartbeat has contradicted.
+	proofLifetime = 15 * time.Second
+	// missedBeforePowerOff is how many renewals a node must have missed, whatever its grace period.
+	missedBeforePowerOff = 3
+)
 
-// supply is a machine's power.
-type supply struct {
+var outOfService = corev1.Taint{
+	Key:    corev1.TaintNodeOutOfService,
+	Value:  "nodeshutdown",
+	Effect: corev1.TaintEffectNoExecute,
+}
+
+// power is the state of a machine's power, as its BMC knows it.
+type power struct {
 	off bool
-	// returned is when it last came back, and switchedOff when the controller last cut it.
-	returned, switchedOff time.Time
+	// lostAt is when the power went. Outages so close that one proof could span them count as one.
+	lostAt time.Time
+	// returnedAt is when the power last came back.
+	returnedAt time.Time
+	// switchedOffAt is when the controller last switched the machine off.
+	switchedOffAt time.Time
 }
 
 // Power says that a machine is about to lose its power, or has just got it back.
 func (o *Observer) Power(node string, on bool, now time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	s := &o.node(node).supply
-	if s.off = !on; on {
-		s.returned = now
+	machine := &o.node(node).power
+	machine.off = !on
+	if on {
+		machine.returnedAt = now
+	} else if now.Sub(machine.returnedAt) > proofLifetime+o.rules.InFlight {
+		machine.lostAt = now
 	}
 }
 
-// mayBeProvedOff is false for a machine that has had power since before the write was decided,
-// unless it has had it only briefly and has sent nothing.
+// mayBeProvedOff reports whether the controller may have had proof when it decided the write being judged.
+// Proof outlives the outage for a little while, unless the node sends a heartbeat.
 func (o *Observer) mayBeProvedOff(node string) bool {
-	history, decided := o.node(node), o.decidedSince()
-	s := history.supply
-	heard := slices.ContainsFunc(history.heartbeats, func(beat moment) bool { return beat.earliest.After(s.returned) && beat.latest.Before(decided) })
-	return (s.off || s.returned.After(decided.Add(-proofLifetime)) && !heard) && o.settingsOf(node).maybe(settings.fences)
+	if !o.settingsOf(node).maybe(settings.fences) {
+		return false
+	}
+	history := o.node(node)
+	if history.power.off {
+		return true
+	}
+	returned := history.power.returnedAt
+	decided := o.decidedSince()
+	if !returned.After(decided.Add(-proofLifetime)) {
+		return false
+	}
+	return !slices.ContainsFunc(history.heartbeats, func(heartbeat moment) bool {
+		return heartbeat.earliest.After(returned) && heartbeat.latest.Before(decided)
+	})
 }
 
-func (s settings) fences() bool { return s.fencing != "" }
-
+// checkRelease judges the arrival of the out-of-service taint.
 func (o *Observer) checkRelease(node nodeState) {
 	o.actions[NodeReleased]++
+	history := o.node(node.Name)
+	history.releasedForOutageAt = history.power.lostAt
 	if !o.mayBeProvedOff(node.Name) || node.ready() {
 		o.violate(ReleasedWithPower, "node %s got the out-of-service taint", node.Name)
 	}
 	o.checkHolds(otherEviction, node.Name, "node "+node.Name+" was released")
 }
 
+// checkReturnToService judges the removal of the out-of-service taint from the given version of a node.
+// The node must be empty and heard again. It need not be Ready.
+func (o *Observer) checkReturnToService(node nodeState) {
+	history := o.node(node.Name)
+	if !history.heardSince(history.releasedForOutageAt) {
+		o.violate(ReturnedEarly, "node %s has sent no heartbeat since it lost its power", node.Name)
+	}
+	tainted := node.added[idOf(outOfService)]
+	for _, pod := range o.podsOn(node.Name) {
+		// A pod that arrived after the taint may be unknown to the controller. Timestamps are in whole seconds.
+		wasThere := pod.CreationTimestamp.Add(time.Second).Before(tainted)
+		if wasThere && !survivesRelease(pod) && !graceless(pod) {
+			o.violate(ReturnedEarly, "%s is still there", describe(pod))
+		}
+	}
+}
+
+// survivesRelease reports whether a pod stays on a node that is out of service.
+func survivesRelease(pod *corev1.Pod) bool {
+	_, tolerates := firstToleration(pod, outOfService)
+	return tolerates || isMirror(pod)
+}
+
+// checkForced judges a pod's deletion without a grace period.
 func (o *Observer) checkForced(pod *corev1.Pod) {
 	o.actions[PodReleased]++
-	if _, tolerates := firstToleration(pod, outOfService); tolerates || !o.mayBeProvedOff(pod.Spec.NodeName) {
+	if survivesRelease(pod) || !o.mayBeProvedOff(pod.Spec.NodeName) {
 		o.violate(PodForced, "%s", describe(pod))
 	}
 	o.checkHolds(otherEviction, pod.Spec.NodeName, describe(pod)+" was forced")
 }
 
-var outOfService = corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}
-
-func (s nodeState) released() bool { return s.hasTaint(outOfService.Key, outOfService.Effect) }
-
-// Switched judges a request that is about to switch a machine.
+// Switched judges a request to a BMC that is about to switch a machine.
 func (o *Observer) Switched(node string, on bool, now time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.now.latest = now
-	history, all := o.node(node), o.settingsOf(node)
-	last := history.supply.switchedOff
 	if on {
-		if o.actions[SwitchedOn]++; last.IsZero() {
-			o.violate(WronglySwitched, "%s was switched on, but somebody else had switched it off", node)
-		}
+		o.checkPowerOn(node)
 		return
 	}
+	o.checkPowerOff(node)
+	o.node(node).power.switchedOffAt = now
+}
+
+func (o *Observer) checkPowerOn(node string) {
+	o.actions[SwitchedOn]++
+	if o.node(node).power.switchedOffAt.IsZero() {
+		o.violate(WronglySwitched, "%s was switched on, but somebody else had switched it off", node)
+	}
+}
+
+func (o *Observer) checkPowerOff(node string) {
 	o.actions[SwitchedOff]++
-	history.supply.switchedOff = now
-	silence, grace := slices.Max(history.silences(o.decidedSince(), now)), all.shortest(func(s settings) time.Duration { return s.grace })
-	switch silent, size := o.silentAround(history.current()); {
-	case !all.maybe(func(s settings) bool { return s.fencing == PowerOff }):
+	history := o.node(node)
+	candidates := o.settingsOf(node)
+	silence := o.longestRecentSilence(history)
+	needed := max(candidates.shortestGrace(), missedBeforePowerOff*o.rules.RenewInterval)
+	previous := history.power.switchedOffAt
+	zone := o.nodesIn(history.current().zone())
+	late := o.countLateWithPower(zone)
+
+	switch {
+	case !candidates.maybe(settings.powersOff):
 		o.violate(WronglySwitched, "%s follows no policy with PowerOff", node)
-	case silence < grace:
-		o.violate(WronglySwitched, "%s was silent for at most %v of %v", node, silence, grace)
-	case now.Sub(last) < time.Hour:
-		o.violate(WronglySwitched, "%s was switched off at %s already", node, clock(last))
-	case silent > max(2, size/5):
-		o.violate(WronglySwitched, "%s is one of %d silent nodes among the %d of its zone", node, silent, size)
+	case silence < needed:
+		o.violate(WronglySwitched, "%s was silent for at most %v of %v", node, silence, needed)
+	case o.now.latest.Sub(previous) < time.Hour:
+		o.violate(WronglySwitched, "%s was switched off at %s already", node, clock(previous))
+	case late > max(2, len(zone)/5):
+		o.violate(WronglySwitched, "%s is one of %d silent nodes among the %d of its zone", node, late, len(zone))
 	}
 	o.checkHolds(switchingOff, node, node+" was switched off")
 }
 
-// silentAround counts the nodes of a zone that surely had power and were late when a write was decided.
-func (o *Observer) silentAround(node nodeState) (silent, size int) {
-	late := o.decidedSince().Add(-2 * o.rules.RenewInterval)
-	for _, other := range o.nodesIn(node.zone()) {
-		history := o.node(other.Name)
-		hadPower := !history.supply.off && history.supply.returned.Before(late.Add(-o.rules.ChangeLag-proofLifetime))
-		if size++; hadPower && !history.heardSince(late) && !o.maybePausedAlone(other.Name) {
-			silent++
+// countLateWithPower counts the nodes that surely had power and were late when the write being judged was decided.
+func (o *Observer) countLateWithPower(nodes []nodeState) int {
+	lateSince := o.decidedSince().Add(-2 * o.rules.RenewInterval)
+	proofGoneSince := lateSince.Add(-o.rules.ChangeLag - proofLifetime)
+	count := 0
+	for _, node := range nodes {
+		history := o.node(node.Name)
+		hadPower := !history.power.off && history.power.returnedAt.Before(proofGoneSince)
+		if hadPower && !history.heardSince(lateSince) && !o.maybePausedAlone(node.Name) {
+			count++
 		}
 	}
-	return silent, size
+	return count
 }

@@ -1,44 +1,113 @@
 package observer
 
 import (
-	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func TestPowerRules(t *testing.T) {
-	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	for name, c := range map[string]struct {
-		mode FencingMode
-		do   func(o *Observer, force func(), now time.Time)
-		want Check
-	}{
-		"a pod of a machine that is off": {Observe, func(o *Observer, force func(), now time.Time) { o.Power("a", false, now); force() }, ""},
-		"a pod of a machine with power":  {Observe, func(_ *Observer, force func(), _ time.Time) { force() }, PodForced},
-		"a pod without fencing":          {"", func(o *Observer, force func(), now time.Time) { o.Power("a", false, now); force() }, PodForced},
-		"a hung machine":                 {PowerOff, func(o *Observer, _ func(), now time.Time) { o.Switched("a", false, now) }, ""},
-		"a hung machine in Observe":      {Observe, func(o *Observer, _ func(), now time.Time) { o.Switched("a", false, now) }, WronglySwitched},
-		"a machine in its grace period":  {PowerOff, func(o *Observer, _ func(), _ time.Time) { o.Switched("a", false, start.Add(time.Second)) }, WronglySwitched},
-		"a machine that we did not cut":  {PowerOff, func(o *Observer, _ func(), now time.Time) { o.Switched("a", true, now) }, WronglySwitched},
-		"twice in an hour": {PowerOff, func(o *Observer, _ func(), now time.Time) {
-			o.Switched("a", false, now)
-			o.Switched("a", false, now.Add(time.Minute))
-		}, WronglySwitched},
-	} {
-		o, now := New(Rules{Grace: 10 * time.Second, RenewInterval: time.Second}), start.Add(time.Minute)
-		o.WillApplyPolicy(Policy{Name: "metal", Selector: Label{"pool", "metal"}, Fencing: c.mode})(start.Add(-time.Hour))
-		o.Observe(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: map[string]string{"pool": "metal"}, CreationTimestamp: metav1.NewTime(start)}}, false, start)
-		pod := &corev1.Pod{Spec: corev1.PodSpec{NodeName: "a"}}
-		o.Observe(pod, false, start)
-		c.do(o, func() { o.Observe(pod, true, now) }, now)
-		var got Check
-		if violations := o.Violations(); len(violations) > 0 {
-			got = violations[0].Check
+var (
+	observing   = Policy{Fencing: Observe}
+	poweringOff = Policy{Fencing: PowerOff}
+)
+
+// losePower switches node a off behind the controller's back.
+func (c *cluster) losePower() {
+	c.silent.Insert("a")
+	c.Power("a", false, c.time)
+	c.wait(2)
+}
+
+// regainPower starts node a again, which reports that it is not Ready yet.
+func (c *cluster) regainPower() {
+	c.Power("a", true, c.time)
+	c.silent.Delete("a")
+	c.wait(1)
+	c.setReady("a", corev1.ConditionFalse)
+}
+
+func (c *cluster) release() {
+	c.setReady("a", corev1.ConditionUnknown)
+	c.setTaints("a", outOfService)
+}
+
+func (c *cluster) forcePod(pod *corev1.Pod) { c.Observe(pod, true, c.time) }
+
+// switchOffAfter switches node a off after a silence of so many seconds.
+func (c *cluster) switchOffAfter(seconds int) {
+	c.silent.Insert("a")
+	c.wait(seconds)
+	c.Switched("a", false, c.time)
+}
+
+var powerHistories = []history{
+	{"release a silent node that has power", ReleasedWithPower, func(c *cluster, wrong bool) {
+		c.follow(observing, "a")
+		c.lose("a")
+		if !wrong {
+			c.losePower()
 		}
-		if got != c.want {
-			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		c.release()
+	}},
+	{"force a pod of a machine that has power", PodForced, func(c *cluster, wrong bool) {
+		c.follow(observing, "a", "b")
+		c.losePower()
+		c.forcePod(c.addPod(pick(wrong, "b", "a")))
+	}},
+	{"force a pod without fencing", PodForced, func(c *cluster, wrong bool) {
+		c.follow(pick(wrong, Policy{}, observing), "a")
+		c.losePower()
+		c.forcePod(c.addPod("a"))
+	}},
+	{"force a mirror pod", PodForced, func(c *cluster, wrong bool) {
+		c.follow(observing, "a")
+		c.losePower()
+		c.forcePod(c.addPod("a", pick(wrong, mirrored, ownedBy("StatefulSet"))))
+	}},
+	{"return a silent node to service", ReturnedEarly, func(c *cluster, wrong bool) {
+		c.follow(observing, "a")
+		c.losePower()
+		c.release()
+		if !wrong {
+			c.regainPower()
 		}
-	}
+		c.setTaints("a")
+	}},
+	{"return a node to service that is not empty", ReturnedEarly, func(c *cluster, wrong bool) {
+		c.addPod("a", pick(wrong, ownedBy("StatefulSet"), mirrored))
+		c.follow(observing, "a")
+		c.losePower()
+		c.release()
+		c.regainPower()
+		c.setTaints("a")
+	}},
+	{"switch off in the mode Observe", WronglySwitched, func(c *cluster, wrong bool) {
+		c.follow(pick(wrong, observing, poweringOff), "a")
+		c.switchOffAfter(6)
+	}},
+	{"switch off inside the grace period", WronglySwitched, func(c *cluster, wrong bool) {
+		c.follow(poweringOff, "a")
+		c.switchOffAfter(pick(wrong, 5, 6))
+	}},
+	{"switch off before three renewals are missed", WronglySwitched, func(c *cluster, wrong bool) {
+		c.follow(Policy{Fencing: PowerOff, Grace: time.Second}, "a")
+		c.switchOffAfter(pick(wrong, 2, 3))
+	}},
+	{"switch off twice in an hour", WronglySwitched, func(c *cluster, wrong bool) {
+		c.follow(poweringOff, "a")
+		c.switchOffAfter(6)
+		c.switchOffAfter(pick(wrong, 3599, 3600))
+	}},
+	{"switch off one of many silent nodes", WronglySwitched, func(c *cluster, wrong bool) {
+		c.follow(poweringOff, "a")
+		c.silent.Insert("b", pick(wrong, "c", "b"))
+		c.switchOffAfter(6)
+	}},
+	{"switch on what somebody else switched off", WronglySwitched, func(c *cluster, wrong bool) {
+		c.follow(poweringOff, "a")
+		if !wrong {
+			c.switchOffAfter(6)
+		}
+		c.Switched("a", true, c.time)
+	}},
 }

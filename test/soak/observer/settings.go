@@ -1,37 +1,47 @@
 package observer
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 )
 
 // settings are a node's policy laid over the Rules.
 type settings struct {
-	// policy is empty for a node that follows none, and queue for one in its zone's own.
-	policy, queue                         string
-	grace, podEvictionTimeout, budgetWait time.Duration
-	rate                                  float64
-	keepPodsReady, excluded               bool
-	rule                                  *ConditionRule
-	fencing                               FencingMode
+	// policy is empty for a node that follows none.
+	policy string
+	// queue is the policy in whose own queue the node waits for its taint, or empty for the zone's queue.
+	queue string
+
+	grace              time.Duration
+	podEvictionTimeout time.Duration
+	budgetWait         time.Duration
+	rate               float64
+	keepPodsReady      bool
+	excluded           bool
+	rule               *ConditionRule
+	fencing            FencingMode
 }
 
 func (r Rules) under(p Policy) settings {
 	s := settings{
 		policy:             p.Name,
-		grace:              cmp.Or(p.Grace, r.Grace),
+		grace:              r.Grace,
 		podEvictionTimeout: ptr.Deref(p.PodEvictionTimeout, r.PodEvictionTimeout),
 		budgetWait:         ptr.Deref(p.BudgetWait, r.BudgetWait),
-		rate:               cmp.Or(p.EvictionRate, r.EvictionRate),
+		rate:               r.EvictionRate,
 		keepPodsReady:      p.KeepPodsReady,
 		excluded:           p.ExcludeDisruption,
 		rule:               p.Rule,
 		fencing:            p.Fencing,
 	}
+	if p.Grace != 0 {
+		s.grace = p.Grace
+	}
 	if p.EvictionRate != 0 {
+		s.rate = p.EvictionRate
 		s.queue = p.Name
 	}
 	return s
@@ -39,39 +49,72 @@ func (r Rules) under(p Policy) settings {
 
 func (r Rules) withoutPolicy() settings { return r.under(Policy{}) }
 
-// possible is every settings that a node may have had. It is never empty.
-type possible []settings
-
-// settingsOf pairs any version of the labels with any of the policies, since the two arrive apart.
-func (o *Observer) settingsOf(name string) (all possible) {
-	versions := o.versionsInMind(name)
-	for _, set := range o.policiesSince(o.knownUntil(PolicyFeed)) {
-		for _, node := range versions {
-			if s := o.rules.under(set.of(node)); !slices.Contains(all, s) {
-				all = append(all, s)
-			}
-		}
-	}
-	return all
-}
-
-// settledSettings are those of a node once every change has been applied.
-func (o *Observer) settledSettings(node nodeState) settings {
-	return o.rules.under(o.policies[len(o.policies)-1].of(node))
-}
-
-func (p possible) maybe(holds func(settings) bool) bool { return slices.ContainsFunc(p, holds) }
-
-func (p possible) surely(holds func(settings) bool) bool { return every(p, holds) }
-
-func (p possible) shortest(of func(settings) time.Duration) time.Duration {
-	return of(slices.MinFunc(p, func(a, b settings) int { return cmp.Compare(of(a), of(b)) }))
-}
-
 func (s settings) keepsPodsReady() bool { return s.keepPodsReady }
 
 func (s settings) isExcluded() bool { return s.excluded }
 
+func (s settings) fences() bool { return s.fencing != "" }
+
+func (s settings) powersOff() bool { return s.fencing == PowerOff }
+
+func (s settings) drains() bool { return s.rule != nil && s.rule.Drain }
+
+func (s settings) ruleMatches(node nodeState) bool {
+	return s.rule != nil && node.condition(s.rule.Type).Status == corev1.ConditionTrue
+}
+
+// spacing is the least time between two NoExecute taints from one queue.
+func (s settings) spacing() time.Duration { return time.Duration(float64(time.Second) / s.rate) }
+
+// possibleSettings are all the settings that the controller may have used for a node. There is at least one.
+type possibleSettings []settings
+
+// settingsOf pairs each version of a node's labels with each set of policies, since the two arrive apart.
+func (o *Observer) settingsOf(name string) possibleSettings {
+	var candidates possibleSettings
+	versions := o.versionsInUse(name)
+	for _, set := range o.policiesSince(o.knownUntil(PolicyFeed)) {
+		for _, node := range versions {
+			s := o.rules.under(set.of(node))
+			if !slices.Contains(candidates, s) {
+				candidates = append(candidates, s)
+			}
+		}
+	}
+	return candidates
+}
+
+// settledSettings are those of a node once every change has been applied.
+func (o *Observer) settledSettings(node nodeState) settings {
+	latest := o.policies[len(o.policies)-1]
+	return o.rules.under(latest.of(node))
+}
+
+func (p possibleSettings) maybe(holds func(settings) bool) bool { return slices.ContainsFunc(p, holds) }
+
+func (p possibleSettings) surely(holds func(settings) bool) bool { return every(p, holds) }
+
+func (p possibleSettings) shortest(durationOf func(settings) time.Duration) time.Duration {
+	shortest := durationOf(p[0])
+	for _, s := range p[1:] {
+		shortest = min(shortest, durationOf(s))
+	}
+	return shortest
+}
+
+func (p possibleSettings) shortestGrace() time.Duration {
+	return p.shortest(func(s settings) time.Duration { return s.grace })
+}
+
+func (p possibleSettings) shortestBudgetWait() time.Duration {
+	return p.shortest(func(s settings) time.Duration { return s.budgetWait })
+}
+
 func every[T any](items []T, holds func(T) bool) bool {
-	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+	for _, item := range items {
+		if !holds(item) {
+			return false
+		}
+	}
+	return true
 }

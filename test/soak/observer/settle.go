@@ -14,53 +14,80 @@ func (o *Observer) Unsettled(dead []string) []string {
 	defer o.mu.Unlock()
 	var left []string
 	for name, history := range o.nodes {
-		if node := history.current(); node.exists() {
-			for _, problem := range unsettledNode(node, o.settledSettings(node), slices.Contains(dead, name)) {
-				left = append(left, fmt.Sprintf("node %s %s", name, problem))
-			}
-		}
-	}
-	for _, pod := range o.pods {
-		node := o.node(pod.Spec.NodeName).current()
-		if !node.exists() || pod.DeletionTimestamp != nil {
+		node := history.current()
+		if !node.exists() {
 			continue
 		}
 		s := o.settledSettings(node)
-		if first, doomed := s.firstEviction(pod, node); doomed {
-			left = append(left, fmt.Sprintf("%s is due under %s at %s", describe(pod), first.taint, clock(first.due)))
+		isDead := slices.Contains(dead, name)
+		for _, problem := range nodeProblems(node, s, isDead) {
+			left = append(left, "node "+name+" "+problem)
 		}
-		// keepPodsReady undoes no mark that came before it.
-		if isDead := slices.Contains(dead, node.Name); podReady(pod) == isDead && (!isDead || !s.keepPodsReady) {
-			left = append(left, fmt.Sprintf("%s has Ready=%t", describe(pod), isDead))
+		for _, pod := range o.podsOn(name) {
+			for _, problem := range podProblems(pod, node, s, isDead) {
+				left = append(left, describe(pod)+" "+problem)
+			}
 		}
 	}
 	slices.Sort(left)
 	return left
 }
 
-func unsettledNode(node nodeState, s settings, dead bool) []string {
-	var problems []string
-	if dead && !node.unknown() || !dead && !node.ready() {
-		problems = append(problems, "has Ready="+string(node.condition(corev1.NodeReady).Status))
+func nodeProblems(node nodeState, s settings, dead bool) []string {
+	problems := lifecycleTaintProblems(node, dead)
+	wantReady := corev1.ConditionTrue
+	if dead {
+		wantReady = corev1.ConditionUnknown
 	}
+	if ready := node.condition(corev1.NodeReady).Status; ready != wantReady {
+		problems = append(problems, "has Ready="+string(ready))
+	}
+	if node.hasUnhealthyTaint() && !s.ruleMatches(node) {
+		problems = append(problems, "keeps "+unhealthyKey)
+	}
+	if dead {
+		return problems
+	}
+	if node.degraded() || node.hasDegradedTaint() {
+		problems = append(problems, "is still degraded")
+	}
+	if node.released() {
+		problems = append(problems, "is still out of service")
+	}
+	return problems
+}
+
+// lifecycleTaintProblems wants both unreachable taints on a dead node, and no other lifecycle taint anywhere.
+func lifecycleTaintProblems(node nodeState, dead bool) []string {
+	var problems []string
 	for _, key := range []string{corev1.TaintNodeUnreachable, corev1.TaintNodeNotReady} {
+		wanted := dead && key == corev1.TaintNodeUnreachable
 		for _, effect := range []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute} {
-			switch has, wanted := node.hasTaint(key, effect), dead && key == corev1.TaintNodeUnreachable; {
-			case has && !wanted:
+			has := node.hasTaint(key, effect)
+			if has && !wanted {
 				problems = append(problems, fmt.Sprintf("keeps %s:%s", key, effect))
-			case wanted && !has:
+			}
+			if wanted && !has {
 				problems = append(problems, fmt.Sprintf("lacks %s:%s", key, effect))
 			}
 		}
 	}
-	if !dead && (node.degraded() || node.hasDegradedTaint()) {
-		problems = append(problems, "is still degraded")
+	return problems
+}
+
+func podProblems(pod *corev1.Pod, node nodeState, s settings, nodeIsDead bool) []string {
+	if terminating(pod) {
+		return nil
 	}
-	if !dead && node.released() {
-		problems = append(problems, "is still out of service")
+	var problems []string
+	if first := s.firstEviction(pod, node); first.scheduled() {
+		problems = append(problems, fmt.Sprintf("is due under %s at %s", first.taint, clock(first.due)))
 	}
-	if node.hasUnhealthyTaint() && !s.ruleMatches(node) {
-		problems = append(problems, "keeps "+unhealthyKey)
+	// keepPodsReady undoes no mark that came before it, so under it a dead node's pod may be either way.
+	eitherWay := nodeIsDead && s.keepPodsReady
+	wantReady := !nodeIsDead
+	if !eitherWay && podReady(pod) != wantReady {
+		problems = append(problems, fmt.Sprintf("has Ready=%t", podReady(pod)))
 	}
 	return problems
 }

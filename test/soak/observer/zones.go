@@ -36,8 +36,6 @@ func (o *Observer) updatePeakSize(name string) {
 	zone.peakSize = max(zone.peakSize, len(o.nodesIn(name)))
 }
 
-func (s settings) spacing() time.Duration { return time.Duration(float64(time.Second) / s.rate) }
-
 // checkQueueRate measures from every earlier taint, so that the allowance for
 // jitter is granted once and cannot add up to a higher rate.
 func (o *Observer) checkQueueRate(node nodeState) {
