@@ -66,6 +66,8 @@ spec:
               from the manager's flags.
             properties:
               allNodes:
+                description: AllNodes picks every node. A policy has either this or
+                  a nodeSelector.
                 type: boolean
               conditions:
                 description: Conditions are rules that act on node conditions, such
@@ -84,8 +86,9 @@ spec:
                       maxLength: 16
                       type: string
                     for:
-                      description: For is how long the condition must last, on the
-                        manager's own clock. The default is 0.
+                      description: |-
+                        For is how long the condition must last, on the manager's own clock. The default is 0.
+                        The taint stays until the condition has been healthy for as long, or for 5 minutes if that is less.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -128,8 +131,9 @@ spec:
                 - Evict
                 type: string
               disruptionBudgetWait:
-                description: DisruptionBudgetWait is how long a PodDisruptionBudget
-                  may refuse the eviction of a pod that is due, as --disruption-budget-wait.
+                description: |-
+                  DisruptionBudgetWait is how long a PodDisruptionBudget may refuse the eviction of a pod that is due,
+                  as --disruption-budget-wait.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -162,19 +166,33 @@ spec:
                       rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
                         && duration(self) <= duration('87600h')
                   maintenanceGrace:
+                    description: |-
+                      MaintenanceGrace is the silence allowed to a node under maintenance, such as a cordoned one,
+                      before a power-off. The default is 30m.
+                    maxLength: 32
                     type: string
-                  maxSilentTogether:
-                    type: integer
+                    x-kubernetes-validations:
+                    - message: must be a duration from 0 to 10 years, such as 90s
+                        or 1h30m
+                      rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                        && duration(self) <= duration('87600h')
                   maxAtOnce:
                     description: MaxAtOnce is the most machines that are being powered
                       off at one time. The default is 1.
                     format: int32
                     minimum: 1
                     type: integer
+                  maxSilentTogether:
+                    description: |-
+                      MaxSilentTogether is the most machines that may fall silent together, with their power on, and
+                      still be switched off. More than that points to the network. The default is 2.
+                    format: int32
+                    minimum: 1
+                    type: integer
                   mode:
                     default: Observe
                     description: Mode is Observe, which only asks the devices, or
-                      PowerOff, which may also cut the power.
+                      PowerOff, which may also switch a machine off.
                     enum:
                     - Observe
                     - PowerOff
@@ -215,8 +233,9 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  MaxAffected is the most of the policy's nodes that condition rules and power-off may hold at
-                  once: a count, or a share such as 20%, which is the default. A share is rounded down, to at least 1.
+                  MaxAffected is the most of the policy's nodes that condition rules may hold at once, and likewise
+                  power-off: a count, or a share such as 20%, which is the default.
+                  A share is rounded down, to at least 1.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 1 to 1000000, or a share from 1% to
@@ -224,33 +243,33 @@ spec:
                   rule: 'type(self) == int ? self >= 1 && self <= 1000000 : self.matches(''^(100|[1-9][0-9]?)%$'')'
               nodeSelector:
                 description: |-
-                  NodeSelector picks the nodes; {} picks all. A kubelet can set most of its own
+                  NodeSelector picks the nodes by their labels, and must not be empty. A kubelet can set most of its own
                   labels, but none that starts with node-restriction.kubernetes.io/.
                 properties:
                   matchExpressions:
-                    description: matchExpressions is a list of label selector requirements.
-                      The requirements are ANDed.
+                    description: MatchExpressions are requirements that a node must
+                      all meet.
                     items:
-                      description: |-
-                        A label selector requirement is a selector that contains values, a key, and an operator that
-                        relates the key and values.
+                      description: LabelRequirement relates a node's label to some
+                        values.
                       properties:
                         key:
-                          description: key is the label key that the selector applies
-                            to.
+                          description: Key is the label's key.
+                          maxLength: 317
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a label key, such as pool or example.com/pool
+                            rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              && !self.matches('^[^/]{254}')
                         operator:
-                          description: |-
-                            operator represents a key's relationship to a set of values.
-                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          description: Operator is In, NotIn, Exists or DoesNotExist.
                           type: string
                         values:
-                          description: |-
-                            values is an array of string values. If the operator is In or NotIn,
-                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
-                            the values array must be empty. This array is replaced during a strategic
-                            merge patch.
+                          description: Values are those of In and NotIn.
                           items:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -258,25 +277,36 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-validations:
+                      - message: operator must be In or NotIn with values, or Exists
+                          or DoesNotExist without
+                        rule: 'has(self.values) && size(self.values) > 0 ? self.operator
+                          == ''In'' || self.operator == ''NotIn'' : self.operator
+                          == ''Exists'' || self.operator == ''DoesNotExist'''
+                    maxItems: 256
                     type: array
                     x-kubernetes-list-type: atomic
                   matchLabels:
                     additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                       type: string
-                    description: |-
-                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
-                      map is equivalent to an element of matchExpressions, whose key field is "key", the
-                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    description: MatchLabels are labels that a node must have, each
+                      with that value.
+                    maxProperties: 256
                     type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a label key, such as pool or example.com/pool
+                      rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                        && !key.matches('^[^/]{254}'))
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
-                - message: matchExpressions[].operator must be In or NotIn with values,
-                    or Exists or DoesNotExist without
-                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
-                    has(e.values) && size(e.values) > 0 ? e.operator == ''In'' ||
-                    e.operator == ''NotIn'' : e.operator == ''Exists'' || e.operator
-                    == ''DoesNotExist'')'
+                - message: 'needs matchLabels or matchExpressions; for every node,
+                    use allNodes: true instead'
+                  rule: has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions)
+                    && size(self.matchExpressions) > 0
               podEvictionTimeout:
                 description: |-
                   PodEvictionTimeout stands in for the 300 s of a pod's two default tolerations, as
@@ -295,8 +325,9 @@ spec:
                 format: int32
                 type: integer
               startupGracePeriod:
-                description: StartupGracePeriod is the silence allowed to a node that
-                  has no Ready condition yet, as --node-startup-grace-period.
+                description: |-
+                  StartupGracePeriod is the silence allowed to a node that has no Ready condition yet,
+                  as --node-startup-grace-period.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -310,6 +341,8 @@ spec:
             - message: 'conditions[].action Fence needs fencing.mode: PowerOff'
               rule: '!has(self.conditions) || self.conditions.all(c, c.action != ''Fence'')
                 || has(self.fencing) && self.fencing.mode == ''PowerOff'''
+            - message: 'needs exactly one of nodeSelector and allNodes: true'
+              rule: has(self.nodeSelector) != (has(self.allNodes) && self.allNodes)
           status:
             description: Status is kept by the leading manager.
             properties:

@@ -13,7 +13,11 @@ import (
 )
 
 // Resource is where the policies are served.
-var Resource = schema.GroupVersionResource{Group: "node-lifecycle-manager.io", Version: "v1alpha1", Resource: "nodelifecyclepolicies"}
+var Resource = schema.GroupVersionResource{
+	Group:    "node-lifecycle-manager.io",
+	Version:  "v1alpha1",
+	Resource: "nodelifecyclepolicies",
+}
 
 // NodeLifecyclePolicy gives the nodes that it selects their own timings, rate and rules.
 // A node follows one policy, and nothing is merged between policies.
@@ -49,12 +53,12 @@ type NodeLifecyclePolicyList struct {
 // Spec is a policy's settings.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.conditions) || self.conditions.all(c, c.action != 'Fence') || has(self.fencing) && self.fencing.mode == 'PowerOff'",message="conditions[].action Fence needs fencing.mode: PowerOff"
+// +kubebuilder:validation:XValidation:rule="has(self.nodeSelector) != (has(self.allNodes) && self.allNodes)",message="needs exactly one of nodeSelector and allNodes: true"
 type Spec struct {
-	// NodeSelector picks the nodes; {} picks all. A kubelet can set most of its own
+	// NodeSelector picks the nodes by their labels, and must not be empty. A kubelet can set most of its own
 	// labels, but none that starts with node-restriction.kubernetes.io/.
-	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator == 'In' || e.operator == 'NotIn' : e.operator == 'Exists' || e.operator == 'DoesNotExist')",message="matchExpressions[].operator must be In or NotIn with values, or Exists or DoesNotExist without"
-	NodeSelector metav1.LabelSelector `json:"nodeSelector,omitzero"`
-	// AllNodes picks every node, in the place of a NodeSelector.
+	NodeSelector *NodeSelector `json:"nodeSelector,omitempty"`
+	// AllNodes picks every node. A policy has either this or a nodeSelector.
 	AllNodes bool `json:"allNodes,omitempty"`
 	// Priority decides between policies that select one node: the highest wins, and then the first name.
 	// +kubebuilder:default=0
@@ -62,7 +66,8 @@ type Spec struct {
 	// GracePeriod is the silence allowed to a node before it is marked Unknown, as --node-monitor-grace-period.
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be above 0"
 	GracePeriod Duration `json:"gracePeriod,omitempty"`
-	// StartupGracePeriod is the silence allowed to a node that has no Ready condition yet, as --node-startup-grace-period.
+	// StartupGracePeriod is the silence allowed to a node that has no Ready condition yet,
+	// as --node-startup-grace-period.
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be above 0"
 	StartupGracePeriod Duration `json:"startupGracePeriod,omitempty"`
 	// PodEvictionTimeout stands in for the 300 s of a pod's two default tolerations, as
@@ -72,7 +77,8 @@ type Spec struct {
 	// policy's nodes queue on their own. A braked zone still slows or stops them.
 	// +kubebuilder:validation:Minimum=0
 	EvictionRate *float64 `json:"evictionRate,omitempty"`
-	// DisruptionBudgetWait is how long a PodDisruptionBudget may refuse the eviction of a pod that is due, as --disruption-budget-wait.
+	// DisruptionBudgetWait is how long a PodDisruptionBudget may refuse the eviction of a pod that is due,
+	// as --disruption-budget-wait.
 	DisruptionBudgetWait Duration `json:"disruptionBudgetWait,omitempty"`
 	// DegradedAction is what is done with a node that is late or not Ready again and again, as --degraded-node-action.
 	DegradedAction DegradedAction `json:"degradedAction,omitempty"`
@@ -84,8 +90,9 @@ type Spec struct {
 	// KubeletAnswersHold is the longest that a silent node keeps its pods while its kubelet
 	// completes TLS handshakes. With 0, the default, no connection is made to any node.
 	KubeletAnswersHold Duration `json:"kubeletAnswersHold,omitempty"`
-	// MaxAffected is the most of the policy's nodes that condition rules and power-off may hold at
-	// once: a count, or a share such as 20%, which is the default. A share is rounded down, to at least 1.
+	// MaxAffected is the most of the policy's nodes that condition rules may hold at once, and likewise
+	// power-off: a count, or a share such as 20%, which is the default.
+	// A share is rounded down, to at least 1.
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be a count from 1 to 1000000, or a share from 1% to 100%"
 	MaxAffected *intstr.IntOrString `json:"maxAffected,omitempty"`
 	// Conditions are rules that act on node conditions, such as those of Node Problem Detector.
@@ -117,6 +124,14 @@ const Never Timeout = "Never"
 // +kubebuilder:validation:Enum=None;Report;Taint;Evict
 type DegradedAction string
 
+// The actions on a degraded node.
+const (
+	DegradedNone   DegradedAction = "None"
+	DegradedReport DegradedAction = "Report"
+	DegradedTaint  DegradedAction = "Taint"
+	DegradedEvict  DegradedAction = "Evict"
+)
+
 // ConditionRule acts on a node condition that lasts.
 type ConditionRule struct {
 	// Type is the condition's type, such as KernelDeadlock.
@@ -128,6 +143,7 @@ type ConditionRule struct {
 	// +kubebuilder:validation:Enum="True";"False";Unknown
 	Status v1.ConditionStatus `json:"status"`
 	// For is how long the condition must last, on the manager's own clock. The default is 0.
+	// The taint stays until the condition has been healthy for as long, or for 5 minutes if that is less.
 	For Duration `json:"for,omitempty"`
 	// Action is what follows. Each gives the node the taint node-lifecycle-manager.io/unhealthy:NoSchedule.
 	// Drain also moves its pods with the Eviction API, and Fence has the machine powered off.
@@ -149,7 +165,7 @@ const (
 
 // Fencing says what may be done with a machine's fence devices.
 type Fencing struct {
-	// Mode is Observe, which only asks the devices, or PowerOff, which may also cut the power.
+	// Mode is Observe, which only asks the devices, or PowerOff, which may also switch a machine off.
 	// +kubebuilder:default=Observe
 	Mode FencingMode `json:"mode,omitempty"`
 	// After is a further wait after the grace period before a power-off. The default is 0.

@@ -23,7 +23,7 @@ func (p planner) askKubelet() {
 // ownTaints says which of our own two taints a node should carry.
 func (p planner) ownTaints() taints.Own {
 	has := taints.Own{Degraded: slices.ContainsFunc(p.Object.Taints, taints.IsDegraded), Unhealthy: slices.ContainsFunc(p.Object.Taints, taints.IsUnhealthy)}
-	if !p.PoliciesRead {
+	if !p.PoliciesRead || p.Settings.Invalid != "" {
 		return has
 	}
 	place := p.Conditions.Place
@@ -36,6 +36,9 @@ func (p planner) ownTaints() taints.Own {
 // ruleReason says which condition rule holds.
 func ruleReason(v *View) string {
 	rule := v.Conditions.Rule
+	if phase := v.Conditions.Phase; phase == conditions.Unresolved || phase == conditions.Recovering {
+		return fmt.Sprintf("%s has yet to be healthy for %v, by a rule of policy %s", rule.Type, rule.Recovery(), v.Settings.Policy)
+	}
 	return fmt.Sprintf("%s has been %s for %v or more, against a rule of policy %s", rule.Type, rule.Status, rule.For, v.Settings.Policy)
 }
 
@@ -46,6 +49,8 @@ func (p planner) followConditions() {
 		p.intend(Intent{Step: AddUnhealthyTaint, Held: &records.Hold{
 			Cause: records.MaxAffected, Detail: "condition rules already hold as many nodes as maxAffected of policy " + p.Settings.Policy + " allows",
 		}})
+	case c.Phase == conditions.Recovering:
+		p.intend(Intent{Step: RemoveUnhealthyTaint, At: c.Next.At})
 	case !c.Next.At.IsZero():
 		p.intend(Intent{Step: ApplyRule, At: c.Next.At})
 	case c.Rule != nil:

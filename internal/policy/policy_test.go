@@ -20,7 +20,7 @@ var (
 )
 
 func forGPUs(name string, priority int32, grace api.Duration) records.Policy {
-	return records.Policy{Name: name, Spec: api.Spec{NodeSelector: metav1.LabelSelector{MatchLabels: gpuPool}, Priority: priority, GracePeriod: grace}}
+	return records.Policy{Name: name, Spec: api.Spec{NodeSelector: api.SelectLabel("pool", "gpu"), Priority: priority, GracePeriod: grace}}
 }
 
 func TestANodeFollowsOnePolicyByPriorityThenNameAndTheFlagsForTheRest(t *testing.T) {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -14,25 +15,25 @@ import (
 )
 
 // Set finds the settings and the scoped pause that apply to a node.
+//
+// An invalid policy keeps its rank and its nodes, which are held until it is corrected. If its selector is the
+// mistake, it may have meant any node, and so selects all. Nothing is remembered of earlier versions, so every
+// process comes to the same answer whenever it started.
 type Set struct {
 	flags    records.Settings
 	defaults *NodeSettings
-	// entries are in the order of their claim to a node.
-	entries []*entry
-	pauses  []pause
+	// policies are in the order of their rank: by priority, and then by name.
+	policies []resolvedPolicy
+	pauses   []resolvedPause
 }
 
-// entry is one policy.
-type entry struct {
-	// inForce is the latest version that could be used.
-	inForce  records.Policy
-	settings *NodeSettings
+type resolvedPolicy struct {
+	records.Policy
 	selector labels.Selector
-	// invalid says why the present version is not in force.
-	invalid error
+	settings *NodeSettings
 }
 
-type pause struct {
+type resolvedPause struct {
 	records.ScopedPause
 	selector labels.Selector
 }
@@ -40,117 +41,139 @@ type pause struct {
 // Match is what applies to one node.
 type Match struct {
 	Settings *NodeSettings
-	// Outranked has the policies that select it too.
+	// Outranked names the other policies that select the node.
 	Outranked []string
-	// Pause is the scoped pause that covers it longest, or nil.
+	// Pause is the scoped pause that covers the node longest, or nil.
 	Pause *records.ScopedPause
 }
 
-// NewSet returns a Book in which the flags rule.
+// NewSet returns a Set without policies, in which the flags rule.
 func NewSet(flags records.Settings) *Set {
-	return &Set{flags: flags, defaults: new(fromFlags(flags))}
+	return &Set{flags: flags, defaults: fromFlags(flags)}
 }
 
-// SetPolicies replaces the policies. Of one that cannot be used the last good version stands, if there was one.
-func (b *Set) SetPolicies(policies []records.Policy) {
-	var entries []*entry
+// SetPolicies replaces the policies.
+func (s *Set) SetPolicies(policies []records.Policy) {
+	var resolved []resolvedPolicy
 	for _, p := range policies {
-		e := cmp.Or(b.entry(p.Name), &entry{inForce: records.Policy{Name: p.Name}, selector: labels.Nothing()})
-		settings, selector, err := compile(b.flags, p.Name, p.Spec)
-		if e.invalid = err; err == nil {
-			e.inForce, e.selector = p, selector
-			// Equal settings keep their address, by which a node's are seen to be unchanged.
-			if !reflect.DeepEqual(settings, e.settings) {
-				e.settings = settings
-			}
-		}
-		entries = append(entries, e)
+		resolved = append(resolved, s.resolve(p))
 	}
-	slices.SortFunc(entries, func(a, b *entry) int {
-		return cmp.Or(cmp.Compare(b.inForce.Spec.Priority, a.inForce.Spec.Priority), cmp.Compare(a.inForce.Name, b.inForce.Name))
+	slices.SortFunc(resolved, func(a, b resolvedPolicy) int {
+		return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(a.Name, b.Name))
 	})
-	b.entries = entries
+	s.policies = resolved
 }
 
-func (b *Set) entry(name string) *entry {
-	if i := slices.IndexFunc(b.entries, func(e *entry) bool { return e.inForce.Name == name }); i >= 0 {
-		return b.entries[i]
+func (s *Set) resolve(p records.Policy) resolvedPolicy {
+	selector, err := p.Spec.Selector()
+	if err != nil {
+		selector = labels.Everything()
+	}
+	settings := fromPolicy(s.flags, p)
+	// Equal settings keep their address, by which a node's settings are seen to be unchanged.
+	if previous := s.settingsOf(p.Name); reflect.DeepEqual(previous, settings) {
+		settings = previous
+	}
+	return resolvedPolicy{Policy: p, selector: selector, settings: settings}
+}
+
+// settingsOf returns nil if there is no policy of that name.
+func (s *Set) settingsOf(name string) *NodeSettings {
+	for i := range s.policies {
+		if s.policies[i].Name == name {
+			return s.policies[i].settings
+		}
 	}
 	return nil
 }
 
-// Policies returns those in force, the one with the first claim first.
-func (b *Set) Policies() (policies []records.Policy) {
-	for _, e := range b.entries {
-		if e.settings != nil {
-			policies = append(policies, e.inForce)
-		}
+// Of returns the settings of a policy in the Set, and its mistake if it is invalid.
+func (s *Set) Of(name string) (*NodeSettings, error) {
+	settings := s.settingsOf(name)
+	if settings.Invalid != "" {
+		return settings, errors.New(settings.Invalid)
+	}
+	return settings, nil
+}
+
+// Policies returns all policies in the order of their rank, invalid ones too.
+func (s *Set) Policies() []records.Policy {
+	var policies []records.Policy
+	for _, p := range s.policies {
+		policies = append(policies, p.Policy)
 	}
 	return policies
 }
 
-// Problems names the policies whose present version is not in force.
-func (b *Set) Problems() (problems []string) {
-	for _, e := range b.entries {
-		if e.invalid != nil {
-			problems = append(problems, fmt.Sprintf("policy %s is invalid, and not in force as written: %.*v", e.inForce.Name, records.LongestReason, e.invalid))
+// Problems returns a warning for each invalid policy.
+func (s *Set) Problems() []string {
+	var problems []string
+	for _, p := range s.policies {
+		if mistake := p.settings.Invalid; mistake != "" {
+			problems = append(problems,
+				fmt.Sprintf("policy %s is invalid, so the nodes that it may mean are held: %s", p.Name, mistake))
 		}
 	}
 	return problems
 }
 
-// Of returns a policy's settings, or why its present version is not in force.
-func (b *Set) Of(name string) (*NodeSettings, error) {
-	e := b.entry(name)
-	return e.settings, e.invalid
-}
-
 // ShortestGrace returns the shortest grace period that any node may have.
-func (b *Set) ShortestGrace() time.Duration {
-	shortest := b.defaults.GracePeriod
-	for _, e := range b.entries {
-		shortest = min(shortest, cmp.Or(e.settings, b.defaults).GracePeriod)
+func (s *Set) ShortestGrace() time.Duration {
+	shortest := s.defaults.GracePeriod
+	for _, p := range s.policies {
+		shortest = min(shortest, p.settings.GracePeriod)
 	}
 	return shortest
 }
 
-// WaitsForBudgets reports whether any node's pods may be given time by a disruption budget.
-func (b *Set) WaitsForBudgets() bool {
-	return b.defaults.BudgetWait > 0 || slices.ContainsFunc(b.entries, func(e *entry) bool { return e.settings != nil && e.settings.BudgetWait > 0 })
+// WaitsForBudgets reports whether a PodDisruptionBudget may delay an eviction on any node.
+func (s *Set) WaitsForBudgets() bool {
+	waits := func(p resolvedPolicy) bool { return p.settings.BudgetWait > 0 }
+	return s.defaults.BudgetWait > 0 || slices.ContainsFunc(s.policies, waits)
 }
 
 // SetPauses replaces the scoped pauses. The caller leaves out those that have ended.
-func (b *Set) SetPauses(pauses []records.ScopedPause) {
-	b.pauses = nil
+func (s *Set) SetPauses(pauses []records.ScopedPause) {
+	s.pauses = nil
 	for _, p := range pauses {
 		selector, err := labels.Parse(p.Selector)
 		if p.Selector == "" || err != nil {
 			selector = labels.Nothing()
 		}
-		b.pauses = append(b.pauses, pause{p, selector})
+		s.pauses = append(s.pauses, resolvedPause{ScopedPause: p, selector: selector})
 	}
 }
 
 // For returns what applies to a node.
-func (b *Set) For(node *kube.Node) Match {
-	match := Match{Settings: b.defaults}
-	if len(b.entries)+len(b.pauses) == 0 {
+func (s *Set) For(node *kube.Node) Match {
+	match := Match{Settings: s.defaults}
+	if len(s.policies) == 0 && len(s.pauses) == 0 {
 		return match
 	}
-	set := node.Labels.Set()
-	for _, e := range b.entries {
-		switch {
-		case !e.selector.Matches(set):
-		case match.Settings == b.defaults:
-			match.Settings = e.settings
-		default:
-			match.Outranked = append(match.Outranked, e.inForce.Name)
+	nodeLabels := node.Labels.Set()
+	for i := range s.policies {
+		p := &s.policies[i]
+		if !p.selector.Matches(nodeLabels) {
+			continue
+		}
+		if match.Settings == s.defaults {
+			match.Settings = p.settings
+		} else {
+			match.Outranked = append(match.Outranked, p.Name)
 		}
 	}
-	for i := range b.pauses {
-		if p := &b.pauses[i]; (p.Node == node.Name || p.selector.Matches(set)) && (match.Pause == nil || p.Until.After(match.Pause.Until)) {
-			match.Pause = &p.ScopedPause
-		}
-	}
+	match.Pause = s.longestPause(node.Name, nodeLabels)
 	return match
+}
+
+func (s *Set) longestPause(node string, nodeLabels labels.Labels) *records.ScopedPause {
+	var longest *records.ScopedPause
+	for i := range s.pauses {
+		p := &s.pauses[i]
+		covers := p.Node == node || p.selector.Matches(nodeLabels)
+		if covers && (longest == nil || p.Until.After(longest.Until)) {
+			longest = &p.ScopedPause
+		}
+	}
+	return longest
 }

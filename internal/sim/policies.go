@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,8 +26,8 @@ type policies struct {
 
 // SetPolicy creates or replaces a policy. The replicas see it at once, where real ones take up to 3 s.
 func (w *World) SetPolicy(name string, spec api.Spec) {
-	p := api.NodeLifecyclePolicy{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Generation: int64(w.nextVersion())}, Spec: spec}
-	w.policies.items = append(w.otherPolicies(name), p)
+	meta := metav1.ObjectMeta{Name: name, UID: types.UID(name), Generation: int64(w.nextVersion())}
+	w.policies.items = append(w.otherPolicies(name), api.NodeLifecyclePolicy{ObjectMeta: meta, Spec: spec})
 	w.showPolicies()
 }
 
@@ -38,7 +39,11 @@ func (w *World) DeletePolicy(name string) {
 
 // otherPolicies returns a copy, because the engines keep what they were shown.
 func (w *World) otherPolicies(name string) []api.NodeLifecyclePolicy {
-	return slices.DeleteFunc(slices.Clone(w.policies.items), func(p api.NodeLifecyclePolicy) bool { return p.Name == name })
+	return slices.DeleteFunc(slices.Clone(w.policies.items), policyNamed(name))
+}
+
+func policyNamed(name string) func(api.NodeLifecyclePolicy) bool {
+	return func(p api.NodeLifecyclePolicy) bool { return p.Name == name }
 }
 
 // DenyPolicies keeps the replicas from listing the policies, and returns what ends that.
@@ -65,19 +70,20 @@ func (w *World) showPolicies() {
 }
 
 func (w *World) storePolicyStatus(written *api.NodeLifecyclePolicy) action.Outcome {
-	i := slices.IndexFunc(w.policies.items, func(p api.NodeLifecyclePolicy) bool { return p.Name == written.Name })
+	i := slices.IndexFunc(w.policies.items, policyNamed(written.Name))
 	if i < 0 {
 		return action.Missing
 	}
 	status := written.Status
 	w.policies.items = slices.Clone(w.policies.items)
 	w.policies.items[i].Status = status
-	w.note(Policies, written.Name, fmt.Sprintf("nodes=%d lost=%d %s", status.Nodes, status.LostNodes, status.Conditions[0].Reason))
+	summary := fmt.Sprintf("nodes=%d lost=%d %s", status.Nodes, status.LostNodes, status.Conditions[0].Reason)
+	w.note(Policies, written.Name, summary)
 	w.showPolicies()
 	return action.OK
 }
 
-// PauseSome adds a pause for a scope, in the place of any other.
+// PauseSome adds a pause for a scope, and replaces any other for that scope.
 func (w *World) PauseSome(scope records.ScopedPause, length time.Duration) {
 	w.ResumeSome(scope)
 	scope.Pause = records.Pause{Until: w.Now().Add(length).Truncate(time.Second), Reason: "simulated"}
@@ -102,11 +108,16 @@ func (m *Machine) Label(key, value string) {
 
 // SetCondition posts a condition, as a detector on the node would.
 func (m *Machine) SetCondition(condition kube.Condition) {
-	m.Edit(func(n *kube.Node) {
-		others := slices.DeleteFunc(slices.Clone(n.Conditions), func(c kube.Condition) bool { return c.Type == condition.Type })
-		others = append(others, condition)
-		n.Conditions = others
-	})
+	m.Edit(func(n *kube.Node) { n.Conditions = append(otherConditions(n, condition.Type), condition) })
+}
+
+// RemoveCondition takes a condition off the Node.
+func (m *Machine) RemoveCondition(conditionType v1.NodeConditionType) {
+	m.Edit(func(n *kube.Node) { n.Conditions = otherConditions(n, conditionType) })
+}
+
+func otherConditions(n *kube.Node, conditionType v1.NodeConditionType) []kube.Condition {
+	return slices.DeleteFunc(slices.Clone(n.Conditions), func(c kube.Condition) bool { return c.Type == conditionType })
 }
 
 // Isolate says whether a kubelet that sends no heartbeat still answers the manager's handshakes.

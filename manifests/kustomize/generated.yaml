@@ -110,6 +110,7 @@ rules:
   resourceNames:
   - node-lifecycle-manager-status
   - node-lifecycle-manager-history
+  - node-lifecycle-manager-fencing
   resources:
   - configmaps
   verbs:
@@ -203,9 +204,13 @@ metadata:
 rules:
 - apiGroups:
   - ""
+  resourceNames:
+  - node-lifecycle-manager-fencing-orders
   resources:
-  - nodes
+  - configmaps
   verbs:
+  - get
+  - create
   - patch
 - apiGroups:
   - coordination.k8s.io
@@ -315,6 +320,7 @@ rules:
   - ""
   resourceNames:
   - node-lifecycle-manager-pause
+  - node-lifecycle-manager-fencing-orders
   resources:
   - configmaps
   verbs:
@@ -333,6 +339,16 @@ rules:
   - ""
   resourceNames:
   - node-lifecycle-manager-history
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - create
+  - patch
+- apiGroups:
+  - ""
+  resourceNames:
+  - node-lifecycle-manager-fencing
   resources:
   - configmaps
   verbs:

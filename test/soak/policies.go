@@ -114,7 +114,7 @@ func (s *soak) applyPolicy(ctx context.Context, p observer.Policy) error {
 
 func specOf(p observer.Policy) api.Spec {
 	spec := api.Spec{
-		NodeSelector: metav1.LabelSelector{MatchLabels: map[string]string{p.Selector.Key: p.Selector.Value}},
+		NodeSelector: api.SelectLabel(p.Selector.Key, p.Selector.Value),
 		Priority:     p.Priority, KeepPodsReady: p.KeepPodsReady, ExcludeDisruption: p.ExcludeDisruption,
 	}
 	if p.Grace != 0 {

@@ -34,6 +34,7 @@ const (
 	Backlog            Cause = "overdue_backlog"
 	Returning          Cause = "kubelet_returning"
 	PoliciesUnreadable Cause = "policies_unreadable"
+	PolicyInvalid      Cause = "policy_invalid"
 	LongerGrace        Cause = "longer_grace"
 	KubeletAnswers     Cause = "kubelet_answers"
 	MaxAffected        Cause = "max_affected"
@@ -46,7 +47,7 @@ const (
 
 // Causes lists every Cause.
 var Causes = []Cause{
-	Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning, PoliciesUnreadable, LongerGrace, KubeletAnswers, MaxAffected,
+	Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning, PoliciesUnreadable, PolicyInvalid, LongerGrace, KubeletAnswers, MaxAffected,
 	MaxAtOnce, WideSilence, Aftermath, NeverSwitched, Unconfirmed,
 }
 

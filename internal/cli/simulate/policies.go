@@ -84,7 +84,7 @@ func readDocument(document []byte) ([]api.NodeLifecyclePolicy, error) {
 		return nil, fmt.Errorf("it has the apiVersion %.60q, want %s", head.APIVersion, api.Resource.GroupVersion())
 	case err != nil:
 		return nil, err
-	case p.Name == "" || head.Spec.NodeSelector == nil:
+	case p.Name == "":
 		return nil, errors.New("a policy needs metadata.name and spec.nodeSelector")
 	}
 	return []api.NodeLifecyclePolicy{p}, nil

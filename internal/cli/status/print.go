@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
@@ -71,7 +70,7 @@ func (r *Report) policyTable() (t table.Table) {
 		t.Add("POLICY", "PRIORITY", "NODES", "SELECTOR")
 	}
 	for _, p := range r.Policies {
-		selector := strings.Replace(metav1.FormatLabelSelector(&p.Spec.NodeSelector), "<none>", "<all>", 1)
+		selector := p.Spec.Selection()
 		t.Add(p.Name, fmt.Sprint(p.Spec.Priority), strconv.Itoa(p.Nodes), selector)
 	}
 	return t

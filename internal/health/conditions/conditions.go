@@ -1,10 +1,12 @@
-// Package conditions applies the condition rules of policies: it times each node's
-// conditions, and keeps a faulty detector from taking a whole pool out.
+// Package conditions applies the condition rules of policies.
+//
+// Each condition that a rule names has a timer on each node (timer.go). A rule holds once its condition has lasted,
+// and the node then gets the unhealthy taint. The taint stays until every rule's condition has been healthy for a
+// while. The taint on the Node is the only record of that, so a new leader needs no other. So that a faulty detector
+// cannot take a whole pool out, only maxAffected of a policy's nodes get a place (pool.go).
 package conditions
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -17,60 +19,60 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
 
-// Place says whether a node is among the few that rules and power-off may affect.
-type Place uint8
+// Phase says why a node should have the unhealthy taint. Of the phases of its rules, a node has the highest.
+type Phase uint8
 
-// The places.
+// The phases.
 const (
-	Undecided Place = iota
-	Placed
-	Waiting
+	// Clear means that the node should not have the taint.
+	Clear Phase = iota
+	// Recovering means that a tainted node's conditions are all healthy, but not yet for long enough.
+	Recovering
+	// Unresolved means that a tainted node has a condition that is Unknown, or has failed too briefly for its rule.
+	Unresolved
+	// Holding means that a condition has had its rule's status for long enough.
+	Holding
 )
 
-// Findings is what the rules say of one node.
+// Findings are what the rules say of one node.
 type Findings struct {
-	// Rule is one that holds, if any does; Drain and Fence say that one with that action has lasted long enough.
-	Rule         *policy.Rule
+	Phase Phase
+	// Rule is the rule that wants the node tainted; nil in the phase Clear.
+	Rule *policy.Rule
+	// Drain and Fence say that a rule with that action holds now.
 	Drain, Fence bool
 	Place        Place
-	// Next is when another rule will hold, if its condition lasts.
+	// Next is when another rule will hold if nothing changes or, in the phase Recovering, when the taint will go.
 	Next kube.Alarm
 }
 
-// Timers is the timing of one node's conditions. The zero value has none.
+// Timers are the timers of one node's conditions. The zero value has none.
 type Timers struct {
-	findings Findings
-	timed    map[kube.Condition]timing
-	// What its pool knows of it.
-	name string
-	pool *pool
-	// stake is that of its rules and its power-off together.
-	stake, byRule, byPower stake
-	since                  time.Time
+	byCondition timerMap
+	findings    Findings
+	member      member
 }
 
-// stake says whether a node wants one of its pool's places, and whether it has taken one.
-type stake struct{ wants, has bool }
+type timerMap map[kube.Condition]timer
 
-// timing is how long a condition has had its status.
-type timing struct {
-	since reachability.Stamp
-	// adopted says that another process has seen it last long enough for the taint.
-	adopted bool
+// Findings returns the latest findings.
+func (n *Timers) Findings() Findings {
+	findings := n.findings
+	findings.Place = n.member.place
+	return findings
 }
 
-// Findings returns the one last given.
-func (n *Timers) Findings() Findings { return n.findings }
-
-// pool is the nodes that follow one policy with rules or power-off.
-type pool struct {
-	settings *policy.NodeSettings
-	size     int
-	// affected has those with a stake.
-	affected sets.Set[*Timers]
+// Timing reports whether a rule acts on the node, or will if its condition lasts.
+func (n *Timers) Timing() bool {
+	for _, timer := range n.byCondition {
+		if timer.state == failing {
+			return true
+		}
+	}
+	return n.findings.Phase != Clear
 }
 
-// Tracker holds all pools.
+// Tracker judges nodes by their rules, and shares out the places of each policy.
 type Tracker struct {
 	monitor *reachability.Monitor
 	pools   map[*policy.NodeSettings]*pool
@@ -79,139 +81,94 @@ type Tracker struct {
 }
 
 // NewTracker returns an empty Tracker.
-func NewTracker(s *reachability.Monitor) *Tracker {
-	return &Tracker{monitor: s, pools: map[*policy.NodeSettings]*pool{}, unshared: sets.New[*pool]()}
+func NewTracker(monitor *reachability.Monitor) *Tracker {
+	return &Tracker{monitor: monitor, pools: map[*policy.NodeSettings]*pool{}, unshared: sets.New[*pool]()}
 }
 
-// Judge gives a node's verdict. Its Place may be Undecided until Share has run.
-func (t *Tracker) Judge(n *Timers, item *cache.NodeInfo, leading bool) {
-	if n.pool == nil && !hasPlaces(item.Settings) {
+// Judge brings a node's Findings up to date. Their Place may be Undecided until Share has run.
+func (t *Tracker) Judge(n *Timers, node *cache.NodeInfo, _ bool) {
+	if n.member.pool == nil && !needsPool(node.Settings) {
 		return
 	}
-	tainted := slices.ContainsFunc(item.Object.Taints, taints.IsUnhealthy)
-	t.timeConditions(n, item, tainted && (len(n.timed) == 0 || !leading))
-	moved := n.pool == nil || n.pool.settings != item.Settings
-	if moved {
-		t.Forget(n)
-		t.join(n, item)
+	tainted := slices.ContainsFunc(node.Object.Taints, taints.IsUnhealthy)
+	n.byCondition = t.advanceTimers(n.byCondition, node, tainted)
+	n.findings = t.applyRules(node.Settings.Rules, n.byCondition, tainted)
+
+	t.moveToPool(&n.member, node)
+	n.member.byRule = claim{wants: n.findings.Rule != nil, has: tainted}
+	t.updateClaim(&n.member)
+}
+
+// advanceTimers returns the timers of the conditions that the node's rules name now.
+func (t *Tracker) advanceTimers(before timerMap, node *cache.NodeInfo, tainted bool) timerMap {
+	// A taint that we find at first sight may be owed to any condition, which may have healed a moment ago.
+	initial := timer{state: neverFailed}
+	if tainted && len(before) == 0 {
+		initial = timer{state: unknown}
 	}
-	n.byRule = stake{n.findings.Rule != nil, tainted}
-	t.restake(n, moved)
+	after := make(timerMap, len(node.Settings.Rules))
+	for _, rule := range node.Settings.Rules {
+		previous, timed := before[rule.Condition]
+		if !timed {
+			previous = initial
+		}
+		after[rule.Condition] = previous.advance(observe(node.Object, rule.Condition), t.monitor.Stamp())
+	}
+	return after
 }
 
-func hasPlaces(settings *policy.NodeSettings) bool {
-	return len(settings.Rules) > 0 || settings.PowersOff()
+func (t *Tracker) applyRules(rules []policy.Rule, timers timerMap, tainted bool) Findings {
+	var findings Findings
+	var untilRecovered time.Duration
+	for i := range rules {
+		rule := &rules[i]
+		timer := timers[rule.Condition]
+		lasted := t.monitor.Since(timer.since)
+		phase := timer.phase(rule, lasted, tainted)
+		findings.add(rule, phase)
+		if timer.state == failing {
+			t.wakeAfter(&findings.Next, rule.For-lasted)
+		}
+		if phase == Recovering {
+			untilRecovered = max(untilRecovered, rule.Recovery()-lasted)
+		}
+	}
+	if findings.Phase == Recovering {
+		t.wakeAfter(&findings.Next, untilRecovered)
+	}
+	return findings
 }
 
-// Claim says whether a power-off wants a place for a node, and whether one keeps it out of service.
-func (t *Tracker) Claim(n *Timers, wants, has bool) {
-	n.byPower = stake{wants, has}
-	t.restake(n, false)
+// wakeAfter sets no alarm while the API server is out of reach, because the timers then stand still.
+func (t *Tracker) wakeAfter(alarm *kube.Alarm, wait time.Duration) {
+	if !t.monitor.Blind() {
+		now := t.monitor.Now()
+		alarm.Set(now, now.Add(wait))
+	}
 }
 
-func (t *Tracker) restake(n *Timers, moved bool) {
-	s := stake{n.byRule.wants || n.byPower.wants, n.byRule.has || n.byPower.has}
-	if n.pool == nil || !moved && s == n.stake {
+// add takes in the phase of one rule. Among rules that hold, the one with the gravest action is named.
+func (f *Findings) add(rule *policy.Rule, phase Phase) {
+	if phase > f.Phase {
+		f.Phase = phase
+		f.Rule = rule
+	}
+	if phase != Holding {
 		return
 	}
-	if s.wants != n.stake.wants {
-		n.since, n.findings.Place = t.monitor.Now(), Undecided
+	if gravity(rule) >= gravity(f.Rule) {
+		f.Rule = rule
 	}
-	if n.stake = s; s.wants || s.has {
-		n.pool.affected.Insert(n)
-	} else {
-		n.pool.affected.Delete(n)
-	}
-	t.unshared.Insert(n.pool)
+	f.Drain = f.Drain || rule.Drain
+	f.Fence = f.Fence || rule.Fence
 }
 
-func (t *Tracker) timeConditions(n *Timers, item *cache.NodeInfo, adopt bool) {
-	now, before := t.monitor.Now(), n.timed
-	n.timed, n.findings = nil, Findings{Place: n.findings.Place}
-	// Once a rule holds by our own clock, the taint is explained, and vouches for no other condition.
-	explained := slices.ContainsFunc(item.Settings.Rules, func(rule policy.Rule) bool {
-		timed, known := before[rule.Condition]
-		return known && item.Object.Has(rule.Condition) && t.monitor.Since(timed.since) >= rule.For
-	})
-	for i, rule := range item.Settings.Rules {
-		if !item.Object.Has(rule.Condition) {
-			continue
-		}
-		timed, known := before[rule.Condition]
-		if !known {
-			timed.since = t.monitor.Stamp()
-		}
-		if timed.adopted = (timed.adopted || adopt) && !explained; n.timed == nil {
-			n.timed = map[kube.Condition]timing{}
-		}
-		n.timed[rule.Condition] = timed
-		left := rule.For - t.monitor.Since(timed.since)
-		if left <= 0 && !n.findings.Drain && !n.findings.Fence || left <= 0 && rule.Fence || timed.adopted && n.findings.Rule == nil {
-			n.findings.Rule = &item.Settings.Rules[i]
-		}
-		n.findings.Drain, n.findings.Fence = n.findings.Drain || rule.Drain && left <= 0, n.findings.Fence || rule.Fence && left <= 0
-		if !t.monitor.Blind() {
-			n.findings.Next.Set(now, now.Add(left))
-		}
-	}
-}
-
-// Timing reports whether any of a node's conditions matches a rule.
-func (n *Timers) Timing() bool { return len(n.timed) > 0 }
-
-func (t *Tracker) join(n *Timers, item *cache.NodeInfo) {
-	if !hasPlaces(item.Settings) {
-		return
-	}
-	if n.name, n.pool = item.Name, t.pools[item.Settings]; n.pool == nil {
-		n.pool = &pool{settings: item.Settings, affected: sets.New[*Timers]()}
-		t.pools[item.Settings] = n.pool
-	}
-	n.pool.size++
-}
-
-// Forget takes a node out of its pool.
-func (t *Tracker) Forget(n *Timers) {
-	if p := n.pool; p != nil {
-		p.affected.Delete(n)
-		t.unshared.Insert(p)
-		if p.size--; p.size == 0 {
-			delete(t.pools, p.settings)
-		}
-	}
-	n.pool, n.findings.Place = nil, Undecided
-}
-
-// Share gives each pool's places to the nodes that have the taint, then to those that
-// have waited longest. It returns the nodes whose Place has changed.
-func (t *Tracker) Share() (changed []string) {
-	for p := range t.unshared {
-		queue := slices.SortedFunc(maps.Keys(p.affected), func(a, b *Timers) int {
-			return cmp.Or(cmp.Compare(a.rank(), b.rank()), a.since.Compare(b.since), cmp.Compare(a.name, b.name))
-		})
-		most := p.settings.MostAffected(p.size)
-		for i, n := range queue {
-			place := Waiting
-			if i < most {
-				place = Placed
-			}
-			if place != n.findings.Place {
-				n.findings.Place, changed = place, append(changed, n.name)
-			}
-		}
-	}
-	clear(t.unshared)
-	slices.Sort(changed)
-	return changed
-}
-
-// rank has a node whose taint is about to come off keep its place until then, but take none from a tainted one.
-func (n *Timers) rank() int {
+func gravity(rule *policy.Rule) int {
 	switch {
-	case n.stake.has && n.stake.wants:
-		return 0
-	case n.stake.has:
+	case rule.Fence:
+		return 2
+	case rule.Drain:
 		return 1
 	}
-	return 2
+	return 0
 }

@@ -117,6 +117,7 @@ func NewSet(env Env) *Set {
 		pause,
 		scoped,
 		policies,
+		invalidPolicy{},
 		mass,
 		handover,
 		blindness{Env: env},

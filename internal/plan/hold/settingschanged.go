@@ -2,19 +2,21 @@ package hold
 
 import "github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
 
-// settingsChanged gives a node whose settings have just changed time to return, and
-// an operator time to undo a mistake, before the new ones cost it its pods.
+// settingsChanged gives an operator time to undo a change of policy or of labels before the new settings cost a
+// node its pods. Marks wait too, because only the kubelet can make a pod Ready again.
 type settingsChanged struct {
 	Env
 	singleNodes
 }
 
-func (settingsChanged) Stops() Work { return Tainting }
+func (settingsChanged) Stops() Work { return Marking | Tainting }
 
 func (h settingsChanged) State(n *liveness.TrackedNode) State {
-	v := h.settling(n.SettingsChanged, "its policy has just changed")
-	if heard, _ := n.Heard(); n.Quiet() && heard.Before(n.SettingsChanged) {
-		v.Reason = v.Lingering
+	state := h.settling(n.SettingsChanged, "its policy has just changed")
+	heard, _ := n.Heard()
+	silentSinceBefore := n.Quiet() && heard.Before(n.SettingsChanged)
+	if silentSinceBefore {
+		state.Reason = state.Lingering
 	}
-	return v
+	return state
 }

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -15,13 +16,14 @@ import (
 // setPolicy reads the rest of the line as the fields of a spec, in YAML. Without a selector, it selects pool=NAME.
 func setPolicy(l *line) act {
 	name := l.next("the policy's name")
-	var spec api.Spec
 	fields := strings.Join(l.words, " ")
+	l.words = nil
+	var spec api.Spec
 	if err := yaml.UnmarshalStrict([]byte("{"+fields+"}"), &spec); err != nil {
 		l.fail("%v", err)
 	}
-	if l.words = nil; !strings.Contains(fields, "nodeSelector") && !spec.AllNodes {
-		spec.NodeSelector.MatchLabels = map[string]string{"pool": name}
+	if spec.NodeSelector == nil && !spec.AllNodes {
+		spec.NodeSelector = api.SelectLabel("pool", name)
 	}
 	return func(st *stage) func() {
 		st.SetPolicy(name, spec)
@@ -29,6 +31,7 @@ func setPolicy(l *line) act {
 	}
 }
 
+// pair reads a word of the form KEY=VALUE.
 func (l *line) pair(what string) (key, value string) {
 	key, value, ok := strings.Cut(l.next(what), "=")
 	if !ok {
@@ -40,31 +43,50 @@ func (l *line) pair(what string) (key, value string) {
 func label(l *line) act {
 	names := l.nextNodes()
 	key, value := l.pair("KEY=VALUE")
-	return onMachines(names, func(m *sim.Machine) { m.Label(key, value) }, func(m *sim.Machine) { m.Label(key, "") })
+	set := func(m *sim.Machine) { m.Label(key, value) }
+	remove := func(m *sim.Machine) { m.Label(key, "") }
+	return onMachines(names, set, remove)
 }
 
+// detect reads CONDITION or CONDITION=STATUS. The status is True unless given, "removed" removes the condition,
+// and undoing sets it to False.
 func detect(l *line) act {
-	names, kind := l.nextNodes(), v1.NodeConditionType(l.next("a condition"))
-	posting := func(status v1.ConditionStatus) func(*sim.Machine) {
-		return func(m *sim.Machine) { m.SetCondition(kube.Condition{Type: kind, Status: status}) }
+	names := l.nextNodes()
+	name, status, hasStatus := strings.Cut(l.next("a condition"), "=")
+	conditionType := v1.NodeConditionType(name)
+	post := func(status v1.ConditionStatus) func(*sim.Machine) {
+		return func(m *sim.Machine) { m.SetCondition(kube.Condition{Type: conditionType, Status: status}) }
 	}
-	return onMachines(names, posting(v1.ConditionTrue), posting(v1.ConditionFalse))
+	undo := post(v1.ConditionFalse)
+	if !hasStatus {
+		return onMachines(names, post(v1.ConditionTrue), undo)
+	}
+	if status == "removed" {
+		return onMachines(names, func(m *sim.Machine) { m.RemoveCondition(conditionType) }, undo)
+	}
+	if !slices.Contains([]string{"True", "False", "Unknown"}, status) {
+		l.fail("want the status True, False, Unknown or removed")
+	}
+	return onMachines(names, post(v1.ConditionStatus(status)), undo)
 }
 
 func answer(l *line) act {
-	return onMachines(l.nextNodes(), func(m *sim.Machine) { m.Isolate(true) }, func(m *sim.Machine) { m.Isolate(false) })
+	start := func(m *sim.Machine) { m.Isolate(true) }
+	stop := func(m *sim.Machine) { m.Isolate(false) }
+	return onMachines(l.nextNodes(), start, stop)
 }
 
-// scopes takes a selector or a list of nodes, if there is one.
-func (l *line) scopes() (scopes []records.ScopedPause) {
-	switch {
-	case len(l.words) == 0:
-	case strings.Contains(l.words[0], "="):
-		scopes = append(scopes, records.ScopedPause{Selector: l.next("a selector")})
-	default:
-		for _, name := range l.nextNodes() {
-			scopes = append(scopes, records.ScopedPause{Node: name})
-		}
+// scopes reads a selector or a list of nodes. It returns none for the whole cluster.
+func (l *line) scopes() []records.ScopedPause {
+	if len(l.words) == 0 {
+		return nil
+	}
+	if strings.Contains(l.words[0], "=") {
+		return []records.ScopedPause{{Selector: l.next("a selector")}}
+	}
+	var scopes []records.ScopedPause
+	for _, name := range l.nextNodes() {
+		scopes = append(scopes, records.ScopedPause{Node: name})
 	}
 	return scopes
 }
