@@ -2,105 +2,117 @@ package devices
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 )
 
 const (
-	// askTimeout outlasts the 20 s that fence_ipmilan takes to give up on a dead BMC.
-	askTimeout    = 30 * time.Second
-	switchTimeout = time.Minute
-
-	largestPassword = 4 << 10
-	longestError    = 300
+	// askTimeout allows for a busy BMC, which can take half a minute.
+	askTimeout = 40 * time.Second
+	// switchTimeout allows for three such answers: the state, the reset, and its task.
+	switchTimeout = 3 * askTimeout
 )
 
-// driver is one way to reach a machine's power.
+var errNotAllowed = errors.New("it was called off, or this process may have lost its Lease or was held up")
+
+// driver is one kind of device, with the settings of one entry.
 type driver interface {
-	// prepare checks the entry, with an error that starts with the path of the bad field.
-	prepare(folder string) error
+	// name is for people, and holds no password.
 	name() string
-	// fingerprint is all of the entry but its passwords, and outlets only what says which devices it switches.
-	fingerprint() string
+	// outlets has the address of each thing that the device switches. Two spellings of an address give one string.
 	outlets() []string
-	// secrets are the passwords, which an error must not repeat.
-	secrets() []string
-	ask(ctx context.Context) (state power.State, uuid string, err error)
-	// set asks mayAct as late as it can.
-	set(ctx context.Context, state power.State, mayAct func() bool) error
+	// trustsOff reports whether an Off always means that the machine has no power.
+	trustsOff() bool
+	// references are the fields that name side files.
+	references() []reference
+	// login returns the credentials as they are now.
+	login() (login, error)
+	// status asks for the power state. An error wraps errLoginRefused or errLoginInDoubt where that applies.
+	status(ctx context.Context, login login) (reading, error)
+	// switchTo changes the power state, with errors as for status. It calls allowed as late as it can.
+	switchTo(ctx context.Context, login login, state power.State, allowed func() bool) error
 }
 
-// Device is one entry of the file.
+// login is what a driver tells a device in order to be let in.
+type login struct {
+	// account is the host and the user name. A device counts wrong passwords for each account.
+	account string
+	// password is from the password file, if there is one.
+	password string
+	// secrets are that password, and all others in the entry.
+	secrets []string
+}
+
+// reading is a device's answer.
+type reading struct {
+	state power.State
+	uuid  string
+}
+
+// Device is one entry of the device file. It is safe for concurrent use.
 type Device struct {
 	power.Device
-	driver
+	driver   driver
+	lockouts *lockouts
 }
 
-var errNotLeading = errors.New("it was called off, or this process may have lost its Lease or was held up")
+func newDevice(driver driver, lockouts *lockouts) *Device {
+	address := strings.Join(slices.Sorted(slices.Values(driver.outlets())), "\n")
+	return &Device{
+		Device: power.Device{
+			ID:       fmt.Sprintf("%.8x", sha256.Sum256([]byte(address))),
+			Name:     tidyMessage(driver.name()),
+			TrustOff: driver.trustsOff(),
+		},
+		driver:   driver,
+		lockouts: lockouts,
+	}
+}
 
 // Ask returns what the device says.
 func (d *Device) Ask(ctx context.Context) power.Answer {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	state, uuid, err := d.ask(ctx)
+	var got reading
+	err := d.request(ctx, askTimeout, func(ctx context.Context, login login) error {
+		var err error
+		got, err = d.driver.status(ctx, login)
+		return err
+	})
 	if err != nil {
-		state = power.Unknown
+		return power.Answer{Device: d.Device, State: power.Unknown, Err: err, At: time.Now()}
 	}
-	return power.Answer{Device: d.Device, State: state, UUID: uuid, Err: d.redact(err), At: time.Now()}
+	return power.Answer{Device: d.Device, State: got.state, UUID: got.uuid, At: time.Now()}
 }
 
-// Set switches the device on or off.
-func (d *Device) Set(ctx context.Context, state power.State, mayAct func() bool) error {
-	ctx, cancel := context.WithTimeout(ctx, switchTimeout)
-	defer cancel()
-	return d.redact(d.set(ctx, state, mayAct))
+// Set switches the device on or off. No request leaves unless allowed agrees at the last moment.
+func (d *Device) Set(ctx context.Context, state power.State, allowed func() bool) error {
+	if state != power.On && state != power.Off {
+		return fmt.Errorf("a device cannot be switched to %q", state)
+	}
+	return d.request(ctx, switchTimeout, func(ctx context.Context, login login) error {
+		return d.driver.switchTo(ctx, login, state, allowed)
+	})
 }
 
-// redact takes the passwords out of an error, since devices and agents repeat what they were told.
-func (d *Device) redact(err error) error {
-	if err == nil {
-		return nil
+// request calls send, unless that could lock the account. Its error holds no password.
+func (d *Device) request(ctx context.Context, timeout time.Duration, send func(context.Context, login) error) error {
+	login, err := d.driver.login()
+	if err != nil {
+		return errors.New(tidyMessage(err.Error()))
 	}
-	text := err.Error()
-	// The longest first, in case one is a part of another.
-	for _, secret := range slices.SortedFunc(slices.Values(d.secrets()), func(a, b string) int { return len(b) - len(a) }) {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
+	err = d.lockouts.guard(ctx, login, func() error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return send(ctx, login)
+	})
+	if err != nil {
+		// The message is cut only afterwards, since half a password would not be found.
+		return errors.New(tidyMessage(redact(err.Error(), login.secrets)))
 	}
-	return fmt.Errorf("%.*s", longestError, strings.Join(strings.Fields(text), " "))
-}
-
-// readPassword is called at each use, so that a new password needs no restart. "" has none.
-func readPassword(path string) (string, error) {
-	if path == "" {
-		return "", nil
-	}
-	text, err := readUpTo(path, largestPassword)
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
-	password := strings.TrimRight(string(text), "\r\n")
-	if err == nil && (password == "" || !isOneLine(password)) {
-		err = fmt.Errorf("%s must hold one line", path)
-	}
-	return password, err
-}
-
-func isOneLine(text string) bool { return !strings.ContainsAny(text, "\n\r\x00") }
-
-// within makes a path that is not empty absolute.
-func within(folder string, path *string) {
-	if *path != "" && !filepath.IsAbs(*path) {
-		*path = filepath.Join(folder, *path)
-	}
+	return nil
 }

@@ -3,196 +3,170 @@ package devices
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
-	"path"
-	"strconv"
+	"regexp"
 	"strings"
 	"time"
-
-	"github.com/stmcginnis/gofish"
-	"github.com/stmcginnis/gofish/common"
-	gofishredfish "github.com/stmcginnis/gofish/redfish"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 )
 
-const (
-	// requestTimeout is for each of the two or three requests that it takes.
-	requestTimeout = 10 * time.Second
-	largestAnswer  = 1 << 20
-	largestCA      = 1 << 20
-)
+// connectTimeout is short because even a slow BMC accepts a connection at once.
+const connectTimeout = 10 * time.Second
 
-// dialer has a timeout of its own, since net/http lets a dial outlive its request.
-var dialer = net.Dialer{Timeout: requestTimeout}
+// systemPath matches the path of one ComputerSystem. A Manager or a Chassis has a PowerState too, but its own.
+var systemPath = regexp.MustCompile(`(?i)/Systems/[^/]+$`)
 
-// redfish is one system of a BMC. Each request carries the password, so there is no session to leak.
+// redfish is the driver for one system of a BMC that speaks Redfish.
 type redfish struct {
-	URL                string `yaml:"url"`
-	Username           string `yaml:"username"`
-	PasswordFile       string `yaml:"passwordFile"`
-	CAFile             string `yaml:"caFile"`
-	InsecureSkipVerify bool   `yaml:"insecureSkipVerify"`
+	url                *url.URL
+	username           string
+	passwordFile       reference
+	caFile             reference
+	insecureSkipVerify bool
 
-	system *url.URL
+	caFiles *caFiles
+	dial    dialFunc
 }
 
-func (r *redfish) prepare(folder string) (err error) {
-	within(folder, &r.PasswordFile)
-	within(folder, &r.CAFile)
-	r.system, err = url.Parse(r.URL)
-	switch {
-	case err != nil || r.system.Scheme != "https" && r.system.Scheme != "http" || r.system.Hostname() == "" || strings.Trim(r.system.Path, "/") == "":
-		return errors.New(".redfish.url: want that of one system, such as https://bmc.example/redfish/v1/Systems/1")
-	case r.system.User != nil || r.system.RawQuery != "":
-		return errors.New(".redfish.url: want no user, password or query in it; use username and passwordFile")
-	case (r.Username == "") != (r.PasswordFile == ""):
-		return errors.New(".redfish: want both username and passwordFile")
-	case r.CAFile != "" && r.InsecureSkipVerify:
-		return errors.New(".redfish: want caFile or insecureSkipVerify, not both")
-	}
-	if _, err := readPassword(r.PasswordFile); err != nil {
-		return fmt.Errorf(".redfish.passwordFile: %w", err)
-	}
-	if _, err := r.trust(); err != nil {
-		return fmt.Errorf(".redfish.caFile: %w", err)
-	}
-	return nil
-}
-
-func (r *redfish) name() string { return r.URL }
-
-func (r *redfish) fingerprint() string {
-	return fmt.Sprintf("redfish %q", []string{r.URL, r.Username, r.PasswordFile, r.CAFile, strconv.FormatBool(r.InsecureSkipVerify)})
-}
-
-// outlets takes a BMC's two usual ports for one.
-func (r *redfish) outlets() []string {
-	port := r.system.Port()
-	if port == "443" || port == "80" {
-		port = ""
-	}
-	return []string{strings.ToLower(net.JoinHostPort(strings.TrimSuffix(r.system.Hostname(), "."), port) + path.Clean(r.system.Path))}
-}
-
-func (r *redfish) secrets() []string {
-	password, _ := readPassword(r.PasswordFile)
-	return []string{password, base64.StdEncoding.EncodeToString([]byte(r.Username + ":" + password))}
-}
-
-func (r *redfish) trust() (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: r.InsecureSkipVerify}
-	if r.CAFile == "" {
-		return config, nil
-	}
-	text, err := readUpTo(r.CAFile, largestCA)
-	if config.RootCAs = x509.NewCertPool(); err == nil && !config.RootCAs.AppendCertsFromPEM(text) {
-		err = fmt.Errorf("%s holds no certificate in PEM", r.CAFile)
-	}
-	return config, err
-}
-
-func (r *redfish) read(ctx context.Context, mayAct func() bool) (*gofishredfish.ComputerSystem, error) {
-	password, passwordErr := readPassword(r.PasswordFile)
-	trust, trustErr := r.trust()
-	if err := errors.Join(passwordErr, trustErr); err != nil {
-		return nil, err
-	}
-	transport := bmcTransport{r, password, trust, mayAct}
-	client, err := gofish.ConnectContext(ctx, gofish.ClientConfig{
-		Endpoint: r.system.Scheme + "://" + r.system.Host, HTTPClient: &http.Client{Transport: transport, Timeout: requestTimeout},
-	})
+func readRedfish(settings value, files *sideFiles) (driver, error) {
+	fields, err := settings.fields("url", "username", "passwordFile", "caFile", "insecureSkipVerify")
 	if err != nil {
 		return nil, err
 	}
-	return gofishredfish.GetComputerSystem(client, r.system.EscapedPath())
-}
-
-func (r *redfish) ask(ctx context.Context) (power.State, string, error) {
-	system, err := r.read(ctx, func() bool { return false })
-	switch {
-	case err != nil:
-		return "", "", err
-	case system.PowerState == "":
-		return "", "", errors.New("the answer has no PowerState; is the url that of one system?")
-	case system.PowerState == gofishredfish.OnPowerState:
-		return power.On, system.UUID, nil
-	case system.PowerState == gofishredfish.OffPowerState:
-		return power.Off, system.UUID, nil
+	dialer := &net.Dialer{Timeout: connectTimeout}
+	r := &redfish{caFiles: files.caFiles, dial: dialer.DialContext}
+	r.url, err = readSystemURL(fields["url"])
+	if err != nil {
+		return nil, err
 	}
-	return power.Changing, system.UUID, nil
+	r.username, err = fields["username"].text()
+	if err != nil {
+		return nil, err
+	}
+	r.passwordFile, err = files.addPasswordFile(fields["passwordFile"])
+	if err != nil {
+		return nil, err
+	}
+	r.caFile, err = files.addCAFile(fields["caFile"])
+	if err != nil {
+		return nil, err
+	}
+	r.insecureSkipVerify, err = fields["insecureSkipVerify"].boolean()
+	if err != nil {
+		return nil, err
+	}
+
+	hasUsername := r.username != ""
+	switch {
+	case hasUsername != r.passwordFile.isGiven():
+		return nil, settings.errorf("want both username and passwordFile")
+	case hasUsername && r.url.Scheme == "http":
+		return nil, fields["url"].errorf("http:// would send the password in clear text; use https://")
+	case r.caFile.isGiven() && r.insecureSkipVerify:
+		return nil, settings.errorf("want caFile or insecureSkipVerify, not both")
+	}
+	return r, nil
 }
 
-func (r *redfish) set(ctx context.Context, state power.State, mayAct func() bool) error {
-	system, err := r.read(ctx, mayAct)
-	if err != nil || string(system.PowerState) == string(state) {
+func readSystemURL(field value) (*url.URL, error) {
+	const wantSystem = "want the URL of one system, such as https://bmc.example/redfish/v1/Systems/1"
+	text, err := field.text()
+	if err != nil {
+		return nil, err
+	}
+	if strings.ContainsAny(text, "@?#") {
+		return nil, field.errorf("want no user, password, query or fragment in it; use username and passwordFile")
+	}
+	parsed, err := url.Parse(strings.TrimSpace(text))
+	if err != nil {
+		return nil, field.errorf(wantSystem)
+	}
+	isWeb := parsed.Scheme == "https" || parsed.Scheme == "http"
+	namesSystem := parsed.Hostname() != "" && systemPath.MatchString(canonicalPath(parsed.Path))
+	if !isWeb || !namesSystem {
+		return nil, field.errorf(wantSystem)
+	}
+	return parsed, nil
+}
+
+func (r *redfish) name() string { return r.url.String() }
+
+func (r *redfish) host() string { return canonicalHost(r.url.Hostname(), r.url.Port()) }
+
+// outlets uses the names of fence_redfish's parameters, so that one system is one outlet with either driver.
+func (r *redfish) outlets() []string {
+	return []string{formatOutlet(map[string]string{"ip": r.host(), "systems_uri": canonicalPath(r.url.Path)})}
+}
+
+func (r *redfish) trustsOff() bool { return true }
+
+func (r *redfish) references() []reference { return []reference{r.passwordFile, r.caFile} }
+
+func (r *redfish) login() (login, error) {
+	password, err := r.passwordFile.password()
+	if err != nil || password == "" {
+		return login{}, err
+	}
+	return login{account: r.username + "@" + r.host(), password: password, secrets: []string{password}}, nil
+}
+
+func (r *redfish) status(ctx context.Context, login login) (reading, error) {
+	client, err := r.newClient(login)
+	if err != nil {
+		return reading{}, err
+	}
+	system, err := client.getSystem(ctx)
+	if err != nil {
+		return reading{}, err
+	}
+	return reading{state: system.state(), uuid: system.UUID}, nil
+}
+
+func (r *redfish) switchTo(ctx context.Context, login login, state power.State, allowed func() bool) error {
+	client, err := r.newClient(login)
+	if err != nil {
 		return err
 	}
-	reset := gofishredfish.ForceOffResetType
-	if state == power.On {
-		reset = gofishredfish.OnResetType
+	system, err := client.getSystem(ctx)
+	if err != nil {
+		return err
 	}
-	system.DisableEtagMatch(true)
-	err = system.Reset(reset)
-	// iDRAC answers 409 if the machine is in that state already. Only an Off will prove it.
-	if answer, ok := errors.AsType[*common.Error](err); ok && answer.HTTPReturnedStatusCode == http.StatusConflict {
-		if system, readErr := r.read(ctx, mayAct); readErr == nil && string(system.PowerState) == string(state) {
-			return nil
-		}
+	if system.state() == state {
+		return nil
+	}
+	err = client.reset(ctx, system, state, allowed)
+	// iDRAC answers 409 if the machine has reached the state meanwhile, and others fail the task.
+	if errors.Is(err, errBMCDeclined) && client.hasReached(ctx, state) {
+		return nil
 	}
 	return err
 }
 
-// bmcTransport keeps requests, and so the password, to the one BMC, whatever links and redirects it sends.
-type bmcTransport struct {
-	*redfish
-	password string
-	tls      *tls.Config
-	mayAct   func() bool
+func (r *redfish) newClient(login login) (*redfishClient, error) {
+	config, err := r.tlsConfig()
+	if err != nil {
+		return nil, fmt.Errorf("caFile: %w", err)
+	}
+	return &redfishClient{system: r.url, username: r.username, password: login.password, tls: config, dial: r.dial}, nil
 }
 
-func (t bmcTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	switch {
-	case request.URL.Scheme != t.system.Scheme || request.URL.Host != t.system.Host:
-		return nil, errors.New("the BMC points to another address")
-	case t.Username != "":
-		request = request.Clone(request.Context())
-		request.SetBasicAuth(t.Username, t.password)
+func (r *redfish) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{CipherSuites: bmcCipherSuites(), InsecureSkipVerify: r.insecureSkipVerify}
+	if !r.caFile.isGiven() {
+		return config, nil
 	}
-	next := &http.Transport{TLSClientConfig: t.tls, DialContext: dialer.DialContext, TLSHandshakeTimeout: requestTimeout, DisableKeepAlives: true}
-	if request.Method != http.MethodGet {
-		next.DialContext = t.dialGuarded
-	}
-	response, err := next.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, largestAnswer)
-	}
-	return response, err
-}
-
-func (t bmcTransport) dialGuarded(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := dialer.DialContext(ctx, network, address)
+	bundle, err := r.caFiles.load(r.caFile.file.path)
 	if err != nil {
 		return nil, err
 	}
-	return guardedConn{conn, t.mayAct}, nil
-}
-
-// guardedConn asks leave for each write, since a handshake can take seconds and so outlast it.
-type guardedConn struct {
-	net.Conn
-	mayAct func() bool
-}
-
-func (c guardedConn) Write(data []byte) (int, error) {
-	if !c.mayAct() {
-		return 0, errNotLeading
+	// The bundle's verification replaces the standard one, which knows no pinned certificates.
+	config.InsecureSkipVerify = true
+	config.VerifyConnection = func(connection tls.ConnectionState) error {
+		return bundle.verify(connection.PeerCertificates, r.url.Hostname())
 	}
-	return c.Conn.Write(data)
+	return config, nil
 }

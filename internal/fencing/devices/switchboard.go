@@ -1,8 +1,8 @@
 package devices
 
 import (
+	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,64 +13,129 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 )
 
-// rereadPeriod is also how long the file must stay the same: half of one that is being written may lack a power feed.
-const rereadPeriod = time.Second
+// pollPeriod is also how long the file must stay the same: half of one that is being written may lack a power feed.
+const pollPeriod = time.Second
 
 var errRewired = errors.New("its entry in the device file has just changed")
 
 // Switchboard carries out requests on the devices of the latest good file.
 type Switchboard struct {
-	path string
-	file atomic.Pointer[File]
+	path     string
+	lockouts *lockouts
+	file     atomic.Pointer[File]
+
+	// Only Open and Follow use the rest.
+
+	// lastRead is what the latest poll found, and lastParsed what inventory and err come from.
+	lastRead   fileContent
+	lastParsed fileContent
+	// inventory is that of the last good file, if there was one.
+	inventory *inventory
+	// err says why the file is unusable now.
+	err error
 }
 
-// Open reads the file for the first time.
+// fileContent is the result of one read of the device file.
+type fileContent struct {
+	text []byte
+	err  error
+}
+
+func (c fileContent) equal(other fileContent) bool {
+	return bytes.Equal(c.text, other.text) && sameError(c.err, other.err)
+}
+
+// Open reads the file for the first time. Its error is always nil: nothing about the device file may stop the
+// manager, so Follow tells what is wrong with it.
 func Open(path string) (*Switchboard, error) {
-	file, err := Load(path)
-	if err != nil {
-		return nil, fmt.Errorf("invalid --fence-devices %q: %w", path, err)
-	}
-	s := &Switchboard{path: path}
-	s.file.Store(file)
+	s := &Switchboard{path: path, lockouts: newLockouts()}
+	s.file.Store(&File{})
+	s.lastRead = s.read()
+	s.parse(s.lastRead)
 	return s, nil
 }
 
-// File returns the latest good one.
+// File returns the latest good file, or an empty one if there has been none.
 func (s *Switchboard) File() *File { return s.file.Load() }
 
-// Follow delivers the wiring now and whenever it changes, until ctx ends. It polls,
-// because a file may be rewritten, renamed over, or swapped by the kubelet's symlinks.
+// Follow delivers the wiring now and whenever it changes, until ctx ends. Only one Follow may run at a time.
+// It polls, because a file may be rewritten, renamed over, or swapped by the kubelet's symlinks.
 func (s *Switchboard) Follow(ctx context.Context, deliver func(power.Wiring)) {
-	delivered := power.Wiring{ByNode: s.File().Wiring()}
+	delivered := s.wiring()
 	deliver(delivered)
-	var previous, parsed [sha256.Size]byte
-	wait.UntilWithContext(ctx, func(context.Context) {
-		text, err := readUpTo(s.path, LargestFile)
-		sum := sha256.Sum256(fmt.Append(text, err))
-		// A bad file may only lack a password file, which can come without any change to it.
-		if steady := sum == previous; !steady || sum == parsed && delivered.Err == nil {
-			previous = sum
+	ticker := time.NewTicker(pollPeriod)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
 			return
+		case <-ticker.C:
 		}
-		parsed = sum
-		wiring := power.Wiring{ByNode: delivered.ByNode, Err: err}
-		if err == nil {
-			var file *File
-			if file, wiring.Err = parse(text, filepath.Dir(s.path)); wiring.Err == nil {
-				s.file.Store(file)
-				wiring.ByNode = file.Wiring()
-			}
+		mayHaveChanged := s.poll()
+		if !mayHaveChanged {
+			continue
 		}
-		if fmt.Sprint(wiring.Err) != fmt.Sprint(delivered.Err) || !maps.EqualFunc(wiring.ByNode, delivered.ByNode, slices.Equal) {
+		if wiring := s.wiring(); !sameWiring(wiring, delivered) {
 			delivered = wiring
 			deliver(wiring)
 		}
-	}, rereadPeriod)
+	}
+}
+
+// poll looks at the device file and its side files, and reports whether it found anything new.
+func (s *Switchboard) poll() bool {
+	content := s.read()
+	settled := content.equal(s.lastRead)
+	s.lastRead = content
+	if settled && !content.equal(s.lastParsed) {
+		s.parse(content)
+		return true
+	}
+	if s.inventory == nil {
+		return false
+	}
+	changed := s.inventory.sideFiles.recheck()
+	if changed {
+		s.file.Store(newFile(s.inventory))
+	}
+	return changed
+}
+
+func (s *Switchboard) read() fileContent {
+	text, err := readUpTo(s.path, LargestFile)
+	return fileContent{text: text, err: err}
+}
+
+// parse puts a new version of the file in force. If it is wholly bad, the last good one stands.
+func (s *Switchboard) parse(content fileContent) {
+	s.lastParsed = content
+	if content.err != nil {
+		s.err = content.err
+		return
+	}
+	inv, err := parseInventory(content.text, filepath.Dir(s.path), s.lockouts)
+	if err != nil {
+		s.err = errors.New(tidyMessage(err.Error()))
+		return
+	}
+	s.err = nil
+	s.inventory = inv
+	s.file.Store(newFile(inv))
+}
+
+func (s *Switchboard) wiring() power.Wiring {
+	file := s.File()
+	return power.Wiring{ByNode: file.Wiring(), BadEntries: file.BadEntries(), Err: s.err}
+}
+
+func sameWiring(a, b power.Wiring) bool {
+	return sameError(a.Err, b.Err) &&
+		maps.Equal(a.BadEntries, b.BadEntries) &&
+		maps.EqualFunc(a.ByNode, b.ByNode, slices.Equal)
 }
 
 // Ask asks all devices of a node at once, and returns one answer for each.
@@ -80,16 +145,19 @@ func (s *Switchboard) Ask(ctx context.Context, node string) []power.Answer {
 
 // Switch switches all devices of a node at once. It fails unless they are still the wanted ones.
 // No request leaves unless allowed agrees at the last moment.
-func (s *Switchboard) Switch(ctx context.Context, node string, wanted []power.Device, state power.State, allowed func() bool) error {
+func (s *Switchboard) Switch(
+	ctx context.Context, node string, wanted []power.Device, state power.State, allowed func() bool,
+) error {
 	devices := s.File().Of(node)
-	if !slices.EqualFunc(devices, wanted, func(d *Device, wanted power.Device) bool { return d.ID == wanted.ID }) {
+	sameID := func(device *Device, wanted power.Device) bool { return device.ID == wanted.ID }
+	if len(devices) == 0 || !slices.EqualFunc(devices, wanted, sameID) {
 		return errRewired
 	}
 	var group errgroup.Group
-	for _, d := range devices {
+	for _, device := range devices {
 		group.Go(func() error {
-			if err := d.Set(ctx, state, allowed); err != nil {
-				return fmt.Errorf("%s: %w", d.Name, err)
+			if err := device.Set(ctx, state, allowed); err != nil {
+				return fmt.Errorf("%s: %w", device.Name, err)
 			}
 			return nil
 		})
@@ -97,12 +165,12 @@ func (s *Switchboard) Switch(ctx context.Context, node string, wanted []power.De
 	return group.Wait()
 }
 
-// AskAll asks some devices at once.
+// AskAll asks some devices at once, and returns their answers in the same order.
 func AskAll(ctx context.Context, devices []*Device) []power.Answer {
 	answers := make([]power.Answer, len(devices))
 	var group sync.WaitGroup
-	for i, d := range devices {
-		group.Go(func() { answers[i] = d.Ask(ctx) })
+	for i, device := range devices {
+		group.Go(func() { answers[i] = device.Ask(ctx) })
 	}
 	group.Wait()
 	return answers

@@ -1,4 +1,5 @@
-// Package bmc is a Redfish service on the loopback interface, for any number of simulated machines.
+// Package bmc has fence devices on the loopback interface: a Redfish service for any number of simulated machines,
+// and an IPMI simulator for one.
 package bmc
 
 import (
@@ -34,7 +35,30 @@ const (
 	PoweringOff = "PoweringOff"
 )
 
-// Service is safe for concurrent use.
+const serviceRoot = `{
+	"@odata.id": "/redfish/v1",
+	"Systems": {"@odata.id": "/redfish/v1/Systems"},
+	"Links": {"Sessions": {"@odata.id": "/redfish/v1/Sessions"}}
+}`
+
+// systemFormat takes a name, a PowerState and a UUID. The reset's target is not where a client would guess it.
+const systemFormat = `{
+	"@odata.id": "/redfish/v1/Systems/%[1]s",
+	"@odata.type": "#ComputerSystem.v1_21_0.ComputerSystem",
+	"Id": %[1]q,
+	"PowerState": %[2]q,
+	"UUID": %[3]q,
+	"OperatingSystem": {"@odata.id": "/redfish/v1/Systems/%[1]s/OperatingSystem"},
+	"Actions": {"#ComputerSystem.Reset": {
+		"target": "/redfish/v1/Oem/%[1]s/Reset",
+		"ResetType@Redfish.AllowableValues": ["On", "ForceOff"]
+	}}
+}`
+
+// stateAfter has the PowerState that each ResetType leads to.
+var stateAfter = map[string]string{"On": On, "ForceOff": Off}
+
+// Service is a Redfish service. It is safe for concurrent use.
 type Service struct {
 	server *httptest.Server
 	dir    string
@@ -60,22 +84,21 @@ type System struct {
 
 // Start serves until Stop. It writes the password and its certificate into dir.
 func Start(dir string) (*Service, error) {
-	s, routes := &Service{dir: dir, systems: map[string]*System{}}, http.NewServeMux()
-	root := func(w http.ResponseWriter, _ *http.Request) {
-		answer(w, `{"@odata.id":"/redfish/v1","Systems":{"@odata.id":"/redfish/v1/Systems"},"Links":{"Sessions":{"@odata.id":"/redfish/v1/Sessions"}}}`)
-	}
+	s := &Service{dir: dir, systems: map[string]*System{}}
+	root := func(w http.ResponseWriter, _ *http.Request) { answer(w, serviceRoot) }
+	routes := http.NewServeMux()
 	routes.HandleFunc("GET /redfish/v1", root)
 	routes.HandleFunc("GET /redfish/v1/{$}", root)
 	routes.HandleFunc("POST /redfish/v1/Sessions", func(http.ResponseWriter, *http.Request) { s.Sessions.Add(1) })
 	routes.HandleFunc("GET /redfish/v1/Systems/{name}", s.guarded(s.read))
-	// Not where a client would guess it.
 	routes.HandleFunc("POST /redfish/v1/Oem/{name}/Reset", s.guarded(s.reset))
 	s.server = httptest.NewUnstartedServer(routes)
 	s.server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.server.StartTLS()
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.server.Certificate().Raw})
 	return s, errors.Join(
 		os.WriteFile(filepath.Join(dir, "bmc-password"), []byte(Password+"\n"), 0o600),
-		os.WriteFile(filepath.Join(dir, "bmc-ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.server.Certificate().Raw}), 0o600))
+		os.WriteFile(filepath.Join(dir, "bmc-ca.pem"), certificate, 0o600))
 }
 
 // Stop closes the service and all its connections.
@@ -84,7 +107,7 @@ func (s *Service) Stop() {
 	s.server.Close()
 }
 
-// Port is the one that it listens on.
+// Port is the port that the service listens on.
 func (s *Service) Port() int { return s.server.Listener.Addr().(*net.TCPAddr).Port }
 
 // Entry returns a system's entry for a device file, as a line of YAML.
@@ -124,10 +147,12 @@ func (s *Service) SetPower(name, state string) {
 	s.Set(name, func(system *System) { system.PowerState = state })
 }
 
+// guarded lets a request through if it has the password and its system is not dark.
 func (s *Service) guarded(next func(http.ResponseWriter, *http.Request, string)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		name := r.PathValue("name")
-		switch user, password, _ := r.BasicAuth(); {
+		user, password, _ := r.BasicAuth()
+		switch {
 		case user != Username || password != Password:
 			// Some firmware repeats what it was told.
 			http.Error(w, "wrong password "+password, http.StatusUnauthorized)
@@ -143,19 +168,20 @@ func (s *Service) guarded(next func(http.ResponseWriter, *http.Request, string))
 }
 
 func (s *Service) read(w http.ResponseWriter, _ *http.Request, name string) {
-	if system := s.Set(name, func(system *System) { system.Asked = append(system.Asked, time.Now()) }); system.OnAsk != nil {
+	system := s.Set(name, func(system *System) { system.Asked = append(system.Asked, time.Now()) })
+	if system.OnAsk != nil {
 		system.OnAsk()
 	}
-	system := s.Get(name)
-	answer(w, fmt.Sprintf(`{"@odata.id":"/redfish/v1/Systems/%[1]s","Id":%[1]q,"PowerState":%q,"UUID":%q,"Actions":{"#ComputerSystem.Reset":{`+
-		`"target":"/redfish/v1/Oem/%[1]s/Reset","ResetType@Redfish.AllowableValues":["On","ForceOff"]}}}`, name, system.PowerState, system.UUID))
+	system = s.Get(name)
+	answer(w, fmt.Sprintf(systemFormat, name, system.PowerState, system.UUID))
 }
 
 func (s *Service) reset(w http.ResponseWriter, r *http.Request, name string) {
 	var body struct{ ResetType string }
 	_ = json.NewDecoder(r.Body).Decode(&body)
 	system := s.Set(name, func(system *System) { system.Resets = append(system.Resets, body.ResetType) })
-	switch state := map[string]string{"On": On, "ForceOff": Off}[body.ResetType]; {
+	state := stateAfter[body.ResetType]
+	switch {
 	case state == "":
 		w.WriteHeader(http.StatusBadRequest)
 		return
