@@ -2,12 +2,15 @@
 package output
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
@@ -26,7 +29,7 @@ const (
 	YAML  Format = "yaml"
 )
 
-// Formats lists them.
+// Formats lists the formats.
 var Formats = []Format{Table, Wide, JSON, YAML}
 
 // Answer has stable codes as JSON, and tables for people.
@@ -42,7 +45,7 @@ func (f Format) Validate() error {
 	return nil
 }
 
-// ForPeople reports whether it is a table.
+// ForPeople reports whether the format is a table.
 func (f Format) ForPeople() bool { return f == Table || f == Wide }
 
 // Print wraps tables to the width of a terminal. In a pipe, a line stays whole for grep.
@@ -55,17 +58,37 @@ func (f Format) Print(w io.Writer, answer Answer) error {
 
 // Encode writes YAML if that is the format, and else JSON.
 func (f Format) Encode(w io.Writer, answer any) error {
-	if f == YAML {
-		text, err := yaml.Marshal(answer)
-		if err == nil {
-			_, err = w.Write(text)
-		}
+	text, err := marshalJSON(answer)
+	if err != nil {
 		return err
 	}
-	encoder := json.NewEncoder(w)
+	if f == YAML {
+		text, err = yaml.JSONToYAML(text)
+		if err != nil {
+			return err
+		}
+	}
+	_, err = w.Write(text)
+	return err
+}
+
+// rawInJSONOnly matches the characters that JSON may carry as they are, but that YAML refuses or takes for a line
+// break. Terminals obey some of them too. They can occur only inside strings.
+var rawInJSONOnly = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
+
+// marshalJSON returns indented JSON that is also valid YAML with the same content.
+func marshalJSON(answer any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(answer)
+	if err := encoder.Encode(answer); err != nil {
+		return nil, err
+	}
+	return rawInJSONOnly.ReplaceAllFunc(text.Bytes(), func(character []byte) []byte {
+		r, _ := utf8.DecodeRune(character)
+		return fmt.Appendf(nil, `\u%04x`, r)
+	}), nil
 }
 
 // Separator goes before each further answer in a stream.
@@ -79,10 +102,15 @@ func (f Format) Separator(at time.Time) string {
 	return "\n--- " + at.UTC().Format(time.RFC3339) + "\n"
 }
 
-// Width returns that of a terminal, and 0 for anything else.
-func Width(w io.Writer) (columns int) {
-	if file, ok := w.(*os.File); ok {
-		columns, _, _ = term.GetSize(int(file.Fd()))
+// Width returns the columns of a terminal, and 0 for any other writer.
+func Width(w io.Writer) int {
+	file, ok := w.(*os.File)
+	if !ok {
+		return 0
 	}
-	return max(columns, 0)
+	columns, _, err := term.GetSize(int(file.Fd()))
+	if err != nil {
+		return 0
+	}
+	return columns
 }
