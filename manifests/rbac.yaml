@@ -25,6 +25,13 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
+# Unused until crd.yaml is applied. A manager that finds the CRD but cannot read it holds its evictions.
+- apiGroups: [node-lifecycle-manager.io]
+  resources: [nodelifecyclepolicies]
+  verbs: [list]
+- apiGroups: [node-lifecycle-manager.io]
+  resources: [nodelifecyclepolicies/status]
+  verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -73,7 +80,7 @@ rules:
   verbs: [get, list, watch, update]
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [node-lifecycle-manager-pause, node-lifecycle-manager-fencing-orders]
+  resourceNames: [node-lifecycle-manager-pause, node-lifecycle-manager-scoped-pauses, node-lifecycle-manager-fencing-orders]
   verbs: [get]
 # Written by server-side apply, whose create does carry the name.
 - apiGroups: [""]
@@ -131,6 +138,9 @@ rules:
 - apiGroups: [""]
   resources: [pods, services]
   verbs: [list]
+- apiGroups: [node-lifecycle-manager.io]
+  resources: [nodelifecyclepolicies]
+  verbs: [get, list]
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [list]
@@ -146,7 +156,11 @@ rules:
   verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [node-lifecycle-manager-status, node-lifecycle-manager-history, node-lifecycle-manager-fencing]
+  resourceNames:
+  - node-lifecycle-manager-status
+  - node-lifecycle-manager-history
+  - node-lifecycle-manager-scoped-pauses
+  - node-lifecycle-manager-fencing
   verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]

@@ -8,11 +8,15 @@ imagePullSecrets: []
 # The manager's flags, such as --node-monitor-grace-period=40s.
 args: []
 
-# Null means one for each selected node, up to 5; or 2 where Helm cannot see the cluster.
+# Null means one for each selected node that is alive, up to 5, but leaves one of three or more free.
+# Where Helm cannot see the cluster, it means 2.
 replicas: null
 
 # Null means node-role.kubernetes.io/control-plane.
 nodeSelector: null
+
+# For NoExecute taints of your own on those nodes. Every NoSchedule taint is tolerated already.
+tolerations: []
 
 # The node's own API server, which needs no kube-proxy or DNS. Empty means the kubernetes Service.
 apiServer: https://127.0.0.1:6443

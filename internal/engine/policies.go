@@ -10,16 +10,18 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
-// Policies takes in a look at the policies.
-func (e *Engine) Policies(now time.Time, look kube.Policies) {
+// Policies takes in one read of the policies.
+func (e *Engine) Policies(now time.Time, read kube.Policies) {
 	e.monitor.SetTime(now)
 	first := !e.holds.Policies.Read()
-	if e.holds.Policies.Take(look.Err); look.Err != nil {
+	e.holds.Policies.Take(read.Err)
+	if read.Err != nil {
 		return
 	}
-	e.policyStatus.Set(look.Items)
-	if e.cache.SetPolicies(look.Items, first, e.monitor.Now()) {
-		e.emit(journal.Transition{Kind: journal.PoliciesChanged, Detail: strconv.Itoa(len(look.Items))})
+	e.policyStatus.Set(read.Items)
+	changed := e.cache.SetPolicies(read.Items, first, e.monitor.Now())
+	if changed {
+		e.emit(journal.Transition{Kind: journal.PoliciesChanged, Detail: strconv.Itoa(len(read.Items))})
 		e.monitor.SetShortestGrace(e.policySet.ShortestGrace())
 		e.publisher.changed = true
 	}
@@ -30,7 +32,11 @@ func (e *Engine) Policies(now time.Time, look kube.Policies) {
 }
 
 func (e *Engine) tallyPolicies() {
-	if e.leading() && e.policyStatus.Tally(e.cache.Nodes(), e.monitor.Now()) {
+	if !e.leading() {
+		return
+	}
+	changed := e.policyStatus.Tally(e.cache.Nodes(), e.monitor.Now())
+	if changed {
 		e.publisher.changed = true
 	}
 }
@@ -43,7 +49,8 @@ func (e *Engine) nextPolicyStatus() *action.Request {
 }
 
 func (e *Engine) describePolicies() []records.Policy {
-	policies, statuses := e.policySet.Policies(), e.policyStatus.Statuses()
+	policies := e.policySet.Policies()
+	statuses := e.policyStatus.Statuses()
 	for i := range policies {
 		policies[i].Nodes = int(statuses[policies[i].Name].Nodes)
 	}

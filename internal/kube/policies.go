@@ -16,34 +16,41 @@ import (
 )
 
 const (
-	// policyPeriod lets a change apply within 10 s even if it takes two looks.
+	// policyPeriod lets a change apply within 10 s even if it takes two reads.
 	policyPeriod = 3 * time.Second
 	// metadataOnly ends in JSON, in which an error may have to come.
-	metadataOnly = runtime.ContentTypeProtobuf + ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1," + runtime.ContentTypeJSON
+	metadataOnly = runtime.ContentTypeProtobuf + ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1," +
+		runtime.ContentTypeJSON
 )
 
-// Policies is one look at the policies. There are none where the CRD is not installed.
+// Policies is one read of the policies. There are none where the CRD is not installed.
 type Policies struct {
 	Items []api.NodeLifecyclePolicy
-	// Err says that the look failed, which never means that there are none.
+	// Err says that the read failed, which never means that there are none.
 	Err error
 }
 
 // FollowPolicies delivers the policies whenever they change, until ctx ends. It polls: they
 // are few and small, and a poll can neither stall unseen nor miss the CRD's coming and going.
 func (c *Client) FollowPolicies(ctx context.Context, deliver func(Policies)) {
-	var last *Policies
-	for mayBeServed, had := true, false; ctx.Err() == nil; {
-		look, served := c.LookAtPolicies(ctx, mayBeServed)
-		// An API server that has just started may deny the CRD for a moment, so look twice.
-		doubtful := had && !served && mayBeServed
-		if !doubtful && (last == nil || !last.same(look)) {
-			last, had = &look, len(look.Items) > 0 || had && look.Err != nil
-			deliver(look)
+	var delivered *Policies
+	hadPolicies := false
+	wasServed := true
+	for ctx.Err() == nil {
+		read, served := c.LookAtPolicies(ctx, wasServed)
+		// An API server that has just started may deny the CRD for a moment, so its going takes two reads.
+		justVanished := hadPolicies && wasServed && !served
+		isNews := delivered == nil || !delivered.same(read)
+		if isNews && !justVanished {
+			deliver(read)
+			delivered = &read
+			if read.Err == nil {
+				hadPolicies = len(read.Items) > 0
+			}
 		}
-		mayBeServed = served
-		if look.Err != nil {
-			sleep(ctx, max(retryDelay, RetryAfter(look.Err)))
+		wasServed = served
+		if read.Err != nil {
+			sleep(ctx, max(retryDelay, RetryAfter(read.Err)))
 		} else {
 			sleep(ctx, policyPeriod)
 		}
@@ -51,71 +58,84 @@ func (c *Client) FollowPolicies(ctx context.Context, deliver func(Policies)) {
 }
 
 func (p Policies) same(other Policies) bool {
-	return fmt.Sprint(p.Err) == fmt.Sprint(other.Err) && slices.EqualFunc(p.Items, other.Items, func(a, b api.NodeLifecyclePolicy) bool {
-		return sameVersion(&a.ObjectMeta, &b.ObjectMeta)
-	})
+	samePolicy := func(a, b api.NodeLifecyclePolicy) bool { return sameVersion(&a.ObjectMeta, &b.ObjectMeta) }
+	return fmt.Sprint(p.Err) == fmt.Sprint(other.Err) && slices.EqualFunc(p.Items, other.Items, samePolicy)
 }
 
 func sameVersion(a, b *metav1.ObjectMeta) bool {
 	return a.UID == b.UID && a.ResourceVersion == b.ResourceVersion
 }
 
-// LookAtPolicies lets discovery, which needs no right, say whether there is a CRD.
-// It spares that request while lists work, and the list while there is no CRD.
-func (c *Client) LookAtPolicies(ctx context.Context, mayBeServed bool) (look Policies, served bool) {
-	if mayBeServed {
-		if look = c.listPolicies(ctx); look.Err == nil {
-			return look, true
+// LookAtPolicies reads the policies. Only discovery, which needs no right, may say that the CRD is not served.
+// The caller's guess says which request goes first, so that one is usually enough.
+func (c *Client) LookAtPolicies(ctx context.Context, probablyServed bool) (read Policies, served bool) {
+	if !probablyServed {
+		served, err := c.discoverPolicies(ctx)
+		if err != nil || !served {
+			return Policies{Err: err}, served
 		}
 	}
-	var discovered metav1.APIResourceList
-	body, err := c.getPolicyPath(ctx, "", runtime.ContentTypeJSON)
-	if err == nil {
-		err = json.Unmarshal(body, &discovered)
+	items, listErr := c.listPolicies(ctx)
+	if listErr == nil {
+		return Policies{Items: items}, true
 	}
-	switch {
-	case apierrors.IsNotFound(err), err == nil && !slices.ContainsFunc(discovered.APIResources, func(r metav1.APIResource) bool { return r.Name == api.Resource.Resource }):
-		return Policies{}, false
-	case err != nil:
-		return Policies{Err: err}, true
-	case !mayBeServed:
-		return c.LookAtPolicies(ctx, true)
+	served, err := c.discoverPolicies(ctx)
+	if err != nil || !served {
+		return Policies{Err: err}, served
 	}
-	return look, true
+	return Policies{Err: listErr}, true
 }
 
-func (c *Client) listPolicies(ctx context.Context) Policies {
+// discoverPolicies reports whether the CRD is served. After an error it may be, so the answer is then true.
+func (c *Client) discoverPolicies(ctx context.Context) (bool, error) {
+	body, err := c.getPolicyPath(ctx, "", runtime.ContentTypeJSON)
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	if err != nil {
+		return true, err
+	}
+	var discovered metav1.APIResourceList
+	if err := json.Unmarshal(body, &discovered); err != nil {
+		return true, err
+	}
+	isPolicies := func(r metav1.APIResource) bool { return r.Name == api.Resource.Resource }
+	return slices.ContainsFunc(discovered.APIResources, isPolicies), nil
+}
+
+func (c *Client) listPolicies(ctx context.Context) ([]api.NodeLifecyclePolicy, error) {
 	// Their metadata costs a fraction to decode, and tells whether any has changed.
 	if known := c.policies.Load(); known != nil {
 		metadata, err := c.getPolicyPath(ctx, api.Resource.Resource, metadataOnly)
 		if err != nil {
-			return Policies{Err: err}
+			return nil, err
 		}
 		if known.matches(metadata) {
-			return *known
+			return known.Items, nil
 		}
 	}
 	body, err := c.getPolicyPath(ctx, api.Resource.Resource, runtime.ContentTypeJSON)
 	if err != nil {
-		return Policies{Err: err}
+		return nil, err
 	}
-	var list struct {
-		Items []api.NodeLifecyclePolicy `json:"items"`
-	}
+	var list api.NodeLifecyclePolicyList
 	if err := json.Unmarshal(body, &list); err != nil {
-		return Policies{Err: err}
+		return nil, err
 	}
 	c.policies.Store(&Policies{Items: list.Items})
-	return Policies{Items: list.Items}
+	return list.Items, nil
 }
 
-// matches takes an answer in any other form, which a gateway may give, for a change.
+// matches reports whether a list of metadata shows these very policies. An answer in any other form, which a
+// gateway may give, counts as a change.
 func (p Policies) matches(metadata []byte) bool {
-	var heads metav1.PartialObjectMetadataList
-	return runtime.DecodeInto(metascheme.Codecs.UniversalDeserializer(), metadata, &heads) == nil &&
-		slices.EqualFunc(p.Items, heads.Items, func(item api.NodeLifecyclePolicy, head metav1.PartialObjectMetadata) bool {
-			return sameVersion(&item.ObjectMeta, &head.ObjectMeta)
-		})
+	var list metav1.PartialObjectMetadataList
+	if err := runtime.DecodeInto(metascheme.Codecs.UniversalDeserializer(), metadata, &list); err != nil {
+		return false
+	}
+	return slices.EqualFunc(p.Items, list.Items, func(a api.NodeLifecyclePolicy, b metav1.PartialObjectMetadata) bool {
+		return sameVersion(&a.ObjectMeta, &b.ObjectMeta)
+	})
 }
 
 func (c *Client) getPolicyPath(ctx context.Context, resource, accept string) ([]byte, error) {

@@ -58,6 +58,18 @@ rules:
   - events
   verbs:
   - create
+- apiGroups:
+  - node-lifecycle-manager.io
+  resources:
+  - nodelifecyclepolicies
+  verbs:
+  - list
+- apiGroups:
+  - node-lifecycle-manager.io
+  resources:
+  - nodelifecyclepolicies/status
+  verbs:
+  - patch
 ---
 # Source: node-lifecycle-manager/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -78,6 +90,13 @@ rules:
   - pods
   - services
   verbs:
+  - list
+- apiGroups:
+  - node-lifecycle-manager.io
+  resources:
+  - nodelifecyclepolicies
+  verbs:
+  - get
   - list
 - apiGroups:
   - discovery.k8s.io
@@ -110,6 +129,7 @@ rules:
   resourceNames:
   - node-lifecycle-manager-status
   - node-lifecycle-manager-history
+  - node-lifecycle-manager-scoped-pauses
   - node-lifecycle-manager-fencing
   resources:
   - configmaps
@@ -126,25 +146,6 @@ rules:
   - create
   - patch
   - delete
----
-# Source: node-lifecycle-manager/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: node-lifecycle-manager:policies
-rules:
-- apiGroups:
-  - node-lifecycle-manager.io
-  resources:
-  - nodelifecyclepolicies
-  verbs:
-  - list
-- apiGroups:
-  - node-lifecycle-manager.io
-  resources:
-  - nodelifecyclepolicies/status
-  verbs:
-  - patch
 ---
 # Source: node-lifecycle-manager/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -252,20 +253,6 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: node-lifecycle-manager:policies:service-account
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: node-lifecycle-manager:policies
-subjects:
-- kind: ServiceAccount
-  name: node-lifecycle-manager
-  namespace: kube-system
----
-# Source: node-lifecycle-manager/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
   name: node-lifecycle-manager:fencing:service-account
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -320,6 +307,7 @@ rules:
   - ""
   resourceNames:
   - node-lifecycle-manager-pause
+  - node-lifecycle-manager-scoped-pauses
   - node-lifecycle-manager-fencing-orders
   resources:
   - configmaps
@@ -355,22 +343,6 @@ rules:
   - get
   - create
   - patch
----
-# Source: node-lifecycle-manager/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: node-lifecycle-manager:policies
-  namespace: kube-system
-rules:
-- apiGroups:
-  - ""
-  resourceNames:
-  - node-lifecycle-manager-scoped-pauses
-  resources:
-  - configmaps
-  verbs:
-  - get
 ---
 # Source: node-lifecycle-manager/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -412,21 +384,6 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: extension-apiserver-authentication-reader
-subjects:
-- kind: ServiceAccount
-  name: node-lifecycle-manager
-  namespace: kube-system
----
-# Source: node-lifecycle-manager/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: node-lifecycle-manager:policies:service-account
-  namespace: kube-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: node-lifecycle-manager:policies
 subjects:
 - kind: ServiceAccount
   name: node-lifecycle-manager
@@ -476,9 +433,17 @@ spec:
       priorityClassName: system-node-critical
       # It must start before any network plugin: only it removes a new node's not-ready taint.
       hostNetwork: true
-      # Every taint, for ever, so that it never evicts itself and can always be scheduled.
       tolerations:
-      - operator: Exists
+      # It can start on any node, whatever taints nobody has removed yet.
+      - {operator: Exists, effect: NoSchedule}
+      - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute}
+      # It leaves a dead node. The old pod keeps the port there, so its replacement goes to another.
+      - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
+      # Distributions and network plugins put these on control-plane nodes.
+      - {key: CriticalAddonsOnly, operator: Exists}
+      - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+      - {key: node-role.kubernetes.io/etcd, operator: Exists}
+      - {key: node.cilium.io/agent-not-ready, operator: Exists}
       nodeSelector:
         node-role.kubernetes.io/control-plane: ""
       securityContext:

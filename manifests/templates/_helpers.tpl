@@ -8,10 +8,14 @@ app.kubernetes.io/name: node-lifecycle-manager
 {{ .Values.nodeSelector | default (dict "node-role.kubernetes.io/control-plane" "") | toYaml }}
 {{- end -}}
 
-{{- /* A replica without a node would stay Pending, and stall every rollout. */ -}}
+{{- /*
+A replica without a node would stay Pending, and stall every rollout. So dead nodes do not count,
+and one of three or more is left free, for the replica of a node that dies.
+*/ -}}
 {{- define "nlm.replicas" -}}
 {{- $selector := include "nlm.nodeSelector" . | fromYaml -}}
 {{- $selected := 0 -}}
+{{- $alive := 0 -}}
 {{- $nodes := (lookup "v1" "Node" "" "").items -}}
 {{- range $nodes -}}
   {{- $labels := .metadata.labels | default dict -}}
@@ -19,12 +23,53 @@ app.kubernetes.io/name: node-lifecycle-manager
   {{- range $key, $value := $selector -}}
     {{- $matches = and $matches (hasKey $labels $key) (eq (get $labels $key) $value) -}}
   {{- end -}}
+  {{- $dead := false -}}
+  {{- range dig "status" "conditions" list . -}}
+    {{- $dead = or $dead (and (eq .type "Ready") (eq .status "Unknown")) -}}
+  {{- end -}}
   {{- $selected = add $selected (ternary 1 0 $matches) -}}
+  {{- $alive = add $alive (ternary 1 0 (and $matches (not $dead))) -}}
 {{- end -}}
-{{- if and $nodes (not $selected) -}}
+{{- if not $nodes -}}
+  2
+{{- else if not $selected -}}
   {{- fail (printf "no node has the labels %s: set nodeSelector, or set replicas if the nodes are yet to come" (toJson $selector)) -}}
+{{- else if ge $alive 3 -}}
+  {{ min 5 (sub $alive 1) }}
+{{- else -}}
+  {{ max 1 $alive }}
 {{- end -}}
-{{ min 5 ($selected | default 2) }}
+{{- end -}}
+
+{{- /* Takes a list of the args, a flag's name and its default, and gives the flag's value. */ -}}
+{{- define "nlm.flag" -}}
+{{- $pattern := printf "--%s[= ]" (index . 1) -}}
+{{- $given := regexFindAll (print $pattern "[^ ]+") (index . 0 | join " ") -1 -}}
+{{- if $given -}}
+  {{ regexReplaceAll $pattern (last $given) "" }}
+{{- else -}}
+  {{ index . 2 }}
+{{- end -}}
+{{- end -}}
+
+{{- /*
+Fails if a value has a field that its schema lacks. With client-side apply, the API server would drop
+that field without an error, and a misspelt podEvictionTimeout: Never would leave pods to the flags.
+*/ -}}
+{{- define "nlm.refuseUnknownFields" -}}
+{{- if and .schema.properties (kindIs "map" .value) -}}
+  {{- range $name, $field := .value -}}
+    {{- $path := print $.path "." $name -}}
+    {{- if not (hasKey $.schema.properties $name) -}}
+      {{- fail (printf "%s is an unknown field: want one of %s" $path (keys $.schema.properties | sortAlpha | join ", ")) -}}
+    {{- end -}}
+    {{- include "nlm.refuseUnknownFields" (dict "path" $path "value" $field "schema" (get $.schema.properties $name)) -}}
+  {{- end -}}
+{{- else if and .schema.items (kindIs "slice" .value) -}}
+  {{- range $i, $item := .value -}}
+    {{- include "nlm.refuseUnknownFields" (dict "path" (printf "%s[%d]" $.path $i) "value" $item "schema" $.schema.items) -}}
+  {{- end -}}
+{{- end -}}
 {{- end -}}
 
 {{- define "nlm.fencingSecret" -}}

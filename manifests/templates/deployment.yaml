@@ -1,4 +1,5 @@
 {{- $fencingSecret := include "nlm.fencingSecret" . -}}
+{{- $replicas := or .Values.replicas (include "nlm.replicas" .) | int -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -6,7 +7,7 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "nlm.labels" . | nindent 4 }}
 spec:
-  replicas: {{ or .Values.replicas (include "nlm.replicas" .) }}
+  replicas: {{ $replicas }}
   # A node has room for one replica, because of its port.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
@@ -25,9 +26,25 @@ spec:
       priorityClassName: system-node-critical
       # It must start before any network plugin: only it removes a new node's not-ready taint.
       hostNetwork: true
-      # Every taint, for ever, so that it never evicts itself and can always be scheduled.
       tolerations:
+      {{- if eq $replicas 1 }}
+      # A lone replica has nobody to replace it, so it never evicts itself.
       - operator: Exists
+      {{- else }}
+      # It can start on any node, whatever taints nobody has removed yet.
+      - {operator: Exists, effect: NoSchedule}
+      - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute}
+      # It leaves a dead node. The old pod keeps the port there, so its replacement goes to another.
+      - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
+      # Distributions and network plugins put these on control-plane nodes.
+      - {key: CriticalAddonsOnly, operator: Exists}
+      - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+      - {key: node-role.kubernetes.io/etcd, operator: Exists}
+      - {key: node.cilium.io/agent-not-ready, operator: Exists}
+      {{- with .Values.tolerations }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+      {{- end }}
       nodeSelector: {{- include "nlm.nodeSelector" . | nindent 8 }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 6 }}

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/writer"
 )
@@ -104,15 +103,18 @@ func (t monitored) RoundTrip(req *http.Request) (*http.Response, error) {
 		if info.Resource == "leases" {
 			kind += " in " + info.Namespace
 		}
+		if info.Resource == "configmaps" {
+			kind += " " + info.Name // Each record has a right of its own.
+		}
 		t.monitor.note(kind, deniesAccess(response), time.Now())
 	}
 	return response, nil
 }
 
-// optional reports whether a request needs a right that the drop-in can do without.
+// optional reports whether a request needs a right without which every node and pod is still looked after.
 func optional(info *request.RequestInfo) bool {
-	return info.APIGroup == api.Resource.Group || slices.Contains([]string{"services", "volumeattachments", "persistentvolumes"}, info.Resource) ||
-		strings.HasSuffix(info.Name, records.Home{}.ScopedPausesName()) || strings.HasSuffix(info.Name, records.Home{}.HistoryName())
+	isHistory := info.Resource == "configmaps" && strings.HasSuffix(info.Name, records.Home{}.HistoryName())
+	return isHistory || slices.Contains([]string{"services", "volumeattachments", "persistentvolumes"}, info.Resource)
 }
 
 // deniesAccess tells a lack of rights from a webhook or policy that refuses one

@@ -23,6 +23,7 @@ move_to_the_chart_with_no_network() {
 	follow node deployment.md "Check#1"
 	expect_output "^pass +permissions .*system:serviceaccount:kube-system:node-lifecycle-manager"
 
+	# With one node there is one replica, which tolerates every taint.
 	local pod
 	pod=$(chart_pod .metadata.uid)
 	lose_the_kubelet 50

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -31,7 +32,11 @@ import (
 const User = "node-lifecycle-manager"
 
 // Policies is where the NodeLifecyclePolicies are served.
-var Policies = schema.GroupVersionResource{Group: "node-lifecycle-manager.io", Version: "v1alpha1", Resource: "nodelifecyclepolicies"}
+var Policies = schema.GroupVersionResource{
+	Group:    "node-lifecycle-manager.io",
+	Version:  "v1alpha1",
+	Resource: "nodelifecyclepolicies",
+}
 
 // ReadManifest returns a file of the checkout's manifests folder.
 func ReadManifest(name string) ([]byte, error) {
@@ -53,26 +58,36 @@ func Apply(ctx context.Context, config *rest.Config, manifest []byte) error {
 		return err
 	}
 	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(discoverer))
-	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifest)); ; {
+	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifest))
+	for {
 		var object unstructured.Unstructured
-		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&object.Object)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("parsing a manifest: %w", err)
 		}
 		if len(object.Object) == 0 {
 			continue
 		}
-		kind := object.GroupVersionKind()
-		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
-		if err == nil {
-			_, err = client.Resource(mapping.Resource).Namespace(object.GetNamespace()).
-				Apply(ctx, object.GetName(), &object, metav1.ApplyOptions{FieldManager: "harness", Force: true})
-		}
-		if err != nil {
-			return fmt.Errorf("applying %s %s: %w", kind.Kind, object.GetName(), err)
+		if err := applyObject(ctx, client, mapper, &object); err != nil {
+			return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
+}
+
+func applyObject(
+	ctx context.Context, client dynamic.Interface, mapper meta.RESTMapper, object *unstructured.Unstructured,
+) error {
+	kind := object.GroupVersionKind()
+	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return err
+	}
+	_, err = client.Resource(mapping.Resource).Namespace(object.GetNamespace()).
+		Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "harness", Force: true})
+	return err
 }
 
 // InstallRBAC applies the shipped RBAC, and returns an identity that holds it and nothing more.
@@ -100,19 +115,18 @@ func ShippedArgs(kubeconfig string) ([]string, error) {
 	container := pod.Spec.Containers[0]
 	args := slices.Concat(container.Command[min(1, len(container.Command)):], container.Args)
 	for i, arg := range args {
-		if flag, _, _ := strings.Cut(arg, "="); strings.HasSuffix(flag, "kubeconfig") {
+		flag, _, _ := strings.Cut(arg, "=")
+		if strings.HasSuffix(flag, "kubeconfig") {
 			args[i] = flag + "=" + kubeconfig
 		}
 	}
 	return append(args, "--secure-port=0"), nil
 }
 
-// InstallPolicies applies the role and the CRD of policies, and waits until they are served.
+// InstallPolicies applies the CRD, and waits until policies are served.
 func InstallPolicies(ctx context.Context, cp *controlplane.ControlPlane) error {
-	for _, name := range []string{"rbac-policies.yaml", "crd.yaml"} {
-		if err := ApplyManifest(ctx, cp.Config, name); err != nil {
-			return err
-		}
+	if err := ApplyManifest(ctx, cp.Config, "crd.yaml"); err != nil {
+		return err
 	}
 	return AwaitPolicies(ctx, cp)
 }

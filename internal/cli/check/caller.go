@@ -52,7 +52,7 @@ func (u caller) qualify(f Finding) Finding {
 		f.Detail += "; the manager's was not tested"
 	case u.operator && f.Check == heartbeatsCheck && f.Remedy == applyRBAC:
 		f.Remedy = useManagersKubeconfig
-	case u.operator && f.Check == policiesCheck && (f.Remedy == applyPoliciesRBAC || f.Remedy == applyRBAC):
+	case u.operator && f.Check == policiesCheck && f.Remedy == applyRBAC:
 		f.Result, f.Remedy = Unknown, useManagersKubeconfig
 		f.Detail = "the CRD is installed; the manager's permissions for it were not tested"
 	case u.operator && f.Remedy == applyFencingRBAC:

@@ -40,26 +40,41 @@ func shippedPermissions(t *testing.T) []permission {
 			continue
 		}
 		for _, rule := range role.Rules {
-			// Joined, so that a second group or name shows as a difference.
-			p := permission{Namespace: role.Namespace, Group: strings.Join(rule.APIGroups, ","), Name: strings.Join(rule.ResourceNames, ",")}
-			for _, p.Resource = range rule.Resources {
-				for _, p.Verb = range rule.Verbs {
-					granted = append(granted, p)
-				}
-			}
+			granted = append(granted, spellOut(role.Namespace, rule)...)
 		}
 	}
 	return granted
 }
 
+func spellOut(namespace string, rule rbacv1.PolicyRule) []permission {
+	names := rule.ResourceNames
+	if len(names) == 0 {
+		names = []string{""}
+	}
+	// The groups are joined, so that a second one shows as a difference.
+	group := strings.Join(rule.APIGroups, ",")
+	var all []permission
+	for _, resource := range rule.Resources {
+		for _, name := range names {
+			for _, verb := range rule.Verbs {
+				all = append(all, permission{Namespace: namespace, Group: group, Resource: resource, Name: name, Verb: verb})
+			}
+		}
+	}
+	return all
+}
+
 func TestShippedRBACGrantsExactlyWhatAllFeaturesNeed(t *testing.T) {
 	opts := options.New()
 	opts.DisruptionBudgetWait = time.Minute
-	optional := []permission{{Verb: "list", Resource: "services"}}
-	for _, verb := range []string{"get", "create", "patch"} {
-		optional = append(optional, permission{Verb: verb, Resource: "configmaps", Namespace: "kube-system", Name: "node-lifecycle-manager-history"})
-	}
-	if diff := cmp.Diff(describeAll(append(permissionsFor(opts), optional...)), describeAll(shippedPermissions(t))); diff != "" {
+	// The manager works without Services and without its history.
+	used := append(permissionsFor(opts), permission{Verb: "list", Resource: "services"})
+	used = append(used, spellOut("kube-system", rbacv1.PolicyRule{
+		Resources:     []string{"configmaps"},
+		ResourceNames: []string{"node-lifecycle-manager-history"},
+		Verbs:         []string{"get", "create", "patch"},
+	})...)
+	if diff := cmp.Diff(describeAll(used), describeAll(shippedPermissions(t))); diff != "" {
 		t.Errorf("-needed +granted:\n%s", diff)
 	}
 }
@@ -75,12 +90,14 @@ func TestPermissionsFollowTheFlags(t *testing.T) {
 		{func(o *options.Options) { o.TaintEviction = false }, "delete", false},
 		{func(o *options.Options) { o.LeaderElection.LeaderElect = false }, "update", false},
 		{func(o *options.Options) { o.LeaderElection.ResourceName = "other" }, "other-pause", true},
+		{func(o *options.Options) { o.LeaderElection.ResourceName = "other" }, "node-lifecycle-manager-", false},
 		{func(o *options.Options) { o.DryRun = true }, "patch", false},
 		{func(o *options.Options) { o.DryRun = true }, "create", false},
 	} {
 		opts := options.New()
 		test.change(opts)
-		if all := strings.Join(describeAll(permissionsFor(opts)), "\n"); strings.Contains(all, test.text) != test.needed {
+		all := strings.Join(describeAll(permissionsFor(opts)), "\n")
+		if strings.Contains(all, test.text) != test.needed {
 			t.Errorf("want %q needed to be %v in:\n%s", test.text, test.needed, all)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
@@ -17,10 +19,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
 
-const (
-	policiesCheck     = "policies"
-	applyPoliciesRBAC = "Apply manifests/rbac-policies.yaml."
-)
+const policiesCheck = "policies"
 
 // extras are the policies and scoped pauses of a cluster. Most have neither.
 type extras struct {
@@ -31,82 +30,102 @@ type extras struct {
 	pauses    []records.ScopedPause
 }
 
-func (c *checker) readExtras(ctx context.Context) (x extras) {
-	x.policySet = policy.NewSet(records.Settings{
-		GracePeriod: metav1.Duration{Duration: c.opts.NodeMonitorGracePeriod}, TaintEviction: c.opts.TaintEviction,
+func (c *checker) readExtras(ctx context.Context) extras {
+	read, served := c.raw.LookAtPolicies(ctx, false)
+	policySet := policy.NewSet(records.Settings{
+		GracePeriod:   metav1.Duration{Duration: c.opts.NodeMonitorGracePeriod},
+		TaintEviction: c.opts.TaintEviction,
 	})
-	x.Policies, x.served = c.raw.LookAtPolicies(ctx, false)
-	x.policySet.SetPolicies(records.PoliciesOf(x.Items))
-	if record, err := c.client.CoreV1().ConfigMaps(c.home().Namespace).Get(ctx, c.home().ScopedPausesName(), metav1.GetOptions{}); err == nil {
-		x.pauses, _ = records.ReadScopedPauses(record, time.Now())
-		x.pauses = slices.DeleteFunc(x.pauses, func(p records.ScopedPause) bool { return !p.Active(time.Now()) })
+	policySet.SetPolicies(records.PoliciesOf(read.Items))
+	return extras{Policies: read, served: served, policySet: policySet, pauses: c.readScopedPauses(ctx)}
+}
+
+// readScopedPauses returns the pauses in force. If we may not read them, the check of permissions says so.
+func (c *checker) readScopedPauses(ctx context.Context) []records.ScopedPause {
+	home := c.home()
+	record, err := c.client.CoreV1().ConfigMaps(home.Namespace).Get(ctx, home.ScopedPausesName(), metav1.GetOptions{})
+	if err != nil {
+		return nil
 	}
-	return x
+	now := time.Now()
+	pauses, _ := records.ReadScopedPauses(record, now)
+	return slices.DeleteFunc(pauses, func(p records.ScopedPause) bool { return !p.Active(now) })
 }
 
-func (c *checker) home() records.Home {
-	return records.Home{Namespace: c.opts.LeaderElection.ResourceNamespace, Name: c.opts.LeaderElection.ResourceName}
-}
+func (c *checker) home() records.Home { return homeOf(c.opts) }
 
-// thatDelay names those that keep a pod longer than the built-in eviction would.
-func (x extras) thatDelay() []string {
-	var policies, pauses, all []string
+// policiesWhere names the policies whose settings pass a test.
+func (x extras) policiesWhere(test func(*policy.NodeSettings) bool) []string {
+	var names []string
 	for _, p := range x.policySet.Policies() {
-		if settings, _ := x.policySet.Of(p.Name); settings.Eviction.DefaultTimeout > defaultToleration || settings.BudgetWait > 0 {
-			policies = append(policies, p.Name)
+		settings, _ := x.policySet.Of(p.Name)
+		if test(settings) {
+			names = append(names, p.Name)
 		}
 	}
-	for _, p := range x.pauses {
-		pauses = append(pauses, p.Scope())
-	}
-	if len(policies) > 0 {
+	return names
+}
+
+// thatDelay names the policies and pauses that keep a pod longer than the built-in eviction would.
+func (x extras) thatDelay() []string {
+	var all []string
+	if policies := x.policiesWhere(delaysEviction); len(policies) > 0 {
 		all = append(all, "policy "+some(policies))
 	}
-	if len(pauses) > 0 {
-		all = append(all, "the pause of "+some(pauses))
+	var scopes []string
+	for _, p := range x.pauses {
+		scopes = append(scopes, p.Scope())
+	}
+	if len(scopes) > 0 {
+		all = append(all, "the pause of "+some(scopes))
 	}
 	return all
 }
 
+func delaysEviction(s *policy.NodeSettings) bool {
+	return s.Eviction.DefaultTimeout > defaultToleration || s.BudgetWait > 0
+}
+
+func usesEvictionAPI(s *policy.NodeSettings) bool {
+	drains := func(rule policy.Rule) bool { return rule.Drain }
+	return s.BudgetWait > 0 || s.Degraded == policy.Evict || slices.ContainsFunc(s.Rules, drains)
+}
+
 func (c *checker) checkPolicies(ctx context.Context, x extras) Finding {
-	switch {
-	case apierrors.IsForbidden(x.Err):
-		return fail("the CRD is installed but cannot be listed, so a manager that starts marks and evicts no pod").remedy(applyPoliciesRBAC)
-	case x.Err != nil:
+	if apierrors.IsForbidden(x.Err) {
+		return fail("the CRD is installed but cannot be listed, so a manager that starts marks and evicts no pod").
+			remedy(applyRBAC)
+	}
+	if x.Err != nil {
 		return unknown("cannot read the policies: %v", x.Err).remedy("Check again once the API server answers.")
 	}
-	var unworkable []string
 	for _, p := range x.Items {
 		if _, invalid := x.policySet.Of(p.Name); invalid != nil {
-			return fail("policy %s is invalid: %v", p.Name, invalid).remedy("Correct it with kubectl edit nodelifecyclepolicy %s.", p.Name)
-		}
-		if workable := meta.FindStatusCondition(p.Status.Conditions, api.Workable); workable != nil && workable.Status == metav1.ConditionFalse {
-			unworkable = append(unworkable, fmt.Sprintf("%s (%s)", p.Name, workable.Message))
+			return fail("policy %s is invalid: %v", p.Name, invalid).
+				remedy("Correct it with kubectl edit nodelifecyclepolicy %s.", p.Name)
 		}
 	}
-	if len(unworkable) > 0 {
-		return warn("the leader says that these cannot work as written: %s", some(unworkable)).remedy("Correct them, or the manager's flags.")
-	}
-	writeStatus := permission{Verb: "patch", Group: api.Resource.Group, Resource: api.Resource.Resource, Subresource: "status"}
-	if c.lacks(ctx, writeStatus) {
-		return fail("missing: %s", describe(writeStatus)).remedy(applyPoliciesRBAC)
-	}
-	if evict := (permission{Verb: "create", Resource: "pods", Subresource: "eviction"}); x.usesEvictionAPI() && c.lacks(ctx, evict) {
+	evict := permission{Verb: "create", Resource: "pods", Subresource: "eviction"}
+	if len(x.policiesWhere(usesEvictionAPI)) > 0 && c.lacks(ctx, evict) {
 		return fail("missing: %s", describe(evict)).remedy(applyRBAC)
+	}
+	if unworkable := x.unworkable(); len(unworkable) > 0 {
+		return warn("the leader says that these cannot work as written: %s", some(unworkable)).
+			remedy("Correct them, or the manager's flags.")
 	}
 	return pass("the CRD is installed; policies: %d", len(x.Items))
 }
 
-func (c *checker) lacks(ctx context.Context, write permission) bool {
-	allowed, err := c.may(ctx, write)
-	return err == nil && !allowed && !c.opts.DryRun
-}
-
-func (x extras) usesEvictionAPI() bool {
-	return slices.ContainsFunc(x.policySet.Policies(), func(p records.Policy) bool {
-		s, _ := x.policySet.Of(p.Name)
-		return s.BudgetWait > 0 || s.Degraded == policy.Evict || slices.ContainsFunc(s.Rules, func(rule policy.Rule) bool { return rule.Drain })
-	})
+// unworkable names each policy whose status says that it cannot work, with the reason.
+func (x extras) unworkable() []string {
+	var all []string
+	for _, p := range x.Items {
+		workable := meta.FindStatusCondition(p.Status.Conditions, api.Workable)
+		if workable != nil && workable.Status == metav1.ConditionFalse {
+			all = append(all, fmt.Sprintf("%s (%s)", p.Name, workable.Message))
+		}
+	}
+	return all
 }
 
 // policyGraces returns the settings of each node that has a grace period of its own.
@@ -115,18 +134,16 @@ func (c *checker) policyGraces(ctx context.Context, x extras) (map[string]*polic
 	if len(x.Items) == 0 {
 		return graces, nil
 	}
-	for page := (metav1.ListOptions{Limit: pageSize}); ; {
-		nodes, err := c.raw.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, page)
-		if err != nil {
-			return nil, err
+	nodes := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
+		return c.raw.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, page)
+	})
+	err := nodes.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		node := item.(*metav1.PartialObjectMetadata)
+		settings := x.policySet.For(&kube.Node{Labels: kube.ShareLabels(node.Labels)}).Settings
+		if settings.GracePeriod != c.opts.NodeMonitorGracePeriod {
+			graces[node.Name] = settings
 		}
-		for _, n := range nodes.Items {
-			if settings := x.policySet.For(&kube.Node{Labels: kube.ShareLabels(n.Labels)}).Settings; settings.GracePeriod != c.opts.NodeMonitorGracePeriod {
-				graces[n.Name] = settings
-			}
-		}
-		if page.Continue = nodes.Continue; page.Continue == "" {
-			return graces, nil
-		}
-	}
+		return nil
+	})
+	return graces, err
 }

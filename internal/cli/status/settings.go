@@ -3,8 +3,6 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strconv"
 
 	"k8s.io/utils/ptr"
 
@@ -27,44 +25,71 @@ type Setting struct {
 func (r *Report) settingsOf(node *kube.Node) policy.Match {
 	flags := r.Settings
 	if flags == (records.Settings{}) {
+		// No leader has recorded its flags, so the pods' tolerations count as they are written.
 		flags.PodEvictionTimeout.Duration = eviction.AdmissionTimeout
 	}
-	book := policy.NewSet(flags)
-	book.SetPolicies(r.Policies)
-	book.SetPauses(r.ScopedPauses)
-	return book.For(node)
+	policies := policy.NewSet(flags)
+	policies.SetPolicies(r.Policies)
+	policies.SetPauses(r.ScopedPauses)
+	return policies.For(node)
 }
 
-func (r *Report) describeSettings(s *policy.NodeSettings) (all []Setting) {
-	var spec api.Spec
-	if i := slices.IndexFunc(r.Policies, func(p records.Policy) bool { return p.Name == s.Policy }); i >= 0 {
-		spec = r.Policies[i].Spec
-	}
-	add := func(name, value string, fromPolicy bool, otherwise string) {
-		if fromPolicy {
-			otherwise = "policy " + s.Policy
+// specOf returns the spec that some settings come from; an empty one if they all come from the flags.
+func (r *Report) specOf(settings *policy.NodeSettings) api.Spec {
+	for _, p := range r.Policies {
+		if p.Name == settings.Policy && settings.Invalid == "" {
+			return p.Spec
 		}
-		all = append(all, Setting{name, value, otherwise})
 	}
+	return api.Spec{}
+}
+
+// describeSettings lists a node's settings, each with its origin.
+func (r *Report) describeSettings(s *policy.NodeSettings) []Setting {
+	const byDefault = "default"
+	spec := r.specOf(s)
+	byPolicy := "policy " + s.Policy
+	origin := func(inPolicy bool, otherwise string) string {
+		if inPolicy {
+			return byPolicy
+		}
+		return otherwise
+	}
+	var all []Setting
+	add := func(name string, value any, origin string) {
+		all = append(all, Setting{Name: name, Value: fmt.Sprint(value), Origin: origin})
+	}
+
 	timeout := s.Eviction.DefaultTimeout.String()
 	if spec.PodEvictionTimeout == api.Never {
 		timeout = string(api.Never)
 	}
-	add("gracePeriod", s.GracePeriod.String(), spec.GracePeriod != "", "--node-monitor-grace-period")
-	add("startupGracePeriod", s.StartupGracePeriod.String(), spec.StartupGracePeriod != "", "--node-startup-grace-period")
-	add("podEvictionTimeout", timeout, spec.PodEvictionTimeout != "", "--pod-eviction-timeout")
-	add("evictionRate", fmt.Sprint(ptr.Deref(s.Rate, r.Settings.EvictionRate)), s.Rate != nil, "--node-eviction-rate")
-	add("disruptionBudgetWait", s.BudgetWait.String(), spec.DisruptionBudgetWait != "", "--disruption-budget-wait")
-	add("degradedAction", s.Degraded.String(), spec.DegradedAction != "", "--degraded-node-action")
-	add("keepPodsReady", strconv.FormatBool(s.KeepPodsReady), s.KeepPodsReady, "default")
-	add("excludeDisruption", strconv.FormatBool(s.Excluded), s.Excluded, "default")
-	add("kubeletAnswersHold", s.KubeletAnswersHold.String(), spec.KubeletAnswersHold != "", "default")
-	add("maxAffected", s.MaxAffected.String(), spec.MaxAffected != nil, "default")
+	add("gracePeriod", s.GracePeriod, origin(spec.GracePeriod != "", "--node-monitor-grace-period"))
+	add("startupGracePeriod", s.StartupGracePeriod, origin(spec.StartupGracePeriod != "", "--node-startup-grace-period"))
+	add("podEvictionTimeout", timeout, origin(spec.PodEvictionTimeout != "", "--pod-eviction-timeout"))
+	add("evictionRate", ptr.Deref(s.Rate, r.Settings.EvictionRate), origin(s.Rate != nil, "--node-eviction-rate"))
+	add("disruptionBudgetWait", s.BudgetWait, origin(spec.DisruptionBudgetWait != "", "--disruption-budget-wait"))
+	add("degradedAction", s.Degraded, origin(spec.DegradedAction != "", "--degraded-node-action"))
+	add("keepPodsReady", s.KeepPodsReady, origin(s.KeepPodsReady, byDefault))
+	add("excludeDisruption", s.Excluded, origin(s.Excluded, byDefault))
+	add("kubeletAnswersHold", s.KubeletAnswersHold, origin(spec.KubeletAnswersHold != "", byDefault))
+	add("maxAffected", s.MaxAffected.String(), origin(spec.MaxAffected != nil, byDefault))
 	if f := s.Fencing; f != nil {
-		add("fencing", fmt.Sprintf("%s after %v, %d at once, powerOn %t", cmp.Or(spec.Fencing.Mode, api.Observe), f.After, f.MaxAtOnce, f.PowerOn), true, "")
+		add("fencing", describeFencingSettings(f), byPolicy)
+		add("fencing.maintenanceGrace", f.MaintenanceGrace, origin(spec.Fencing.MaintenanceGrace != "", byDefault))
+		add("fencing.maxSilentTogether", f.MaxSilentTogether, origin(spec.Fencing.MaxSilentTogether != nil, byDefault))
 	}
 	for _, rule := range spec.Conditions {
-		add("conditions", fmt.Sprintf("%s=%s for %s: %s", rule.Type, rule.Status, cmp.Or(rule.For, "0s"), rule.Action), true, "")
+		lasting := cmp.Or(rule.For, "0s")
+		add("conditions", fmt.Sprintf("%s=%s for %s: %s", rule.Type, rule.Status, lasting, rule.Action), byPolicy)
 	}
 	return all
+}
+
+func describeFencingSettings(f *policy.Fencing) string {
+	mode := api.Observe
+	if f.PowerOff {
+		mode = api.PowerOff
+	}
+	return fmt.Sprintf("%s after %v, %d at once, powerOn %t", mode, f.After, f.MaxAtOnce, f.PowerOn)
 }

@@ -126,8 +126,6 @@ type ScopedPauses struct {
 	Pauses []records.ScopedPause
 	// Malformed says what is wrong with the record, and Err that it could not be read.
 	Malformed, Err error
-	// Refused says that we lack the right to read it.
-	Refused bool
 }
 
 // Unanswered reports whether the result says more of the API server than of the request.

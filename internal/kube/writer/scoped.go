@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -10,40 +9,19 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
-const (
-	// The right to read the scoped pauses is optional. After so many refusals in a row we ask only once a period.
-	refusalsBeforeRest = 3
-	refusalRest        = 5 * time.Second
-)
-
-// refusals is a run of reads that were denied.
-type refusals struct {
-	count  int
-	latest time.Time
-	err    error
-}
-
+// readScopedPauses reads their record. If there is none, no node is paused.
 func (w *Writer) readScopedPauses(ctx context.Context) action.ScopedPauses {
-	refused := cmp.Or(w.scopedRefusals.Load(), &refusals{})
-	if refused.count >= refusalsBeforeRest && time.Since(refused.latest) < refusalRest {
-		return action.ScopedPauses{Err: refused.err, Refused: true}
-	}
-	// The plain pause, which is also our ping, waits for this read.
+	// The read of the plain pause, which is also our ping of the API server, waits for this one.
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout/2)
 	defer cancel()
 	w.client.SpendToken()
 	record, err := w.readRecord(ctx, w.home.ScopedPausesName())
-	var read action.ScopedPauses
-	switch classify(err) {
-	case action.Refused:
-		w.scopedRefusals.Store(&refusals{refused.count + 1, time.Now(), err})
-		return action.ScopedPauses{Err: err, Refused: true}
-	case action.OK:
-		read.Pauses, read.Malformed = records.ReadScopedPauses(record, time.Now())
-	case action.Missing:
-	default:
-		read.Err = err
+	if classify(err) == action.Missing {
+		return action.ScopedPauses{}
 	}
-	w.scopedRefusals.Store(nil)
-	return read
+	if err != nil {
+		return action.ScopedPauses{Err: err}
+	}
+	pauses, malformed := records.ReadScopedPauses(record, time.Now())
+	return action.ScopedPauses{Pauses: pauses, Malformed: malformed}
 }

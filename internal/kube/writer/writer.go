@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -34,8 +33,7 @@ type Writer struct {
 	client *kube.Client
 	home   records.Home
 	// sampleFrom is where the next sample of nodes begins. Samples never overlap.
-	sampleFrom     string
-	scopedRefusals atomic.Pointer[refusals]
+	sampleFrom string
 }
 
 // New returns a Writer whose records are at home.

@@ -5,7 +5,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
 )
 
-// longerGrace spares a node that was marked under a shorter grace period than it has now:
+// longerGrace holds a node that was marked under a shorter grace period than it has now:
 // its policy has changed, or could not be read at the time.
 type longerGrace struct {
 	Env
@@ -14,13 +14,20 @@ type longerGrace struct {
 
 func (longerGrace) Stops() Work { return Marking | Tainting | Evicting }
 
-func (h longerGrace) State(n *liveness.TrackedNode) (v State) {
+func (h longerGrace) State(n *liveness.TrackedNode) State {
+	markedByUs := n.State() == liveness.Confirmed && !n.FoundUnknown()
 	// A node that never posted its status was marked under its start-up grace period, and rightly.
-	if n.State() != liveness.Confirmed || n.FoundUnknown() || n.Object.Heartbeat.IsZero() {
-		return v
+	neverPosted := n.Object.Heartbeat.IsZero()
+	if !markedByUs || neverPosted {
+		return State{}
 	}
-	if left := n.Grace() - h.Liveness.Silence(n); left > 0 {
-		v.Reason = &records.Hold{Cause: records.LongerGrace, Detail: "its grace period has grown since it was marked", Until: h.Monitor.Now().Add(left)}
+	left := n.Grace() - h.Liveness.Silence(n)
+	if left <= 0 {
+		return State{}
 	}
-	return v
+	return State{Reason: &records.Hold{
+		Cause:  records.LongerGrace,
+		Detail: "its grace period has grown since it was marked",
+		Until:  h.Monitor.Now().Add(left),
+	}}
 }

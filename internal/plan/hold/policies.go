@@ -10,9 +10,12 @@ import (
 type Policies struct {
 	Env
 	wholeCluster
-	read, changed bool
-	err           error
-	last          State
+	// read says that the policies have been read once, and err why the latest read failed.
+	read bool
+	err  error
+	// changed says that there has been a read since the last call of Judge.
+	changed bool
+	state   State
 }
 
 var policiesAwaited = &records.Hold{Cause: records.Blind, Detail: "the policies are not read yet"}
@@ -25,19 +28,20 @@ func (h *Policies) State(*liveness.TrackedNode) State {
 	if !h.read && h.err == nil {
 		return State{Reason: policiesAwaited}
 	}
-	return h.last
+	return h.state
 }
 
 // Judge implements Hold.
-func (h *Policies) Judge() (changed bool) {
-	changed, h.changed = h.changed, false
+func (h *Policies) Judge() bool {
+	changed := h.changed
+	h.changed = false
 	return changed
 }
 
 // Read reports whether the policies have been read once.
 func (h *Policies) Read() bool { return h.read }
 
-// Problem says why they cannot be read now; "" if they can.
+// Problem says why the policies cannot be read now; "" if they can.
 func (h *Policies) Problem() string {
 	switch {
 	case h.err == nil:
@@ -45,20 +49,25 @@ func (h *Policies) Problem() string {
 	case h.read:
 		return "cannot read the policies, so the last ones read stand: " + h.err.Error()
 	}
-	return "cannot read the policies (is manifests/rbac-policies.yaml applied?): " + h.err.Error()
+	return "cannot read the policies (is manifests/rbac.yaml applied?): " + h.err.Error()
 }
 
-// Take takes in how a look at the policies ended.
+// Take takes in the outcome of a read of the policies.
 func (h *Policies) Take(err error) {
-	first, now := h.err == nil, h.Monitor.Now()
-	if h.err, h.changed = err, true; err != nil && first {
+	startsFailing := err != nil && h.err == nil
+	h.err = err
+	h.changed = true
+	if startsFailing {
 		h.Emit(journal.Transition{Kind: journal.PoliciesUnreadable, Detail: h.Problem()})
 	}
-	switch {
-	case h.read:
-	case err != nil:
-		h.last.Reason = &records.Hold{Cause: records.PoliciesUnreadable, Detail: h.Problem()}
-	default:
-		h.read, h.last = true, State{Ended: now, Opens: now.Add(h.Monitor.TwoIntervals())}
+	if h.read {
+		return
 	}
+	if err != nil {
+		h.state.Reason = &records.Hold{Cause: records.PoliciesUnreadable, Detail: h.Problem()}
+		return
+	}
+	now := h.Monitor.Now()
+	h.read = true
+	h.state = State{Ended: now, Opens: now.Add(h.Monitor.TwoIntervals())}
 }

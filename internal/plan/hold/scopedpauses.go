@@ -13,10 +13,13 @@ import (
 // Their record is read together with that of the plain Pause.
 type ScopedPauses struct {
 	Env
+	// recorded are the pauses as last read, and inForce those that the cache has been told of.
 	recorded, inForce []records.ScopedPause
 	// known says that recorded was read, or taken over from the previous leader.
-	known, readable bool
-	problem         string
+	known bool
+	// readable says that the latest read worked, and problem what was wrong with it or with the record.
+	readable bool
+	problem  string
 }
 
 // Stops implements Hold.
@@ -29,33 +32,37 @@ func (*ScopedPauses) Covers(n *liveness.TrackedNode) bool {
 
 // State implements Hold.
 func (h *ScopedPauses) State(n *liveness.TrackedNode) State {
-	v := h.settling(n.Unpaused, "its pause has just ended")
+	state := h.settling(n.Unpaused, "its pause has just ended")
 	if n.Pause != nil {
-		v.Reason = n.Pause.Hold()
+		state.Reason = n.Pause.Hold()
 	}
-	return v
+	return state
 }
 
-// Judge tells the inventory, which knows whom each pause covers, of those that begin and end.
+// Judge tells the cache, which knows the nodes that each pause covers, of the pauses that begin and end.
 func (h *ScopedPauses) Judge() bool {
-	now, was := h.Monitor.Now(), h.inForce
+	now := h.Monitor.Now()
 	h.recorded = slices.DeleteFunc(h.recorded, func(p records.ScopedPause) bool { return !now.Before(p.Until) })
-	if slices.Equal(h.recorded, was) {
+	if slices.Equal(h.recorded, h.inForce) {
 		return false
 	}
+	h.emitChanges(h.inForce, h.recorded)
 	h.inForce = slices.Clone(h.recorded)
-	for _, p := range h.inForce {
-		if !slices.Contains(was, p) {
+	h.Cache.SetPauses(h.inForce, now)
+	return true
+}
+
+func (h *ScopedPauses) emitChanges(before, after []records.ScopedPause) {
+	for _, p := range after {
+		if !slices.Contains(before, p) {
 			h.Emit(journal.Transition{Kind: journal.ScopePaused, Pause: &p})
 		}
 	}
-	for _, p := range was {
-		if !slices.ContainsFunc(h.inForce, p.SameScope) {
+	for _, p := range before {
+		if !slices.ContainsFunc(after, p.SameScope) {
 			h.Emit(journal.Transition{Kind: journal.ScopeResumed, Pause: &p})
 		}
 	}
-	h.Cache.SetPauses(h.inForce, now)
-	return true
 }
 
 // InForce returns the pauses that hold, and whether we can read their record.
@@ -63,22 +70,27 @@ func (h *ScopedPauses) InForce() (pauses []records.ScopedPause, readable bool) {
 	return h.inForce, h.readable
 }
 
-// take reports whether a read will do for a second look. A refusal does, once we
-// know of the previous leader's pauses: most clusters never grant this right.
+// take takes in a read of the record, and reports whether it worked.
 func (h *ScopedPauses) take(read action.ScopedPauses) bool {
-	was := h.problem
-	switch h.problem = ""; {
+	h.readable = read.Err == nil
+	if h.readable {
+		h.recorded = slices.Clone(read.Pauses)
+		h.known = true
+	}
+	problem := scopedPausesProblem(read)
+	if problem != "" && problem != h.problem {
+		h.Emit(journal.Transition{Kind: journal.PauseUnusable, Detail: problem})
+	}
+	h.problem = problem
+	return h.readable
+}
+
+func scopedPausesProblem(read action.ScopedPauses) string {
+	switch {
+	case read.Err != nil:
+		return "cannot read the scoped pauses, so the last ones read stand: " + read.Err.Error()
 	case read.Malformed != nil:
-		h.problem = read.Malformed.Error()
-		fallthrough
-	case read.Err == nil:
-		h.recorded, h.known, h.readable = slices.Clone(read.Pauses), true, true
-	case len(h.inForce) > 0:
-		h.problem = "cannot read the scoped pauses, so the last ones read stand: " + read.Err.Error()
+		return read.Malformed.Error()
 	}
-	if h.problem != was && h.problem != "" {
-		h.Emit(journal.Transition{Kind: journal.PauseUnusable, Detail: h.problem})
-	}
-	h.readable = h.readable && !read.Refused
-	return read.Err == nil || read.Refused && (h.known || h.Settings.DryRun)
+	return ""
 }

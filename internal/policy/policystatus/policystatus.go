@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
@@ -17,142 +18,206 @@ import (
 )
 
 const (
-	tallyPeriod = 2 * time.Second
-	// restPerNode sets a longer period in a large cluster, since a tally visits every node.
-	restPerNode = 1500 * time.Microsecond
+	// A tally visits every node, so the rest between two grows with the cluster.
+	shortestRest = 2 * time.Second
+	restPerNode  = 1500 * time.Microsecond
 	// rewriteAfter is how long a status that we sent may take to be read back, or stay refused.
 	rewriteAfter = 10 * time.Second
-	// fewestRenewals is how many a grace period must have room for.
+	// fewestRenewals is how many Lease renewals a grace period must have room for.
 	fewestRenewals = 3
 )
 
-// Tracker is the policies as last read, each with the status that it should have.
+// Tracker has the policies as last read, each with the status that it should have.
 type Tracker struct {
 	settings  *policy.ManagerSettings
 	policySet *policy.Set
 	entries   []*entry
 	nextTally time.Time
-	// pending says that a status may be out of date.
-	writing, pending bool
+	// mayBeStale says that a stored status may be out of date, and writing that a write is in flight.
+	mayBeStale, writing bool
 }
 
 type entry struct {
 	policy       *api.NodeLifecyclePolicy
 	wanted, sent api.Status
 	sentAt       time.Time
-	// slowest is the longest renewal interval among its nodes.
-	slowest time.Duration
 }
 
-// NewTracker returns a Roster without policies.
-func NewTracker(settings *policy.ManagerSettings, book *policy.Set) *Tracker {
-	return &Tracker{settings: settings, policySet: book}
+// census is what a tally finds for one policy.
+type census struct {
+	nodes, lostNodes int32
+	// slowestRenewal is the longest renewal interval among its nodes.
+	slowestRenewal time.Duration
 }
 
-// Set replaces the policies.
-func (r *Tracker) Set(policies []api.NodeLifecyclePolicy) {
-	before := r.entries
-	r.entries, r.nextTally, r.pending = nil, time.Time{}, false
+// NewTracker returns a Tracker without policies.
+func NewTracker(settings *policy.ManagerSettings, policySet *policy.Set) *Tracker {
+	return &Tracker{settings: settings, policySet: policySet}
+}
+
+// Set replaces the policies. Nothing is written until the next Tally, which is due at once.
+func (t *Tracker) Set(policies []api.NodeLifecyclePolicy) {
+	var entries []*entry
 	for i := range policies {
-		e := &entry{}
-		if j := slices.IndexFunc(before, func(e *entry) bool { return e.policy.UID == policies[i].UID }); j >= 0 {
-			e = before[j]
-		}
-		e.policy, r.entries = &policies[i], append(r.entries, e)
+		e := t.entryFor(policies[i].UID)
+		e.policy = &policies[i]
+		entries = append(entries, e)
 	}
+	t.entries = entries
+	t.nextTally = time.Time{}
+	t.mayBeStale = false
+}
+
+// entryFor returns a new entry unless the policy is known.
+func (t *Tracker) entryFor(uid types.UID) *entry {
+	for _, e := range t.entries {
+		if e.policy.UID == uid {
+			return e
+		}
+	}
+	return &entry{}
 }
 
 // Tally works out each status if that is due, and reports whether any has changed.
-func (r *Tracker) Tally(nodes iter.Seq[*cache.NodeInfo], now time.Time) (changed bool) {
-	if len(r.entries) == 0 || now.Before(r.nextTally) {
+func (t *Tracker) Tally(nodes iter.Seq[*cache.NodeInfo], now time.Time) bool {
+	if len(t.entries) == 0 || now.Before(t.nextTally) {
 		return false
 	}
-	var rest time.Duration
-	counts := make(map[string]*entry, len(r.entries))
-	for _, e := range r.entries {
-		counts[e.policy.Name] = &entry{}
-	}
-	for n := range nodes {
-		rest += restPerNode
-		if count := counts[n.Settings.Policy]; count != nil {
-			if count.wanted.Nodes++; n.Lease != nil {
-				count.slowest = max(count.slowest, n.Lease.Interval)
-			}
-		}
-		for _, name := range n.Outranked {
-			counts[name].wanted.LostNodes++
-		}
-	}
-	r.nextTally, r.pending = now.Add(max(tallyPeriod, rest)), true
-	for _, e := range r.entries {
-		count := counts[e.policy.Name]
-		wanted := count.wanted
-		wanted.ObservedGeneration, wanted.Conditions = e.policy.Generation, slices.Clone(e.wanted.Conditions)
-		if wanted.Conditions == nil {
-			wanted.Conditions = slices.Clone(e.policy.Status.Conditions)
-		}
-		condition := r.workable(e.policy, count.slowest)
-		condition.LastTransitionTime = metav1.NewTime(now.Truncate(time.Second))
-		meta.SetStatusCondition(&wanted.Conditions, condition)
-		changed, e.wanted = changed || !same(wanted, e.wanted), wanted
+	censuses, total := t.count(nodes)
+	t.nextTally = now.Add(max(shortestRest, time.Duration(total)*restPerNode))
+	t.mayBeStale = true
+
+	changed := false
+	for _, e := range t.entries {
+		wanted := t.statusOf(e, censuses[e.policy.Name], now)
+		changed = changed || !same(wanted, e.wanted)
+		e.wanted = wanted
 	}
 	return changed
 }
 
-func (r *Tracker) workable(p *api.NodeLifecyclePolicy, slowest time.Duration) metav1.Condition {
-	c, spec := metav1.Condition{Type: api.Workable, Status: metav1.ConditionFalse, ObservedGeneration: p.Generation}, &p.Spec
-	drains := spec.DegradedAction == "Evict" || slices.ContainsFunc(spec.Conditions, func(rule api.ConditionRule) bool { return rule.Action == api.Drain })
-	switch settings, invalid := r.policySet.Of(p.Name); {
-	case invalid != nil:
-		c.Reason, c.Message = api.ReasonInvalid, fmt.Sprintf("%.500v; its last usable version stands, if the leader has seen one", invalid)
-	case settings.GracePeriod < fewestRenewals*slowest:
-		c.Reason, c.Message = api.ReasonGracePeriodTooShort, fmt.Sprintf("the grace period of %v is below three renewals of a node that renews every %v", settings.GracePeriod, slowest)
-	case !r.settings.TaintEviction && (drains || spec.PodEvictionTimeout != "" || spec.DisruptionBudgetWait != ""):
-		c.Reason, c.Message = api.ReasonTaintEvictionOff, "the manager runs with --taint-eviction=false, so it neither times evictions nor drains"
-	case spec.Fencing != nil && !r.settings.HasDevices:
-		c.Reason, c.Message = api.ReasonNoFenceDevices, "the manager runs without --fence-devices, so it fences nothing, and the action Fence only taints"
-	default:
-		c.Status, c.Reason, c.Message = metav1.ConditionTrue, api.ReasonInForce, "the policy is in force"
+// count returns the census of each policy by its name, and the number of all nodes.
+func (t *Tracker) count(nodes iter.Seq[*cache.NodeInfo]) (map[string]*census, int) {
+	censuses := make(map[string]*census, len(t.entries))
+	for _, e := range t.entries {
+		censuses[e.policy.Name] = &census{}
 	}
-	return c
+	total := 0
+	for n := range nodes {
+		total++
+		c, hasPolicy := censuses[n.Settings.Policy]
+		if !hasPolicy {
+			continue
+		}
+		c.nodes++
+		if n.Lease != nil {
+			c.slowestRenewal = max(c.slowestRenewal, n.Lease.Interval)
+		}
+		for _, name := range n.Outranked {
+			censuses[name].lostNodes++
+		}
+	}
+	return censuses, total
 }
 
-// same leaves the times out, which another leader may have set.
+func (t *Tracker) statusOf(e *entry, c *census, now time.Time) api.Status {
+	// The earlier condition keeps its time of transition unless its status changes.
+	earlier := e.wanted.Conditions
+	if earlier == nil {
+		earlier = e.policy.Status.Conditions
+	}
+	status := api.Status{
+		ObservedGeneration: e.policy.Generation,
+		Nodes:              c.nodes,
+		LostNodes:          c.lostNodes,
+		Conditions:         slices.Clone(earlier),
+	}
+	workable := metav1.Condition{
+		Type:               api.Workable,
+		Status:             metav1.ConditionFalse,
+		ObservedGeneration: e.policy.Generation,
+		LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
+	}
+	workable.Reason, workable.Message = t.judge(e.policy, c.slowestRenewal)
+	if workable.Reason == api.ReasonInForce {
+		workable.Status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&status.Conditions, workable)
+	return status
+}
+
+// judge says whether a policy can work as written.
+func (t *Tracker) judge(p *api.NodeLifecyclePolicy, slowestRenewal time.Duration) (reason, message string) {
+	settings, invalid := t.policySet.Of(p.Name)
+	switch {
+	case invalid != nil:
+		return api.ReasonInvalid, fmt.Sprintf("the nodes that it may mean are held: %v", invalid)
+	case settings.GracePeriod < fewestRenewals*slowestRenewal:
+		return api.ReasonGracePeriodTooShort, fmt.Sprintf(
+			"the grace period of %v is below three renewals of a node that renews every %v",
+			settings.GracePeriod, slowestRenewal)
+	case needsTaintEviction(&p.Spec) && !t.settings.TaintEviction:
+		return api.ReasonTaintEvictionOff,
+			"the manager runs with --taint-eviction=false, so it neither times evictions nor drains"
+	case p.Spec.Fencing != nil && !t.settings.HasDevices:
+		return api.ReasonNoFenceDevices,
+			"the manager runs without --fence-devices, so it fences nothing, and the action Fence only taints"
+	}
+	return api.ReasonInForce, "the policy is in force"
+}
+
+func needsTaintEviction(spec *api.Spec) bool {
+	timesEvictions := spec.PodEvictionTimeout != "" || spec.DisruptionBudgetWait != ""
+	drains := func(rule api.ConditionRule) bool { return rule.Action == api.Drain }
+	return timesEvictions || spec.DegradedAction == api.DegradedEvict || slices.ContainsFunc(spec.Conditions, drains)
+}
+
+// same compares two statuses but for their times, which another leader may have set.
 func same(a, b api.Status) bool {
-	return a.Nodes == b.Nodes && a.LostNodes == b.LostNodes && a.ObservedGeneration == b.ObservedGeneration &&
-		slices.EqualFunc(a.Conditions, b.Conditions, func(a, b metav1.Condition) bool {
-			a.LastTransitionTime = b.LastTransitionTime
-			return a == b
-		})
+	sameCondition := func(a, b metav1.Condition) bool {
+		a.LastTransitionTime = b.LastTransitionTime
+		return a == b
+	}
+	return a.Nodes == b.Nodes &&
+		a.LostNodes == b.LostNodes &&
+		a.ObservedGeneration == b.ObservedGeneration &&
+		slices.EqualFunc(a.Conditions, b.Conditions, sameCondition)
 }
 
 // Next returns the write of a status that is out of date, or nil.
-func (r *Tracker) Next(now time.Time) *action.Request {
-	if r.writing || !r.pending {
+func (t *Tracker) Next(now time.Time) *action.Request {
+	if t.writing || !t.mayBeStale {
 		return nil
 	}
-	for _, e := range r.entries {
-		// What we read may be older than what we sent.
-		stored := e.policy.Status
-		if now.Sub(e.sentAt) < rewriteAfter {
-			stored = e.sent
+	for _, e := range t.entries {
+		if same(e.wanted, e.stored(now)) {
+			continue
 		}
-		if !same(e.wanted, stored) {
-			e.sent, e.sentAt, r.writing = e.wanted, now, true
-			return &action.Request{Kind: action.WritePolicyStatus, Policy: &api.NodeLifecyclePolicy{ObjectMeta: e.policy.ObjectMeta, Status: e.wanted}}
-		}
+		e.sent = e.wanted
+		e.sentAt = now
+		t.writing = true
+		written := &api.NodeLifecyclePolicy{ObjectMeta: e.policy.ObjectMeta, Status: e.wanted}
+		return &action.Request{Kind: action.WritePolicyStatus, Policy: written}
 	}
-	r.pending = false
+	t.mayBeStale = false
 	return nil
 }
 
+// stored returns the status that the API server has. For a while after a write, what we read may be older.
+func (e *entry) stored(now time.Time) api.Status {
+	if now.Sub(e.sentAt) < rewriteAfter {
+		return e.sent
+	}
+	return e.policy.Status
+}
+
 // Done notes that a write has ended. If it failed, the status that we read back will say so.
-func (r *Tracker) Done() { r.writing = false }
+func (t *Tracker) Done() { t.writing = false }
 
 // Statuses returns the status that each policy should have, by its name.
-func (r *Tracker) Statuses() map[string]api.Status {
-	statuses := make(map[string]api.Status, len(r.entries))
-	for _, e := range r.entries {
+func (t *Tracker) Statuses() map[string]api.Status {
+	statuses := make(map[string]api.Status, len(t.entries))
+	for _, e := range t.entries {
 		statuses[e.policy.Name] = e.wanted
 	}
 	return statuses

@@ -3,7 +3,6 @@ package flagsettings
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -20,11 +19,10 @@ import (
 // Settings returns all that follows from the flags alone.
 func Settings(o *options.Options) policy.ManagerSettings {
 	duration := func(d time.Duration) metav1.Duration { return metav1.Duration{Duration: d} }
-	// A read must stay fresh until the budget has allowed the few requests that rest on it.
-	const requestsPerRead = 8
 	s := policy.ManagerSettings{
-		DryRun: o.DryRun, HasDevices: o.FenceDevices != "",
-		Freshness: time.Duration(min(max(1, requestsPerRead/o.QPS), time.Hour.Seconds()) * float64(time.Second)),
+		DryRun:     o.DryRun,
+		HasDevices: o.FenceDevices != "",
+		Freshness:  freshness(o.QPS),
 		Settings: records.Settings{
 			MonitorPeriod:          duration(o.NodeMonitorPeriod),
 			GracePeriod:            duration(o.NodeMonitorGracePeriod),
@@ -50,21 +48,36 @@ func Settings(o *options.Options) policy.ManagerSettings {
 	return s
 }
 
-var capital = regexp.MustCompile(`[A-Z]`)
+// freshness keeps a read fresh until the rate limit has allowed the few requests that rest on it.
+func freshness(qps float64) time.Duration {
+	const requestsPerRead = 8
+	seconds := min(max(requestsPerRead/qps, 1), time.Hour.Seconds())
+	return time.Duration(seconds * float64(time.Second))
+}
 
-// Adopt gives each flag that was not set the value that a leader has. A setting is stored under the name of its flag, in camel case.
+// Adopt gives each flag that was not set the value that a leader has.
 func Adopt(flags *pflag.FlagSet, leaders records.Settings) error {
-	var values map[string]json.RawMessage
 	stored, err := json.Marshal(leaders)
-	if err := errors.Join(err, json.Unmarshal(stored, &values)); err != nil {
+	if err != nil {
+		return err
+	}
+	var values map[string]json.RawMessage
+	if err := json.Unmarshal(stored, &values); err != nil {
 		return err
 	}
 	for key, value := range values {
-		if flag := flags.Lookup(strings.ToLower(capital.ReplaceAllString(key, "-$0"))); !flag.Changed {
-			if err := flag.Value.Set(strings.Trim(string(value), `"`)); err != nil {
-				return fmt.Errorf("the leader's --%s: %w", flag.Name, err)
-			}
+		flag := flags.Lookup(flagName(key))
+		if flag.Changed {
+			continue
+		}
+		if err := flag.Value.Set(strings.Trim(string(value), `"`)); err != nil {
+			return fmt.Errorf("the leader's --%s: %w", flag.Name, err)
 		}
 	}
 	return nil
 }
+
+var capital = regexp.MustCompile(`[A-Z]`)
+
+// flagName returns the flag of a stored setting, whose key is that flag's name in camel case.
+func flagName(key string) string { return strings.ToLower(capital.ReplaceAllString(key, "-$0")) }
