@@ -1,6 +1,9 @@
 package devices
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"path"
@@ -12,6 +15,46 @@ import (
 // standardPorts are those of ssh, telnet, HTTP, SNMP, HTTPS and IPMI. They all lead to the same device.
 // Any other port may be forwarded to a device of its own.
 var standardPorts = []string{"", "22", "23", "80", "161", "443", "623"}
+
+// address says what an entry switches, and nothing of how to log in. Two spellings of it are equal.
+type address struct {
+	// device names the BMC, PDU or hypervisor.
+	device string
+	// plugs are the outlets or VMs of that device. A BMC has one, with no name.
+	plugs []string
+}
+
+// outlet is one plug of one device. It ignores case, as many devices do.
+type outlet struct {
+	device [sha256.Size]byte
+	plug   string
+}
+
+// newAddress takes the parts of a device's address by the names of the fence agents' parameters.
+func newAddress(parts map[string]string, plugs []string) address {
+	var device strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(parts)) {
+		fmt.Fprintf(&device, "%s=%s\n", name, parts[name])
+	}
+	if len(plugs) == 0 {
+		plugs = []string{""}
+	}
+	return address{device: device.String(), plugs: slices.Sorted(slices.Values(plugs))}
+}
+
+// id is a short hash of the address. Clusters store it, so a change here makes every device unidentified.
+func (a address) id() string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(a.device+strings.Join(a.plugs, "\n"))))
+}
+
+func (a address) outlets() []outlet {
+	device := sha256.Sum256([]byte(strings.ToLower(a.device)))
+	var outlets []outlet
+	for _, plug := range a.plugs {
+		outlets = append(outlets, outlet{device: device, plug: strings.ToLower(plug)})
+	}
+	return outlets
+}
 
 // canonicalHost gives one spelling of a host and its port.
 func canonicalHost(host, port string) string {

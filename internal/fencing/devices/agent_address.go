@@ -1,10 +1,7 @@
 package devices
 
 import (
-	"fmt"
-	"maps"
 	"net"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -18,30 +15,22 @@ var (
 		"uuid", "instance", "crn", "namespace", "kubeconfig", "vmware_datacenter", "region", "region_name", "zone",
 		"project", "project_name", "tenant_name", "auth_url", "cloud", "openrc", "resourcegroup", "subscriptionid",
 	}
-	// mannerName matches the parameters that say how to reach a device, or that only Pacemaker reads.
-	mannerName = regexp.MustCompile(
-		`^pcmk_|^nodename$|user|timeout|delay|wait|sleep|retr|verbose|debug|quiet|cipher|ssl|tls|cacert|identity`)
+	// mannerWords are in the names of parameters that say how to reach a device, or that only Pacemaker reads.
+	mannerWords = []string{
+		"user", "timeout", "delay", "wait", "sleep", "retr", "verbose", "debug", "quiet",
+		"cipher", "ssl", "tls", "cacert", "identity", "pcmk_", "nodename",
+	}
 )
 
-// outlets has one address for each plug of the entry.
-func (a *agent) outlets() []string {
-	address := a.scope()
+func (a *agent) address() address {
+	parts := a.scope()
 	if host := a.host(); host != "" {
-		address["ip"] = host
+		// Two agents for one host are still one device.
+		parts["ip"] = host
 	} else {
-		// With a host, two agents for one device are still one device.
-		address["command"] = a.command
+		parts["command"] = a.command
 	}
-	plugs := a.plugs()
-	if len(plugs) == 0 {
-		return []string{formatOutlet(address)}
-	}
-	var outlets []string
-	for _, plug := range plugs {
-		address["plug"] = canonicalNumber(plug)
-		outlets = append(outlets, formatOutlet(address))
-	}
-	return outlets
+	return newAddress(parts, a.plugs())
 }
 
 // host returns the device's host and port in their one spelling, or "" if the agent takes none.
@@ -72,7 +61,12 @@ func (a *agent) plugs() []string {
 	if separator == "" {
 		separator = ","
 	}
-	return strings.Split(list, separator)
+	var plugs []string
+	// One more than the limit shows that the list is over it.
+	for _, plug := range strings.SplitN(list, separator, maxPlugs+1) {
+		plugs = append(plugs, canonicalNumber(plug))
+	}
+	return plugs
 }
 
 // scope returns the other parameters that say which machine is meant. An agent that takes neither ip nor plug is
@@ -81,7 +75,7 @@ func (a *agent) scope() map[string]string {
 	isConventional := a.parameters.has("ip") || a.parameters.has("plug")
 	scope := map[string]string{}
 	for _, p := range a.parameters {
-		mayBeAddress := !isConventional && !secretName.MatchString(p.name) && !mannerName.MatchString(p.name)
+		mayBeAddress := !isConventional && !p.isSecret() && !p.nameHasAny(mannerWords)
 		if mayBeAddress || slices.Contains(scopeNames, p.name) {
 			scope[p.name] = canonicalNumber(p.publicValue())
 		}
@@ -90,14 +84,4 @@ func (a *agent) scope() map[string]string {
 		scope["systems_uri"] = canonicalPath(path)
 	}
 	return scope
-}
-
-// formatOutlet joins the parts of an address. Device IDs are hashes of this text, and clusters store them:
-// a change here makes every device unidentified.
-func formatOutlet(address map[string]string) string {
-	var outlet strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(address)) {
-		fmt.Fprintf(&outlet, "%s=%q ", name, address[name])
-	}
-	return outlet.String()
 }

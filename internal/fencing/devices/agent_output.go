@@ -16,13 +16,15 @@ var (
 
 	// refusedLogin matches what ipmitool, ssh, net-snmp, web services and clouds say to a wrong password.
 	refusedLogin = regexp.MustCompile(`(?i)RAKP \d HMAC is invalid|Activate Session command failed` +
-		`|unauthori[sz]ed|AuthFailure|authentication fail|login (incorrect|failed|denied)|Permission denied(, please| \()` +
-		`|(invalid|incorrect|wrong|bad|unknown) (user ?name|password|credentials|login)|(HTTP|status|error|returned)\W+401\b`)
+		`|unauthori[sz]ed|AuthFailure|authentication fail|login (incorrect|failed|denied)` +
+		`|Permission denied(, please| \()|(HTTP|status|error|returned)\W+401\b` +
+		`|(invalid|incorrect|wrong|bad|unknown) (user ?name|password|credentials|login)`)
 	// doubtfulLogin matches what agents say both to a wrong password and to other faults.
 	doubtfulLogin = regexp.MustCompile(
 		`Unable to connect/login|Unable to get PowerState|send_get_request: Expecting value`)
 	// unreachable matches the faults that come before any password is sent.
-	unreachable = regexp.MustCompile(`(?i)connection refused|no route to host|is unreachable|(not|n't) (resolve|connect)`)
+	unreachable = regexp.MustCompile(
+		`(?i)connection refused|no route to host|is unreachable|(not|n't) (resolve|connect)`)
 )
 
 // agentResult is how one run of an agent ended.

@@ -12,8 +12,8 @@ const maxParameters = 64
 
 var (
 	parameterName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`)
-	// secretName matches the parameters in which agents take passwords.
-	secretName = regexp.MustCompile(`pass|pwd?$|secret|token|credential|community|key$|hexadecimal_kg`)
+	// secretWords are in the names of the parameters in which agents take passwords.
+	secretWords = []string{"pass", "pw", "secret", "token", "credential", "community", "key", "hexadecimal_kg"}
 	// embeddedLogin matches the start of a value such as https://user:password@host. Its group is the password.
 	embeddedLogin = regexp.MustCompile(`^(?:\w+://)?[^:/]*:(.+)@`)
 
@@ -101,12 +101,23 @@ func currentName(key string) string {
 func (p parameter) bareValue() string { return strings.Trim(p.value, " \t\"") }
 
 // publicValue is the value without any login in it.
-func (p parameter) publicValue() string { return embeddedLogin.ReplaceAllString(p.bareValue(), "") }
+func (p parameter) publicValue() string {
+	if !strings.Contains(p.value, "@") {
+		return p.bareValue()
+	}
+	return embeddedLogin.ReplaceAllString(p.bareValue(), "")
+}
+
+func (p parameter) nameHasAny(words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(p.name, word) })
+}
+
+func (p parameter) isSecret() bool { return p.nameHasAny(secretWords) }
 
 func (p parameter) isPasswordScript() bool { return strings.HasSuffix(p.name, "_script") }
 
 func (p parameter) secrets() []string {
-	if secretName.MatchString(p.name) {
+	if p.isSecret() {
 		return []string{p.value}
 	}
 	match := embeddedLogin.FindStringSubmatch(p.bareValue())

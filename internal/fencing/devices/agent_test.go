@@ -51,7 +51,8 @@ func TestAnAgentGetsMedik8sParametersAsItReadsThem(t *testing.T) {
 
 func TestAnAgentIsNotRunUnlessAllowed(t *testing.T) {
 	f := newFolder(t)
-	expectError(t, f.script(`touch "$0.ran"`, "").Set(t.Context(), power.Off, func() bool { return false }), "called off")
+	device := f.script(`touch "$0.ran"`, "")
+	expectError(t, device.Set(t.Context(), power.Off, func() bool { return false }), "called off")
 	if _, err := os.Stat(filepath.Join(f.dir, "fence_test.ran")); err == nil {
 		t.Error("the agent ran")
 	}

@@ -62,3 +62,16 @@ func TestACAFileIsParsedOnceForAllItsUsers(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAliasOfManyPlugsCostsLittle(t *testing.T) {
+	const maxBytes = 200 << 20
+	entry := agentWith("plug: '" + repeat(15, "%d,") + "15', zone: " + strings.Repeat("z", 4000))
+	nodes := "  a: &a [" + entry + "]\n" + repeat(1000, "  n%d: *a\n")
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	newFolder(t).load(nodes)
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > maxBytes {
+		t.Errorf("it allocated %d MiB", allocated>>20)
+	}
+}

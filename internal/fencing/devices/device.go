@@ -2,11 +2,8 @@ package devices
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
@@ -25,8 +22,8 @@ var errNotAllowed = errors.New("it was called off, or this process may have lost
 type driver interface {
 	// name is for people, and holds no password.
 	name() string
-	// outlets has the address of each thing that the device switches. Two spellings of an address give one string.
-	outlets() []string
+	// address says what the entry switches.
+	address() address
 	// trustsOff reports whether an Off always means that the machine has no power.
 	trustsOff() bool
 	// references are the fields that name side files.
@@ -58,18 +55,20 @@ type reading struct {
 // Device is one entry of the device file. It is safe for concurrent use.
 type Device struct {
 	power.Device
+	address  address
 	driver   driver
 	lockouts *lockouts
 }
 
 func newDevice(driver driver, lockouts *lockouts) *Device {
-	address := strings.Join(slices.Sorted(slices.Values(driver.outlets())), "\n")
+	address := driver.address()
 	return &Device{
 		Device: power.Device{
-			ID:       fmt.Sprintf("%.8x", sha256.Sum256([]byte(address))),
+			ID:       address.id(),
 			Name:     tidyMessage(driver.name()),
 			TrustOff: driver.trustsOff(),
 		},
+		address:  address,
 		driver:   driver,
 		lockouts: lockouts,
 	}

@@ -1,7 +1,6 @@
 package devices
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,7 +32,7 @@ type inventory struct {
 	sideFiles *sideFiles
 	lockouts  *lockouts
 	// owners has the first entry that switches each outlet.
-	owners map[[sha256.Size]byte]owner
+	owners map[outlet]owner
 }
 
 // owner is an entry, and the node that it is under.
@@ -50,7 +49,7 @@ func parseInventory(text []byte, folder string, lockouts *lockouts) (*inventory,
 		mistakes:  map[string]error{},
 		sideFiles: newSideFiles(folder),
 		lockouts:  lockouts,
-		owners:    map[[sha256.Size]byte]owner{},
+		owners:    map[outlet]owner{},
 	}
 	seen := map[string]bool{}
 	for _, node := range nodes {
@@ -149,12 +148,10 @@ func (inv *inventory) readEntry(entry value) (*Device, error) {
 
 // claimOutlets faults both nodes if two entries share an outlet, since we cannot tell which of them is right.
 func (inv *inventory) claimOutlets(device *Device, claimant owner) {
-	for _, outlet := range device.driver.outlets() {
-		// Many devices ignore case.
-		key := sha256.Sum256([]byte(strings.ToLower(outlet)))
-		first, taken := inv.owners[key]
+	for _, outlet := range device.address.outlets() {
+		first, taken := inv.owners[outlet]
 		if !taken {
-			inv.owners[key] = claimant
+			inv.owners[outlet] = claimant
 			continue
 		}
 		err := fmt.Errorf("%s and %s are the same device", first.path, claimant.path)

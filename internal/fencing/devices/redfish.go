@@ -97,9 +97,9 @@ func (r *redfish) name() string { return r.url.String() }
 
 func (r *redfish) host() string { return canonicalHost(r.url.Hostname(), r.url.Port()) }
 
-// outlets uses the names of fence_redfish's parameters, so that one system is one outlet with either driver.
-func (r *redfish) outlets() []string {
-	return []string{formatOutlet(map[string]string{"ip": r.host(), "systems_uri": canonicalPath(r.url.Path)})}
+// address is the one that fence_redfish has for the same system.
+func (r *redfish) address() address {
+	return newAddress(map[string]string{"ip": r.host(), "systems_uri": canonicalPath(r.url.Path)}, nil)
 }
 
 func (r *redfish) trustsOff() bool { return true }

@@ -58,7 +58,8 @@ func parseDocument(text []byte) (value, error) {
 		}
 		if err != nil {
 			// A password that starts with * is taken for an alias.
-			return value{}, errors.New(anchorName.ReplaceAllString(err.Error(), "anchor"))
+			cause := anchorName.ReplaceAllString(err.Error(), "anchor")
+			return value{}, errors.New("it is not valid YAML: " + strings.TrimPrefix(cause, "yaml: "))
 		}
 		next := newValue("", document.Content[0])
 		if next.isNull() {
