@@ -11,80 +11,111 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
-// Sweep gives the verdicts when that is due, and returns the nodes that are or were degraded.
-func (t *Tracker) Sweep() (names []string) {
+// nodesPerTaint limits the degraded taint to one node in so many of a zone, or to one node in a smaller zone.
+const nodesPerTaint = 20
+
+// Sweep assesses all tracked nodes if that is due. It returns the names of those that are degraded or just were.
+func (t *Tracker) Sweep() []string {
 	now := t.monitor.Now()
-	if now.Sub(t.swept) < t.period {
+	if now.Sub(t.lastSweep) < t.sweepPeriod {
 		return nil
 	}
-	t.swept = now
-	maps.DeleteFunc(t.late, func(_ *BadTime, ended time.Time) bool {
+	t.lastSweep = now
+	maps.DeleteFunc(t.recentlyLate, func(_ *BadTime, ended time.Time) bool {
 		return !ended.IsZero() && now.Sub(ended) > t.monitor.TwoIntervals()
 	})
-	t.judgeSharedLateness()
+	t.judgeManyLate()
 
-	byZone := map[*zones.Zone][]*BadTime{}
+	var names []string
+	wantTaint := map[*zones.Zone][]*BadTime{}
 	for _, name := range slices.Sorted(maps.Keys(t.tracked)) {
 		n := t.tracked[name]
-		was := n.assessment.Degraded
-		if n.episodes != nil {
-			t.giveVerdict(n, now)
+		wasDegraded := n.assessment.Degraded
+		t.assess(n, now)
+		if n.assessment.Degraded && n.node.Settings.Degraded >= policy.Taint {
+			wantTaint[n.membership.Zone] = append(wantTaint[n.membership.Zone], n)
 		}
-		if n.assessment.Degraded && n.live.Settings.Degraded >= policy.Taint {
-			byZone[n.membership.Zone] = append(byZone[n.membership.Zone], n)
-		}
-		if was || n.assessment.Degraded {
+		if wasDegraded || n.assessment.Degraded {
 			names = append(names, name)
-		} else if n.episodes == nil && !n.bad {
+		} else if n.history == nil && !n.episode.ongoing {
 			delete(t.tracked, name)
 		}
 	}
-	for zone, nodes := range byZone {
-		t.shareOutTaints(zone, nodes)
+	for zone, nodes := range wantTaint {
+		t.chooseTaintable(zone, nodes)
 	}
 	return names
 }
 
-func (t *Tracker) giveVerdict(n *BadTime, now time.Time) {
-	empty, v := n.episodes.forget(now.Add(-t.window)), &n.assessment
-	// A shared cause shows within one renewal interval of the first late node.
-	v.Tally = n.episodes.tally(now, t.window, t.monitor.Interval()*5/4)
-	switch {
-	case v.Degraded && !t.Assessment(n).Failing && now.Sub(v.LastCounted) >= t.window/2:
-		t.emit(journal.Transition{Kind: journal.Recovered, Node: n.live.Object})
-		n.clear()
-	case !v.Degraded && v.Tally.Degraded():
-		t.emit(journal.Transition{Kind: journal.Degraded, Node: n.live.Object, Detail: v.Tally.String()})
-		v.Degraded = true
-	case !v.Degraded && empty:
-		n.clear()
+// assess moves a node between healthy and degraded.
+func (t *Tracker) assess(n *BadTime, now time.Time) {
+	if n.history == nil {
+		return
+	}
+	n.history.forget(now.Add(-t.window))
+	// A cause that many nodes share shows within one renewal interval of the first late node.
+	minAge := t.monitor.Interval() * 5 / 4
+	tally := n.history.tally(now, t.window, minAge)
+	n.assessment.Tally = tally
+
+	if n.assessment.Degraded {
+		recovered := !t.Assessment(n).Failing && now.Sub(n.assessment.LastCounted) >= t.window/2
+		if recovered {
+			t.emit(journal.Transition{Kind: journal.Recovered, Node: n.node.Object})
+			n.reset()
+		}
+		return
+	}
+	if tally.Degraded() {
+		t.emit(journal.Transition{Kind: journal.Degraded, Node: n.node.Object, Detail: tally.String()})
+		n.assessment.Degraded = true
+		return
+	}
+	if len(n.history.spans) == 0 {
+		n.reset()
 	}
 }
 
-// shareOutTaints gives a zone's places to the nodes that hold one, then to the
-// worst. A dead node, which takes no pods anyway, comes last.
-func (t *Tracker) shareOutTaints(zone *zones.Zone, nodes []*BadTime) {
-	rank := func(n *BadTime) int {
-		switch {
-		case t.Assessment(n).Dead:
-			return 3
-		case n.tainted():
-			return 0
-		case n.assessment.Taintable:
-			return 1
-		}
-		return 2
+// taintRank orders the degraded nodes of a zone by their claim to the taint, the strongest first.
+type taintRank int
+
+const (
+	rankTainted taintRank = iota
+	rankChosenBefore
+	rankWaiting
+	// rankDead is last because a dead node takes no pods anyway.
+	rankDead
+)
+
+func (t *Tracker) rank(n *BadTime) taintRank {
+	switch {
+	case t.Assessment(n).Dead:
+		return rankDead
+	case n.tainted():
+		return rankTainted
+	case n.assessment.Taintable:
+		return rankChosenBefore
+	default:
+		return rankWaiting
 	}
+}
+
+// chooseTaintable picks which of a zone's degraded nodes may have the taint: by rank, and then the worst first.
+func (t *Tracker) chooseTaintable(zone *zones.Zone, nodes []*BadTime) {
 	slices.SortStableFunc(nodes, func(a, b *BadTime) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.assessment.Tally.Bad, a.assessment.Tally.Bad))
+		if byRank := cmp.Compare(t.rank(a), t.rank(b)); byRank != 0 {
+			return byRank
+		}
+		return cmp.Compare(b.assessment.Tally.Bad, a.assessment.Tally.Bad)
 	})
-	// taken includes recovered nodes whose taint has yet to come off.
-	size, taken := zone.Size()
-	most := max(1, size/20)
+	// taintCount includes recovered nodes whose taint has yet to come off.
+	size, taintCount := zone.Size()
+	limit := max(1, size/nodesPerTaint)
 	for i, n := range nodes {
 		if !n.tainted() {
-			taken++
+			taintCount++
 		}
-		n.assessment.Taintable = i < most && (n.tainted() || taken <= most)
+		hasRoom := n.tainted() || taintCount <= limit
+		n.assessment.Taintable = i < limit && hasRoom
 	}
 }

@@ -1,9 +1,14 @@
-// Package degraded adds up the time in which a node is late or not Ready, to
-// find nodes that never stay down long enough to be evicted.
+// Package degraded finds the nodes that fail often, but never stay down for long enough to lose their pods.
+//
+// Each stretch of time in which a node is late or not Ready is an episode. An episode counts only if it is the node's
+// own fault: not while we are blind, not while the node is paused, and not when many nodes are late together
+// (episode.go). The episodes that count are added up over a sliding window (history.go).
+//
+// A periodic sweep calls a node degraded once it has three episodes that take up a tenth of the window, and recovered
+// after half a window without one. It also picks the few nodes of each zone that may be tainted for it (sweep.go).
 package degraded
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -19,34 +24,17 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
-// standing says what becomes of an episode's time.
-type standing uint8
-
-const (
-	counted standing = iota
-	// suspended time is not counted until our own view is good again.
-	suspended
-	// excused episodes began with those of many other nodes or met a scoped pause, and never count.
-	excused
-)
-
-// BadTime is one node's bad time.
+// BadTime is what the Tracker knows of one node.
 type BadTime struct {
-	live       *liveness.TrackedNode
+	node       *liveness.TrackedNode
 	membership *zones.Membership
 	everReady  bool
-	// off says that its settings had no use for bad time at the last look.
-	off bool
-	// bad says that an episode is open. The next fields describe it, or else the latest one.
-	bad      bool
-	standing standing
-	// entered says that episodes has it already.
-	entered bool
-	// beganLate says that it began with lateness rather than with not being Ready.
-	beganLate    bool
-	began, ended time.Time
-
-	episodes   *episodes
+	// disabled says that the node's settings turn this package off.
+	disabled bool
+	// episode is the ongoing episode, or else the latest.
+	episode episode
+	// history is nil for a node with nothing against it, which most are.
+	history    *history
 	assessment Assessment
 }
 
@@ -54,159 +42,128 @@ type BadTime struct {
 type Assessment struct {
 	Degraded bool
 	Tally    Tally
-	// Taintable says that it has one of its zone's few places for the taint.
+	// Taintable says that the node is one of the few in its zone that may have the degraded taint.
 	Taintable bool
-	// Failing says that it is in an episode that is its own, and Dead that this has lasted
-	// too long to be one. Such a node is for the lifecycle taints to deal with.
-	Failing, Dead bool
-	// LastCounted is the end of the latest bad time that counted, and Reported when its condition was last written.
-	LastCounted, Reported time.Time
+	// Failing says that the node is in an episode that is not excused.
+	Failing bool
+	// Dead says that the episode has lasted for half the window. Such a node is left to the lifecycle taints.
+	Dead bool
+	// LastCounted is the end of the latest bad time that counted.
+	LastCounted time.Time
+	// Reported is when the node's HeartbeatDegraded condition was last written.
+	Reported time.Time
 }
 
 // Tracker holds the bad time of all nodes.
 type Tracker struct {
-	window, period time.Duration
-	monitor        *reachability.Monitor
-	liveness       *liveness.Tracker
-	emit           journal.Stream
+	window      time.Duration
+	sweepPeriod time.Duration
+	monitor     *reachability.Monitor
+	liveness    *liveness.Tracker
+	emit        journal.Stream
 
-	// tracked has the nodes with episodes that count, or an open one.
+	// tracked has the nodes with a history or an ongoing episode, by name.
 	tracked map[string]*BadTime
-	// late has the living nodes that were late recently, with when that ended.
-	late map[*BadTime]time.Time
-	// shared says that so many are late together that the cause must lie outside them.
-	shared bool
-	swept  time.Time
+	// recentlyLate has the living nodes that are late or just were, each with when that ended, or else zero.
+	recentlyLate map[*BadTime]time.Time
+	// manyLate says that so many nodes are late together that the cause must lie outside them.
+	manyLate  bool
+	lastSweep time.Time
 }
 
-// NewTracker returns an empty Tracker.
-func NewTracker(flags records.Settings, s *reachability.Monitor, tracker *liveness.Tracker, emit journal.Stream) *Tracker {
+// NewTracker returns a Tracker without nodes.
+func NewTracker(
+	flags records.Settings,
+	monitor *reachability.Monitor,
+	tracker *liveness.Tracker,
+	emit journal.Stream,
+) *Tracker {
 	window := flags.DegradedNodeWindow.Duration
 	return &Tracker{
-		window: window, period: min(flags.MonitorPeriod.Duration, window/40), monitor: s, liveness: tracker, emit: emit,
-		tracked: map[string]*BadTime{}, late: map[*BadTime]time.Time{},
+		window:       window,
+		sweepPeriod:  min(flags.MonitorPeriod.Duration, window/40),
+		monitor:      monitor,
+		liveness:     tracker,
+		emit:         emit,
+		tracked:      map[string]*BadTime{},
+		recentlyLate: map[*BadTime]time.Time{},
 	}
 }
 
-// NewNode returns a node without bad time.
-func NewNode(live *liveness.TrackedNode, seat *zones.Membership) BadTime {
-	return BadTime{live: live, membership: seat}
+// NewNode returns the BadTime of a node that has none yet.
+func NewNode(node *liveness.TrackedNode, membership *zones.Membership) BadTime {
+	return BadTime{node: node, membership: membership}
 }
 
-// Forget stops following a node.
+// Forget stops tracking a node.
 func (t *Tracker) Forget(n *BadTime) {
-	delete(t.tracked, n.live.Name)
-	delete(t.late, n)
+	delete(t.tracked, n.node.Name)
+	delete(t.recentlyLate, n)
 }
 
-// Assessment returns a node's, as of the last sweep.
+// Assessment returns a node's Assessment. Failing and Dead are current, and the rest is as of the last sweep.
 func (t *Tracker) Assessment(n *BadTime) Assessment {
-	v := n.assessment
-	v.Failing, v.Dead = n.bad && n.standing != excused, n.bad && t.monitor.Now().Sub(n.began) >= t.window/2
-	return v
+	assessment := n.assessment
+	if n.episode.ongoing {
+		assessment.Failing = n.episode.state != excused
+		assessment.Dead = t.monitor.Now().Sub(n.episode.began) >= t.window/2
+	}
+	return assessment
 }
 
-// Reported notes that a node's condition was written.
+// Reported records that a node's HeartbeatDegraded condition was written.
 func (t *Tracker) Reported(n *BadTime) { n.assessment.Reported = t.monitor.Now() }
 
-// NodeChanged takes over another process's verdict, which is how it survives a restart or failover.
+// NodeChanged records a new version of a Node, or new settings for it. old is nil for a node that is new to us.
 func (t *Tracker) NodeChanged(n *BadTime, old *kube.Node, leading bool) {
-	if n.off {
+	if n.disabled {
+		// What was written while we did not look is new to us.
 		old = nil
 	}
-	n.off = n.live.Settings.Degraded == policy.Off
-	was, is := old != nil && old.Degraded == v1.ConditionTrue, n.live.Object.Degraded == v1.ConditionTrue
-	switch v := &n.assessment; {
-	case n.off:
-		n.clear()
-		n.bad = false
+	n.disabled = n.node.Settings.Degraded == policy.Off
+	if n.disabled {
+		n.reset()
+		n.episode.ongoing = false
 		t.Forget(n)
-	case is && !was && !v.Degraded:
-		v.Degraded, v.LastCounted, n.everReady = true, t.monitor.Now(), true
-		n.episodes, t.tracked[n.live.Name] = cmp.Or(n.episodes, &episodes{}), n
-	case was && !is && v.Degraded && !leading:
-		n.clear()
+	} else {
+		t.adoptCondition(n, old, leading)
 	}
-	n.assessment.Taintable = n.assessment.Taintable || (old == nil || !leading) && n.tainted()
+	taintedByAnother := (old == nil || !leading) && n.tainted()
+	if taintedByAnother {
+		n.assessment.Taintable = true
+	}
 	t.Judge(n)
 }
 
-func (n *BadTime) tainted() bool { return slices.ContainsFunc(n.live.Object.Taints, taints.IsDegraded) }
-
-func (n *BadTime) clear() {
-	n.episodes, n.assessment = nil, Assessment{LastCounted: n.assessment.LastCounted}
-}
-
-// Judge opens and closes a node's episodes.
-func (t *Tracker) Judge(n *BadTime) {
-	now, ready := t.monitor.Now(), n.live.Object.Ready == v1.ConditionTrue
-	if n.everReady = n.everReady || ready; n.off || !n.everReady {
+// adoptCondition takes over what another process wrote in a node's HeartbeatDegraded
+// condition. That is how a node stays degraded across a restart or a change of leader.
+func (t *Tracker) adoptCondition(n *BadTime, old *kube.Node, leading bool) {
+	wasSet := old != nil && old.Degraded == v1.ConditionTrue
+	isSet := n.node.Object.Degraded == v1.ConditionTrue
+	if isSet == wasSet || isSet == n.assessment.Degraded {
 		return
 	}
-	late := t.liveness.Late(n.live)
-	t.noteLateness(n, late)
-	switch bad := late || !ready; {
-	case bad && !n.bad:
-		// A kubelet that boots renews its Lease before it reports that it is not Ready yet.
-		sameReboot := !late && n.beganLate && now.Sub(n.ended) <= n.live.LateAfter()
-		excuse := t.shared || sameReboot && n.standing == excused
-		n.bad, n.began, n.beganLate, n.entered, n.standing = true, now, late, n.entered && sameReboot, suspended
-		if t.tracked[n.live.Name] = n; excuse {
-			n.standing = excused
-		}
-	case !bad && n.bad:
-		if n.bad, n.ended = false, now; n.standing == counted && n.episodes != nil {
-			n.episodes.end(now)
-			n.assessment.LastCounted = now
-		}
-	}
-	if n.bad && n.live.Pause != nil {
-		if n.standing == counted && n.episodes != nil {
-			n.episodes.end(now)
-		}
-		n.standing = excused
-	}
-	if n.bad && n.standing == suspended && t.monitor.Settled() && !t.shared {
-		n.episodes = cmp.Or(n.episodes, &episodes{})
-		n.episodes.begin(now, n.entered)
-		n.standing, n.entered = counted, true
+	if isSet {
+		n.assessment.Degraded = true
+		n.assessment.LastCounted = t.monitor.Now()
+		n.everReady = true
+		n.ensureHistory()
+		t.tracked[n.node.Name] = n
+	} else if !leading {
+		n.reset()
 	}
 }
 
-func (t *Tracker) noteLateness(n *BadTime, late bool) {
-	switch ended, recent := t.late[n]; {
-	case n.live.State() >= liveness.Lapsed || n.live.Pause != nil:
-		delete(t.late, n)
-	case late:
-		t.late[n] = time.Time{}
-		t.judgeSharedLateness()
-	case recent && ended.IsZero():
-		t.late[n] = t.monitor.Now()
+func (n *BadTime) tainted() bool { return slices.ContainsFunc(n.node.Object.Taints, taints.IsDegraded) }
+
+func (n *BadTime) ensureHistory() {
+	if n.history == nil {
+		n.history = &history{}
 	}
 }
 
-func (t *Tracker) judgeSharedLateness() {
-	was := t.shared
-	if t.shared = len(t.late) > max(2, t.liveness.Living()/5); t.shared && !was {
-		t.retract(t.monitor.Now().Add(-t.monitor.TwoIntervals()), excused)
-	} else if was && !t.shared {
-		t.emit(journal.Transition{Kind: journal.SharedLatenessEnded})
-	}
-}
-
-// Blinded takes back the bad time since our own view failed.
-func (t *Tracker) Blinded(since time.Time) { t.retract(since, suspended) }
-
-// retract gives a standing to the episodes that began since a moment, and suspends older ones.
-func (t *Tracker) retract(since time.Time, recent standing) {
-	for _, n := range t.tracked {
-		if n.episodes != nil {
-			n.episodes.retract(since)
-		}
-		if !n.began.Before(since) {
-			n.standing, n.entered = max(n.standing, recent), false
-		} else if n.bad && n.standing == counted {
-			n.standing, n.assessment.LastCounted = suspended, since
-		}
-	}
+// reset forgets all that counted against a node.
+func (n *BadTime) reset() {
+	n.history = nil
+	n.assessment = Assessment{LastCounted: n.assessment.LastCounted}
 }

@@ -16,72 +16,119 @@ import (
 
 func at(seconds int) time.Time { return time.Date(2030, 1, 1, 0, 0, seconds, 0, time.UTC) }
 
-// subject is a Ready node that renews every 10s, is allowed 40s, and was last heard at 0.
-type subject struct {
-	*testing.T
-	tracker *Tracker
-	node    *TrackedNode
-}
-
-func newSubject(t *testing.T) subject {
-	settings, discard := &policy.ManagerSettings{}, func(journal.Transition) {}
+// newNode returns a node that renews every 10s, has a grace period of 40s, and is first seen at 0.
+func newNode(ready v1.ConditionStatus) (*Tracker, *TrackedNode) {
+	discard := func(journal.Transition) {}
+	settings := &policy.ManagerSettings{}
 	settings.GracePeriod.Duration = 40 * time.Second
 	tracker := NewTracker(reachability.NewMonitor(settings, discard, at(0)), discard)
-	return subject{t, tracker, tracker.Add(&cache.NodeInfo{
-		Object: &kube.Node{Ready: v1.ConditionTrue}, Lease: &kube.Lease{Interval: 10 * time.Second},
-		Match: policy.Match{Settings: &policy.NodeSettings{GracePeriod: 40 * time.Second}},
-	})}
+	return tracker, tracker.Add(&cache.NodeInfo{
+		Object: &kube.Node{Ready: ready},
+		Lease:  &kube.Lease{Interval: 10 * time.Second},
+		Match:  policy.Match{Settings: &policy.NodeSettings{GracePeriod: 40 * time.Second}},
+	})
 }
 
-func (s subject) expect(second int, want State) {
-	s.Helper()
-	s.tracker.monitor.SetTime(at(second))
-	s.tracker.PopQuiet()
-	if s.tracker.Judge(s.node); s.node.State() != want {
-		s.Fatalf("%v at %ds, want %v", s.node.State(), second, want)
+type event func(*Tracker, *TrackedNode)
+
+func timePasses(*Tracker, *TrackedNode) {}
+
+func leaseRenewed(t *Tracker, n *TrackedNode) {
+	old := *n.Lease
+	// The node's clock may be anywhere, and may even run backwards.
+	n.Lease.Renewed = old.Renewed.Add(-time.Hour)
+	t.LeaseChanged(n, &old)
+}
+
+func leaseEdited(t *Tracker, n *TrackedNode) {
+	old := *n.Lease
+	t.LeaseChanged(n, &old)
+}
+
+func statusPosted(t *Tracker, n *TrackedNode) {
+	old := *n.Object
+	n.Object.Heartbeat = t.monitor.Now()
+	t.NodeChanged(n, &old)
+}
+
+func leaseRead(sent int) event {
+	return func(t *Tracker, n *TrackedNode) {
+		request := action.Request{Kind: action.ReadLease, At: at(sent)}
+		n.Sent(&request)
+		n.Attempts().LeaseRead.Record(action.Result{Request: request}, t.monitor.Now(), time.Minute)
 	}
 }
 
-// look answers a read of the Lease that was sent at some time.
-func (s subject) look(sent int) {
-	request := action.Request{Kind: action.ReadLease, At: at(sent)}
-	s.node.Sent(&request)
-	s.node.Attempts().LeaseRead.Record(action.Result{Request: request}, s.tracker.monitor.Now(), time.Minute)
+func stalledSince(second int) event {
+	return func(t *Tracker, _ *TrackedNode) { t.monitor.Stalled(at(second)) }
 }
 
-func TestOnlyALookAfterTheGracePeriodConfirmsSilence(t *testing.T) {
-	s := newSubject(t)
-	s.expect(19, Alive)
-	s.expect(20, Late)
-	s.expect(39, Late)
-	s.expect(40, Expired)
-	s.look(39)
-	s.expect(41, Expired)
-	s.look(41)
-	s.expect(41, Confirmed)
+func pingFails(t *Tracker, _ *TrackedNode) {
+	t.monitor.PingDone(action.Result{Outcome: action.OK})
+	t.monitor.PingDone(action.Result{Outcome: action.Lost})
 }
 
-func TestBlindnessStopsTheClockAndThenDelaysExpiry(t *testing.T) {
-	s := newSubject(t)
-	s.tracker.monitor.SetTime(at(65))
-	s.tracker.monitor.Stalled(at(35))
-	s.expect(69, Late)
-	s.expect(70, Lapsed)
-	s.expect(94, Lapsed)
-	s.expect(95, Expired)
+func TestStateTransitions(t *testing.T) {
+	type step struct {
+		second int
+		event  event
+		want   State
+	}
+	tests := []struct {
+		name  string
+		ready v1.ConditionStatus
+		steps []step
+	}{
+		{"only a read sent after the grace period confirms", v1.ConditionTrue, []step{
+			{19, timePasses, Alive}, {20, timePasses, Late}, {39, timePasses, Late}, {40, timePasses, Expired},
+			{41, leaseRead(39), Expired}, {41, leaseRead(41), Confirmed},
+		}},
+		{"blindness stops the clock, and then delays expiry", v1.ConditionTrue, []step{
+			{65, stalledSince(35), Late}, {69, timePasses, Late}, {70, timePasses, Lapsed},
+			{94, timePasses, Lapsed}, {95, timePasses, Expired},
+		}},
+		{"blindness takes back an expiry", v1.ConditionTrue, []step{
+			{40, timePasses, Expired}, {41, pingFails, Lapsed}, {42, leaseRead(42), Lapsed},
+		}},
+		{"only a new renewTime is a heartbeat", v1.ConditionTrue, []step{
+			{40, timePasses, Expired}, {40, leaseRead(40), Confirmed}, {41, leaseEdited, Confirmed},
+			{41, leaseRenewed, Alive}, {60, timePasses, Alive}, {61, timePasses, Late},
+		}},
+		{"a posted status is a heartbeat", v1.ConditionTrue, []step{
+			{30, timePasses, Late}, {30, statusPosted, Alive},
+		}},
+		{"a doubt needs a new read", v1.ConditionTrue, []step{
+			{40, timePasses, Expired}, {40, leaseRead(40), Confirmed},
+			{41, (*Tracker).Doubt, Expired}, {42, leaseRead(42), Confirmed},
+		}},
+		{"a node that is found Unknown gets only two intervals", v1.ConditionUnknown, []step{
+			{19, timePasses, Alive}, {20, timePasses, Expired},
+		}},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			tracker, node := newNode(test.ready)
+			for _, step := range test.steps {
+				tracker.monitor.SetTime(at(step.second))
+				step.event(tracker, node)
+				tracker.PopQuiet()
+				tracker.Judge(node)
+				if node.State() != step.want {
+					t.Fatalf("%v at %ds, want %v", node.State(), step.second, step.want)
+				}
+			}
+		})
+	}
 }
 
-func TestOnlyANewRenewalTimeIsAHeartbeat(t *testing.T) {
-	s := newSubject(t)
-	s.expect(40, Expired)
-	s.look(40)
-	s.expect(40, Confirmed)
-	old := *s.node.Lease
-	s.tracker.LeaseChanged(s.node, &old)
-	s.expect(41, Confirmed)
-	// The node's clock may be anywhere.
-	s.node.Lease.Renewed = at(-3600)
-	s.tracker.LeaseChanged(s.node, &old)
-	s.expect(60, Alive)
-	s.expect(61, Late)
+func TestAComebackLastsNineIntervalsFromTheFirstHeartbeat(t *testing.T) {
+	tracker, node := newNode(v1.ConditionUnknown)
+	for _, second := range []int{10, 30} {
+		tracker.monitor.SetTime(at(second))
+		leaseRenewed(tracker, node)
+		tracker.Judge(node)
+		if got := node.Comeback().Until; !got.Equal(at(100)) {
+			t.Errorf("after a renewal at %ds it lasts until %v, want %v", second, got, at(100))
+		}
+	}
 }

@@ -7,91 +7,105 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
-// SamplePeriod is how often a quiet watch is tested. A long --node-monitor-period must not hide a stale one.
-func (s *Monitor) SamplePeriod() time.Duration {
-	return min(s.settings.MonitorPeriod.Duration, s.shortest/2)
+// There are three ways to learn of heartbeats: the watch, a list of all Leases, and reading Leases one by one.
+// Each stands in when the one before it fails, and we are blind only when all three do.
+
+// SamplePeriod returns how often a watch without events is tested. A long --node-monitor-period must not hide a
+// stale watch.
+func (m *Monitor) SamplePeriod() time.Duration {
+	return min(m.settings.MonitorPeriod.Duration, m.shortestGrace/2)
 }
 
-// poll returns a request, unless the last is under way, backed off or younger than period.
-func (s *Monitor) poll(kind action.Kind, resource kube.Resource, period time.Duration) *action.Request {
-	w := &s.watches[resource]
-	if !w.synced || !w.poll.Idle(s) || s.now.Sub(w.poll.Sent) < period {
+// startPoll returns a request and counts it as sent. It returns nil if the resource's
+// last poll is in flight, is backing off, or was sent less than period ago.
+func (m *Monitor) startPoll(kind action.Kind, resource kube.Resource, period time.Duration) *action.Request {
+	w := &m.watches[resource]
+	due := w.poll.Idle(m) && m.now.Sub(w.poll.Sent) >= period
+	if !w.listed || !due {
 		return nil
 	}
-	w.poll.Send(s.now)
+	w.poll.Send(m.now)
 	return &action.Request{Kind: kind, Resource: resource}
 }
 
-// PollDone takes in the result of a list or a sample of a whole resource.
-func (s *Monitor) PollDone(result action.Result) {
-	s.watches[result.Resource].poll.Record(result, s.now, s.settings.Freshness)
+// PollDone records the result of a list or a sample of a whole resource.
+func (m *Monitor) PollDone(result action.Result) {
+	m.watches[result.Resource].poll.Record(result, m.now, m.settings.Freshness)
 	if result.Resource == kube.Leases && result.Outcome != action.OK {
-		s.Doubt()
+		m.Doubt()
 	}
 }
 
-func (s *Monitor) leasesUnwatched() bool {
-	return s.Stale(kube.Leases) || s.quietFor(kube.Leases, s.cadence()*11/10)
+// leaseWatchFails reports whether the Lease watch is stale, or has gone without an event for longer than kubelets do.
+func (m *Monitor) leaseWatchFails() bool {
+	return m.Stale(kube.Leases) || m.noEventFor(kube.Leases, m.checkPeriod()*11/10)
 }
 
 // NextLeasePoll returns the list that stands in for the Lease watch, or nil.
-func (s *Monitor) NextLeasePoll() *action.Request {
-	if !s.leasesUnwatched() {
+func (m *Monitor) NextLeasePoll() *action.Request {
+	if !m.leaseWatchFails() {
 		return nil
 	}
-	return s.poll(action.List, kube.Leases, s.cadence()/2)
+	return m.startPoll(action.List, kube.Leases, m.checkPeriod()/2)
 }
 
-// NextNodePoll returns the read that stands in for the Node watch or tests it, or nil.
-func (s *Monitor) NextNodePoll() *action.Request {
-	switch period := s.SamplePeriod(); {
-	case s.Stale(kube.Nodes):
-		return s.poll(action.List, kube.Nodes, min(period, s.cadence()))
-	case s.quietFor(kube.Nodes, period):
-		return s.poll(action.SampleNodes, kube.Nodes, period)
+// NextNodePoll returns the list that stands in for the Node watch, the sample that tests it, or nil.
+func (m *Monitor) NextNodePoll() *action.Request {
+	period := m.SamplePeriod()
+	if m.Stale(kube.Nodes) {
+		return m.startPoll(action.List, kube.Nodes, min(period, m.checkPeriod()))
+	}
+	if m.noEventFor(kube.Nodes, period) {
+		return m.startPoll(action.SampleNodes, kube.Nodes, period)
 	}
 	return nil
 }
 
 // LeasesUnlisted reports whether neither the watch nor a list brings heartbeats,
 // which leaves reading the Leases one by one.
-func (s *Monitor) LeasesUnlisted() bool {
-	return s.watches[kube.Leases].poll.Failures > 0 && s.leasesUnwatched()
+func (m *Monitor) LeasesUnlisted() bool {
+	return m.watches[kube.Leases].poll.Failures > 0 && m.leaseWatchFails()
 }
 
-// SampleLease reports whether to read any one Lease now, to learn if that last way works.
-func (s *Monitor) SampleLease() bool {
-	w := &s.watches[kube.Leases]
-	if !s.LeasesUnlisted() || s.now.Sub(w.sampled) < min(s.cadence()/2, EagerPeriod) {
+// SampleLease reports whether to read some Lease now, to learn whether that last way works.
+// If so, it counts the read as sent.
+func (m *Monitor) SampleLease() bool {
+	w := &m.watches[kube.Leases]
+	due := m.now.Sub(w.lastSample) >= min(m.checkPeriod()/2, EagerPeriod)
+	if !m.LeasesUnlisted() || !due {
 		return false
 	}
-	w.sampled = s.now
+	w.lastSample = m.now
 	return true
 }
 
-// LeaseReadDone takes it for blindness when no way of asking for Leases works.
-func (s *Monitor) LeaseReadDone(result action.Result) {
-	switch answered := s.watches[kube.Leases].answered; {
-	case result.Answered():
-		s.Answered(kube.Leases)
-	case s.LeasesUnlisted() && s.now.Sub(answered) >= s.cadence():
-		s.lose(noLeases, answered, result.Err)
+// LeaseReadDone records the result of reading one Lease. We are blind once no way of asking has worked for a while.
+func (m *Monitor) LeaseReadDone(result action.Result) {
+	if result.Answered() {
+		m.Answered(kube.Leases)
+		return
+	}
+	lastAnswer := m.watches[kube.Leases].lastAnswer
+	if m.LeasesUnlisted() && m.now.Sub(lastAnswer) >= m.checkPeriod() {
+		m.addCause(noLeases, lastAnswer, result.Err)
 	}
 }
 
-// LeasesShown reports whether a list of all Leases is fresh, and was asked for no earlier than since.
-func (s *Monitor) LeasesShown(since time.Time) bool {
-	return s.watches[kube.Leases].poll.Shows(since, s.now)
+// LeasesShown reports whether we have a fresh list of all Leases that was asked for no earlier than since.
+func (m *Monitor) LeasesShown(since time.Time) bool {
+	return m.watches[kube.Leases].poll.Shows(since, m.now)
 }
 
-// ListLeases says how to get a second look at Leases: by the list that it returns, if
-// many are wanted, or else one by one, unless a list is about to answer.
-func (s *Monitor) ListLeases(many bool) (list *action.Request, oneByOne bool) {
-	switch poll := &s.watches[kube.Leases].poll; {
-	case poll.Busy && s.now.Sub(poll.Sent) < s.settings.Freshness && poll.Failures == 0:
+// ListLeases chooses how to get a live read of some Leases. If many are wanted, it returns a list of all. If such a
+// list is about to answer, there is nothing to do. Otherwise the caller reads them one by one.
+func (m *Monitor) ListLeases(many bool) (list *action.Request, oneByOne bool) {
+	poll := &m.watches[kube.Leases].poll
+	aboutToAnswer := poll.Busy && poll.Failures == 0 && m.now.Sub(poll.Sent) < m.settings.Freshness
+	if aboutToAnswer {
 		return nil, false
-	case many && poll.Idle(s):
-		return s.poll(action.List, kube.Leases, Tick), false
+	}
+	if many && poll.Idle(m) {
+		return m.startPoll(action.List, kube.Leases, Tick), false
 	}
 	return nil, true
 }

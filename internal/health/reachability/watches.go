@@ -10,32 +10,38 @@ import (
 )
 
 const (
-	// stallAllowance is how long a watch may deliver nothing while it owes us an
-	// event, and lagAllowance how long it may owe one at all.
-	stallAllowance = 2 * time.Second
-	lagAllowance   = 10 * time.Second
-	reopenPeriod   = 5 * time.Second
+	// longestStall is how long a watch that is behind may deliver nothing, and longestLag how long it may be behind.
+	longestStall = 2 * time.Second
+	longestLag   = 10 * time.Second
+	// reopenPeriod spaces the attempts to reopen a stalled watch. A watch that delivers late is reopened
+	// more seldom: the API server is probably busy, and reopening adds to its load.
+	reopenPeriod     = 5 * time.Second
+	busyReopenPeriod = time.Minute
 )
 
-// Watch judges one watch. That it is open proves nothing, but any object that we
-// read or write is an event that it owes us.
+// Watch tracks whether one watch keeps up. That a watch is open proves nothing. But whenever another request returns
+// a resourceVersion that the watch has not reached, we know of an event that it has yet to deliver.
 type Watch struct {
+	// position is the resourceVersion up to which the watch has delivered.
 	position kube.Version
-	// owed is the oldest debt and newest the latest.
-	owed, newest        kube.Version
-	owedSince, reopened time.Time
+	// newest is the highest resourceVersion that any request has returned.
+	newest kube.Version
+	// target is what newest was at targetSince. It stays until the watch reaches it, so that the lag can be timed.
+	target      kube.Version
+	targetSince time.Time
+	reopenedAt  time.Time
 }
 
-// Position returns how far it has come.
+// Position returns the resourceVersion up to which the watch has delivered.
 func (w *Watch) Position() kube.Version { return w.position }
 
-// Owes reports whether we know of an event that it has not delivered.
-func (w *Watch) Owes() bool { return w.owed > w.position }
+// Behind reports whether we know of an event that the watch has not delivered.
+func (w *Watch) Behind() bool { return w.target > w.position }
 
-// OwedSince returns since when that is so.
-func (w *Watch) OwedSince() time.Time { return w.owedSince }
+// BehindSince returns when we learned of that event.
+func (w *Watch) BehindSince() time.Time { return w.targetSince }
 
-// Record takes in what an update says of it.
+// Record notes the resourceVersions in an update, whether it came from the watch or from another request.
 func (w *Watch) Record(update kube.Update, now time.Time) {
 	for _, object := range update.Objects {
 		w.newest = max(w.newest, object.Identity().Version)
@@ -43,107 +49,126 @@ func (w *Watch) Record(update kube.Update, now time.Time) {
 	switch update.Source {
 	case kube.Relisted:
 		if update.Version < w.position {
+			// etcd was restored from a backup, and the versions that we knew will never come.
 			w.newest = 0
 		}
-		w.position, w.owed = update.Version, 0
+		w.position = update.Version
+		w.target = 0
 	case kube.Watched:
 		w.position = max(w.position, update.Objects[0].Identity().Version)
 	}
-	if w.newest = max(w.newest, update.Newest); !w.Owes() {
-		w.owed, w.owedSince = w.newest, now
+	w.newest = max(w.newest, update.Newest)
+	if !w.Behind() {
+		w.target = w.newest
+		w.targetSince = now
 	}
 }
 
-// Stale reports whether it is known to be behind, given when it last delivered.
-func (w *Watch) Stale(now, delivered time.Time) bool {
-	return w.Owes() && (now.Sub(kube.Later(w.owedSince, delivered)) >= stallAllowance || now.Sub(w.owedSince) >= lagAllowance)
-}
-
-// Reopen reports whether to reopen a Stale watch now.
-func (w *Watch) Reopen(now, delivered time.Time) bool {
-	period := reopenPeriod
-	if now.Sub(delivered) < stallAllowance {
-		// It is more likely to be behind because the API server is busy, and reopening adds to that.
-		period = time.Minute
-	}
-	if now.Sub(w.reopened) < period {
+// Stale reports whether the watch has been behind for too long, given when it last delivered an event.
+func (w *Watch) Stale(now, lastEvent time.Time) bool {
+	if !w.Behind() {
 		return false
 	}
-	w.reopened = now
-	return true
+	stalled := now.Sub(kube.Later(w.targetSince, lastEvent)) >= longestStall
+	lagging := now.Sub(w.targetSince) >= longestLag
+	return stalled || lagging
 }
 
-// informer is the watch of all Nodes or all Leases.
-type informer struct {
+// ReopenDue reports whether it is time to reopen a watch that is Stale.
+func (w *Watch) ReopenDue(now, lastEvent time.Time) bool {
+	period := reopenPeriod
+	if now.Sub(lastEvent) < longestStall {
+		period = busyReopenPeriod
+	}
+	return now.Sub(w.reopenedAt) >= period
+}
+
+// Reopened records that the watch was reopened.
+func (w *Watch) Reopened(now time.Time) { w.reopenedAt = now }
+
+// resourceWatch is the watch of all Nodes, or that of all Leases.
+type resourceWatch struct {
 	Watch
-	synced    bool
-	delivered time.Time
-	// poll is the list that tests it, or stands in for it.
+	// listed says that the first list has come.
+	listed    bool
+	lastEvent time.Time
+	// poll is the list that tests the watch, or stands in for it.
 	poll retry.Reading
-	// sampled is when one object was last asked for, and answered when any way of asking last worked.
-	sampled, answered time.Time
-	relisted          time.Time
-	relist            bool
+	// lastSample is when a single object was last asked for.
+	lastSample time.Time
+	// lastAnswer is when any way of asking for the resource last worked.
+	lastAnswer time.Time
+	// needsRelist says that the watch must start again from a new list.
+	needsRelist bool
+	relistedAt  time.Time
 }
 
-// Position returns how far a watch has come.
-func (s *Monitor) Position(resource kube.Resource) kube.Version {
-	return s.watches[resource].position
-}
+// Position returns the resourceVersion up to which a resource's watch has delivered.
+func (m *Monitor) Position(resource kube.Resource) kube.Version { return m.watches[resource].position }
 
-// Synced returns when Nodes and Leases had first been listed; zero until then.
-func (s *Monitor) Synced() time.Time { return s.synced }
+// Synced returns when both Nodes and Leases had first been listed, or zero until then.
+func (m *Monitor) Synced() time.Time { return m.syncedAt }
 
 // Listed reports whether a resource has been listed.
-func (s *Monitor) Listed(resource kube.Resource) bool { return s.watches[resource].synced }
+func (m *Monitor) Listed(resource kube.Resource) bool { return m.watches[resource].listed }
 
 // Answered records that some way of asking for a resource worked.
-func (s *Monitor) Answered(resource kube.Resource) {
-	if s.watches[resource].answered = s.now; resource == kube.Leases {
-		s.regain(noLeases)
+func (m *Monitor) Answered(resource kube.Resource) {
+	m.watches[resource].lastAnswer = m.now
+	if resource == kube.Leases {
+		m.removeCause(noLeases)
 	}
 }
 
-// Delivered records what an update says of its watch.
-func (s *Monitor) Delivered(update kube.Update) {
-	w := &s.watches[update.Resource]
-	if w.Record(update, s.now); update.Source == kube.Relisted || update.Source == kube.Watched {
-		w.synced, w.delivered = true, s.now
+// Delivered records what an update of Nodes or Leases says of their watch.
+func (m *Monitor) Delivered(update kube.Update) {
+	w := &m.watches[update.Resource]
+	w.Record(update, m.now)
+	if update.Source == kube.Relisted || update.Source == kube.Watched {
+		w.listed = true
+		w.lastEvent = m.now
 	}
-	if s.synced.IsZero() && s.Listed(kube.Nodes) && s.Listed(kube.Leases) {
-		s.synced = s.now
-	}
-}
-
-// Stale reports whether a watch is known to be behind.
-func (s *Monitor) Stale(resource kube.Resource) bool {
-	w := &s.watches[resource]
-	return w.synced && w.Stale(s.now, w.delivered)
-}
-
-func (s *Monitor) quietFor(resource kube.Resource, length time.Duration) bool {
-	return s.now.Sub(s.watches[resource].delivered) >= length
-}
-
-// Rewound has everything listed again, because versions have gone backwards.
-func (s *Monitor) Rewound() {
-	if w := &s.watches[kube.Leases]; !w.relist && s.now.Sub(w.relisted) >= reopenPeriod {
-		s.emit(journal.Transition{Kind: journal.StoreRewound})
-		for i := range s.watches {
-			s.watches[i].relist = true
-		}
+	if m.syncedAt.IsZero() && m.Listed(kube.Nodes) && m.Listed(kube.Leases) {
+		m.syncedAt = m.now
 	}
 }
 
-// NextRepair returns the request that restarts a watch, or nil.
-func (s *Monitor) NextRepair() *action.Request {
+// Stale reports whether a resource's watch has been behind for too long.
+func (m *Monitor) Stale(resource kube.Resource) bool {
+	w := &m.watches[resource]
+	return w.listed && w.Stale(m.now, w.lastEvent)
+}
+
+func (m *Monitor) noEventFor(resource kube.Resource, duration time.Duration) bool {
+	return m.now.Sub(m.watches[resource].lastEvent) >= duration
+}
+
+// Rewound has Nodes and Leases listed again, because resourceVersions have gone backwards.
+func (m *Monitor) Rewound() {
+	leases := &m.watches[kube.Leases]
+	alreadyHandled := leases.needsRelist || m.now.Sub(leases.relistedAt) < reopenPeriod
+	if alreadyHandled {
+		return
+	}
+	m.emit(journal.Transition{Kind: journal.StoreRewound})
 	for resource := range kube.Informed {
-		switch w := &s.watches[resource]; {
-		case w.relist:
-			w.relist, w.reopened, w.relisted = false, s.now, s.now
+		m.watches[resource].needsRelist = true
+	}
+}
+
+// NextRepair returns the request that restarts a watch, or nil if none needs it.
+func (m *Monitor) NextRepair() *action.Request {
+	for resource := range kube.Informed {
+		w := &m.watches[resource]
+		if w.needsRelist {
+			w.needsRelist = false
+			w.relistedAt = m.now
+			w.Reopened(m.now)
 			return &action.Request{Kind: action.Relist, Resource: resource}
-		case s.Stale(resource) && w.Reopen(s.now, w.delivered):
-			s.emit(journal.Transition{Kind: journal.WatchBehind, Detail: resource.String(), Since: w.owedSince})
+		}
+		if m.Stale(resource) && w.ReopenDue(m.now, w.lastEvent) {
+			w.Reopened(m.now)
+			m.emit(journal.Transition{Kind: journal.WatchBehind, Detail: resource.String(), Since: w.BehindSince()})
 			return &action.Request{Kind: action.Reopen, Resource: resource}
 		}
 	}

@@ -12,67 +12,106 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
 
-// Pace is a zone's rate for one node, and the brake that keeps it below the normal one, if any.
+// Pace is the rate that applies to one node.
 type Pace struct {
-	Rate  float64
+	Rate float64
+	// Brake says why the rate is not the normal one. It is nil if the rate is normal.
 	Brake *records.Hold
 }
 
-// FullDisruption is the brake while no node is Ready.
-var FullDisruption = &records.Hold{Cause: records.FullDisruption, Detail: "every zone is in FullDisruption: no node is Ready, so there is nowhere to move pods to"}
-
-// Pace returns what applied to the head of the Taints line at the last look.
-func (s *Membership) Pace() Pace { return s.pace }
-
-// SetPace reports whether the brake has changed.
-func (s *Membership) SetPace(pace Pace) bool {
-	was := s.pace.Brake
-	s.pace = pace
-	return !ptr.Equal(was, pace.Brake)
+// FullDisruption is the Brake while no node is Ready.
+var FullDisruption = &records.Hold{
+	Cause:  records.FullDisruption,
+	Detail: "every zone is in FullDisruption: no node is Ready, so there is nowhere to move pods to",
 }
 
-// RatesFor returns the rates for a node. A brake never makes a policy's nodes go faster.
+// Pace returns what last applied to the head of the node's TaintQueue, and so explains why the node waits.
+func (m *Membership) Pace() Pace { return m.group.pace }
+
+// SetPace records what applies to the head of the node's TaintQueue, and reports whether the Brake has changed.
+func (m *Membership) SetPace(pace Pace) bool {
+	previous := m.group.pace
+	m.group.pace = pace
+	return !ptr.Equal(previous.Brake, pace.Brake)
+}
+
+// RatesFor returns the rates for a node. PartialDisruption never makes a policy's nodes go faster than its own rate.
 func (zs *Zones) RatesFor(settings *policy.NodeSettings) Rates {
 	rates := zs.Rates
 	if settings.Rate != nil {
-		rates.Rate, rates.SecondaryRate = *settings.Rate, min(*settings.Rate, zs.SecondaryRate)
+		rates.Rate = *settings.Rate
+		rates.SecondaryRate = min(*settings.Rate, zs.SecondaryRate)
 	}
 	return rates
 }
 
-// PaceCountingLateNodes returns the pace for a node that is about to lose its pods. Leases do not run
-// out together, so it is the lower of those with and without late nodes counted as unhealthy.
-func (zs *Zones) PaceCountingLateNodes(z *Zone, victim *liveness.TrackedNode) Pace {
-	here, everywhere := z.census, zs.Cluster()
-	for n, late := range zs.liveness.Doubtful(zs.liveness.Cutoff(victim)) {
-		if late && n.Object.Ready == v1.ConditionTrue && zs.Counts(n.NodeInfo) {
-			if everywhere.Unhealthy++; n.Object.Zone == z.key && !n.Excluded() {
-				here.Unhealthy++
-			}
+// PaceCountingLateNodes returns the Pace for a node that is about to lose its pods.
+//
+// Nodes that fail together do not become Unknown together, so the first of them sees a zone that looks healthy.
+// The rate is therefore the lower of two: as the zone is, and as it would be if its late nodes were unhealthy.
+func (zs *Zones) PaceCountingLateNodes(zone *Zone, node *liveness.TrackedNode) Pace {
+	if zs.Cluster().Down() {
+		return Pace{Brake: FullDisruption}
+	}
+	rates := zs.RatesFor(node.Settings)
+	if rates.Rate == 0 && node.Settings.Rate != nil {
+		return stoppedBy("the evictionRate of policy " + node.Settings.Policy)
+	}
+
+	zoneWithLate, clusterWithLate := zs.countWithLateNodes(zone, node)
+	rateWithoutLate := rates.RateIn(zone.included, zs.Cluster())
+	rate := min(rateWithoutLate, rates.RateIn(zoneWithLate, clusterWithLate))
+	if rate == 0 && rates.Rate == 0 {
+		return stoppedBy("--node-eviction-rate")
+	}
+
+	// In PartialDisruption a policy's nodes are braked even at their full rate, since all groups then share one rate.
+	partial := zs.State(zone.included) == records.ZonePartial || zs.State(zoneWithLate) == records.ZonePartial
+	sharesRate := node.Settings.Rate != nil && partial
+	if rate >= rates.Rate && !sharesRate {
+		return Pace{Rate: rate}
+	}
+
+	dueToLateNodes := rate < rateWithoutLate
+	if dueToLateNodes && clusterWithLate.Down() {
+		const detail = "every zone is close to FullDisruption: all nodes are unhealthy or late"
+		return Pace{Rate: rate, Brake: &records.Hold{Cause: records.FullDisruption, Detail: detail}}
+	}
+	return Pace{Rate: rate, Brake: partialDisruption(zone, rate, dueToLateNodes)}
+}
+
+// countWithLateNodes counts a zone and the cluster as if the Ready nodes that are late were unhealthy.
+func (zs *Zones) countWithLateNodes(zone *Zone, dead *liveness.TrackedNode) (inZone, inCluster Count) {
+	inZone = zone.included
+	inCluster = zs.Cluster()
+	for n, late := range zs.liveness.Doubtful(zs.liveness.Cutoff(dead)) {
+		countedAsHealthy := n.Object.Ready == v1.ConditionTrue && zs.Counts(n.NodeInfo)
+		if !late || !countedAsHealthy {
+			continue
+		}
+		inCluster.Unhealthy++
+		if n.Object.Zone == zone.key && !n.Excluded() {
+			inZone.Unhealthy++
 		}
 	}
-	rates, ownRate := zs.RatesFor(victim.Settings), victim.Settings.Rate != nil
-	plain := rates.RateIn(z.census, zs.Cluster())
-	rate := min(plain, rates.RateIn(here, everywhere))
+	return inZone, inCluster
+}
 
-	switch {
-	case zs.Cluster().Down():
-		return Pace{0, FullDisruption}
-	case rates.Rate == 0 && ownRate:
-		return Pace{0, &records.Hold{Cause: records.RateZero, Detail: "the evictionRate of policy " + victim.Settings.Policy + " is 0"}}
-	case rate == 0 && rates.Rate == 0:
-		return Pace{0, &records.Hold{Cause: records.RateZero, Detail: "--node-eviction-rate is 0"}}
-	case rate >= rates.Rate && (!ownRate || zs.State(z.census) != records.ZonePartial && zs.State(here) != records.ZonePartial):
-		return Pace{rate, nil}
-	case rate < plain && everywhere.Down():
-		return Pace{rate, &records.Hold{Cause: records.FullDisruption, Detail: "every zone is close to FullDisruption: all nodes are unhealthy or late"}}
-	}
-	state, effect := "is in", "no node is tainted"
-	if rate < plain {
+func stoppedBy(setting string) Pace {
+	return Pace{Brake: &records.Hold{Cause: records.RateZero, Detail: setting + " is 0"}}
+}
+
+func partialDisruption(zone *Zone, rate float64, dueToLateNodes bool) *records.Hold {
+	state := "is in"
+	if dueToLateNodes {
 		state = "has enough late nodes to be in"
 	}
+	effect := "no node is tainted"
 	if rate > 0 {
 		effect = fmt.Sprintf("one node is tainted every %v", Spacing(rate).Round(time.Millisecond))
 	}
-	return Pace{rate, &records.Hold{Cause: records.ZoneDisruption, Detail: fmt.Sprintf("zone %s %s PartialDisruption, so %s", DisplayName(z.key), state, effect)}}
+	return &records.Hold{
+		Cause:  records.ZoneDisruption,
+		Detail: fmt.Sprintf("zone %s %s PartialDisruption, so %s", DisplayName(zone.key), state, effect),
+	}
 }

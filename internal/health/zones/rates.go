@@ -4,35 +4,59 @@ import (
 	"strings"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
-// Count is a census of the nodes that are not excluded from disruption checks.
-type Count struct{ Nodes, Unhealthy int }
+// fewestForPartial is the number of unhealthy nodes below which no zone is in PartialDisruption.
+const fewestForPartial = 3
+
+// Count is a number of nodes, and how many of them are not Ready.
+type Count struct {
+	Nodes     int
+	Unhealthy int
+}
 
 // Down reports whether there are nodes and none is Ready.
 func (c Count) Down() bool { return c.Nodes > 0 && c.Unhealthy >= c.Nodes }
 
-// Rates turns a census into a rate.
+func (c *Count) add(node *kube.Node, delta int) {
+	c.Nodes += delta
+	if node.Ready != v1.ConditionTrue {
+		c.Unhealthy += delta
+	}
+}
+
+// Rates holds the flags that turn a Count into a rate.
 type Rates struct {
-	Rate, SecondaryRate float64
-	LargeSize           int
-	UnhealthyShare      float64
+	// Rate is --node-eviction-rate, in nodes a second.
+	Rate float64
+	// SecondaryRate is --secondary-node-eviction-rate.
+	SecondaryRate float64
+	// LargeSize is --large-cluster-size-threshold.
+	LargeSize int
+	// UnhealthyShare is --unhealthy-zone-threshold.
+	UnhealthyShare float64
 }
 
 // State classifies a zone.
 func (r Rates) State(zone Count) records.ZoneState {
-	const fewestForPartial = 3
-	switch {
-	case zone.Down():
+	if zone.Down() {
 		return records.ZoneFull
-	case zone.Unhealthy >= fewestForPartial && float64(zone.Unhealthy)/float64(zone.Nodes) >= r.UnhealthyShare:
+	}
+	if zone.Unhealthy < fewestForPartial {
+		return records.ZoneNormal
+	}
+	if float64(zone.Unhealthy)/float64(zone.Nodes) >= r.UnhealthyShare {
 		return records.ZonePartial
 	}
 	return records.ZoneNormal
 }
 
-// RateIn returns the nodes a second that may get a NoExecute taint in a zone of a cluster.
+// RateIn returns how many nodes a second may get a NoExecute taint in a zone of a cluster.
+// A zone that is wholly down has the normal rate, since other zones can take its pods.
 func (r Rates) RateIn(zone, cluster Count) float64 {
 	switch {
 	case cluster.Down():
@@ -41,12 +65,14 @@ func (r Rates) RateIn(zone, cluster Count) float64 {
 		return r.Rate
 	case zone.Nodes > r.LargeSize:
 		return r.SecondaryRate
+	default:
+		return 0
 	}
-	return 0
 }
 
-// Spacing returns the time between two nodes at a rate; 0 for a rate of 0.
+// Spacing returns the time between two nodes at a rate, or 0 for a rate of 0.
 func Spacing(rate float64) time.Duration {
+	// The limit keeps a tiny rate from overflowing a Duration.
 	const century = 100 * 365 * 24 * time.Hour
 	if rate <= 0 {
 		return 0

@@ -7,51 +7,61 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 )
 
+var testRates = Rates{Rate: 0.1, SecondaryRate: 0.01, LargeSize: 50, UnhealthyShare: 0.55}
+
 func TestStatesAndRates(t *testing.T) {
-	rates := Rates{Rate: 0.1, SecondaryRate: 0.01, LargeSize: 50, UnhealthyShare: 0.55}
-	for _, c := range []struct {
+	cluster := Count{Nodes: 1000, Unhealthy: 500}
+	tests := []struct {
 		zone  Count
 		state records.ZoneState
 		rate  float64
 	}{
-		{Count{0, 0}, records.ZoneNormal, 0.1},
-		{Count{3, 2}, records.ZoneNormal, 0.1},
-		{Count{20, 10}, records.ZoneNormal, 0.1},
-		{Count{20, 11}, records.ZonePartial, 0},
-		{Count{50, 49}, records.ZonePartial, 0},
-		{Count{51, 50}, records.ZonePartial, 0.01},
-		{Count{1, 1}, records.ZoneFull, 0.1},
-	} {
-		if state, rate := rates.State(c.zone), rates.RateIn(c.zone, Count{1000, 500}); state != c.state || rate != c.rate {
-			t.Errorf("%+v: %s at %v, want %s at %v", c.zone, state, rate, c.state, c.rate)
-		}
+		{Count{Nodes: 0, Unhealthy: 0}, records.ZoneNormal, 0.1},
+		{Count{Nodes: 3, Unhealthy: 2}, records.ZoneNormal, 0.1},
+		{Count{Nodes: 20, Unhealthy: 10}, records.ZoneNormal, 0.1},
+		{Count{Nodes: 20, Unhealthy: 11}, records.ZonePartial, 0},
+		{Count{Nodes: 50, Unhealthy: 49}, records.ZonePartial, 0},
+		{Count{Nodes: 51, Unhealthy: 50}, records.ZonePartial, 0.01},
+		{Count{Nodes: 1, Unhealthy: 1}, records.ZoneFull, 0.1},
 	}
-	if rate := rates.RateIn(Count{5, 5}, Count{9, 9}); rate != 0 {
-		t.Errorf("rate %v with every zone down", rate)
+	for _, test := range tests {
+		if state := testRates.State(test.zone); state != test.state {
+			t.Errorf("%+v is in %s, want %s", test.zone, state, test.state)
+		}
+		if rate := testRates.RateIn(test.zone, cluster); rate != test.rate {
+			t.Errorf("%+v has the rate %v, want %v", test.zone, rate, test.rate)
+		}
 	}
 }
 
-func TestPacerKeepsItsHeadUntilItIsRemoved(t *testing.T) {
-	p := newPacer()
-	p.set("first", true)
-	p.set("second", true)
-	p.set("first", true)
+func TestTheRateIsZeroWhileEveryZoneIsDown(t *testing.T) {
+	if rate := testRates.RateIn(Count{Nodes: 5, Unhealthy: 5}, Count{Nodes: 9, Unhealthy: 9}); rate != 0 {
+		t.Errorf("the rate is %v", rate)
+	}
+}
+
+func TestAQueueKeepsItsHeadUntilThatIsRemoved(t *testing.T) {
+	queue := newQueue()
+	queue.add("first")
+	queue.add("second")
+	queue.add("first")
 	for _, want := range []string{"first", "second", ""} {
-		if once, twice := p.Head(), p.Head(); once != want || twice != want {
-			t.Fatalf("head is %q, then %q, want %q", once, twice, want)
+		if got := queue.Head(); got != want {
+			t.Fatalf("the head is %q, want %q", got, want)
 		}
-		p.set(want, false)
+		queue.remove(want)
 	}
 }
 
-func TestPacerSpacesFromTheLatestLanding(t *testing.T) {
-	p, now := newPacer(), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	p.land(now)
-	p.land(now.Add(-time.Hour))
-	if got := p.OpensAt(0.1).Sub(now); got != 10*time.Second {
-		t.Errorf("opens after %v", got)
+func TestAQueueSpacesFromTheLatestWrite(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	queue := newQueue()
+	queue.recordWrite(now)
+	queue.recordWrite(now.Add(-time.Hour))
+	if got := queue.OpensAt(0.1).Sub(now); got != 10*time.Second {
+		t.Errorf("it opens after %v, want 10s", got)
 	}
-	if !p.OpensAt(1e-300).After(now) {
+	if !queue.OpensAt(1e-300).After(now) {
 		t.Error("a tiny rate overflows")
 	}
 }

@@ -1,0 +1,175 @@
+package liveness
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/reachability"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
+)
+
+// State is how far a node's silence has got. The states are in order.
+//
+//	Alive     -> Late       two renewal intervals pass
+//	Late      -> Expired    the grace period ends
+//	Late      -> Lapsed     the grace period ends while kubelets get time to return from an API server outage
+//	Lapsed    -> Expired    that time is over
+//	Expired   -> Lapsed     we become blind
+//	Expired   -> Confirmed  a live read of the Lease shows no renewal
+//	Confirmed -> Lapsed     something hints that the kubelet is back (Doubt)
+//	any state -> Alive      a heartbeat arrives
+type State uint8
+
+const (
+	// Alive is a node whose heartbeats come in time.
+	Alive State = iota
+	// Late is a node that has missed two renewals.
+	Late
+	// Lapsed is a node whose grace period is over, while we are blind or have just been.
+	Lapsed
+	// Expired is a node whose grace period is over, and that awaits a live read of its Lease.
+	Expired
+	// Confirmed is a node whose silence the API server has confirmed. It may be marked Unknown.
+	Confirmed
+)
+
+// String returns the state's name.
+func (s State) String() string {
+	return [...]string{"Alive", "Late", "Lapsed", "Expired", "Confirmed"}[s]
+}
+
+func (s State) pastGrace() bool { return s >= Lapsed }
+
+// Silence is the time that a quiet node has left. It is zero for other nodes.
+type Silence struct {
+	// Left is the rest of the grace period.
+	Left time.Duration
+	// Wait is the time until the node is Expired, unless we become blind. It exceeds Left after an outage.
+	Wait time.Duration
+	// RequeueAt is when the node needs judging again.
+	RequeueAt kube.Alarm
+}
+
+// Judge moves a node to the state that the time and the latest live read of its Lease call for.
+func (t *Tracker) Judge(n *TrackedNode) Silence {
+	var silence Silence
+	if n.Quiet() {
+		silence = t.timeLeft(n)
+		t.updateExpiry(n, silence)
+		t.setState(n, t.nextState(n, silence))
+	}
+	t.judgeComeback(n, &silence.RequeueAt)
+	return silence
+}
+
+func (t *Tracker) timeLeft(n *TrackedNode) Silence {
+	allowed := n.Grace()
+	if n.foundUnknown && n.Object.Ready == v1.ConditionUnknown {
+		// Another process has waited out the grace period. What is left is to see that the node is still silent.
+		allowed = n.LateAfter()
+	}
+	var timeToReturn time.Duration
+	if n.hasInterval() {
+		timeToReturn = n.LateAfter()
+	}
+	left := allowed - t.monitor.Since(t.graceStart(n))
+	silence := Silence{Left: left, Wait: max(left, t.monitor.SettlingWait(left, timeToReturn))}
+
+	now := t.monitor.Now()
+	silence.RequeueAt.Set(now, now.Add(n.LateAfter()-t.Silence(n)))
+	if !t.monitor.Blind() {
+		silence.RequeueAt.Set(now, now.Add(silence.Left))
+		silence.RequeueAt.Set(now, now.Add(silence.Wait))
+	}
+	return silence
+}
+
+// updateExpiry notes the moment at which all waits are over. Blindness resets it, so earlier reads no longer count.
+func (t *Tracker) updateExpiry(n *TrackedNode, silence Silence) {
+	if t.monitor.Blind() || silence.Wait > 0 {
+		n.expiredAt = time.Time{}
+		return
+	}
+	if n.expiredAt.IsZero() {
+		n.expiredAt = t.monitor.Now()
+		n.graceEnded = n.expiredAt.Add(silence.Left)
+	}
+}
+
+func (t *Tracker) nextState(n *TrackedNode, silence Silence) State {
+	switch {
+	case n.state == Confirmed || t.Shown(n):
+		return Confirmed
+	case !n.expiredAt.IsZero():
+		return Expired
+	case silence.Left <= 0:
+		return Lapsed
+	case t.Late(n):
+		return Late
+	default:
+		return Alive
+	}
+}
+
+// Shown reports whether a fresh live read, sent after the node expired, showed no renewal.
+func (t *Tracker) Shown(n *TrackedNode) bool {
+	if n.expiredAt.IsZero() {
+		return false
+	}
+	return n.Attempts().LeaseRead.Shows(n.expiredAt, t.monitor.Now()) || t.monitor.LeasesShown(n.expiredAt)
+}
+
+// Doubt takes a Confirmed node back to Lapsed, so that its Lease is read again.
+func (t *Tracker) Doubt(n *TrackedNode) {
+	n.expiredAt = time.Time{}
+	t.setState(n, Lapsed)
+}
+
+// becomeAlive starts a node's silence again from now.
+func (t *Tracker) becomeAlive(n *TrackedNode) {
+	wasDoubtful := n.heard.At.Before(t.Cutoff(nil))
+	if wasDoubtful {
+		t.revision++
+	}
+	n.heard = t.monitor.Stamp()
+	t.enqueue(n)
+	if n.state == Confirmed {
+		t.emit(journal.Transition{Kind: journal.HeardAgain, Node: n.Object})
+	}
+	n.foundUnknown = false
+	n.expiredAt = time.Time{}
+	t.setState(n, Alive)
+}
+
+func (t *Tracker) setState(n *TrackedNode, state State) {
+	if state == n.state {
+		return
+	}
+	if state.pastGrace() && !n.state.pastGrace() {
+		t.countDeath(n)
+	}
+	if n.state.pastGrace() && !state.pastGrace() {
+		t.deadCount--
+	}
+	n.state = state
+	t.revision++
+	t.emit(journal.Transition{Kind: journal.LivenessChanged, Node: n.Object, Detail: state.String()})
+}
+
+func (t *Tracker) countDeath(n *TrackedNode) {
+	t.deadCount++
+	// A very short grace period ends before the other nodes were due to renew, and so says nothing of them.
+	if n.Settings.GracePeriod >= t.monitor.TwoIntervals() {
+		t.lastDeadHeard = kube.Later(t.lastDeadHeard, n.heard.At)
+	}
+}
+
+// graceStart is the start of the node's silence, or the last call of GiveNewGrace if that is later.
+func (t *Tracker) graceStart(n *TrackedNode) reachability.Stamp {
+	if t.graceRestart.At.After(n.heard.At) {
+		return t.graceRestart
+	}
+	return n.heard
+}
