@@ -12,62 +12,83 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
-func newFollower() *Watcher {
+func newWatcher() *Watcher {
 	discard := func(journal.Transition) {}
-	s := reachability.NewMonitor(&policy.ManagerSettings{}, discard, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
-	return NewWatcher(s, discard, time.Minute, func(func(string) bool) {})
+	monitor := reachability.NewMonitor(&policy.ManagerSettings{}, discard, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+	return NewWatcher(monitor, discard, time.Minute, func(func(string) bool) {})
 }
 
-func takes(f *Watcher, update kube.Update) (applied bool) {
-	f.Take(update, func(kube.Update, kube.Version) { applied = true })
+// offer shows the Watcher an update, and reports whether that reached the cache.
+func offer(w *Watcher, update kube.Update) bool {
+	applied := false
+	w.Take(update, func(kube.Update, kube.Version) { applied = true })
 	return applied
 }
 
 var list = kube.Update{Source: kube.Listed, OnNode: "a", Version: 7}
 
-func TestOnlyAWantedNodeGetsAWatchAndItGoesOnFromTheList(t *testing.T) {
-	f := newFollower()
-	if takes(f, list) || f.Next() != nil {
-		t.Error("took the pods of a node that nobody wants")
+func TestAnUnwantedNodeGetsNoWatch(t *testing.T) {
+	w := newWatcher()
+	if offer(w, list) {
+		t.Error("its pods reached the cache")
 	}
-	if f.Want("a", true); f.Coverage("a") != Unlisted || !takes(f, list) || f.Coverage("a") != Current {
-		t.Errorf("want the list to make it Current, got %v", f.Coverage("a"))
-	}
-	if r := f.Next(); r == nil || r.Kind != action.WatchPods || r.Watch.Node != "a" || r.Watch.From != list.Version {
-		t.Errorf("got %+v, want a watch of its pods from the list's version", r)
+	if request := w.Next(); request != nil {
+		t.Errorf("got the request %+v", request)
 	}
 }
 
-func TestNewsFromAReplacedWatchIsIgnored(t *testing.T) {
-	f := newFollower()
-	f.Want("a", true)
-	takes(f, list)
-	event := kube.Update{Source: kube.Watched, OnNode: "a", Watch: f.Next().Watch.ID, Objects: []kube.Object{&kube.Pod{}}}
-	if !takes(f, event) {
-		t.Error("ignored the open watch")
+func TestAWantedNodeIsWatchedFromItsList(t *testing.T) {
+	w := newWatcher()
+	w.Want("a", true)
+	if got := w.Coverage("a"); got != Unlisted {
+		t.Errorf("the coverage before the list is %v, want Unlisted", got)
 	}
-	f.Rewound()
-	if takes(f, list); takes(f, event) {
-		t.Error("took news from the watch before it")
+	if !offer(w, list) {
+		t.Error("the list did not reach the cache")
+	}
+	if got := w.Coverage("a"); got != Current {
+		t.Errorf("the coverage after the list is %v, want Current", got)
+	}
+	want := kube.PodWatch{ID: 1, Node: "a", From: list.Version}
+	if request := w.Next(); request == nil || request.Kind != action.WatchPods || request.Watch != want {
+		t.Errorf("got %+v, want a request for the watch %+v", request, want)
 	}
 }
 
-func TestTheWideWatchBeginsOverHalfTheClusterAndEndsAtAQuarter(t *testing.T) {
+func TestEventsFromAReplacedWatchAreDropped(t *testing.T) {
+	w := newWatcher()
+	w.Want("a", true)
+	offer(w, list)
+	id := w.Next().Watch.ID
+	event := kube.Update{Source: kube.Watched, OnNode: "a", Watch: id, Objects: []kube.Object{&kube.Pod{}}}
+	if !offer(w, event) {
+		t.Error("dropped an event of the open watch")
+	}
+	w.Rewound()
+	offer(w, list)
+	if offer(w, event) {
+		t.Error("took an event of the watch before it")
+	}
+}
+
+func TestTheClusterWatchBeginsOverHalfTheNodesAndEndsAtAQuarter(t *testing.T) {
 	const clusterSize = 400
-	f := newFollower()
-	for _, step := range []struct {
-		followed int
-		wide     bool
-	}{{200, false}, {201, true}, {101, true}, {100, false}} {
+	w := newWatcher()
+	steps := []struct {
+		wanted int
+		want   Coverage
+	}{{200, Unlisted}, {201, Awaited}, {101, Awaited}, {100, Unlisted}}
+	for _, step := range steps {
 		for i := range clusterSize {
-			if i < step.followed {
-				f.Want(strconv.Itoa(i), true)
+			if i < step.wanted {
+				w.Want(strconv.Itoa(i), true)
 			} else {
-				f.Forget(strconv.Itoa(i))
+				w.Forget(strconv.Itoa(i))
 			}
 		}
-		if f.Judge(clusterSize); (f.Coverage("0") == Awaited) != step.wide {
-			t.Errorf("%+v: the coverage is %v", step, f.Coverage("0"))
+		w.Judge(clusterSize)
+		if got := w.Coverage("0"); got != step.want {
+			t.Errorf("with %d nodes wanted the coverage is %v, want %v", step.wanted, got, step.want)
 		}
 	}
 }

@@ -1,157 +1,212 @@
 package podwatch
 
 import (
-	"cmp"
-	"maps"
 	"slices"
-	"time"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/reachability"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
-// Next returns the request that opens or closes a watch, or nil.
-func (f *Watcher) Next() *action.Request {
-	if f.requests.Len() == 0 {
+// allNodes stands for a node's name in the cluster-wide watch.
+const allNodes = ""
+
+// stream is one watch of pods, however often it is reopened.
+type stream struct {
+	node     string
+	progress reachability.Watch
+	// id tells the events of the open watch from those of an earlier one. It is 0 while none is open.
+	id uint64
+	// listed says that the stream goes on from a complete list.
+	listed bool
+}
+
+func (s *stream) isOpen() bool { return s.id != 0 }
+
+// Next returns the next request that opens or closes a watch, or nil.
+func (w *Watcher) Next() *action.Request {
+	if w.requests.Len() == 0 {
 		return nil
 	}
-	return f.requests.Pop()
+	return w.requests.Pop()
 }
 
-// open starts a watch in the place of any earlier one: from where that was, if it was listed.
-func (f *Watcher) open(node string, s *stream) {
-	f.opened++
-	s.id = f.opened
-	watch := kube.PodWatch{ID: s.id, Node: node}
+// open starts a watch in the place of any earlier one. A stream that is listed goes on from where it was.
+func (w *Watcher) open(s *stream) {
+	w.lastID++
+	s.id = w.lastID
+	watch := kube.PodWatch{ID: s.id, Node: s.node}
 	if s.listed {
-		watch.From = s.Position()
+		watch.From = s.progress.Position()
 	}
-	f.requests.Push(&action.Request{Kind: action.WatchPods, Resource: kube.Pods, Watch: watch})
+	w.requests.Push(&action.Request{Kind: action.WatchPods, Resource: kube.Pods, Watch: watch})
 }
 
-func (f *Watcher) close(node string, s *stream) {
-	if s.id != 0 {
-		f.requests.Push(&action.Request{Kind: action.UnwatchPods, Resource: kube.Pods, Watch: kube.PodWatch{Node: node}})
+func (w *Watcher) close(s *stream) {
+	if s.isOpen() {
+		watch := kube.PodWatch{Node: s.node}
+		w.requests.Push(&action.Request{Kind: action.UnwatchPods, Resource: kube.Pods, Watch: watch})
 	}
-	s.id, s.listed = 0, false
-	delete(f.owing, node)
+	s.id = 0
+	s.listed = false
+	delete(w.behind, s.node)
 }
 
-// Take passes news of pods to apply, with how far their watch had come, unless we do not
-// follow them. It returns the node, if any, whose Coverage has changed.
-func (f *Watcher) Take(update kube.Update, apply func(kube.Update, kube.Version)) (changed string) {
-	name := update.OnNode
-	if update.Source == kube.Fetched && len(update.Objects) > 0 {
-		name = update.Objects[0].(*kube.Pod).Node
+// restart has a stream begin again from a list. The cluster-wide watch
+// makes its own. A node's stream stays closed until the node's plan has asked for one.
+func (w *Watcher) restart(s *stream) {
+	w.close(s)
+	if s.node == allNodes {
+		w.clusterListStarted = w.monitor.Now()
+		w.coverageChanged = true
+		w.open(s)
 	}
-	n := f.nodes[name]
-	key, s := name, f.wide
-	switch {
-	case name == everyNode || f.isWide():
-		key = everyNode
-	case n != nil:
-		s = &n.stream
-	default:
+}
+
+// Take passes an update of pods to apply, together with the position of their watch. It drops an update of pods that
+// are not watched. It returns the name of the node whose Coverage has changed, or "".
+func (w *Watcher) Take(update kube.Update, apply func(kube.Update, kube.Version)) string {
+	node := nodeOf(update)
+	s := w.streamFor(node)
+	if s == nil {
 		return ""
 	}
-	switch {
-	case s == nil, update.Watch != 0 && update.Watch != s.id:
+	fromReplacedWatch := update.Watch != 0 && update.Watch != s.id
+	if fromReplacedWatch {
 		return ""
-	case update.Source == kube.Ended:
-		f.restart(key, s)
-		return name
-	case update.Source == kube.Listed && !s.listed && f.wide == nil:
+	}
+	if update.Source == kube.Ended {
+		w.restart(s)
+		return node
+	}
+	startsWatch := update.Source == kube.Listed && !s.listed && w.cluster == nil
+	if startsWatch {
 		update.Source = kube.Relisted
 	}
-	apply(update, s.Position())
-	f.record(key, s, update)
-	if n != nil && (n.shown.IsZero() || update.Source == kube.Relisted) {
-		n.shown = cmp.Or(n.shown, f.monitor.Now())
-		return name
+	apply(update, s.progress.Position())
+	w.record(s, update)
+
+	n := w.nodes[node]
+	if n == nil {
+		return ""
+	}
+	if n.knownSince.IsZero() || update.Source == kube.Relisted {
+		n.markKnown(w.monitor.Now())
+		return node
 	}
 	return ""
 }
 
-func (f *Watcher) record(key string, s *stream, update kube.Update) {
-	if s.Record(update, f.monitor.Now()); s.Owes() && s.listed {
-		f.owing[key] = s
+// nodeOf returns the node whose pods an update is about, or allNodes.
+func nodeOf(update kube.Update) string {
+	if update.Source == kube.Fetched && len(update.Objects) > 0 {
+		return update.Objects[0].(*kube.Pod).Node
+	}
+	return update.OnNode
+}
+
+// streamFor returns the stream that serves a node, or nil.
+func (w *Watcher) streamFor(node string) *stream {
+	if node == allNodes || w.clusterListed() {
+		return w.cluster
+	}
+	if n := w.nodes[node]; n != nil {
+		return &n.stream
+	}
+	return nil
+}
+
+func (w *Watcher) record(s *stream, update kube.Update) {
+	s.progress.Record(update, w.monitor.Now())
+	if s.listed && s.progress.Behind() {
+		w.behind[s.node] = s
 	} else {
-		delete(f.owing, key)
+		delete(w.behind, s.node)
 	}
-	switch {
-	case update.Source == kube.Watched:
-		f.delivered = f.monitor.Now()
-	case update.Source != kube.Relisted:
-	case key != everyNode:
-		s.listed = true
-		f.open(key, s)
-	default:
-		s.listed, f.switched = true, true
-		for _, name := range slices.Sorted(maps.Keys(f.nodes)) {
-			n := f.nodes[name]
-			n.shown = cmp.Or(n.shown, f.monitor.Now())
-			f.close(name, &n.stream)
-		}
+	switch update.Source {
+	case kube.Watched:
+		w.lastEvent = w.monitor.Now()
+	case kube.Relisted:
+		w.listArrived(s)
 	}
 }
 
-// restart has a watch begin again with a list. The wide one makes its own.
-func (f *Watcher) restart(key string, s *stream) {
-	if f.close(key, s); key == everyNode {
-		f.widened, f.switched = f.monitor.Now(), true
-		f.open(key, s)
+// listArrived opens a node's watch from its list. The cluster-wide watch is open already, and now takes over.
+func (w *Watcher) listArrived(s *stream) {
+	s.listed = true
+	if s.node != allNodes {
+		w.open(s)
+		return
+	}
+	w.coverageChanged = true
+	for _, n := range w.sortedNodes() {
+		n.markKnown(w.monitor.Now())
+		w.close(&n.stream)
 	}
 }
 
-// Rewound starts all watches again, because the store went back in time.
-func (f *Watcher) Rewound() {
-	for _, name := range slices.Sorted(maps.Keys(f.nodes)) {
-		f.restart(name, &f.nodes[name].stream)
+// Rewound starts all watches again from lists, because resourceVersions have gone backwards.
+func (w *Watcher) Rewound() {
+	for _, n := range w.sortedNodes() {
+		w.restart(&n.stream)
 	}
-	if f.switched = true; f.wide != nil {
-		f.restart(everyNode, f.wide)
+	if w.cluster != nil {
+		w.restart(w.cluster)
+	}
+	w.coverageChanged = true
+}
+
+// ListFailed tries the other way to learn of a node's pods: a watch that begins with the
+// present ones. Such a watch cannot say when it has shown them all, so the node stays Unlisted.
+func (w *Watcher) ListFailed(node string) {
+	n := w.nodes[node]
+	if n == nil || n.stream.isOpen() || w.clusterListed() {
+		return
+	}
+	_, watches := w.Counts()
+	if watches <= mostNodeWatches {
+		w.open(&n.stream)
 	}
 }
 
-// ListFailed tries the other way: a watch that begins with the present pods, although
-// it cannot say when it has shown them all.
-func (f *Watcher) ListFailed(node string) {
-	if n := f.nodes[node]; n != nil && n.id == 0 && !f.isWide() {
-		if _, watches := f.Counts(); watches <= mostWatches {
-			f.open(node, &n.stream)
-		}
-	}
-}
-
-func (f *Watcher) judgeDebts(now time.Time) {
+// reopenStale finds the streams that have been behind for too long, and reopens those that are due.
+func (w *Watcher) reopenStale() {
+	now := w.monitor.Now()
 	var stale []string
-	for name, s := range f.owing {
-		if s.Stale(now, f.delivered) {
-			stale = append(stale, name)
+	for node, s := range w.behind {
+		if s.progress.Stale(now, w.lastEvent) {
+			stale = append(stale, node)
 		}
 	}
 	slices.Sort(stale)
-	for _, name := range stale {
-		if s := f.owing[name]; s.Reopen(now, f.delivered) {
-			if !f.stale || name == stale[0] {
-				f.emit(journal.Transition{Kind: journal.WatchBehind, Detail: kube.Pods.String(), Since: s.OwedSince()})
-			}
-			f.open(name, s)
+	for i, node := range stale {
+		s := w.behind[node]
+		if !s.progress.ReopenDue(now, w.lastEvent) {
+			continue
 		}
+		// While the trouble lasts, the first stream is reported for all.
+		if !w.stale || i == 0 {
+			since := s.progress.BehindSince()
+			w.emit(journal.Transition{Kind: journal.WatchBehind, Detail: kube.Pods.String(), Since: since})
+		}
+		s.progress.Reopened(now)
+		w.open(s)
 	}
-	f.stale = len(stale) > 0
+	w.stale = len(stale) > 0
 }
 
-// Stale reports whether a watch is known to be behind.
-func (f *Watcher) Stale() bool { return f.stale }
+// Stale reports whether some watch has been behind for too long.
+func (w *Watcher) Stale() bool { return w.stale }
 
-// Sample reports whether to test a watch now, by listing its node's pods. That others deliver says nothing of it.
-func (f *Watcher) Sample() bool {
-	now, period := f.monitor.Now(), f.monitor.SamplePeriod()
-	if f.stale || len(f.nodes) == 0 || now.Sub(f.sampled) < period {
+// Sample reports whether to test one watch now, by listing its node's pods, and if so counts
+// the test as made. That other watches deliver says nothing of a watch that does not.
+func (w *Watcher) Sample() bool {
+	now := w.monitor.Now()
+	due := now.Sub(w.lastSample) >= w.monitor.SamplePeriod()
+	if !due || w.stale || len(w.nodes) == 0 {
 		return false
 	}
-	f.sampled = now
+	w.lastSample = now
 	return true
 }

@@ -1,5 +1,6 @@
-// Package traffic tells the pods that Services send traffic to from the rest. It lists
-// Services only while pods may have to be marked, so a healthy cluster pays nothing.
+// Package traffic tells the pods that Services send traffic to from the rest, so that those can be marked not Ready
+// first. It lists Services only while pods may have to be marked, so a healthy cluster pays nothing. Until a list has
+// worked, it guesses from the pod's own spec.
 package traffic
 
 import (
@@ -20,21 +21,23 @@ const (
 	refusedPeriod = 10 * time.Minute
 )
 
-// Services is the selectors last listed.
+// Services holds the selectors of all Services, as last listed.
 type Services struct {
 	clock retry.Clock
 	emit  journal.Stream
 
-	wanted  bool
-	due     time.Time
-	reading retry.Reading
-	// selectors are by namespace; nil until a list has worked.
+	// wanted says that a list is to be sent. No list is wanted before nextList.
+	wanted   bool
+	nextList time.Time
+	list     retry.Reading
+	// selectors is by namespace. It is nil until a list has worked.
 	selectors map[string][]labels.Selector
-	// selected remembers answers, since the replicas of a workload have the same labels.
-	selected map[labelled]bool
+	// selected caches the answers of Reaches, since the replicas of a workload have the same labels.
+	selected map[podKey]bool
 }
 
-type labelled struct {
+// podKey is all of a pod that a Service's selector looks at.
+type podKey struct {
 	namespace string
 	labels    kube.Labels
 }
@@ -45,42 +48,51 @@ func New(clock retry.Clock, emit journal.Stream) *Services {
 }
 
 // Want has the Services listed, unless that was done recently.
-func (s *Services) Want() { s.wanted = s.wanted || !s.clock.Now().Before(s.due) }
+func (s *Services) Want() {
+	if !s.clock.Now().Before(s.nextList) {
+		s.wanted = true
+	}
+}
 
-// Next returns the list to send, or nil.
+// Next returns the list request to send, or nil.
 func (s *Services) Next() *action.Request {
-	if !s.wanted || !s.reading.Idle(s.clock) {
+	if !s.wanted || !s.list.Idle(s.clock) {
 		return nil
 	}
-	s.reading.Send(s.clock.Now())
+	s.list.Send(s.clock.Now())
 	return &action.Request{Kind: action.ListServices}
 }
 
-// Done takes in its result, and reports whether Reaches may now answer otherwise.
+// Done records the list's result, and reports whether Reaches may now answer differently.
 func (s *Services) Done(result action.Result) bool {
 	now := s.clock.Now()
-	s.reading.Record(result, now, 0)
-	switch s.wanted = false; result.Outcome {
+	s.list.Record(result, now, 0)
+	s.wanted = false
+	switch result.Outcome {
 	case action.OK:
-		s.due, s.selectors, s.selected = now.Add(refreshPeriod), result.Selectors, map[labelled]bool{}
+		s.nextList = now.Add(refreshPeriod)
+		s.selectors = result.Selectors
+		s.selected = map[podKey]bool{}
 	case action.Refused:
-		s.due = now.Add(refusedPeriod)
+		s.nextList = now.Add(refusedPeriod)
 		s.emit(journal.Transition{Kind: journal.ServicesRefused, Err: result.Err})
 	}
 	return result.Outcome == action.OK
 }
 
-// Reaches reports whether a Service selects a pod. Without the Services, it goes by the pod's looks.
+// Reaches reports whether a Service selects a pod.
 func (s *Services) Reaches(pod *kube.Pod) bool {
 	if s.selectors == nil {
 		return pod.LooksLikeServer
 	}
-	key := labelled{pod.Namespace, pod.Labels}
-	selected, known := s.selected[key]
-	if !known {
-		set := pod.Labels.Set()
-		selected = slices.ContainsFunc(s.selectors[pod.Namespace], func(selector labels.Selector) bool { return selector.Matches(set) })
-		s.selected[key] = selected
+	key := podKey{namespace: pod.Namespace, labels: pod.Labels}
+	if selected, ok := s.selected[key]; ok {
+		return selected
 	}
+	podLabels := pod.Labels.Set()
+	selected := slices.ContainsFunc(s.selectors[pod.Namespace], func(selector labels.Selector) bool {
+		return selector.Matches(podLabels)
+	})
+	s.selected[key] = selected
 	return selected
 }
