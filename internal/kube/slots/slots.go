@@ -1,5 +1,9 @@
-// Package slots bounds the requests in flight, and shares them fairly among their
-// owners, so that one owner's hanging requests delay no other's.
+// Package slots bounds the number of requests in flight, so that one owner's hanging requests delay no other's.
+//
+// While requests are quick, a Pool is a plain semaphore. But a write can hang for half a minute, say on an admission
+// webhook that ran on the dead node. So once slow requests fill the Pool, an owner that has less than its fair share
+// may go beyond them. And if slow requests succeed, the Pool grows: behind a webhook that delays everything, only more
+// requests at once get the work done.
 package slots
 
 import (
@@ -10,8 +14,10 @@ import (
 const (
 	// slowAfter is the age from which a request may be hanging.
 	slowAfter = time.Second
-	// mostGrowth and mostInFlight are multiples of a Pool's size.
-	mostGrowth, mostInFlight = 4, 8
+	// A Pool grows to at most growthFactor times its size. With the requests
+	// that go beyond it for fairness, it has at most inFlightFactor times its size.
+	growthFactor   = 4
+	inFlightFactor = 8
 )
 
 // Ticket names one request in flight.
@@ -23,68 +29,76 @@ type request struct {
 	sent   time.Time
 }
 
-// Pool is the slots for one kind of request. Anyone may take a free one. When slow
-// requests fill it, an owner with less than its share may go beyond them.
+func (r request) slow(now time.Time) bool { return now.Sub(r.sent) >= slowAfter }
+
+// Pool is the slots for one class of request.
 type Pool struct {
 	size int
-	// growth adds a slot for each slow request that succeeded, until they are quick again:
-	// behind a webhook that delays everything, only more at once gets the work done.
-	growth   int
-	requests []request
-	owned    map[string]int
-	issued   Ticket
+	// extra has a slot for each slow request that succeeded, until requests are quick again.
+	extra int
+	// inFlight is in the order of sending.
+	inFlight   []request
+	byOwner    map[string]int
+	lastTicket Ticket
 }
 
 // NewPool returns a Pool for so many quick requests.
-func NewPool(size int) *Pool { return &Pool{size: size, owned: map[string]int{}} }
+func NewPool(size int) *Pool { return &Pool{size: size, byOwner: map[string]int{}} }
 
 // Busy reports whether nobody may take a slot, because quick requests have them all.
 func (p *Pool) Busy(now time.Time) bool {
-	count := len(p.requests)
-	return count >= p.size && now.Sub(p.requests[count-p.size].sent) < slowAfter
+	if len(p.inFlight) < p.size {
+		return false
+	}
+	newest := p.inFlight[len(p.inFlight)-p.size:]
+	return !newest[0].slow(now)
 }
 
 // Admits reports whether an owner may take a slot.
 func (p *Pool) Admits(owner string, now time.Time) bool {
-	room := p.size + p.growth
-	switch {
-	case p.Busy(now) || len(p.requests) >= mostInFlight*p.size:
+	if p.Busy(now) || len(p.inFlight) >= inFlightFactor*p.size {
 		return false
-	case len(p.requests) < room:
+	}
+	capacity := p.size + p.extra
+	if len(p.inFlight) < capacity {
 		return true
 	}
-	return p.owned[owner] < max(1, room/len(p.owned))
+	fairShare := max(1, capacity/len(p.byOwner))
+	return p.byOwner[owner] < fairShare
 }
 
-// Clogged reports whether the oldest request is slow.
+// Clogged reports whether the oldest request in flight is slow.
 func (p *Pool) Clogged(now time.Time) bool {
-	return len(p.requests) > 0 && now.Sub(p.requests[0].sent) >= slowAfter
+	return len(p.inFlight) > 0 && p.inFlight[0].slow(now)
 }
 
 // Take occupies a slot.
 func (p *Pool) Take(owner string, now time.Time) Ticket {
-	p.issued++
-	p.requests = append(p.requests, request{p.issued, owner, now})
-	p.owned[owner]++
-	return p.issued
+	p.lastTicket++
+	p.inFlight = append(p.inFlight, request{ticket: p.lastTicket, owner: owner, sent: now})
+	p.byOwner[owner]++
+	return p.lastTicket
 }
 
-// Release frees a slot.
+// Release frees a ticket's slot. It ignores a ticket that is not in flight.
 func (p *Pool) Release(ticket Ticket, succeeded bool, now time.Time) {
-	i := slices.IndexFunc(p.requests, func(r request) bool { return r.ticket == ticket })
+	i := slices.IndexFunc(p.inFlight, func(r request) bool { return r.ticket == ticket })
 	if i < 0 {
 		return
 	}
-	r := p.requests[i]
-	p.requests = slices.Delete(p.requests, i, i+1)
-	if p.owned[r.owner]--; p.owned[r.owner] == 0 {
-		delete(p.owned, r.owner)
+	finished := p.inFlight[i]
+	p.inFlight = slices.Delete(p.inFlight, i, i+1)
+	p.byOwner[finished.owner]--
+	if p.byOwner[finished.owner] == 0 {
+		delete(p.byOwner, finished.owner)
 	}
-	switch {
-	case !succeeded:
-	case now.Sub(r.sent) >= slowAfter:
-		p.growth = min(p.growth+1, (mostGrowth-1)*p.size)
-	case len(p.requests) == 0:
-		p.growth = 0
+
+	if !succeeded {
+		return
+	}
+	if finished.slow(now) {
+		p.extra = min(p.extra+1, (growthFactor-1)*p.size)
+	} else if len(p.inFlight) == 0 {
+		p.extra = 0
 	}
 }

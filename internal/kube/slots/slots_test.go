@@ -1,33 +1,47 @@
 package slots
 
 import (
-	"fmt"
+	"strconv"
 	"testing"
 	"time"
 )
 
 var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func fill(p *Pool, owner string, now time.Time) (tickets []Ticket) {
-	for p.Admits(owner, now) {
-		tickets = append(tickets, p.Take(owner, now))
+// fill takes all the slots that an owner can get.
+func fill(pool *Pool, owner string, now time.Time) []Ticket {
+	var tickets []Ticket
+	for pool.Admits(owner, now) {
+		tickets = append(tickets, pool.Take(owner, now))
 	}
 	return tickets
 }
 
 func TestAnOwnerGetsItsShareBesideOneThatHangs(t *testing.T) {
-	p, later := NewPool(8), start.Add(slowAfter)
-	first, early := len(fill(p, "hangs", start)), len(fill(p, "other", start))
-	more, share := len(fill(p, "hangs", later)), len(fill(p, "other", later))
-	if first != 8 || early != 0 || more != 0 || share != 4 {
-		t.Errorf("took %d, %d, %d and %d slots, want 8, 0, 0 and 4", first, early, more, share)
+	pool := NewPool(8)
+	steps := []struct {
+		owner string
+		after time.Duration
+		want  int
+	}{
+		{"hangs", 0, 8},
+		{"other", 0, 0},
+		{"hangs", slowAfter, 0},
+		{"other", slowAfter, 4},
+	}
+	for _, step := range steps {
+		tickets := fill(pool, step.owner, start.Add(step.after))
+		if len(tickets) != step.want {
+			t.Errorf("after %v, %q took %d slots, want %d", step.after, step.owner, len(tickets), step.want)
+		}
 	}
 }
 
 func TestHangingRequestsAreBounded(t *testing.T) {
-	p, taken := NewPool(8), 0
+	pool := NewPool(8)
+	taken := 0
 	for i := range 1000 {
-		taken += len(fill(p, fmt.Sprint(i), start.Add(time.Duration(i)*slowAfter)))
+		taken += len(fill(pool, strconv.Itoa(i), start.Add(time.Duration(i)*slowAfter)))
 	}
 	if taken != 64 {
 		t.Errorf("%d requests are in flight, want 64", taken)
@@ -35,14 +49,15 @@ func TestHangingRequestsAreBounded(t *testing.T) {
 }
 
 func TestOnlySlowSuccessesAddSlots(t *testing.T) {
+	later := start.Add(10 * time.Second)
 	for succeeded, want := range map[bool]int{true: 16, false: 8} {
-		p, later := NewPool(8), start.Add(10*time.Second)
-		for _, ticket := range fill(p, "slow", start) {
-			p.Release(ticket, succeeded, later)
+		pool := NewPool(8)
+		for _, ticket := range fill(pool, "slow", start) {
+			pool.Release(ticket, succeeded, later)
 		}
 		taken := 0
 		for i := range 5 {
-			taken += len(fill(p, "slow", later.Add(time.Duration(i)*slowAfter)))
+			taken += len(fill(pool, "slow", later.Add(time.Duration(i)*slowAfter)))
 		}
 		if taken != want {
 			t.Errorf("succeeded=%t: %d requests are in flight, want %d", succeeded, taken, want)
