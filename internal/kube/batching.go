@@ -13,11 +13,13 @@ const (
 	// batchPeriod is the most that batching adds to a node's deadline.
 	batchPeriod = 50 * time.Millisecond
 	batchSize   = 64 << 10
+	// backlogSize is the size of a read from which more is probably waiting.
+	backlogSize = batchSize / 4
 )
 
 // Batched returns a configuration for the Lease watch, whose connection is read
 // at most once a batchPeriod unless there is a backlog. Waking the process for
-// each heartbeat costs several times as much CPU as handling it.
+// each heartbeat costs several times as much CPU as handling the heartbeat.
 func Batched(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
 	dial := config.Dial
@@ -34,27 +36,32 @@ func Batched(config *rest.Config) *rest.Config {
 	return config
 }
 
+// batchedConn serves the many small reads of TLS from one large read of the socket.
 type batchedConn struct {
 	net.Conn
 	batch *bufio.Reader
 }
 
+// Read implements net.Conn.
 func (c *batchedConn) Read(p []byte) (int, error) { return c.batch.Read(p) }
 
+// pacedReader lets data collect in the socket between two reads.
 type pacedReader struct {
-	conn net.Conn
-	next time.Time
+	conn     net.Conn
+	nextRead time.Time
 }
 
+// Read implements io.Reader.
 func (r *pacedReader) Read(p []byte) (int, error) {
-	if wait := time.Until(r.next); wait > 0 {
-		r.wakeFrom(batchSize)
-		time.Sleep(wait)
-		r.wakeFrom(1)
+	pause := time.Until(r.nextRead)
+	if pause > 0 {
+		setLowWaterMark(r.conn, batchSize)
+		time.Sleep(pause)
+		setLowWaterMark(r.conn, 1)
 	}
 	n, err := r.conn.Read(p)
-	if n < batchSize/4 {
-		r.next = time.Now().Add(batchPeriod)
+	if n < backlogSize {
+		r.nextRead = time.Now().Add(batchPeriod)
 	}
 	return n, err
 }

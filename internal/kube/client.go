@@ -30,10 +30,11 @@ type Client struct {
 	policies     atomic.Pointer[Policies]
 }
 
-// NewClient makes no request.
-func NewClient(config *rest.Config, budget *rate.Limiter) (*Client, error) {
+// NewClient returns a Client, and makes no request. limiter is the rate limit that the whole process shares.
+func NewClient(config *rest.Config, limiter *rate.Limiter) (*Client, error) {
 	config = rest.CopyConfig(config)
-	config.QPS, config.RateLimiter = -1, nil
+	config.QPS = -1
+	config.RateLimiter = nil
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
@@ -50,13 +51,19 @@ func NewClient(config *rest.Config, budget *rate.Limiter) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Core: core.RESTClient(), Metadata: metadataClient, coordination: coordination.RESTClient(), limiter: budget}, nil
+	return &Client{
+		Core:         core.RESTClient(),
+		Metadata:     metadataClient,
+		coordination: coordination.RESTClient(),
+		limiter:      limiter,
+	}, nil
 }
 
-// AwaitRateLimit comes before a request that the engine has not counted, such as a list's second page.
+// AwaitRateLimit waits until a request may be sent. Call it before
+// each request that the engine has not counted, such as a list's second page.
 func (c *Client) AwaitRateLimit(ctx context.Context) error { return c.limiter.Wait(ctx) }
 
-// SpendToken counts one that cannot wait, at the expense of the next.
+// SpendToken counts a request that cannot wait for the rate limit, at the expense of the next.
 func (c *Client) SpendToken() { c.limiter.Reserve() }
 
 // Get starts a GET request for a resource.
@@ -67,7 +74,7 @@ func (c *Client) Get(resource Resource) *rest.Request {
 	return c.Core.Get().MaxRetries(0).Resource(resource.String())
 }
 
-// RetryAfter returns how long an answer asks us to wait, up to a minute; 0 if it does not.
+// RetryAfter returns how long an error asks us to wait, up to a minute, or 0 if it does not.
 func RetryAfter(err error) time.Duration {
 	seconds, _ := apierrors.SuggestsClientDelay(err)
 	if apierrors.IsTooManyRequests(err) {
@@ -77,7 +84,7 @@ func RetryAfter(err error) time.Duration {
 	return time.Duration(min(seconds, 60)) * time.Second
 }
 
-// Trim cuts down any of the watched kinds.
+// Trim cuts a Node, a Lease or a Pod down to the fields that decisions use.
 func Trim(full runtime.Object) (Object, error) {
 	switch full := full.(type) {
 	case *v1.Node:

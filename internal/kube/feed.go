@@ -3,120 +3,67 @@ package kube
 import (
 	"context"
 	"sync/atomic"
-	"time"
-
-	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 )
 
-// Feed delivers one resource from a shared informer: a Relisted update, then
-// Watched ones in order, and so again whenever the watch cannot be resumed.
+// Feed lists and watches all Nodes or all Leases. It delivers a Relisted update, then
+// Watched ones in order, and starts again with a list whenever the watch cannot be resumed.
+//
+// A Feed does the job of an informer's reflector, and has no queue or store behind it. Package cache is the store,
+// because it must also take lists and the answers to our writes. An informer's would be a second copy that nobody
+// reads, at the price of several goroutine switches for each heartbeat. The reflector itself is not used because it
+// backs off for up to a minute, and cannot be told to drop a connection that has stalled.
 type Feed struct {
-	source
-	deliver      func(Update)
-	stopInformer atomic.Pointer[context.CancelFunc]
+	listWatch listWatch
+	// cancelRun ends the current list and the watch that follows it.
+	cancelRun cancelSlot
 }
 
 // NewFeed returns a Feed that has not started. deliver must not block.
 func NewFeed(client *Client, resource Resource, deliver func(Update)) *Feed {
-	return &Feed{source: source{client: client, resource: resource, complaints: &complaints{}}, deliver: deliver}
+	return &Feed{listWatch: listWatch{client: client, resource: resource, errors: newErrorLog(), deliver: deliver}}
 }
 
-// Restart drops the watch's connection, and resumes from the last event or else from a new list.
-func (f *Feed) Restart(relist bool) {
-	stop := f.stopWatch.Load()
-	if relist {
-		stop = f.stopInformer.Load()
-	}
-	if stop != nil {
-		(*stop)()
-	}
-}
-
-// Run delivers until ctx ends.
+// Run delivers updates until ctx ends. It retries every failure, and so returns nil.
 func (f *Feed) Run(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if err := f.runInformer(ctx); err != nil {
-			return err
-		}
+		f.listAndWatch(ctx)
 		sleep(ctx, retryDelay/2)
 	}
 	return nil
 }
 
-// runInformer serves one list and the watches that continue it. A new informer
-// for each list is what keeps clear of the reflector's backoff.
-func (f *Feed) runInformer(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	f.stopInformer.Store(&stop)
+func (f *Feed) listAndWatch(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	f.cancelRun.set(cancel)
 
-	example := [Informed]runtime.Object{Nodes: &Node{}, Leases: &Lease{}}[f.resource]
-	informer := cache.NewSharedInformer(pagedOnly{&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}}, example, 0)
-	if err := informer.SetWatchErrorHandlerWithContext(func(context.Context, *cache.Reflector, error) { stop() }); err != nil {
-		return err
-	}
-	if _, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(object any, listed bool) {
-			if !listed {
-				f.forward(object, false)
-			}
-		},
-		UpdateFunc: func(_, object any) { f.forward(object, false) },
-		DeleteFunc: func(object any) { f.forward(object, true) },
-	}); err != nil {
-		return err
-	}
-	informer.RunWithContext(ctx)
-	return nil
-}
-
-func (f *Feed) forward(item any, gone bool) {
-	if object, ok := item.(Object); ok {
-		f.deliver(Update{Resource: f.resource, Source: Watched, Objects: []Object{object}, Gone: gone})
-	}
-}
-
-func (f *Feed) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	update, err := f.listUntilItWorks(ctx)
+	version, err := f.listWatch.list(ctx)
 	if err != nil {
-		return nil, err
+		return
 	}
-	list := &metainternal.List{Items: make([]runtime.Object, len(update.Objects))}
-	list.ResourceVersion = update.Version.String()
-	for i, object := range update.Objects {
-		list.Items[i] = object
-	}
-	f.deliver(update)
-	return list, nil
+	f.listWatch.watch(ctx, version)
 }
 
-// watch gives the informer a single watch that never fails.
-func (f *Feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	events, stop := make(chan watch.Event), *f.stopInformer.Load()
-	go func() {
-		defer stop()
-		f.follow(ctx, options.ResourceVersion, func() { f.deliver(Update{Resource: f.resource, Source: Interrupted}) }, func(event watch.Event) {
-			select {
-			case events <- event:
-			case <-ctx.Done():
-			}
-		})
-	}()
-	return watch.NewProxyWatcher(events), nil
+// Restart drops the watch's request. The Feed then resumes from the last event, or with relist from a new list.
+// Any goroutine may call it.
+func (f *Feed) Restart(relist bool) {
+	if relist {
+		f.cancelRun.cancel()
+	} else {
+		f.listWatch.cancelRequest.cancel()
+	}
 }
 
-// pagedOnly turns streaming lists off, so that every server version takes the same path.
-type pagedOnly struct{ *cache.ListWatch }
+// cancelSlot lets one goroutine cancel whatever another is doing at the moment.
+type cancelSlot struct {
+	current atomic.Pointer[context.CancelFunc]
+}
 
-func (pagedOnly) IsWatchListSemanticsUnSupported() bool { return true }
+func (s *cancelSlot) set(cancel context.CancelFunc) { s.current.Store(&cancel) }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
+func (s *cancelSlot) cancel() {
+	cancel := s.current.Load()
+	if cancel != nil {
+		(*cancel)()
 	}
 }

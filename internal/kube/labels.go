@@ -7,15 +7,17 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Labels is a set of labels in one word: objects with equal ones share them. The zero value is none.
+// Labels is a set of labels that is as small as a pointer, and can be
+// compared with ==. Objects with equal labels share one copy. The zero value is no labels.
 type Labels struct{ text unique.Handle[string] }
 
-// ShareLabels takes labels that the API server has validated.
+// ShareLabels returns the Labels for a set. The API server must have
+// validated the set, since that is what keeps commas and equals signs out of it.
 func ShareLabels(set labels.Set) Labels {
 	if len(set) == 0 {
 		return Labels{}
 	}
-	return Labels{unique.Make(set.String())}
+	return Labels{text: unique.Make(set.String())}
 }
 
 // Set returns a copy that selectors can match.
@@ -23,7 +25,7 @@ func (l Labels) Set() labels.Set {
 	if l == (Labels{}) {
 		return nil
 	}
-	// Not ConvertSelectorToLabelsMap, whose validation costs ten times as much.
+	// labels.ConvertSelectorToLabelsMap would validate them again, which costs ten times as much.
 	set := labels.Set{}
 	for label := range strings.SplitSeq(l.text.Value(), ",") {
 		key, value, _ := strings.Cut(label, "=")

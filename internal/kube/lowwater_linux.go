@@ -1,15 +1,22 @@
 package kube
 
-import "syscall"
+import (
+	"net"
+	"syscall"
+)
 
-// wakeFrom sets how many bytes make the socket readable. Go's poller wakes for
-// every packet otherwise, even with nobody reading. Failure only costs CPU.
-func (r *pacedReader) wakeFrom(bytes int) {
-	socket, ok := r.conn.(syscall.Conn)
+// setLowWaterMark sets how many bytes make a socket readable. Without a high mark, Go's poller wakes
+// for every packet even while nobody reads. Errors are ignored, because a failure only costs CPU.
+func setLowWaterMark(conn net.Conn, bytes int) {
+	socket, ok := conn.(syscall.Conn)
 	if !ok {
 		return
 	}
-	if raw, err := socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVLOWAT, bytes) })
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return
 	}
+	_ = raw.Control(func(fd uintptr) {
+		_ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVLOWAT, bytes)
+	})
 }

@@ -2,5 +2,7 @@
 
 package kube
 
-// wakeFrom is left out where only the subcommands are run.
-func (*pacedReader) wakeFrom(int) {}
+import "net"
+
+// setLowWaterMark does nothing on the systems where only the subcommands are run.
+func setLowWaterMark(net.Conn, int) {}

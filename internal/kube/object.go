@@ -1,5 +1,9 @@
-// Package kube watches Nodes, Pods and node Leases, cut down to the fields
-// that decisions use. Its objects are immutable and shared.
+// Package kube is our side of the API server. This package reads from it, and those below it describe and send
+// our own requests.
+//
+// Nodes, Leases and pods are trimmed on arrival to the fields that decisions use. The trimmed objects never change,
+// so they are shared freely. They travel in an Update, which says whether they came from a watch, a list or a request
+// of our own. A Feed lists and watches all Nodes or all Leases, and PodWatches does so for the pods of chosen nodes.
 package kube
 
 import (
@@ -7,7 +11,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -20,11 +23,13 @@ const (
 	Nodes Resource = iota
 	Leases
 	Pods
+	// ResourceCount is the number of resources.
 	ResourceCount
-	// Informed is the number of resources that are always watched whole, by informers.
+	// Informed is the number of resources that are always watched whole, each by a Feed.
 	Informed = Pods
 )
 
+// String returns the resource's name in the API.
 func (r Resource) String() string { return [...]string{"nodes", "leases", "pods"}[r] }
 
 // Version is a resourceVersion. Those of one resource are ordered, which is how
@@ -40,13 +45,15 @@ func ParseVersion(s string) Version {
 	return Version(v)
 }
 
+// String returns the resourceVersion as the API spells it.
 func (v Version) String() string { return strconv.FormatUint(uint64(v), 10) }
 
 // Meta identifies one version of one object.
 type Meta struct {
-	Namespace, Name string
-	UID             types.UID
-	Version         Version
+	Namespace string
+	Name      string
+	UID       types.UID
+	Version   Version
 }
 
 func metaOf(m *metav1.ObjectMeta) Meta {
@@ -56,17 +63,11 @@ func metaOf(m *metav1.ObjectMeta) Meta {
 // Identity implements Object.
 func (m *Meta) Identity() *Meta { return m }
 
-// GetObjectMeta gives an informer its keys without every object carrying a whole ObjectMeta.
-func (m *Meta) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, UID: m.UID, ResourceVersion: m.Version.String()}
-}
-
 // GetObjectKind implements runtime.Object.
 func (*Meta) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 
 // Object is a *Node, a *Lease or a *Pod.
 type Object interface {
-	runtime.Object
 	Identity() *Meta
 }
 
@@ -78,30 +79,31 @@ const (
 	Watched Source = iota
 	// Relisted is the complete list from which a new watch starts.
 	Relisted
-	// Listed is a complete list beside the watch.
+	// Listed is a complete list that was read while the watch goes on.
 	Listed
 	// Fetched objects come from a read or a write of our own.
 	Fetched
-	// Interrupted carries no objects: the watch broke.
+	// Interrupted carries no objects: the watch's request has ended, and will be resumed.
 	Interrupted
 	// Ended carries no objects: a watch of pods has ended, and needs a new list.
 	Ended
 )
 
-// Update is news about one resource.
+// Update is what a watch or a request has shown of one resource.
 type Update struct {
 	Resource Resource
 	Source   Source
 	Objects  []Object
 	// Gone says that the objects were deleted.
 	Gone bool
-	// Version is that of a list.
+	// Version is the resourceVersion of a list.
 	Version Version
 	// Newest is the highest version in a sample whose objects were not kept.
 	Newest Version
-	// OnNode narrows a list or watch of pods to one node, and Watch is the ID of the PodWatch that delivered it.
+	// OnNode is the node to which a list or a watch of pods was limited, if any.
 	OnNode string
-	Watch  uint64
+	// Watch is the ID of the PodWatch that delivered the update, if one did.
+	Watch uint64
 	// Asked is when the request was sent, if the answer is sure to be no older than that.
 	Asked time.Time
 }
