@@ -16,86 +16,134 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
-var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+var (
+	start    = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	noRecord = action.Result{Outcome: action.Missing}
+)
 
-type stillClock struct{ now time.Time }
+type fakeClock struct{ now time.Time }
 
-func (c *stillClock) Now() time.Time      { return c.now }
-func (c *stillClock) Regained() time.Time { return time.Time{} }
+func (c *fakeClock) Now() time.Time      { return c.now }
+func (c *fakeClock) Regained() time.Time { return time.Time{} }
 
-func leader(clock *stillClock, stored action.Result, before ...journal.Transition) *Recorder {
+// newLeader returns a Recorder that saw some transitions as a standby, won the election, and has read the record.
+func newLeader(clock *fakeClock, read action.Result, asStandby ...journal.Transition) *Recorder {
 	r := NewRecorder(clock, func(journal.Transition) {})
-	for _, t := range append(before, journal.Transition{Kind: journal.Led, At: clock.now, Detail: "next"}) {
+	for _, t := range asStandby {
 		r.Take(t)
 	}
-	stored.Request = *r.Next()
-	r.Done(stored)
+	r.Take(journal.Transition{Kind: journal.Led, At: clock.now, Detail: "next"})
+	read.Request = *r.Next()
+	r.Done(read)
 	return r
 }
 
+func nodeNamed(name string) *kube.Node { return &kube.Node{Meta: kube.Meta{Name: name}} }
+
+func answered(at time.Time, request action.Request) journal.Transition {
+	result := &action.Result{Request: request}
+	return journal.Transition{Kind: journal.Answered, At: at, Node: request.Node, Result: result}
+}
+
 func TestTheLargestHistoryFitsAndSaysWhatItDropped(t *testing.T) {
-	r, dice := leader(&stillClock{start}, action.Result{Outcome: action.Missing}), rand.New(rand.NewPCG(1, 1))
 	const pods = 40_000
+	random := rand.New(rand.NewPCG(1, 1))
+	randomName := func() string { return strconv.FormatUint(random.Uint64(), 36) }
+	r := newLeader(&fakeClock{start}, noRecord)
 	for i := range pods {
-		name := strconv.FormatUint(dice.Uint64(), 36) + strconv.FormatUint(dice.Uint64(), 36)
-		node, pod := &kube.Node{Meta: kube.Meta{Name: name}}, &kube.Pod{Meta: kube.Meta{Namespace: "n", Name: strconv.FormatUint(dice.Uint64(), 36)}}
-		r.Take(journal.Transition{Kind: journal.Answered, At: start.Add(time.Duration(i) * 37 * time.Millisecond), Node: node,
-			Result: &action.Result{Request: action.Request{Kind: action.DeletePod, Node: node, Pod: pod}}})
+		r.Take(answered(start.Add(time.Duration(i)*37*time.Millisecond), action.Request{
+			Kind: action.DeletePod,
+			Node: nodeNamed(randomName() + randomName()),
+			Pod:  &kube.Pod{Meta: kube.Meta{Namespace: "n", Name: randomName()}},
+		}))
 	}
-	h := r.Flush().History
-	record, err := h.Record(records.Home{})
-	if err != nil || len(record.BinaryData["history.json.gz"]) > 1000<<10 {
-		t.Fatalf("the record has %d bytes: %v", len(record.BinaryData["history.json.gz"]), err)
+
+	history := r.Flush().History
+	record, err := history.Record(records.Home{})
+	if err != nil {
+		t.Fatal(err)
 	}
-	if h.Entries[0].Code != records.NewLeader || h.DroppedPods.Count == 0 || h.DroppedPods.Count+len(h.Entries) != pods+1 || !h.DroppedPods.Until.Before(h.Entries[1].At) {
-		t.Errorf("it begins with %+v, and has %d entries after dropping %+v and %+v", h.Entries[0], len(h.Entries), h.Dropped, h.DroppedPods)
+	if size := len(record.BinaryData["history.json.gz"]); size > 1000<<10 {
+		t.Errorf("the record has %d bytes", size)
+	}
+	if first := history.Entries[0]; first.Code != records.NewLeader {
+		t.Errorf("it begins with %+v, want the new leader", first)
+	}
+	dropped := history.DroppedPods
+	if dropped.Count == 0 || dropped.Count+len(history.Entries) != pods+1 {
+		t.Errorf("it has %d entries after dropping %d of %d pods", len(history.Entries), dropped.Count, pods)
+	}
+	if oldestKept := history.Entries[1].At; !dropped.Until.Before(oldestKept) {
+		t.Errorf("it dropped pods until %v, but kept one of %v", dropped.Until, oldestKept)
 	}
 }
 
 func TestANewLeaderAddsOnlyWhatTheLastDidNotSee(t *testing.T) {
 	pause := &records.ScopedPause{Pause: records.Pause{Until: start.Add(time.Hour)}}
-	ready := func(node string, at time.Duration) journal.Transition {
-		return journal.Transition{Kind: journal.BecameReady, At: start.Add(at), Node: &kube.Node{Meta: kube.Meta{Name: node}}}
-	}
-	stored := &records.History{Entries: []records.Entry{{At: start, Code: records.PauseBegan, Until: pause.Until}, {At: start, Code: records.Recovered, Node: "a"}}}
-	r := leader(&stillClock{start.Add(time.Minute)}, action.Result{StoredHistory: stored},
-		ready("a", time.Second), journal.Transition{Kind: journal.Paused, At: start.Add(30 * time.Second), Pause: pause}, ready("b", 50*time.Second))
+	stored := &records.History{Entries: []records.Entry{
+		{At: start, Code: records.PauseBegan, Until: pause.Until},
+		{At: start, Code: records.Recovered, Node: "a"},
+	}}
+	r := newLeader(&fakeClock{start.Add(time.Minute)}, action.Result{StoredHistory: stored},
+		journal.Transition{Kind: journal.BecameReady, At: start.Add(time.Second), Node: nodeNamed("a")},
+		journal.Transition{Kind: journal.Paused, At: start.Add(30 * time.Second), Pause: pause},
+		journal.Transition{Kind: journal.BecameReady, At: start.Add(50 * time.Second), Node: nodeNamed("b")},
+	)
 	var got []string
 	for _, e := range r.Flush().History.Entries {
-		got = append(got, string(e.Code)+e.Node)
+		got = append(got, string(e.Code)+"/"+e.Node)
 	}
-	if want := []string{"paused", "recovereda", "recoveredb", "leader"}; !slices.Equal(got, want) {
+	if want := []string{"paused/", "recovered/a", "recovered/b", "leader/"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
 func TestARecordThatWasNotReadIsNeverOverwritten(t *testing.T) {
-	for _, read := range []action.Result{{Outcome: action.Refused, Err: errors.New("forbidden")}, {Outcome: action.Lost}, {Malformed: records.ErrOtherVersion}} {
-		clock := &stillClock{start}
-		r := leader(clock, read)
-		if clock.now = start.Add(time.Hour); r.Flush() != nil || r.Next().Kind != action.ReadHistory {
-			t.Errorf("after %+v, want another read and no write", read)
+	failedReads := map[string]action.Result{
+		"refused":            {Outcome: action.Refused, Err: errors.New("forbidden")},
+		"unanswered":         {Outcome: action.Lost},
+		"of another version": {Malformed: records.ErrOtherVersion},
+	}
+	for name, read := range failedReads {
+		clock := &fakeClock{start}
+		r := newLeader(clock, read)
+		clock.now = start.Add(time.Hour)
+		if r.Flush() != nil {
+			t.Errorf("%s: the record is overwritten", name)
+		}
+		if next := r.Next(); next == nil || next.Kind != action.ReadHistory {
+			t.Errorf("%s: got %+v, want another read", name, next)
 		}
 	}
 }
 
 func TestAZoneThatFellAndRoseBetweenLeadersEndsNormal(t *testing.T) {
-	zone := func(state records.ZoneState, at time.Duration) journal.Transition {
-		return journal.Transition{Kind: journal.ZoneChanged, At: start.Add(at), Zone: &records.Zone{Name: "a", State: state}}
+	zoneChanged := func(state records.ZoneState, after time.Duration) journal.Transition {
+		zone := &records.Zone{Name: "a", State: state}
+		return journal.Transition{Kind: journal.ZoneChanged, At: start.Add(after), Zone: zone}
 	}
-	stored := &records.History{Entries: []records.Entry{{At: start, Code: records.ZoneChanged, Zone: "a", State: records.ZoneNormal}}}
-	r := leader(&stillClock{start.Add(time.Minute)}, action.Result{StoredHistory: stored}, zone(records.ZonePartial, time.Second), zone(records.ZoneNormal, 2*time.Second))
-	if got := r.Flush().History.Entries; len(got) != 4 || got[2].State != records.ZoneNormal {
-		t.Errorf("got %+v", got)
+	stored := &records.History{Entries: []records.Entry{
+		{At: start, Code: records.ZoneChanged, Zone: "a", State: records.ZoneNormal},
+	}}
+	r := newLeader(&fakeClock{start.Add(time.Minute)}, action.Result{StoredHistory: stored},
+		zoneChanged(records.ZonePartial, time.Second),
+		zoneChanged(records.ZoneNormal, 2*time.Second),
+	)
+	got := r.Flush().History.Entries
+	if len(got) != 4 || got[2].State != records.ZoneNormal {
+		t.Errorf("got %+v, want Normal, PartialDisruption, Normal and the new leader", got)
 	}
 }
 
 func TestTheMarksOfOneOutageMakeOneEntryWhicheverAnswerComesFirst(t *testing.T) {
-	for _, end := range []journal.Kind{journal.BecameReady, journal.BecameNotReady, journal.HeardAgain, journal.NodeRemoved} {
-		r, node := leader(&stillClock{start}, action.Result{Outcome: action.Missing}), &kube.Node{Meta: kube.Meta{Name: "a"}, Ready: v1.ConditionUnknown}
+	node := &kube.Node{Meta: kube.Meta{Name: "a"}, Ready: v1.ConditionUnknown}
+	writes := []action.Kind{action.MarkPodNotReady, action.MarkUnknown, action.MarkPodNotReady}
+	ends := []journal.Kind{journal.BecameReady, journal.BecameNotReady, journal.HeardAgain, journal.NodeRemoved}
+	for _, end := range ends {
+		r := newLeader(&fakeClock{start}, noRecord)
 		for range 2 {
-			for _, kind := range []action.Kind{action.MarkPodNotReady, action.MarkUnknown, action.MarkPodNotReady} {
-				r.Take(journal.Transition{Kind: journal.Answered, At: start, Node: node, Result: &action.Result{Request: action.Request{Kind: kind, Node: node, Heard: start}}})
+			for _, kind := range writes {
+				r.Take(answered(start, action.Request{Kind: kind, Node: node, Heard: start}))
 			}
 			r.Take(journal.Transition{Kind: end, At: start, Node: node})
 		}
@@ -106,7 +154,7 @@ func TestTheMarksOfOneOutageMakeOneEntryWhicheverAnswerComesFirst(t *testing.T) 
 			}
 		}
 		if !slices.Equal(counts, []int{2, 2}) {
-			t.Errorf("two outages that end in %s, with two marks each, have the entries %v", plainCodes[end], counts)
+			t.Errorf("two outages that end in %s, with two marks each, have the counts %v", plainCodes[end], counts)
 		}
 	}
 }

@@ -1,187 +1,181 @@
 package history
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/retry"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
 const (
-	// flushAfter leaves a write time to land within the 5 s that a crash may cost.
+	// flushAfter leaves a write time to land within the 5 s of history that a crash may cost.
 	flushAfter = 3 * time.Second
-	// refusedRest is the wait after a refusal, since an upgrade may run on old roles for long.
-	refusedRest = 15 * time.Second
-	// patience is how many requests in a row may fail before that is worth telling.
-	patience = 5
-	// unledMemory is how far back a standby remembers, to fill the gap between two leaders.
-	unledMemory = 5 * time.Minute
-	// sameMoment is how far apart two replicas may date one thing.
-	sameMoment = 10 * time.Second
+	// refusedDelay is the wait after a refusal, which lasts until an operator acts.
+	refusedDelay = 15 * time.Second
+	// failuresToReport is how many requests in a row must fail before that is a Problem.
+	failuresToReport = 5
+	// standbyMemory is how far back a standby remembers, to fill the gap between two leaders.
+	standbyMemory = 5 * time.Minute
 )
 
-// Recorder keeps a Log in step with its record.
+// phase is how far a Recorder has come. It only moves forward.
+type phase uint8
+
+const (
+	// standby keeps recent entries in memory, and sends no request.
+	standby phase = iota
+	// loading follows winning the election. The record must be read before it may be overwritten.
+	loading
+	// recording follows that read. The Log includes the record, and is written whenever it has changed.
+	recording
+)
+
+// Recorder keeps the history record in step with a Log.
 type Recorder struct {
 	log   Log
 	clock retry.Clock
 	emit  journal.Stream
-	// loaded says that the record is part of the Log, and so may be overwritten.
-	leading, loaded, busy bool
-	// unwritten is when the oldest entry came that no write has; zero if there is none.
-	unwritten, notBefore time.Time
-	problem              string
-	failures             int
+	phase phase
+
+	inFlight bool
+	// unwrittenSince is the time of the oldest entry that no write includes. It is zero if there is none.
+	unwrittenSince time.Time
+	notBefore      time.Time
+	failures       int
+	problem        string
 }
 
-// NewRecorder returns a Recorder that has not read the record.
+// NewRecorder returns the Recorder of a standby.
 func NewRecorder(clock retry.Clock, emit journal.Stream) *Recorder {
 	return &Recorder{clock: clock, emit: emit}
 }
 
-// Take is a journal.Stream.
+// Problem says why the history is not being kept, or returns "" if it is.
+func (r *Recorder) Problem() string { return r.problem }
+
+// Take adds a transition to the history. It is a journal.Stream.
 func (r *Recorder) Take(t journal.Transition) {
+	if t.Kind == journal.Led && r.phase == standby {
+		r.phase = loading
+	}
 	// A standby's blindness held nothing up.
-	if r.leading = r.leading || t.Kind == journal.Led; t.Kind == journal.Renewed || t.Kind == journal.BlindnessEnded && !r.leading || !r.log.Take(t) {
+	standbyWasBlind := t.Kind == journal.BlindnessEnded && r.phase == standby
+	if standbyWasBlind || t.Kind == journal.Renewed {
 		return
 	}
-	r.unwritten = cmp.Or(r.unwritten, t.At)
-	if !r.leading && t.At.Sub(r.log.entries[0].at()) > 2*unledMemory {
-		r.rebuild(records.History{}, func(e *records.Entry) bool { return t.At.Sub(e.At) < unledMemory })
+	changed := r.log.Take(t)
+	if !changed {
+		return
+	}
+	if r.unwrittenSince.IsZero() {
+		r.unwrittenSince = t.At
+	}
+	if r.phase == standby {
+		r.forgetOldEntries(t.At)
 	}
 	r.log.trim()
 }
 
-// rebuild starts the Log from a History, and adds its own entries that keep accepts.
-func (r *Recorder) rebuild(from records.History, keep func(*records.Entry) bool) {
-	own := r.log
-	r.log = Log{missing: from}
-	r.log.missing.Entries = nil
-	for _, e := range from.Entries {
-		r.log.add(e)
+// forgetOldEntries lets entries reach twice standbyMemory, so that the Log is seldom rebuilt.
+func (r *Recorder) forgetOldEntries(now time.Time) {
+	if now.Sub(r.log.entries[0].at()) <= 2*standbyMemory {
+		return
 	}
-	for _, c := range own.entries {
-		if e := c.entry(); keep(&e) {
-			r.log.add(e)
-		}
-	}
+	recent := slices.DeleteFunc(r.log.unpacked(), func(e records.Entry) bool { return now.Sub(e.At) >= standbyMemory })
+	r.log = logOf(records.History{Entries: recent})
 }
 
 // Next returns the read or write that is due, or nil.
 func (r *Recorder) Next() *action.Request {
-	switch now := r.clock.Now(); {
-	case !r.leading || r.busy || now.Before(r.notBefore):
+	now := r.clock.Now()
+	if r.phase == standby || r.inFlight || now.Before(r.notBefore) {
 		return nil
-	case !r.loaded:
-		r.busy = true
+	}
+	if r.phase == loading {
+		r.inFlight = true
 		return &action.Request{Kind: action.ReadHistory}
-	case now.Sub(r.unwritten) < flushAfter:
+	}
+	if now.Sub(r.unwrittenSince) < flushAfter {
 		return nil
 	}
 	return r.Flush()
 }
 
-// Flush returns the write of all that is unwritten, or nil.
+// Flush returns the write of the whole Log, due or not. It returns nil if the record is known to be up to date,
+// or has not been read.
 func (r *Recorder) Flush() *action.Request {
-	if !r.loaded || r.unwritten.IsZero() && !r.busy {
+	upToDate := r.unwrittenSince.IsZero() && !r.inFlight
+	if r.phase != recording || upToDate {
 		return nil
 	}
-	r.busy, r.unwritten = true, time.Time{}
+	r.inFlight = true
+	r.unwrittenSince = time.Time{}
 	return &action.Request{Kind: action.WriteHistory, History: r.log.Snapshot()}
 }
 
-// Done takes in the result of either.
+// Done records the result of a read or a write.
 func (r *Recorder) Done(result action.Result) {
-	now, was, reading := r.clock.Now(), r.problem, result.Kind == action.ReadHistory
-	r.busy, r.problem = false, ""
+	r.inFlight = false
+	noRecordYet := result.Kind == action.ReadHistory && result.Outcome == action.Missing
 	switch {
 	case errors.Is(result.Malformed, records.ErrOtherVersion):
-		r.notBefore, r.problem = now.Add(refusedRest), "no history is kept: "+result.Malformed.Error()
+		r.retryLater(result, refusedDelay)
+		r.report("no history is kept: " + result.Malformed.Error())
 	case result.Outcome == action.Refused:
-		r.notBefore, r.problem = now.Add(refusedRest), "no history is kept until you apply manifests/rbac.yaml, or exempt it from what refuses it: "+result.Err.Error()
-	case result.Outcome == action.OK || reading && result.Outcome == action.Missing:
-		if r.failures = 0; reading {
-			r.load(result)
-		}
-		return
+		r.retryLater(result, refusedDelay)
+		r.report("no history is kept until you apply manifests/rbac.yaml, or exempt it from what refuses it: " +
+			result.Err.Error())
+	case result.Outcome == action.OK || noRecordYet:
+		r.succeeded(result)
 	default:
-		r.notBefore, r.problem = now.Add(max(time.Second, result.RetryAfter)), was
-		if r.failures++; r.failures >= patience {
-			r.problem = cmp.Or(was, fmt.Sprint("the history is behind, since its record cannot be written: ", result.Err))
-		}
-	}
-	if r.unwritten = result.At.Add(-flushAfter); r.problem != was {
-		r.emit(journal.Transition{Kind: journal.HistoryUnusable, Detail: r.problem})
+		r.failed(result)
 	}
 }
 
-// load adds what this process has seen, but for what the previous leader saw too.
+func (r *Recorder) succeeded(result action.Result) {
+	r.failures = 0
+	r.problem = ""
+	if result.Kind == action.ReadHistory {
+		r.load(result)
+	}
+}
+
+func (r *Recorder) failed(result action.Result) {
+	r.retryLater(result, max(time.Second, result.RetryAfter))
+	r.failures++
+	if r.failures >= failuresToReport && r.problem == "" {
+		r.report(fmt.Sprint("the history is behind, since its record cannot be written: ", result.Err))
+	}
+}
+
+// retryLater makes a write due as soon as the delay is over.
+func (r *Recorder) retryLater(result action.Result, delay time.Duration) {
+	r.notBefore = r.clock.Now().Add(delay)
+	r.unwrittenSince = result.At.Add(-flushAfter)
+}
+
+func (r *Recorder) report(problem string) {
+	if problem == r.problem {
+		return
+	}
+	r.problem = problem
+	r.emit(journal.Transition{Kind: journal.HistoryUnusable, Detail: problem})
+}
+
 func (r *Recorder) load(result action.Result) {
-	stored := *cmp.Or(result.StoredHistory, &records.History{})
+	var stored records.History
+	if result.StoredHistory != nil {
+		stored = *result.StoredHistory
+	}
 	if result.Malformed != nil {
 		stored.Lost = r.clock.Now().UTC().Truncate(time.Second)
 	}
-	stored.Dropped, stored.DroppedPods = joined(stored.Dropped, r.log.missing.Dropped), joined(stored.DroppedPods, r.log.missing.DroppedPods)
-	told := map[subject]records.Entry{}
-	for _, e := range stored.Entries {
-		told[subjectOf(&e)] = e
-	}
-	r.rebuild(stored, func(e *records.Entry) bool {
-		latest, known := told[subjectOf(e)]
-		if known && observed(e.Code) && repeats(e, &latest) {
-			return false
-		}
-		// All that follows news is news.
-		delete(told, subjectOf(e))
-		return true
-	})
-	r.loaded = true
+	r.log = merge(stored, &r.log)
 	r.log.trim()
+	r.phase = recording
 }
-
-func joined(a, b records.Gap) records.Gap {
-	return records.Gap{Count: a.Count + b.Count, Until: kube.Later(a.Until, b.Until)}
-}
-
-// repeats reports whether the latest stored entry on a subject has already told of one of ours.
-func repeats(e, latest *records.Entry) bool {
-	same := latest.Code == e.Code && latest.State == e.State
-	switch {
-	case e.At.Before(latest.At):
-		return true
-	case e.Code == records.PauseBegan:
-		return same && latest.Until.Equal(e.Until)
-	case e.Code == records.ZoneChanged || e.Code == records.HoldBegan:
-		// A process that starts cold finds these anew.
-		return same
-	}
-	return same && e.At.Sub(latest.At) <= sameMoment
-}
-
-// observed reports whether a standby sees such a thing happen too.
-func observed(code records.Code) bool {
-	return slices.Contains([]records.Code{
-		records.NotReady, records.HeardAgain, records.Recovered, records.ZoneChanged, records.PauseBegan, records.PauseEnded, records.HoldBegan, records.HoldEnded,
-	}, code)
-}
-
-// subject is what a run of entries is about, such as one zone's state.
-type subject struct {
-	code                 records.Code
-	node, zone, selector string
-	cause                records.Cause
-}
-
-func subjectOf(e *records.Entry) subject {
-	began := map[records.Code]records.Code{records.PauseEnded: records.PauseBegan, records.HoldEnded: records.HoldBegan}
-	return subject{cmp.Or(began[e.Code], e.Code), e.Node, e.Zone, e.Selector, e.Cause}
-}
-
-// Problem says why nothing is being kept; "" if it is.
-func (r *Recorder) Problem() string { return r.problem }
