@@ -1,6 +1,11 @@
-// Package leaderelection elects one writer among warm replicas. To client-go's
-// election it adds a fence that a writer can ask before each request, a release
-// that waits for the writer, and standbys that notice a vacancy at once.
+// Package leaderelection elects one writer among replicas that all keep their caches warm.
+//
+// client-go's elector acquires and renews the Lease. This package watches its reads and writes, and adds three things:
+//
+//   - Holds, which a writer asks before each request. It turns false at the renew deadline, whereas client-go tells
+//     a leader only later that it has lost.
+//   - On shutdown, the Lease is given up only after the writer has stopped.
+//   - A standby watches the Lease, and so takes a vacancy at once and not at its next poll.
 package leaderelection
 
 import (
@@ -24,7 +29,7 @@ import (
 // somebody else took it.
 var ErrLost = errors.New("lost the leader Lease")
 
-const releaseTimeout = 2 * time.Second
+const stepDownTimeout = 2 * time.Second
 
 // Config describes one candidate.
 type Config struct {
@@ -55,30 +60,22 @@ func New(config Config) *Elector {
 func (e *Elector) Holds() bool { return e.term.holds() }
 
 // Run campaigns, and calls lead on winning. The context of lead ends with ctx or
-// with the Lease. The Lease is released only after lead has returned.
+// with the Lease. The Lease is given up only after lead has returned.
 func (e *Elector) Run(ctx context.Context, lead func(context.Context)) error {
 	// Renewal outlives ctx: the leader still holds the Lease while it winds down.
-	campaign, stopCampaign := context.WithCancel(context.WithoutCancel(ctx))
+	campaignCtx, stopCampaign := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopCampaign()
-	candidate, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Name:          e.config.Election.ResourceName,
-		Lock:          &observedLock{LeaseLock: e.newLock(), elector: e, campaign: campaign},
-		LeaseDuration: e.config.Election.LeaseDuration.Duration,
-		RenewDeadline: e.config.Election.RenewDeadline.Duration,
-		RetryPeriod:   e.config.Election.RetryPeriod.Duration,
-		// The term says when we lead; client-go's callbacks come too late.
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
-	})
+	candidate, err := e.newCandidate(campaignCtx)
 	if err != nil {
 		return fmt.Errorf("leader election: %w", err)
 	}
 
-	var running sync.WaitGroup
-	lookAgain := make(chan struct{}, 1)
-	standby, stopStandby := context.WithCancel(campaign)
+	standbyCtx, stopStandby := context.WithCancel(campaignCtx)
 	defer stopStandby()
-	running.Go(func() { e.watchLease(standby, lookAgain) })
-	running.Go(func() { e.campaign(campaign, candidate, lookAgain) })
+	tryNow := make(chan struct{}, 1)
+	var background sync.WaitGroup
+	background.Go(func() { e.watchLease(standbyCtx, tryNow) })
+	background.Go(func() { e.campaign(campaignCtx, candidate, tryNow) })
 
 	select {
 	case <-ctx.Done():
@@ -87,85 +84,114 @@ func (e *Elector) Run(ctx context.Context, lead func(context.Context)) error {
 		err = e.serveTerm(ctx, lead)
 	}
 	stopCampaign()
-	running.Wait()
+	background.Wait()
 	e.term.end()
-	if err == nil {
-		// Also as a standby: a cancelled attempt to acquire may have landed.
-		e.release(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	// A standby does this too, because a cancelled attempt to acquire the Lease may have succeeded.
+	e.stepDown(ctx)
+	return nil
 }
 
+func (e *Elector) newCandidate(campaignCtx context.Context) (*leaderelection.LeaderElector, error) {
+	return leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Name:          e.config.Election.ResourceName,
+		Lock:          &observedLock{LeaseLock: e.newLock(), elector: e, campaign: campaignCtx},
+		LeaseDuration: e.config.Election.LeaseDuration.Duration,
+		RenewDeadline: e.config.Election.RenewDeadline.Duration,
+		RetryPeriod:   e.config.Election.RetryPeriod.Duration,
+		// The term says when we lead. client-go requires these callbacks, but calls them too late.
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(context.Context) {},
+			OnStoppedLeading: func() {},
+		},
+	})
+}
+
+// serveTerm calls lead, and returns ErrLost if the term ended before lead was told to stop for another reason.
 func (e *Elector) serveTerm(ctx context.Context, lead func(context.Context)) error {
-	leading, stop := context.WithCancelCause(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go func() {
 		select {
-		case <-e.term.over:
+		case <-e.term.ended:
 			stop(ErrLost)
-		case <-leading.Done():
+		case <-ctx.Done():
 		}
 	}()
 	var announcing sync.WaitGroup
-	announcing.Go(func() {
-		if err := e.announce(leading); err != nil && leading.Err() == nil {
-			klog.FromContext(ctx).V(2).Info("Could not post the LeaderElection event", "err", err)
-		}
-	})
-	lead(leading)
-	// The event must not be sent after the release.
+	announcing.Go(func() { e.announce(ctx) })
+
+	lead(ctx)
+
+	// The event must not be sent once the Lease is given up.
 	stop(nil)
 	announcing.Wait()
-	if errors.Is(context.Cause(leading), ErrLost) {
+	if errors.Is(context.Cause(ctx), ErrLost) {
 		return ErrLost
 	}
 	return nil
 }
 
-// campaign keeps client-go's elector running. Restarting it is the only way to
-// make it look at the Lease before its retry period is over.
-func (e *Elector) campaign(ctx context.Context, candidate *leaderelection.LeaderElector, lookAgain <-chan struct{}) {
-	quiet := klog.NewContext(ctx, klog.FromContext(ctx).V(4))
+// campaign keeps client-go's elector running. Restarting that elector is the only
+// way to make it read the Lease before its retry period is over, which tryNow asks for.
+func (e *Elector) campaign(ctx context.Context, candidate *leaderelection.LeaderElector, tryNow <-chan struct{}) {
+	// client-go logs each start.
+	ctx = klog.NewContext(ctx, klog.FromContext(ctx).V(4))
 	for ctx.Err() == nil {
-		attempt, restart := context.WithCancel(quiet)
+		attemptCtx, endAttempt := context.WithCancel(ctx)
 		go func() {
 			select {
-			case <-lookAgain:
+			case <-tryNow:
 				if !e.Holds() {
-					restart()
+					endAttempt()
 				}
-			case <-attempt.Done():
+			case <-attemptCtx.Done():
 			}
 		}()
-		candidate.Run(attempt)
-		restart()
+		candidate.Run(attemptCtx)
+		endAttempt()
 	}
 }
 
-func (e *Elector) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+// stepDown gives up the Lease if we hold it, so that a standby need not wait for it to expire.
+func (e *Elector) stepDown(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepDownTimeout)
 	defer cancel()
-	lock, held := e.newLock(), false
+	lock := e.newLock()
+	held := false
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		record, _, err := lock.Get(ctx)
-		if err != nil || record.HolderIdentity != e.config.Identity {
+		if err != nil {
 			return err
 		}
+		if record.HolderIdentity != e.config.Identity {
+			return nil
+		}
 		held = true
-		record.HolderIdentity, record.LeaseDurationSeconds, record.RenewTime = "", 1, metav1.Now()
+		record.HolderIdentity = ""
+		record.LeaseDurationSeconds = 1
+		record.RenewTime = metav1.Now()
 		return lock.Update(ctx, *record)
 	})
-	switch logger := klog.FromContext(ctx); {
-	case err != nil:
+
+	logger := klog.FromContext(ctx)
+	if err != nil {
 		logger.Info("Could not release the leader Lease; if we hold it, it will expire", "err", err)
-	case held:
+	} else if held {
 		logger.Info("Released the leader Lease")
 	}
 }
 
+func (e *Elector) leases() coordinationclient.LeaseInterface {
+	return e.config.Client.Leases(e.config.Election.ResourceNamespace)
+}
+
 func (e *Elector) newLock() *resourcelock.LeaseLock {
+	election := e.config.Election
 	return &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: e.config.Election.ResourceNamespace, Name: e.config.Election.ResourceName},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: election.ResourceNamespace, Name: election.ResourceName},
 		Client:     e.config.Client,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: e.config.Identity},
 	}

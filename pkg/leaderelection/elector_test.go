@@ -29,9 +29,12 @@ const windDown = 300 * time.Millisecond
 
 func campaign(t *testing.T, client *fake.Clientset, identity string) candidate {
 	ctx, stop := context.WithCancel(t.Context())
+	config := Config{Client: client.CoordinationV1(), Identity: identity, Election: options.New().LeaderElection}
 	c := candidate{
-		Elector: New(Config{Client: client.CoordinationV1(), Identity: identity, Election: options.New().LeaderElection}),
-		stop:    stop, led: make(chan time.Time, 1), ended: make(chan error, 1),
+		Elector: New(config),
+		stop:    stop,
+		led:     make(chan time.Time, 1),
+		ended:   make(chan error, 1),
 	}
 	done := make(chan struct{})
 	go func() {
@@ -46,13 +49,14 @@ func campaign(t *testing.T, client *fake.Clientset, identity string) candidate {
 	return c
 }
 
-func TestTheLeaseIsReleasedAfterTheLeaderStopsAndTakenAtOnce(t *testing.T) {
+func TestTheLeaseIsGivenUpAfterTheLeaderStopsAndTakenAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewSimpleClientset()
 		// The fake keeps no versions, and a standby tells changes apart by them.
 		var version atomic.Int64
 		client.PrependReactor("update", "leases", func(a clienttesting.Action) (bool, runtime.Object, error) {
-			a.(clienttesting.UpdateAction).GetObject().(metav1.Object).SetResourceVersion(strconv.FormatInt(version.Add(1), 10))
+			lease := a.(clienttesting.UpdateAction).GetObject().(metav1.Object)
+			lease.SetResourceVersion(strconv.FormatInt(version.Add(1), 10))
 			return false, nil, nil
 		})
 		leader := campaign(t, client, "first")
@@ -65,7 +69,8 @@ func TestTheLeaseIsReleasedAfterTheLeaderStopsAndTakenAtOnce(t *testing.T) {
 
 		stopped := time.Now()
 		leader.stop()
-		if took := (<-standby.led).Sub(stopped); took != windDown {
+		ledAt := <-standby.led
+		if took := ledAt.Sub(stopped); took != windDown {
 			t.Errorf("the standby led after %v, want %v", took, windDown)
 		}
 		if err := <-leader.ended; err != nil || leader.Holds() {
@@ -83,10 +88,12 @@ func TestTheTermEndsAtTheRenewDeadline(t *testing.T) {
 		leader := campaign(t, client, "only")
 		<-leader.led
 		time.Sleep(10*time.Second - time.Millisecond)
-		before := leader.Holds()
+		if !leader.Holds() {
+			t.Error("it does not hold just before the deadline")
+		}
 		time.Sleep(time.Millisecond)
-		if after := leader.Holds(); !before || after {
-			t.Errorf("holds just before the deadline: %v; at it: %v", before, after)
+		if leader.Holds() {
+			t.Error("it still holds at the deadline")
 		}
 		if err := <-leader.ended; !errors.Is(err, ErrLost) {
 			t.Errorf("got %v, want ErrLost", err)

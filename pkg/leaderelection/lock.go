@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
-// observedLock tells the Elector what client-go's elector reads and writes.
+// observedLock is client-go's lock, and keeps the Elector's term in step with what client-go reads and writes.
 type observedLock struct {
 	*resourcelock.LeaseLock
 	elector *Elector
@@ -17,6 +17,7 @@ type observedLock struct {
 	campaign context.Context
 }
 
+// Get reads the Lease, and ends the term if somebody else holds it.
 func (l *observedLock) Get(context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	ctx, cancel := context.WithTimeout(l.campaign, l.elector.requestTimeout())
 	defer cancel()
@@ -27,25 +28,28 @@ func (l *observedLock) Get(context.Context) (*resourcelock.LeaderElectionRecord,
 	if record.HolderIdentity != l.Identity() {
 		l.elector.term.end()
 	}
-	// client-go compares whole seconds, and would miss the last renewals of a
-	// leader that renews more often than that.
-	return record, strconv.AppendInt(raw, record.RenewTime.UnixMicro(), 10), nil
+	// client-go notices a renewal by a change in these bytes. They hold whole
+	// seconds, so it would miss the last renewals of a leader that renews more often than that.
+	raw = strconv.AppendInt(raw, record.RenewTime.UnixMicro(), 10)
+	return record, raw, nil
 }
 
+// Create creates the Lease, and begins the term.
 func (l *observedLock) Create(_ context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.write(l.LeaseLock.Create, record)
+	return l.write(func(ctx context.Context) error { return l.LeaseLock.Create(ctx, record) })
 }
 
+// Update acquires or renews the Lease, and begins or extends the term.
 func (l *observedLock) Update(_ context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.write(l.LeaseLock.Update, record)
+	return l.write(func(ctx context.Context) error { return l.LeaseLock.Update(ctx, record) })
 }
 
-func (l *observedLock) write(send func(context.Context, resourcelock.LeaderElectionRecord) error, record resourcelock.LeaderElectionRecord) error {
+func (l *observedLock) write(send func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(l.campaign, l.elector.requestTimeout())
 	defer cancel()
 	// Standbys start counting no earlier than this, however late the answer is.
 	sent := time.Now()
-	if err := send(ctx, record); err != nil {
+	if err := send(ctx); err != nil {
 		return err
 	}
 	l.elector.term.extend(sent.Add(l.elector.validity()))

@@ -20,50 +20,70 @@ const (
 	expiryMargin = 200 * time.Millisecond
 )
 
-// watchLease asks for another look at the Lease whenever it changes or runs
-// out. It only makes a takeover sooner: without it, polling still finds the vacancy.
-func (e *Elector) watchLease(ctx context.Context, lookAgain chan<- struct{}) {
-	logger := klog.FromContext(ctx)
-	nudge := func() {
-		select {
-		case lookAgain <- struct{}{}:
-		default:
-		}
-	}
-	expiry := time.AfterFunc(e.config.Election.LeaseDuration.Duration, nudge)
-	defer expiry.Stop()
+// leaseWatcher asks for an attempt to acquire the Lease whenever the Lease changes or runs
+// out. That only makes a takeover sooner: without it, client-go's polling still finds the vacancy.
+type leaseWatcher struct {
+	elector *Elector
+	tryNow  chan<- struct{}
+	// expiry fires when the Lease, as last seen, runs out.
+	expiry      *time.Timer
+	lastVersion string
+	lastHolder  string
+}
 
-	var version, leader string
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		ctx, cancel := context.WithTimeout(ctx, watchLifetime)
-		defer cancel()
-		changes, err := e.config.Client.Leases(e.config.Election.ResourceNamespace).Watch(ctx, metav1.ListOptions{
-			FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, e.config.Election.ResourceName).String(),
-		})
-		if err != nil {
-			logger.V(2).Info("Cannot watch the leader Lease", "err", err)
-			return
-		}
-		context.AfterFunc(ctx, changes.Stop)
-		for change := range changes.ResultChan() {
-			lease, ok := change.Object.(*coordinationv1.Lease)
-			if !ok || lease.ResourceVersion == version {
-				continue
-			}
-			version = lease.ResourceVersion
-			if change.Type == watch.Modified {
-				e.leaseWritten()
-			}
-			holder := ptr.Deref(lease.Spec.HolderIdentity, "")
-			if holder == e.config.Identity {
-				continue
-			}
-			if holder != leader && holder != "" {
-				logger.Info("Standing by", "leader", holder)
-			}
-			leader = holder
-			expiry.Reset(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + expiryMargin)
-			nudge()
-		}
-	}, rewatchDelay)
+// watchLease runs a leaseWatcher until ctx ends.
+func (e *Elector) watchLease(ctx context.Context, tryNow chan<- struct{}) {
+	w := &leaseWatcher{elector: e, tryNow: tryNow}
+	w.expiry = time.AfterFunc(e.config.Election.LeaseDuration.Duration, w.askForAttempt)
+	defer w.expiry.Stop()
+	wait.UntilWithContext(ctx, w.watchOnce, rewatchDelay)
+}
+
+func (w *leaseWatcher) watchOnce(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, watchLifetime)
+	defer cancel()
+	logger := klog.FromContext(ctx)
+
+	byName := fields.OneTermEqualSelector(metav1.ObjectNameField, w.elector.config.Election.ResourceName)
+	events, err := w.elector.leases().Watch(ctx, metav1.ListOptions{FieldSelector: byName.String()})
+	if err != nil {
+		logger.V(2).Info("Cannot watch the leader Lease", "err", err)
+		return
+	}
+	context.AfterFunc(ctx, events.Stop)
+	for event := range events.ResultChan() {
+		w.handle(logger, event)
+	}
+}
+
+func (w *leaseWatcher) handle(logger klog.Logger, event watch.Event) {
+	lease, ok := event.Object.(*coordinationv1.Lease)
+	// Each new watch begins with the Lease as it is, which we may have seen already.
+	if !ok || lease.ResourceVersion == w.lastVersion {
+		return
+	}
+	w.lastVersion = lease.ResourceVersion
+	if event.Type == watch.Modified {
+		w.elector.leaseWritten()
+	}
+
+	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+	if holder == w.elector.config.Identity {
+		return
+	}
+	if holder != "" && holder != w.lastHolder {
+		logger.Info("Standing by", "leader", holder)
+	}
+	w.lastHolder = holder
+	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	w.expiry.Reset(duration + expiryMargin)
+	w.askForAttempt()
+}
+
+// askForAttempt never blocks: one request that waits is as good as several.
+func (w *leaseWatcher) askForAttempt() {
+	select {
+	case w.tryNow <- struct{}{}:
+	default:
+	}
 }
