@@ -21,16 +21,21 @@ var supportedVersions = []string{"1.25.3", "1.29.4", "1.32.3", "1.34.3", control
 // defaultTests between them make each kind of request that the product knows, and meet each way in
 // which API servers and controller managers differ.
 var defaultTests = []string{
+	// The drop-in's writes, and their preconditions.
 	"ParitySilentNode", "ParityPodsOfASilentNode", "ParityEvents", "ParityLifecycleTaints", "ParityBetaLabels",
-	"ParityTolerationsDecide", "ParityEvictionIsACondition", "ParityFullDisruption",
-	"BesideKubeControllerManager", "WritesCarryOurName",
+	"ParityTolerationsDecide", "ParityEvictionIsACondition", "ParityFullDisruption", "WritesCarryOurName",
 	"StatusPostedMeanwhile", "TaintAddedDuringOurWrite", "PodThatTakesTheName", "NodeThatTakesTheName",
+	// Watches, lists and the election.
 	"StalledLeaseWatch", "StalledPodWatch", "APIServerRestart", "StandbyThatTakesOver", "SIGTERMStopsWriting",
-	"CheckPassesAndChangesNothing", "ServingGuardsMetrics", "TheOperatorRole", "MigrationAndRollback", "FlowSchemasCatch",
-	"DegradedNodesAreReported", "PauseHoldsSurvives", "BudgetWaitHolds", "StatusGivesEachPods", "DryRunFollows",
 	"PodsAreFollowed", "PodBoundBetween", "NodeWhosePodsAreUnknown", "MostlyTaintedCluster", "PodsThatTakeTraffic",
+	// Installation.
+	"CheckPassesAndChangesNothing", "ServingGuardsMetrics", "TheOperatorRole", "FlowSchemasCatch",
+	"BesideKubeControllerManager", "MigrationAndRollback",
+	// Options.
+	"DegradedNodesAreReported", "PauseHoldsSurvives", "BudgetWaitAsks", "DryRunFollows",
 	"PolicySchema", "PolicyFields", "PolicyExamples", "PoliciesComeAndGo", "ScopedPauseEnds",
-	"HistoryTells", "SimulationAgrees", "StatusNamesWhatWasHit",
+	// Subcommands.
+	"StatusGivesEachPods", "HistoryTells", "SimulationAgrees", "StatusNamesWhatWasHit",
 }
 
 func main() {
@@ -93,8 +98,9 @@ func install(ctx context.Context, version string) (string, error) {
 		return "", fmt.Errorf("install micromamba, or put kube-apiserver and kube-controller-manager in %s", assets)
 	}
 	fmt.Println("Installing it from conda-forge into", dir)
-	if err := command(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", dir,
-		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+version).Run(); err != nil {
+	create := command(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", dir,
+		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+version)
+	if err := create.Run(); err != nil {
 		return "", fmt.Errorf("micromamba: %w", err)
 	}
 	return assets, nil
@@ -102,6 +108,7 @@ func install(ctx context.Context, version string) (string, error) {
 
 func command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	return cmd
 }

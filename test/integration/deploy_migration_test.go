@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/yaml"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
@@ -18,14 +17,12 @@ import (
 // shippedControllers returns the --controllers of the kubeadm snippet, adjusted as its comment says.
 func (c *cluster) shippedControllers() string {
 	c.t.Helper()
-	manifest, err := harness.ReadManifest("kubeadm-config.yaml")
-	must(c.t, err)
 	var config struct {
 		ControllerManager struct {
 			ExtraArgs []struct{ Name, Value string }
 		}
 	}
-	must(c.t, yaml.Unmarshal(manifest, &config))
+	must(c.t, yaml.Unmarshal(readManifest(c.t, "kubeadm-config.yaml"), &config))
 	arg := config.ControllerManager.ExtraArgs[0]
 	if c.serverVersion().LessThan(version.MajorMinor(1, 29)) {
 		arg.Value = strings.TrimSuffix(arg.Value, ",-taint-eviction-controller")
@@ -33,55 +30,57 @@ func (c *cluster) shippedControllers() string {
 	return "--" + arg.Name + "=" + arg.Value
 }
 
+// expectNoFight fails the test if controllers that run side by side go on writing to a node once it has settled.
+func expectNoFight(node string, controllers ...*controller) {
+	controllers[0].c.t.Helper()
+	settled := time.Now().Add(quiet)
+	nothingHappensFor(quiet + grace)
+	writes := proxy.All(proxy.Writes, proxy.Resource("nodes", "nodes/status"), proxy.Name(node), sentSince(settled))
+	for _, m := range controllers {
+		m.expectNoRequest(writes)
+	}
+}
+
 func TestMigrationAndRollbackWithANodeDown(t *testing.T) {
+	const toleration = 15 * time.Second
 	c := newCluster(t)
-	c.spoiled = true // by all the other controllers
+	c.spoiled = true // All the other controllers write too.
 	nodes := c.addNodes("a", 3)
 	c.addPod("patient", "a-0", objects.TolerateDownNode(3600)...)
-	const toleration = 15 * time.Second
 	c.addPod("running-out", "a-0", objects.TolerateDownNode(int64(toleration.Seconds()))...)
 	// Only the controller in charge lifts a new node's admission taint.
 	expectInCharge := func(phase string) { c.awaitAdmitted(c.addNode(phase)) }
 	startBuiltIn := func() *controller {
-		return c.startKCM("--controllers=*,bootstrapsigner,tokencleaner").awaitLog("Starting node controller")
-	}
-	expectPeace := func(controllers ...*controller) {
-		t.Helper()
-		nodeWrites := func() (count int) {
-			for _, m := range controllers {
-				count += m.proxy.Count(proxy.All(proxy.Writes, proxy.Resource("nodes", "nodes/status"), proxy.Name("a-0")))
-			}
-			return count
-		}
-		time.Sleep(quiet)
-		before := nodeWrites()
-		time.Sleep(grace)
-		expectEqual(t, "writes to the dead node with both on", before, nodeWrites())
+		return c.startKCM("--controllers=*,bootstrapsigner,tokencleaner").awaitLog(kcmStarted)
 	}
 
+	// A node dies under the built-in controller, and then ours joins.
 	builtIn := startBuiltIn()
 	c.awaitAdmitted(nodes...)
 	silence(nodes[0])
 	tainted := c.nodes.ever("a-0", objects.HasTaint(unreachable, noExecute))
 	added := objects.Taint(tainted.Object, unreachable, noExecute).TimeAdded.Time
-
 	ours := c.startManager()
-	expectPeace(builtIn, ours)
+	expectNoFight("a-0", builtIn, ours)
 
+	// The built-in controller is switched off, and its neighbours run on.
 	builtIn.Kill()
 	others := c.startKCM(c.shippedControllers())
 	expectInCharge("ours-only")
 	notBefore(t, "the eviction", c.pods.ever("running-out", objects.Terminating).At, added, toleration)
-	_, err := c.client.CoreV1().Namespaces().Create(c.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "others-still-run"}}, metav1.CreateOptions{})
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "others-still-run"}}
+	_, err := c.client.CoreV1().Namespaces().Create(c.ctx, namespace, metav1.CreateOptions{})
 	must(t, err)
 	others.awaitRequest(proxy.All(proxy.Writes, proxy.Resource("serviceaccounts")))
 	c.nodes.neverSince(tainted.At, "a-0", objects.Not(objects.HasTaint(unreachable, noExecute)))
 
+	// The built-in controller returns, and gives every node a new grace period.
 	others.Kill()
 	builtIn = startBuiltIn()
-	time.Sleep(grace) // The built-in controller gives every node a new grace period.
-	expectPeace(builtIn, ours)
+	nothingHappensFor(grace)
+	expectNoFight("a-0", builtIn, ours)
 
+	// Ours leaves.
 	ours.terminate()
 	expectInCharge("built-in-again")
 	c.nodes.becomes("a-0", objects.HasTaint(unreachable, noExecute))
@@ -90,4 +89,32 @@ func TestMigrationAndRollbackWithANodeDown(t *testing.T) {
 	c.pods.never("patient", objects.Terminating)
 	c.nodes.never("a-1", objects.Unknown)
 	c.nodes.never("a-2", objects.Unknown)
+}
+
+func TestBesideKubeControllerManager(t *testing.T) {
+	c := newCluster(t)
+	c.spoiled = true
+	live := c.addNode("live")
+	dead := c.addNode("dead")
+	c.addPod("brief", "dead", objects.TolerateDownNode(3)...)
+	c.addPod("defaults", "dead")
+	kcm := c.startKCM("--controllers=*,-nodelifecycle", "--leader-elect=true")
+	eventually(t, "kube-controller-manager's controllers run", func() bool {
+		_, err := c.client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(c.ctx, "default", metav1.GetOptions{})
+		return err == nil
+	})
+	c.nodes.never(anyName, objects.Untainted)
+	manager := c.startManager()
+	c.awaitAdmitted(live, dead)
+
+	last := dead.Silence()
+	c.pods.ever("defaults", objects.PodNotReady)
+	c.expectEviction("brief", last.Sent, grace+3*time.Second)
+	dead.Resume()
+	c.nodes.becomes("dead", objects.Untainted)
+
+	c.pods.never("defaults", objects.Terminating)
+	kcm.expectNoRequest(nodeStatusWrites)
+	kcm.awaitRequest(proxy.All(electionWrites, proxy.Name("kube-controller-manager"), sentSince(last.Sent), succeeded))
+	manager.awaitRequest(proxy.All(electionWrites, proxy.Name(leaderLease), sentSince(last.Sent), succeeded))
 }

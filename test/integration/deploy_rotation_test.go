@@ -3,11 +3,14 @@ package integration
 import (
 	"net/http"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
@@ -25,9 +28,7 @@ type rotating struct {
 
 func (c *cluster) startRotating() *rotating {
 	c.t.Helper()
-	kubeadmUser, err := c.cp.ConfigFor("system:kube-controller-manager")
-	must(c.t, err)
-	via := c.newProxyAs(kubeadmUser)
+	via := c.newProxyAs(c.identityOf("system:kube-controller-manager"))
 	r := &rotating{path: c.kubeconfig(via.Config), port: c.newPortClient()}
 	r.controller = c.launchManager(via, "--kubeconfig="+r.path, r.port.flag())
 	r.port.await("/readyz", http.StatusOK)
@@ -36,18 +37,30 @@ func (c *cluster) startRotating() *rotating {
 
 func (r *rotating) starts() int { return strings.Count(r.Logs(), `"Starting" version=`) }
 
-func (r *rotating) rotate(byRename bool) {
+// rotateInPlace rewrites the kubeconfig, and waits until the manager works with the new one.
+func (r *rotating) rotateInPlace() {
+	r.c.t.Helper()
+	r.rotate(func(config *rest.Config) {
+		must(r.c.t, controlplane.WriteKubeconfig(r.path, config))
+	})
+}
+
+// rotateByRename puts a new file in the kubeconfig's place, and waits until the manager works with it.
+func (r *rotating) rotateByRename() {
+	r.c.t.Helper()
+	r.rotate(func(config *rest.Config) {
+		must(r.c.t, controlplane.WriteKubeconfig(r.path+".new", config))
+		must(r.c.t, os.Rename(r.path+".new", r.path))
+	})
+}
+
+func (r *rotating) rotate(save func(*rest.Config)) {
 	t := r.c.t
 	t.Helper()
 	starts := r.starts()
-	old, renewed := r.proxy, r.c.newProxy()
-	if byRename {
-		must(t, controlplane.WriteKubeconfig(r.path+".new", renewed.Config))
-		must(t, os.Rename(r.path+".new", r.path))
-	} else {
-		must(t, controlplane.WriteKubeconfig(r.path, renewed.Config))
-	}
-	r.proxy = renewed
+	old := r.proxy
+	r.proxy = r.c.newProxy()
+	save(r.proxy.Config)
 	must(t, r.WaitUntil(patiently(t), "start again", func() bool { return r.starts() > starts }))
 	old.Refuse(proxy.Everything, http.StatusUnauthorized)
 	old.CutConnections()
@@ -63,19 +76,17 @@ func TestRotationUnderARunningPair(t *testing.T) {
 	second := c.startRotating()
 	c.awaitAdmitted(nodes...)
 
-	second.rotate(true)
+	second.rotateByRename()
 	began := time.Now()
-	first.rotate(false)
+	first.rotateInPlace()
 	second.awaitLog(harness.LogLeading)
-	lease, err := c.client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(c.ctx, "node-lifecycle-manager", metav1.GetOptions{})
-	must(t, err)
-	// Far less than the Lease's 15 s: it was handed over, not left to run out.
-	notAfter(t, "the handover", lease.Spec.AcquireTime.Time, began, 2*time.Second+slack)
+	// This is far less than the Lease's 15 s, so the Lease was handed over and not left to run out.
+	notAfter(t, "the handover", c.electionLease().Spec.AcquireTime.Time, began, 2*time.Second+slack)
 	silence(nodes[0])
 	c.nodes.ever("a-0", objects.HasTaint(unreachable, noExecute))
 
-	first.rotate(true)
-	second.rotate(false)
+	first.rotateByRename()
+	second.rotateInPlace()
 	silence(nodes[1])
 	c.nodes.ever("a-1", objects.HasTaint(unreachable, noExecute))
 	c.nodes.never("a-2", objects.Unknown)
@@ -96,5 +107,35 @@ func TestABrokenKubeconfigIsWaitedOut(t *testing.T) {
 	silence(nodes[0])
 	c.nodes.ever("a-0", objects.Unknown)
 	expectEqual(t, "starts", 1, m.starts())
-	m.rotate(false)
+	m.rotateInPlace()
+}
+
+func TestRotationOfAMountedKubeconfig(t *testing.T) {
+	output, err := exec.Command("unshare", "-rm", "true").CombinedOutput()
+	if err != nil {
+		t.Skipf("no mount namespace: %v: %s", err, output)
+	}
+	c := newCluster(t)
+	via := c.newProxy()
+	onHost := c.kubeconfig(via.Config)
+	inPod := filepath.Join(t.TempDir(), "kubeconfig")
+	must(t, os.WriteFile(inPod, nil, 0o600))
+	args, err := harness.ShippedArgs(inPod)
+	must(t, err)
+	const mountAndRun = `mount --bind "$0" "$1" && shift && exec "$@"`
+	wrapper := []string{"-rm", "sh", "-c", mountAndRun, onHost, inPod, string(binary)}
+	command := exec.Command("unshare", slices.Concat(wrapper, args)...)
+	command.Env = binary.Command(c.ctx).Env
+	m := c.startProcess(command, via).awaitLog(harness.LogLeading)
+
+	// A file that is rewritten in place shows through the mount.
+	m.proxy = c.newProxy()
+	must(t, controlplane.WriteKubeconfig(onHost, m.proxy.Config))
+	m.awaitRequest(proxy.All(proxy.Writes, proxy.Resource("configmaps")))
+
+	// A file that is replaced does not, so the manager exits to get a new mount.
+	must(t, controlplane.WriteKubeconfig(onHost+".new", c.newProxy().Config))
+	must(t, os.Rename(onHost+".new", onHost))
+	m.awaitLog("exiting soon").expectExit(0, m.Wait)
+	expectEqual(t, "the Lease's holder", "", c.leaseHolder())
 }

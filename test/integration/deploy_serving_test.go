@@ -1,9 +1,6 @@
 package integration
 
 import (
-	"fmt"
-	"io"
-	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -19,91 +16,24 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
-
-// monitoringGroup may read /metrics in every cluster.
-const monitoringGroup = "system:monitoring"
-
-// portClient is a client of a manager's HTTPS port.
-type portClient struct {
-	t        *testing.T
-	port     int
-	identity rest.Config
-	header   http.Header
-}
-
-// newPortClient picks a port, and returns an anonymous client of it.
-func (c *cluster) newPortClient() portClient {
-	c.t.Helper()
-	port, err := process.FreePort()
-	must(c.t, err)
-	return portClient{t: c.t, port: port}
-}
-
-func (p portClient) flag() string { return fmt.Sprintf("--secure-port=%d", p.port) }
-
-func (p portClient) withToken(token string) portClient {
-	p.identity = rest.Config{BearerToken: token}
-	return p
-}
-
-func (p portClient) withCertificate(of *rest.Config) portClient {
-	p.identity = rest.Config{TLSClientConfig: rest.TLSClientConfig{CertData: of.CertData, KeyData: of.KeyData}}
-	return p
-}
-
-// get returns status 0 if nothing answers.
-func (p portClient) get(path string) (status int, body string) {
-	p.t.Helper()
-	p.identity.Insecure = true // The manager signs its own certificate.
-	client, err := rest.HTTPClientFor(&p.identity)
-	must(p.t, err)
-	request, err := http.NewRequestWithContext(patiently(p.t), http.MethodGet, "https://"+process.Loopback(p.port)+path, nil)
-	must(p.t, err)
-	maps.Copy(request.Header, p.header)
-	response, err := client.Do(request)
-	if err != nil {
-		return 0, err.Error()
-	}
-	content, err := io.ReadAll(response.Body)
-	must(p.t, err)
-	must(p.t, response.Body.Close())
-	return response.StatusCode, string(content)
-}
-
-func (p portClient) expect(path string, want int) {
-	p.t.Helper()
-	if status, body := p.get(path); status != want {
-		p.t.Errorf("%s: got %d, want %d: %.300s", path, status, want, body)
-	}
-}
-
-func (p portClient) await(path string, want int) (body string) {
-	p.t.Helper()
-	eventually(p.t, fmt.Sprintf("%s answers %d", path, want), func() bool {
-		var status int
-		status, body = p.get(path)
-		return status == want
-	})
-	return body
-}
 
 func TestServingGuardsMetricsAndProfiles(t *testing.T) {
 	c := newCluster(t)
 	anonymous := c.newPortClient()
 	c.startManager(anonymous.flag())
-	monitor, err := c.cp.ConfigFor("prometheus", monitoringGroup)
-	must(t, err)
-	stranger, err := c.cp.ConfigFor("stranger")
-	must(t, err)
+	monitor := c.identityOf("prometheus", monitoringGroup)
+	stranger := c.identityOf("stranger")
 
 	anonymous.withCertificate(monitor).await("/metrics", http.StatusOK)
 	anonymous.withToken(c.cp.TokenFor("prometheus", monitoringGroup)).expect("/metrics", http.StatusOK)
 	anonymous.withCertificate(c.cp.Config).expect("/debug/pprof/heap", http.StatusOK)
 	anonymous.withCertificate(monitor).expect("/debug/pprof/heap", http.StatusForbidden)
-	for _, path := range []string{"/metrics", "/metrics/slis", "/configz", "/flagz", "/statusz", "/debug/pprof/", "/debug/pprof/heap"} {
+	guarded := []string{
+		"/metrics", "/metrics/slis", "/configz", "/flagz", "/statusz", "/debug/pprof/", "/debug/pprof/heap",
+	}
+	for _, path := range guarded {
 		anonymous.expect(path, http.StatusForbidden)
 		anonymous.withCertificate(stranger).expect(path, http.StatusForbidden)
 		anonymous.withToken(c.cp.TokenFor("stranger")).expect(path, http.StatusForbidden)
@@ -147,13 +77,12 @@ func TestServingAsksTheAPIServerThatTheManagerUses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
-			via, port := c.newProxy(), c.newPortClient()
+			via := c.newProxy()
+			port := c.newPortClient()
 			kubeconfigs, master := configure(c, via)
 			cmd := binary.Command(c.ctx, "--master="+master, "--bind-address=127.0.0.1", port.flag())
 			cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfigs)
-			started, err := process.Start(cmd, t.TempDir())
-			must(t, err)
-			c.adopt(started, via)
+			c.startProcess(cmd, via)
 
 			port.withToken(c.cp.TokenFor("prometheus", monitoringGroup)).await("/metrics", http.StatusOK)
 			port.withCertificate(c.cp.Config).await("/metrics", http.StatusOK)
@@ -164,13 +93,17 @@ func TestServingAsksTheAPIServerThatTheManagerUses(t *testing.T) {
 
 func TestServingPrefersItsOwnKubeconfigs(t *testing.T) {
 	c := newCluster(t)
-	port, authn, authz := c.newPortClient(), c.newProxy(), c.newProxy()
+	port := c.newPortClient()
+	authn := c.newProxy()
+	authz := c.newProxy()
 	manager := c.startManager(port.flag(),
-		"--authentication-kubeconfig="+c.kubeconfig(authn.Config), "--authorization-kubeconfig="+c.kubeconfig(authz.Config))
+		"--authentication-kubeconfig="+c.kubeconfig(authn.Config),
+		"--authorization-kubeconfig="+c.kubeconfig(authz.Config))
 
 	port.withToken(c.cp.TokenFor("prometheus", monitoringGroup)).await("/metrics", http.StatusOK)
 
-	tokens, access := proxy.Resource("tokenreviews"), proxy.Resource("subjectaccessreviews")
+	tokens := proxy.Resource("tokenreviews")
+	access := proxy.Resource("subjectaccessreviews")
 	manager.expectNoRequest(proxy.Resource("tokenreviews", "subjectaccessreviews"))
 	expectEqual(t, "token and access reviews at each server", []int{1, 0, 0, 1},
 		[]int{authn.Count(tokens), authn.Count(access), authz.Count(tokens), authz.Count(access)})
@@ -198,7 +131,8 @@ func TestServingBelievesOnlyTheFrontProxysHeaders(t *testing.T) {
 			signedAs := func(name string) portClient {
 				pair, err := ca.ClientCertificate(name, nil, time.Hour)
 				must(t, err)
-				return port.withCertificate(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CertData: pair.Cert, KeyData: pair.Key}})
+				certificate := rest.TLSClientConfig{CertData: pair.Cert, KeyData: pair.Key}
+				return port.withCertificate(&rest.Config{TLSClientConfig: certificate})
 			}
 
 			signedAs("front-proxy").await("/metrics", http.StatusOK)
@@ -218,9 +152,11 @@ func TestServingDescribesTheProcess(t *testing.T) {
 	admin := anonymous.withCertificate(c.cp.Config)
 
 	expectMentions(t, admin.await("/configz", http.StatusOK), `"LargeClusterSizeThreshold":77`)
-	expectMentions(t, admin.await("/flagz", http.StatusOK), "large-cluster-size-threshold", "77", "LoggingAlphaOptions=true")
+	expectMentions(t, admin.await("/flagz", http.StatusOK),
+		"large-cluster-size-threshold", "77", "LoggingAlphaOptions=true")
 	expectMentions(t, anonymous.await("/statusz", http.StatusOK), "node-lifecycle-manager statusz", "devel", "/flagz")
-	expectMentions(t, admin.await("/metrics/slis", http.StatusOK), `kubernetes_healthcheck{name="cluster",type="readyz"} 1`)
+	expectMentions(t, admin.await("/metrics/slis", http.StatusOK),
+		`kubernetes_healthcheck{name="cluster",type="readyz"} 1`)
 
 	refused := c.command("--secure-port=0", "--feature-gates=Unheard=true")
 	expectEqual(t, "the exit code for an unknown gate", 1, refused.ExitCode)
@@ -233,8 +169,7 @@ func TestTheDocumentedGrepPrintsALeadersMetric(t *testing.T) {
 	scraper := c.newPortClient().withCertificate(c.cp.Config)
 	c.startManager(scraper.flag())
 	c.expectMetric(scraper, "node_collector_zone_size{zone=\"region:\x00:a\"} 1")
-	docs, err := harness.ReadManifest("../docs/metrics.md")
-	must(t, err)
+	docs := readManifest(t, "../docs/metrics.md")
 	_, after, _ := strings.Cut(string(docs), "/metrics | grep ")
 	args, _, _ := strings.Cut(after, "\n")
 
@@ -254,10 +189,9 @@ func TestEveryDocumentedMetricIsServed(t *testing.T) {
 	m := c.startManager(scraper.flag())
 	c.awaitAdmitted(nodes...)
 
-	deletes := proxy.Verb("delete")
-	allowDeletes := m.proxy.Refuse(deletes, http.StatusForbidden)
+	allowDeletes := m.proxy.Refuse(podDeletes, http.StatusForbidden)
 	silence(nodes[0])
-	m.awaitRequest(deletes)
+	m.awaitRequest(podDeletes)
 	allowDeletes()
 	c.pods.ever("victim", objects.Terminating)
 
@@ -275,19 +209,18 @@ func TestEveryDocumentedMetricIsServed(t *testing.T) {
 		"node_lifecycle_manager_leading 1",
 		"node_lifecycle_manager_blind 0",
 	} {
-		eventually(t, fmt.Sprintf("/metrics has %q", sample), func() bool {
-			return strings.Contains(scraper.await("/metrics", http.StatusOK), "\n"+sample)
-		})
+		c.awaitMetricPrefix(scraper, sample)
 	}
 
 	served := scraper.await("/metrics", http.StatusOK)
 	for _, name := range documentedMetrics(t) {
-		if !strings.Contains(served, "# TYPE "+name+" ") && !seriesOnlyIfUsed.MatchString(name) {
-			t.Errorf("%s is not served", name)
+		isServed := strings.Contains(served, "# TYPE "+name+" ")
+		if !isServed && !seriesOnlyIfUsed.MatchString(name) {
+			t.Errorf("%s is documented, but not served", name)
 		}
 	}
-	if strings.Contains(served, "a-0") || strings.Contains(served, "victim") {
-		t.Error("a metric names a node or a pod")
+	for line := range strings.Lines(served) {
+		expectNoMention(t, line, "a-0", "victim")
 	}
 }
 
@@ -297,17 +230,17 @@ var seriesOnlyIfUsed = regexp.MustCompile(`^node_lifecycle_manager_(policy_|dry_
 // documentedMetrics returns the names that docs/metrics.md and the alerts rely on.
 func documentedMetrics(t *testing.T) []string {
 	t.Helper()
-	docs, err := harness.ReadManifest("../docs/metrics.md")
-	must(t, err)
-	alerts, err := harness.ReadManifest("alerts.yaml")
-	must(t, err)
-	name := regexp.MustCompile(`\b(node_collector|node_lifecycle_manager|taint_eviction_controller|leader_election|rest_client|workqueue|process|go)_[a-z_]*[a-z]\b`)
-	names := name.FindAllString(string(docs)+string(alerts), -1)
-	if len(names) < 20 {
-		t.Fatalf("found only %q", names)
+	prefixes := []string{
+		"node_collector", "node_lifecycle_manager", "taint_eviction_controller", "leader_election", "rest_client",
+		"workqueue", "process", "go",
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	name := regexp.MustCompile(`\b(` + strings.Join(prefixes, "|") + `)_[a-z_]*[a-z]\b`)
+	text := string(readManifest(t, "../docs/metrics.md")) + string(readManifest(t, "alerts.yaml"))
+	names := name.FindAllString(text, -1)
+	if len(names) < 20 {
+		t.Fatalf("the docs and alerts seem to name only these metrics: %q", names)
+	}
+	return slices.Compact(sorted(names))
 }
 
 func TestProbesWhileTheAPIServerIsAway(t *testing.T) {
@@ -325,9 +258,10 @@ func TestProbesWhileTheAPIServerIsAway(t *testing.T) {
 	anonymous.await("/readyz", http.StatusOK)
 	anonymous.withCertificate(c.cp.Config).await("/metrics", http.StatusOK)
 
-	defer via.Outage()()
+	via.Outage()
 	m.awaitLog(harness.LogBlind)
-	for until := time.Now().Add(2 * grace); time.Now().Before(until); time.Sleep(monitorPeriod) {
+	for range 2 * grace / monitorPeriod {
+		nothingHappensFor(monitorPeriod)
 		anonymous.expect("/livez", http.StatusOK)
 	}
 }
@@ -339,19 +273,21 @@ func TestNotReadyWhileOneCacheIsUnsynced(t *testing.T) {
 	end := via.Hold(nodeLists)
 	c.launchManager(via, anonymous.flag()).awaitRequest(nodeLists)
 	anonymous.await("/livez", http.StatusOK)
-	time.Sleep(quiet)
+	nothingHappensFor(quiet)
 	anonymous.expect("/readyz", http.StatusInternalServerError)
 	end()
 	anonymous.await("/readyz", http.StatusOK)
 }
 
 func TestNotReadyWhileRequestsAreRefused(t *testing.T) {
+	t.Parallel()
+	allNodeWrites := proxy.All(proxy.Writes, proxy.Resource("nodes", "nodes/status"))
 	for name, test := range map[string]struct {
 		match  proxy.Match
 		status int
 	}{
 		"all are unauthorized":      {proxy.Everything, http.StatusUnauthorized},
-		"node writes are forbidden": {proxy.All(proxy.Writes, proxy.Resource("nodes", "nodes/status")), http.StatusForbidden},
+		"node writes are forbidden": {allNodeWrites, http.StatusForbidden},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)

@@ -3,19 +3,14 @@ package integration
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/storage"
 )
 
 var (
@@ -35,19 +30,19 @@ func onEveryNode(r proxy.Request) bool {
 
 func TestPodsAreFollowedOnlyWhileTheyCanMatter(t *testing.T) {
 	c := newCluster(t)
-	nodes, port := c.addNodes("a", 3), c.newPortClient()
+	nodes := c.addNodes("a", 3)
+	port := c.newPortClient()
 	c.addPodEach(3600, nodes...)
 	manager := c.startManager(port.flag())
 	c.awaitAdmitted(nodes...)
-	time.Sleep(quiet)
+	nothingHappensFor(quiet)
 	manager.expectNoRequest(proxy.All(podReads, onEveryNode))
 	manager.expectNoRequest(proxy.Resource("services"))
 
 	last := nodes[0].Silence()
 	unknown := c.nodes.ever("a-0", objects.Unknown)
-	if watch := manager.awaitRequest(proxy.All(podWatches, onNode("a-0"), sentSince(last.Sent))); !watch.At.Before(unknown.At) {
-		t.Error("the pods were not fetched while the node was late")
-	}
+	watch := manager.awaitRequest(proxy.All(podWatches, onNode("a-0"), sentSince(last.Sent)))
+	notBefore(t, "Unknown, which must follow the watch of the late node's pods,", unknown.At, watch.At, 0)
 	c.pods.ever("a-0", objects.PodNotReady)
 	c.expectMetric(port, "node_lifecycle_manager_pod_watches 1")
 	// Of a pod that is bound later, only the watch can tell.
@@ -73,22 +68,6 @@ func TestPodBoundBetweenTheListAndTheWatchIsFound(t *testing.T) {
 	c.pods.ever("pod", objects.Terminating)
 }
 
-func TestStandbyKnowsThePodsOfAnOutageBeforeItTakesOver(t *testing.T) {
-	c := newCluster(t)
-	nodes := c.addNodes("a", 4)
-	c.addPodEach(3600, nodes[0])
-	leader := c.startManager(quickElection...)
-	standby := c.startStandby(quickElection...)
-	leader.proxy.Refuse(podStatusWrites, http.StatusInternalServerError)
-	silence(nodes[0])
-	c.nodes.ever("a-0", objects.Unknown)
-	standby.awaitRequest(proxy.All(podWatches, onNode("a-0"), succeeded))
-	standby.proxy.Refuse(podReads, http.StatusTooManyRequests)
-
-	leader.terminate()
-	c.pods.ever("a-0", objects.PodNotReady)
-}
-
 func TestNodeWhosePodsAreUnknownIsNotTakenToHaveNone(t *testing.T) {
 	c := newCluster(t)
 	nodes := c.addNodes("a", 4)
@@ -98,7 +77,9 @@ func TestNodeWhosePodsAreUnknownIsNotTakenToHaveNone(t *testing.T) {
 	allowWatches := manager.proxy.Refuse(podWatches, http.StatusTooManyRequests)
 	silence(nodes[0])
 	c.nodes.ever("a-0", objects.HasNoExecute)
-	c.awaitStatus("a-0", "waits for its pods", func(n reportedNode) bool { return strings.Contains(n.Held.Detail, "could not be listed") })
+	c.awaitStatus("a-0", "waits for its pods", func(n reportedNode) bool {
+		return strings.Contains(n.Held.Detail, "could not be listed")
+	})
 
 	// A watch alone will do, for lists are what a busy API server sheds first.
 	allowWatches()
@@ -119,14 +100,8 @@ func TestPodWatchThatIsTooOldStartsAgainFromAList(t *testing.T) {
 }
 
 func TestMostlyTaintedClusterGetsOneWatchOfAllPods(t *testing.T) {
-	const tainted = 110
 	c := newCluster(t)
-	pool := make([]runtime.Object, tainted)
-	for i := range pool {
-		node := objects.Node(fmt.Sprint("pool-", i), "a")
-		node.UID, node.CreationTimestamp, node.Spec.Taints, pool[i] = uuid.NewUUID(), metav1.Now(), []corev1.Taint{maintenanceTaint}, node
-	}
-	must(t, storage.Put(c.ctx, c.cp.Etcd, slices.Values(pool)))
+	c.storeNodes("pool-", 110, maintenanceTaint)
 	port := c.newPortClient()
 	manager := c.startManager(port.flag(), endlessGrace)
 	manager.awaitRequest(proxy.All(podWatches, onEveryNode))
@@ -134,8 +109,8 @@ func TestMostlyTaintedClusterGetsOneWatchOfAllPods(t *testing.T) {
 	c.addPod("under-the-wide-watch", "pool-0")
 	c.pods.ever("under-the-wide-watch", objects.Terminating)
 
-	must(t, c.client.CoreV1().Nodes().DeleteCollection(c.ctx, metav1.DeleteOptions{},
-		metav1.ListOptions{LabelSelector: corev1.LabelHostname + " notin (pool-0,pool-1,pool-2)"}))
+	allButThree := metav1.ListOptions{LabelSelector: corev1.LabelHostname + " notin (pool-0,pool-1,pool-2)"}
+	must(t, c.client.CoreV1().Nodes().DeleteCollection(c.ctx, metav1.DeleteOptions{}, allButThree))
 	c.expectMetric(port, "node_lifecycle_manager_pod_watches 3")
 	c.addPod("under-a-narrow-watch", "pool-1")
 	c.pods.ever("under-a-narrow-watch", objects.Terminating)
@@ -143,18 +118,16 @@ func TestMostlyTaintedClusterGetsOneWatchOfAllPods(t *testing.T) {
 
 func TestPodsThatTakeTrafficAreMarkedFirst(t *testing.T) {
 	t.Parallel()
-	for name, scenario := range map[string]struct {
-		mayListServices bool
-		first           string
-	}{"by their Service": {true, "selected"}, "by their port, without the right to list Services": {false, "listening"}} {
+	for name, test := range map[string]struct {
+		servicesAreReadable bool
+		first               string
+	}{
+		"by their Service": {true, "selected"},
+		"by their port, while Services cannot be read": {false, "listening"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
 			nodes := c.addNodes("a", 5)
-			_, err := c.client.CoreV1().Services(metav1.NamespaceDefault).Create(c.ctx, &corev1.Service{
-				ObjectMeta: metav1.ObjectMeta{Name: "test-web"},
-				Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: map[string]string{"app": "selected"}},
-			}, metav1.CreateOptions{})
-			must(t, err)
 			for i := range 8 {
 				c.addPod(fmt.Sprint("batch-", i), "a-0")
 			}
@@ -162,13 +135,16 @@ func TestPodsThatTakeTrafficAreMarkedFirst(t *testing.T) {
 			listening.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80}}
 			c.createPod(listening)
 			c.createPod(labelled(objects.Pod("selected", "a-0")))
-			// One request at a time, so that they arrive in the order in which they are sent.
+			c.addService("selected")
+			// One request goes at a time, so that they arrive in the order in which they are sent.
 			manager := c.startManager("--kube-api-qps=15", "--kube-api-burst=1")
-			if !scenario.mayListServices {
+			if !test.servicesAreReadable {
 				manager.proxy.Refuse(proxy.Resource("services"), http.StatusForbidden)
 			}
+
 			silence(nodes[0])
-			expectEqual(t, "the first pod marked", scenario.first, manager.awaitRequest(podStatusWrites).Name)
+
+			expectEqual(t, "the first pod marked", test.first, manager.awaitRequest(podStatusWrites).Name)
 			c.pods.ever("batch-7", objects.PodNotReady)
 		})
 	}

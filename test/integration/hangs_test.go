@@ -2,10 +2,10 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
@@ -19,7 +19,9 @@ func TestWritesLandLateWhenAnIgnoredWebhookNeverAnswers(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes("a", 3)
 	// Each kind of write has an object of its own, so that their waits overlap.
-	silent, unready, dead := c.addNode("silent"), c.addNode("unready"), c.addNode("dead")
+	silent := c.addNode("silent")
+	unready := c.addNode("unready")
+	dead := c.addNode("dead")
 	c.createPod(covered(objects.Pod("marked", "dead")))
 	c.createPod(covered(objects.Pod("evicted", "a-0")))
 	c.addTaint("a-0", maintenanceTaint)
@@ -27,7 +29,8 @@ func TestWritesLandLateWhenAnIgnoredWebhookNeverAnswers(t *testing.T) {
 	c.removeTaints("silent")
 	c.coverNodes("silent", "unready")
 	silence(silent, dead)
-	c.addWebhook(webhook{resources: []string{"nodes", "nodes/status", "pods", "pods/status"}, answer: neverAnswering, ignored: true})
+	resources := []string{"nodes", "nodes/status", "pods", "pods/status"}
+	c.addWebhook(webhook{resources: resources, answer: neverAnswering, ignored: true})
 
 	began := c.startManager().firstSight()
 
@@ -35,30 +38,6 @@ func TestWritesLandLateWhenAnIgnoredWebhookNeverAnswers(t *testing.T) {
 	onTime(t, "Unknown", c.nodes.ever("silent", objects.Unknown).At, began, grace+webhookTimeout)
 	onTime(t, "the mark", c.pods.ever("marked", objects.PodNotReady).At, began, grace+webhookTimeout)
 	c.expectEviction("evicted", began, 2*webhookTimeout)
-}
-
-func TestHangingWritesToOneNodesPodsDelayNoOtherNode(t *testing.T) {
-	t.Parallel()
-	for name, resource := range map[string]string{"deletes": "pods", "status writes": "pods/status"} {
-		t.Run(name, func(t *testing.T) {
-			c := newCluster(t)
-			nodes := c.addNodes("a", 4)
-			for i := range 100 {
-				c.createPod(covered(objects.Pod(fmt.Sprint("stuck-", i), "a-0", objects.TolerateDownNode(0)...)))
-			}
-			c.addPod("marked", "a-1")
-			c.addPod("evicted", "a-1", objects.TolerateDownNode(0)...)
-			c.addWebhook(webhook{resources: []string{resource}, answer: neverAnswering})
-			manager := c.startManager()
-			nodes[0].Silence()
-			manager.awaitRequest(proxy.All(proxy.Writes, proxy.Resource(resource), stuckObjects))
-
-			last := nodes[1].Silence()
-
-			onTime(t, "the mark", c.pods.ever("marked", objects.PodNotReady).At, last.Sent, grace)
-			c.expectEviction("evicted", last.Sent, grace)
-		})
-	}
 }
 
 func TestHangingStatusWritesOfManyNodesDelayNoOtherNode(t *testing.T) {
@@ -76,55 +55,73 @@ func TestHangingStatusWritesOfManyNodesDelayNoOtherNode(t *testing.T) {
 	onTime(t, "Unknown", c.nodes.ever("a-0", objects.Unknown).At, last.Sent, grace)
 }
 
-func TestHangingTaintWriteKeepsItsZonesTurnForOneRenewalInterval(t *testing.T) {
-	t.Parallel()
-	// A node that fails before the start has its NoSchedule taint from admission.
-	for name, failsBeforeStart := range map[string]bool{"NoExecute": true, "NoSchedule": false} {
-		t.Run(name, func(t *testing.T) {
-			const hung = 4
-			c := newCluster(t)
-			healthy := c.addNodes("a", 7)
-			var stuck []*kubelet.Kubelet
-			for i := range hung {
-				stuck = append(stuck, c.addNode(fmt.Sprint("stuck-", i)))
-				if !failsBeforeStart {
-					c.removeTaints(stuck[i].Name())
-				}
-			}
-			if failsBeforeStart {
-				c.failBeforeStart(stuck...)
-			}
-			via := c.newProxy()
-			via.Hang(proxy.All(nodeWrites, stuckObjects))
-			manager := c.launchManager(via)
-			c.awaitAdmitted(healthy...)
-			setReady(false, stuck...)
-			manager.awaitRequest(proxy.All(nodeWrites, stuckObjects))
+// The deletes hang in a real API server, and so take up streams of the connection that all requests share.
+func TestHangingDeletesOfOneNodesPodsDelayNoOtherNode(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.addNodes("a", 4)
+	for i := range 100 {
+		c.createPod(covered(objects.Pod(fmt.Sprint("stuck-", i), "a-0", objects.TolerateDownNode(0)...)))
+	}
+	c.addPod("marked", "a-1")
+	c.addPod("evicted", "a-1", objects.TolerateDownNode(0)...)
+	c.addWebhook(webhook{resources: []string{"pods"}, answer: neverAnswering})
+	manager := c.startManager()
+	nodes[0].Silence()
+	manager.awaitRequest(proxy.All(podDeletes, stuckObjects))
 
-			failed := time.Now()
-			healthy[0].SetReady(false)
+	last := nodes[1].Silence()
 
-			notAfter(t, "the taint", c.awaitNoExecute(healthy[0])[0], failed, hung*renewInterval+slack)
-		})
+	onTime(t, "the mark", c.pods.ever("marked", objects.PodNotReady).At, last.Sent, grace)
+	c.expectEviction("evicted", last.Sent, grace)
+}
+
+func TestFailingEventsAndRecordsDelayNothing(t *testing.T) {
+	c := newCluster(t)
+	live := c.addNode("live")
+	dead := c.addNode("dead")
+	for i := range 20 {
+		c.addPod(fmt.Sprint("pod-", i), "dead", objects.TolerateDownNode(1)...)
+	}
+	via := c.newProxy()
+	via.Hold(proxy.Resource("events"))
+	via.Refuse(proxy.All(proxy.Writes, proxy.Resource("configmaps")), http.StatusInternalServerError)
+	c.launchManager(via)
+	c.awaitAdmitted(live, dead)
+
+	last := dead.Silence()
+
+	for i := range 20 {
+		c.expectEviction(fmt.Sprint("pod-", i), last.Sent, grace+time.Second)
 	}
 }
 
-func TestOverdueNodeWhoseWritesHangHoldsUpNoOtherForLong(t *testing.T) {
+func TestRequestThatIsNeverAnsweredTimesOutAndIsTriedAgain(t *testing.T) {
+	// The API server allows a request a minute.
+	const allowed, timeout = time.Minute, 65 * time.Second
+	c := openCluster(t)
+	live := c.addNode("live")
+	dead := c.addNode("dead")
+	c.addPod("marked", "dead")
+	c.addPod("evicted", "live")
+	manager := c.startManager()
+	c.awaitAdmitted(live, dead)
+	manager.proxy.Hold(firstOf(nodeStatusWrites))
+	manager.proxy.Hold(firstOf(podDeletes))
+
+	dead.Silence()
+	c.addTaint("live", maintenanceTaint)
+	// The test becomes parallel only now, so that the timeouts run while it waits for its turn.
 	t.Parallel()
-	for name, write := range map[string]proxy.Match{"conditions": podStatusWrites, "deletes": podDeletes} {
-		t.Run(name, func(t *testing.T) {
-			c := newCluster(t)
-			c.addNodes("a", 3)
-			// Whichever way they are sorted, one of the others comes after the stuck one.
-			first, stuck, last := c.addNode("first"), c.addNode("stuck"), c.addNode("the-last")
-			c.addOverdueNodes(first, stuck, last)
-			via := c.newProxy()
-			via.Hang(proxy.All(write, stuckObjects))
 
-			manager := c.launchManager(via)
-
-			manager.awaitRequest(proxy.All(write, stuckObjects))
-			notAfter(t, "the last emptied node", c.awaitEmptied(first, last)[1], manager.firstSight(), 3*renewInterval+slack)
-		})
+	for _, write := range []proxy.Match{podDeletes, nodeStatusWrites} {
+		first := manager.awaitRequest(write).At
+		sleepUntil(first, allowed)
+		retried := manager.awaitRequest(proxy.All(write, answered)).At
+		notBefore(t, "the second try", retried, first, allowed)
+		notAfter(t, "the second try", retried, first, timeout+maxBackoff)
 	}
+	c.pods.ever("marked", objects.PodNotReady)
+	c.pods.ever("evicted", objects.Terminating)
+	unanswered := proxy.All(proxy.Writes, proxy.Resource("nodes/status", "pods"), proxy.Not(answered))
+	expectEqual(t, "unanswered writes", 2, manager.proxy.Count(unanswered))
 }

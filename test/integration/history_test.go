@@ -4,12 +4,8 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -21,46 +17,12 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
-type historyEntry struct {
-	At                                time.Time
-	Code, Node, Pod, Taint, Cause, By string
-	Count                             int
-}
+const historyRecordName = "node-lifecycle-manager-history"
 
-func (e historyEntry) String() string {
-	return strings.Join(strings.Fields(fmt.Sprint(e.Code, " ", e.Node, " ", e.Pod, " ", e.Taint, " ", e.Cause)), " ")
-}
-
-// printed decodes what a subcommand prints as JSON.
-func printed[T any](c *cluster, args ...string) (decoded T) {
-	c.t.Helper()
-	must(c.t, json.Unmarshal([]byte(c.succeed(append(args, "-o=json")...)), &decoded))
-	return decoded
-}
-
-func (c *cluster) history(args ...string) []historyEntry {
-	c.t.Helper()
-	return printed[struct{ Entries []historyEntry }](c, append([]string{"history"}, args...)...).Entries
-}
-
-func (c *cluster) awaitHistory(entry string) {
-	c.t.Helper()
-	eventually(c.t, "the history has "+entry, func() bool {
-		time.Sleep(monitorPeriod)
-		return slices.Contains(told(c.history()), entry)
-	})
-}
-
-func told(entries []historyEntry) (lines []string) {
-	for _, e := range entries {
-		lines = append(lines, e.String())
-	}
-	return lines
-}
-
-var historyWrites = proxy.All(proxy.Writes, proxy.Name("node-lifecycle-manager-history"))
+var historyWrites = proxy.All(proxy.Writes, proxy.Name(historyRecordName))
 
 func TestHistoryTellsAnIncidentAcrossAFailoverAndACrash(t *testing.T) {
+	const noScheduleTaint, noExecuteTaint = unreachable + ":NoSchedule", unreachable + ":NoExecute"
 	c := newCluster(t)
 	nodes := c.addNodes("a", 3)
 	c.label("rack", "7", nodes[0])
@@ -69,8 +31,8 @@ func TestHistoryTellsAnIncidentAcrossAFailoverAndACrash(t *testing.T) {
 	first := c.startManager(quickElection...)
 	second := c.startStandby(quickElection...)
 	c.awaitHistory("leader")
-	time.Sleep(grace)
-	expectEqual(t, "writes in a healthy cluster", 1, first.proxy.Count(historyWrites))
+	nothingHappensFor(grace)
+	expectEqual(t, "writes of the history in a healthy cluster", 1, first.proxy.Count(historyWrites))
 
 	c.succeed("pause", "--for=1h", "--reason=new \x1b[2Jswitch")
 	last := nodes[0].Silence()
@@ -80,56 +42,58 @@ func TestHistoryTellsAnIncidentAcrossAFailoverAndACrash(t *testing.T) {
 	// What is not written yet must survive a clean stop.
 	first.terminate()
 	second.awaitLog(harness.LogLeading)
-	// Long enough for its own second look.
-	time.Sleep(quiet)
+	// The new leader must not tell again what the first one told.
+	nothingHappensFor(quiet)
 	nodes[0].Resume()
-	c.nodes.becomes("a-0", objects.Untainted)
-	time.Sleep(5 * time.Second)
+	c.awaitHistory("recovered a-0", "taint_removed a-0 "+noScheduleTaint, "taint_removed a-0 "+noExecuteTaint)
 	second.Kill()
 
 	entries := c.history("-l", "rack=7")
-	got := slices.DeleteFunc(told(entries), func(line string) bool { return line == "blind" })
+	// A busy machine may really blind the manager.
+	got := slices.DeleteFunc(historyLines(entries), func(line string) bool { return line == "blind" })
 	want := []string{
-		"leader", "paused", "last_heartbeat a-0", "unknown a-0", "held a-0 pause", "pods_marked a-0", "taint_added a-0 " + unreachable + ":NoSchedule", "resumed",
-		"taint_added a-0 " + unreachable + ":NoExecute", "pod_evicted a-0 default/web " + unreachable + ":NoExecute", "leader", "heard_again a-0", "recovered a-0",
-		"taint_removed a-0 " + unreachable + ":NoSchedule", "taint_removed a-0 " + unreachable + ":NoExecute",
+		"leader",
+		"paused",
+		"last_heartbeat a-0",
+		"unknown a-0",
+		"held a-0 pause",
+		"pods_marked a-0",
+		"taint_added a-0 " + noScheduleTaint,
+		"resumed",
+		"taint_added a-0 " + noExecuteTaint,
+		"pod_evicted a-0 default/web " + noExecuteTaint,
+		"leader",
+		"heard_again a-0",
+		"recovered a-0",
+		"taint_removed a-0 " + noScheduleTaint,
+		"taint_removed a-0 " + noExecuteTaint,
 	}
-	expectEqual(t, "the history", slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)))
+	expectEqual(t, "the history", sorted(want), sorted(got))
 	for _, e := range entries {
 		switch e.Code {
 		case "last_heartbeat":
 			onTime(t, "the last heartbeat", e.At, last.Sent, -time.Millisecond)
 		case "pods_marked":
-			expectEqual(t, "pods marked", 2, e.Count)
+			expectEqual(t, "the number of pods marked", 2, e.Count)
 		case "paused":
-			expectEqual(t, "who paused", c.serverVersion().Minor() >= 28, e.By == "admin")
+			// An older API server does not tell a client who it is.
+			expectEqual(t, "whether admin is named as who paused", c.serverVersion().Minor() >= 28, e.By == "admin")
 		}
 	}
-	expectMentions(t, c.succeed("history", "a-0"), "evicted default/web for "+unreachable+":NoExecute", `new \x1b[2Jswitch`)
-	expectEqual(t, "entries of another node", false, slices.ContainsFunc(c.history("a-1"), func(e historyEntry) bool { return e.Node != "" }))
-	expectEqual(t, "entries of the last second", 0, len(c.history("--since=1s")))
-	for name, reasons := range map[string][]string{"a-0": {"TaintAdded", "TaintRemoved", "NodeRecovered"}, "node-lifecycle-manager-pause": {"Paused", "Resumed"}} {
-		for _, reason := range reasons {
-			c.events.ever(anyName, eventAbout(name, reason))
-		}
+	expectMentions(t, c.succeed("history", "a-0"), "evicted default/web for "+noExecuteTaint, `new \x1b[2Jswitch`)
+	for _, e := range c.history("a-1") {
+		expectEqual(t, "the node of an entry in a healthy node's history", "", e.Node)
+	}
+	eventually(t, "--since leaves out what is older", func() bool { return len(c.history("--since=1s")) == 0 })
+	for _, reason := range []string{"TaintAdded", "TaintRemoved", "NodeRecovered"} {
+		c.events.ever(anyName, eventAbout("a-0", reason))
+	}
+	for _, reason := range []string{"Paused", "Resumed"} {
+		c.events.ever(anyName, eventAbout(pauseRecordName, reason))
 	}
 }
 
-func TestHistorySaysWhatItLacksOnOldRolesAndCatchesUp(t *testing.T) {
-	c := newCluster(t)
-	nodes, via, port := c.addNodes("a", 3), c.newProxy(), c.newPortClient()
-	end := via.Refuse(proxy.Name("node-lifecycle-manager-history"), http.StatusForbidden)
-	c.launchManager(via, port.flag()).awaitLog(harness.LogLeading)
-	silence(nodes[0])
-	c.nodes.ever("a-0", objects.HasNoExecute)
-	c.awaitOverview("no history is kept until you apply manifests/rbac.yaml")
-	expectMentions(t, c.succeed("history"), "Nothing is recorded", "apply manifests/rbac.yaml")
-	port.expect("/readyz", http.StatusOK)
-	end()
-	c.awaitHistory("unknown a-0")
-}
-
-// testdata has a record as format version 1 wrote it. Every later release must open it whole.
+// testdata has a record as format version 1 wrote it. Every later version of the manager must open it whole.
 func TestHistoryOfVersionOneIsKeptAndOneOfAnotherVersionLeftAlone(t *testing.T) {
 	c := newCluster(t)
 	stored, err := os.ReadFile("testdata/history-v1.json")
@@ -137,13 +101,17 @@ func TestHistoryOfVersionOneIsKeptAndOneOfAnotherVersionLeftAlone(t *testing.T) 
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, err = packer.Write(stored)
-	must(t, errors.Join(err, packer.Close()))
-	records, record := c.client.CoreV1().ConfigMaps(metav1.NamespaceSystem), &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: "node-lifecycle-manager-history"},
-		Data:       map[string]string{"version": "2"}, BinaryData: map[string][]byte{"history.json.gz": packed.Bytes()},
+	must(t, err)
+	must(t, packer.Close())
+	records := c.client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	record := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: historyRecordName},
+		Data:       map[string]string{"version": "2"},
+		BinaryData: map[string][]byte{"history.json.gz": packed.Bytes()},
 	}
 	_, err = records.Create(c.ctx, record, metav1.CreateOptions{})
 	must(t, err)
+
 	manager := c.startManager(noElection)
 	c.awaitOverview(`format version "2"`)
 	manager.terminate()

@@ -3,26 +3,17 @@ package integration
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
-)
-
-const (
-	leaderLease = "node-lifecycle-manager"
-	// renewDeadline is that of quickElection.
-	renewDeadline = 4 * time.Second
-	// transit is what a request may take from the manager's last check to the proxy.
-	transit = 500 * time.Millisecond
 )
 
 // keepBusy gives a leader something to write at all times.
@@ -32,56 +23,10 @@ func (c *cluster) keepBusy() {
 	c.t.Cleanup(c.addNode("flapping").Flap(150*time.Millisecond, 150*time.Millisecond))
 }
 
-func (m *controller) expectLostLease() {
-	m.c.t.Helper()
-	m.expectExit(1, m.Wait)
-	m.awaitLog(harness.LogLostLease)
-}
-
-func TestStandbyActsWithinASecondOfSIGTERM(t *testing.T) {
-	c := newCluster(t)
-	leader := c.startManager()
-	var handovers []time.Duration
-	for round := range 3 {
-		standby := c.startStandby()
-		// Work that only the successor can do.
-		leader.proxy.Refuse(nodeWrites, http.StatusForbidden)
-		node := c.addNode(fmt.Sprint("node-", round))
-		time.Sleep(time.Second)
-		standby.expectNoRequest(leaderWrites)
-
-		signalled := time.Now()
-		leader.terminate()
-
-		handovers = append(handovers, c.nodes.ever(node.Name(), objects.Untainted).At.Sub(signalled))
-		leader = standby
-	}
-	// The median, because a busy machine may hold up any one round.
-	if slices.Sort(handovers); handovers[1] > time.Second || handovers[2] > time.Second+slack {
-		t.Errorf("handovers took %v, want a second at most", handovers)
-	}
-}
-
-func TestStandbyFollowsHeartbeatsAllAlong(t *testing.T) {
-	const longGrace = 10 * time.Second
-	c := newCluster(t)
-	live, dead := c.addNode("live"), c.addNode("dead")
-	flags := append(slices.Clone(quickElection), "--node-monitor-grace-period="+longGrace.String())
-	leader := c.startManager(flags...)
-	c.startStandby(flags...)
-	c.awaitAdmitted(live, dead)
-	time.Sleep(2 * renewInterval)
-
-	last := dead.Silence()
-	leader.Kill()
-
-	onTime(t, "Unknown", c.nodes.ever("dead", objects.Unknown).At, last.Sent, longGrace)
-	c.nodes.never("live", objects.Unknown)
-}
-
 func TestStandbyThatTakesOverAfterAWriteOutageMarksNoLiveNode(t *testing.T) {
 	c := newCluster(t)
-	live, dead := c.addNodes("a", 3), c.addNode("dead")
+	live := c.addNodes("a", 3)
+	dead := c.addNode("dead")
 	leader := c.startManager(quickElection...)
 	standby := c.startStandby(quickElection...)
 	c.awaitAdmitted(append(live, dead)...)
@@ -89,11 +34,11 @@ func TestStandbyThatTakesOverAfterAWriteOutageMarksNoLiveNode(t *testing.T) {
 	silence(append(live, dead)...)
 	end := etcdOutOfSpace(leader)
 	leader.expectLostLease()
-	time.Sleep(quiet)
+	nothingHappensFor(quiet)
 	ended := time.Now()
 	end()
 	standby.awaitLog(harness.LogLeading)
-	time.Sleep(renewInterval / 2)
+	nothingHappensFor(renewInterval / 2)
 	each(live, (*kubelet.Kubelet).Resume)
 
 	c.expectOnlyDead(dead, ended, grace, live)
@@ -101,9 +46,9 @@ func TestStandbyThatTakesOverAfterAWriteOutageMarksNoLiveNode(t *testing.T) {
 
 func TestLeaderThatCannotRenewStopsWritingAndExits(t *testing.T) {
 	t.Parallel()
-	for name, fault := range map[string]fault{
-		"refused": func(m *controller) func() { return m.proxy.Refuse(election, http.StatusForbidden) },
-		"hanging": func(m *controller) func() { return m.proxy.Hold(election) },
+	for name, breakRenewals := range map[string]func(*proxy.Proxy){
+		"refused": func(via *proxy.Proxy) { via.Refuse(election, http.StatusForbidden) },
+		"hanging": func(via *proxy.Proxy) { via.Hold(election) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
@@ -111,11 +56,12 @@ func TestLeaderThatCannotRenewStopsWritingAndExits(t *testing.T) {
 			leader := c.startManager(quickElection...)
 			leader.awaitRequest(nodeWrites)
 
-			fault(leader)
+			breakRenewals(leader.proxy)
 
 			leader.expectLostLease()
 			renewals := leader.proxy.Requests(proxy.All(electionWrites, succeeded))
-			leader.expectNoRequest(proxy.All(leaderWrites, sentSince(renewals[len(renewals)-1].At.Add(renewDeadline+transit))))
+			endOfTerm := renewals[len(renewals)-1].At.Add(renewDeadline)
+			leader.expectNoRequest(proxy.All(leaderWrites, sentSince(endOfTerm.Add(transit))))
 		})
 	}
 }
@@ -124,29 +70,29 @@ func TestLeaderWhoseLeaseIsTakenExits(t *testing.T) {
 	c := newCluster(t)
 	c.keepBusy()
 	leader := c.startManager(quickElection...)
-	leases := c.client.CoordinationV1().Leases(metav1.NamespaceSystem)
 
-	_, err := leases.Patch(c.ctx, leaderLease, types.MergePatchType,
-		[]byte(`{"spec":{"holderIdentity":"another","leaseDurationSeconds":3600}}`), metav1.PatchOptions{})
+	leases := c.client.CoordinationV1().Leases(metav1.NamespaceSystem)
+	takeOver := []byte(`{"spec":{"holderIdentity":"another","leaseDurationSeconds":3600}}`)
+	_, err := leases.Patch(c.ctx, leaderLease, types.MergePatchType, takeOver, metav1.PatchOptions{})
 	must(t, err)
 	taken := time.Now()
 
 	leader.expectLostLease()
 	leader.expectNoRequest(proxy.All(leaderWrites, sentSince(taken.Add(renewDeadline+transit))))
-	lease, err := leases.Get(c.ctx, leaderLease, metav1.GetOptions{})
-	must(t, err)
-	expectEqual(t, "the holder", new("another"), lease.Spec.HolderIdentity)
+	expectEqual(t, "the Lease's holder", "another", c.leaseHolder())
 }
 
 func TestFrozenLeaderWritesNothingWhenItWakes(t *testing.T) {
 	c := newCluster(t)
-	live, dead := c.addNode("live"), c.addNode("dead")
+	live := c.addNode("live")
+	dead := c.addNode("dead")
 	c.addPod("pod", "live", objects.Tolerate(maintenance, 2))
 	leader := c.startManager(quickElection...)
 	standby := c.startStandby(quickElection...)
 	c.awaitAdmitted(live, dead)
-	c.addTaint("live", maintenanceTaint)
-	time.Sleep(transit)
+	tainted := c.addTaint("live", maintenanceTaint)
+	// The leader fetches the node's pods once it knows of the taint, and so has an eviction ahead of it.
+	leader.awaitRequest(proxy.All(podWatches, onNode("live"), sentSince(tainted), succeeded))
 
 	thaw := frozenManager(leader)
 	dead.Silence()
@@ -173,9 +119,7 @@ func TestSIGTERMStopsWritingBeforeItReleasesTheLease(t *testing.T) {
 
 	leader.terminate()
 
-	lease, err := c.client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(c.ctx, leaderLease, metav1.GetOptions{})
-	must(t, err)
-	expectEqual(t, "the holder", "", ptr.Deref(lease.Spec.HolderIdentity, ""))
+	expectEqual(t, "the Lease's holder", "", c.leaseHolder())
 	writes := leader.proxy.Requests(electionWrites)
 	leader.expectNoRequest(proxy.All(leaderWrites, sentSince(writes[len(writes)-1].At)))
 }
@@ -185,11 +129,43 @@ func TestStandbyExitsCleanlyAndLeavesTheLeaseAlone(t *testing.T) {
 	c.keepBusy()
 	leader := c.startManager()
 	standby := c.startStandby()
-	time.Sleep(quiet)
+	nothingHappensFor(quiet)
 
 	standby.terminate()
 
 	standby.expectNoRequest(leaderWrites)
 	standby.expectNoRequest(proxy.All(electionWrites, succeeded))
 	leader.awaitRequest(proxy.All(nodeWrites, sentSince(time.Now())))
+}
+
+func TestLeaderElectionEventIsPostedOnceAndDelaysNothing(t *testing.T) {
+	c := newCluster(t)
+	announcements := proxy.All(proxy.Resource("events"), proxy.Namespace(metav1.NamespaceSystem))
+	via := c.newProxy()
+	via.Hold(announcements)
+	first := c.launchManager(via)
+	first.awaitRequest(announcements)
+	added := time.Now()
+	c.awaitAdmitted(c.addNode("node"))
+	notAfter(t, "the first write", time.Now(), added, slack)
+	second := c.startStandby()
+
+	signalled := time.Now()
+	first.terminate()
+	second.awaitLog(harness.LogLeading)
+	notAfter(t, "the handover", time.Now(), signalled, slack)
+
+	event := c.events.ever(anyName, eventAbout(leaderLease, "LeaderElection")).Object
+	lease := c.electionLease()
+	expectEqual(t, "the event's type", corev1.EventTypeNormal, event.Type)
+	expectEqual(t, "the event's message", c.leaseHolder()+" became leader", event.Message)
+	expectEqual(t, "the event's object", corev1.ObjectReference{
+		APIVersion: "coordination.k8s.io/v1",
+		Kind:       "Lease",
+		Namespace:  lease.Namespace,
+		Name:       lease.Name,
+		UID:        lease.UID,
+	}, event.InvolvedObject)
+	second.awaitRequest(proxy.All(electionWrites, sentSince(time.Now())))
+	expectEqual(t, "announcements after a renewal", 1, second.proxy.Count(announcements))
 }

@@ -1,7 +1,14 @@
 // Package integration tests the built binary against a real kube-apiserver and etcd.
 //
+// A test belongs here if only those can show its point: the shape of a patch, a precondition, RBAC, admission,
+// watches and lists, the election, signals, serving, or a subcommand. What the manager decides, and when, is tested
+// far more cheaply by the scenarios in internal/sim.
+//
 // Tests named TestParity* describe stock behaviour. With -stock their subject is the real
 // kube-controller-manager instead.
+//
+// The helpers_* files hold what the tests share. A helper named await* waits for a condition, and ends the test if
+// that does not come. A test sleeps only where its point is that nothing happens, through nothingHappensFor.
 package integration
 
 import (
@@ -18,8 +25,9 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 )
 
-// The tests mostly wait, so more of them run at once than there are cores. Each needs a control plane.
-const defaultParallelism = "8"
+// defaultParallelism is how many tests run at once. The tests mostly wait, so it is more than there are cores.
+// Each needs a control plane, which takes about five seconds of CPU to start and 300 MB to run.
+const defaultParallelism = "12"
 
 var (
 	stock = flag.Bool("stock", false, "run the TestParity tests against kube-controller-manager")
@@ -35,34 +43,34 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func run(m *testing.M) (err error) {
+func run(m *testing.M) error {
 	if err := flag.Set("test.parallel", defaultParallelism); err != nil {
 		return err
 	}
 	flag.Parse()
 	klog.SetLogger(klog.Logger{}) // The harness's informers would report every fault that a test injects.
 
-	dir, err := os.MkdirTemp("", "integration-")
+	buildDir, err := os.MkdirTemp("", "integration-")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, controlPlanes.stop(), os.RemoveAll(dir)) }()
-	if controlPlanes.binaries, err = controlplane.FindBinaries(context.Background(), os.Stderr); err != nil {
-		return err
+	err = findPrograms(buildDir)
+	if err == nil {
+		m.Run()
 	}
-	if !*stock {
-		if binary, err = harness.Build(context.Background(), dir); err != nil {
-			return err
-		}
-	}
-	m.Run()
-	return nil
+	return errors.Join(err, controlPlanes.stop(), os.RemoveAll(buildDir))
 }
 
-// must ends the test on an error.
-func must(t *testing.T, err error) {
-	t.Helper()
+// findPrograms finds the control plane's programs, and builds the manager unless it is not the subject.
+func findPrograms(buildDir string) error {
+	var err error
+	controlPlanes.binaries, err = controlplane.FindBinaries(context.Background(), os.Stderr)
 	if err != nil {
-		t.Fatal(err)
+		return err
 	}
+	if *stock {
+		return nil
+	}
+	binary, err = harness.Build(context.Background(), buildDir)
+	return err
 }

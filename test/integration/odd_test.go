@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 )
 
@@ -50,9 +51,14 @@ func TestOddLeasesAndNodesAreJudgedLikeAnyOther(t *testing.T) {
 
 func TestOddPodsAndTolerations(t *testing.T) {
 	c := newCluster(t)
-	live, down := c.addNode("live"), c.addNode("down")
+	live := c.addNode("live")
+	down := c.addNode("down")
 	// Each of these overflows a time.Duration in its own way.
-	spared := map[string]int64{"largest": math.MaxInt64, "wraps-negative": math.MaxInt64/int64(time.Second) + 1, "wraps-to-zero": 1 << 55}
+	spared := map[string]int64{
+		"largest":        math.MaxInt64,
+		"wraps-negative": math.MaxInt64/int64(time.Second) + 1,
+		"wraps-to-zero":  1 << 55,
+	}
 	for name, seconds := range spared {
 		c.addPod(name, "down", objects.TolerateDownNode(seconds)...)
 	}
@@ -71,7 +77,7 @@ func TestOddPodsAndTolerations(t *testing.T) {
 
 	c.expectEviction("smallest", began, 0)
 	c.expectEviction("no-status", began, 0)
-	time.Sleep(quiet)
+	nothingHappensFor(quiet)
 	for _, name := range append(slices.Collect(maps.Keys(spared)), "on-no-such-node", "unscheduled") {
 		c.expectUnharmed(name)
 	}
@@ -83,18 +89,55 @@ func TestOddPodsAndTolerations(t *testing.T) {
 	c.expectEviction("on-no-such-node", appeared, 0)
 }
 
-func TestPodsOfADeletedNodeAreLeftToTheGarbageCollector(t *testing.T) {
+func TestFirstSightOfALeaseIsAHeartbeat(t *testing.T) {
 	c := newCluster(t)
-	live, node := c.addNode("live"), c.addNode("node")
-	c.addPod("pod", "node", objects.TolerateDownNode(3)...)
+	c.addNode("live")
 	c.startManager()
-	c.awaitAdmitted(live, node)
-	node.SetReady(false)
-	tainted := c.awaitNoExecute(node)[0]
+	c.createNode(objects.Node("node", "a"))
+	nothingHappensFor(grace / 2)
 
-	node.Stop()
-	must(t, c.client.CoreV1().Nodes().Delete(c.ctx, "node", metav1.DeleteOptions{}))
+	created := time.Now()
+	c.writeLease("node", created.Add(-time.Hour))
 
-	sleepUntil(tainted, grace+quiet)
-	c.expectUnharmed("pod")
+	onTime(t, "Unknown", c.nodes.ever("node", objects.Unknown).At, created, grace)
+}
+
+func TestNodesWithoutALeaseAreNotLate(t *testing.T) {
+	c := newCluster(t)
+	down := c.addNode("down")
+	for _, name := range []string{"one", "two", "three"} {
+		c.createNode(objects.Node(name, "a"))
+	}
+	c.startManager("--node-monitor-grace-period=1m")
+	nothingHappensFor(3 * renewInterval)
+
+	began := time.Now()
+	down.SetReady(false)
+
+	onTime(t, "the taint", c.awaitNoExecute(down)[0], began, 0)
+}
+
+func TestNodeThatChangesZoneWhileQueuedFollowsItsNewZone(t *testing.T) {
+	c := newCluster(t)
+	slow := c.addNodes("slow", 8)
+	disrupted := c.addNodes("disrupted", 4)
+	idle := c.addNodes("idle", 2)
+	c.failBeforeStart(disrupted[:3]...)
+	c.startManager("--node-eviction-rate=0.25")
+	c.awaitAdmitted(slices.Concat(slow, idle)...)
+	slow[0].SetReady(false)
+	first := c.awaitNoExecute(slow[0])[0]
+	setReady(false, slow[1:3]...)
+	moveTo := func(k *kubelet.Kubelet, zone string) time.Time {
+		c.nodes.becomes(k.Name(), objects.HasTaint(notReady, noSchedule))
+		return c.updateNode(k.Name(), func(node *corev1.Node) { node.Labels[corev1.LabelTopologyZone] = zone })
+	}
+
+	moveTo(slow[1], "disrupted")
+	moved := moveTo(slow[2], "idle")
+
+	onTime(t, "the taint in the idle zone", c.awaitNoExecute(slow[2])[0], moved, 0)
+	sleepUntil(first, 4*time.Second+quiet)
+	c.expectNoNoExecute(slow[1])
+	c.expectNoNoExecute(disrupted...)
 }

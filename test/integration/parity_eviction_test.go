@@ -10,19 +10,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 )
 
-// rounding is what a deadline may be put off by, because API times are whole seconds.
-const rounding = time.Second
-
-var maintenanceTaint = corev1.Taint{Key: maintenance, Value: "kernel", Effect: noExecute}
-
-// expectEviction waits for a pod's deletion, and fails the test unless that came at due after from.
-func (c *cluster) expectEviction(pod string, from time.Time, due time.Duration) {
-	c.t.Helper()
-	at := c.pods.ever(pod, objects.Terminating).At
-	notBefore(c.t, "the eviction of "+pod, at, from, due)
-	notAfter(c.t, "the eviction of "+pod, at, from, due+rounding+slack)
-}
-
 func TestParityTolerationsDecideWhenAPodGoes(t *testing.T) {
 	const second = "example.com/second"
 	c := newCluster(t)
@@ -35,15 +22,19 @@ func TestParityTolerationsDecideWhenAPodGoes(t *testing.T) {
 		after       time.Duration
 		tolerations []corev1.Toleration
 	}{
-		"no-toleration":  {0, nil},
-		"one-of-two":     {0, []corev1.Toleration{objects.TolerateForever(maintenance)}},
-		"zero":           {0, []corev1.Toleration{objects.Tolerate("", 0)}},
-		"negative":       {0, []corev1.Toleration{objects.Tolerate("", -5)}},
-		"other-value":    {0, []corev1.Toleration{withValue("disk"), objects.TolerateForever(second)}},
-		"other-effect":   {0, []corev1.Toleration{{Operator: corev1.TolerationOpExists, Effect: noSchedule}}},
-		"five-seconds":   {5 * time.Second, []corev1.Toleration{objects.Tolerate("", 5)}},
-		"first-match":    {5 * time.Second, []corev1.Toleration{objects.Tolerate(maintenance, 5), objects.Tolerate(maintenance, 1), forever}},
-		"earliest-taint": {5 * time.Second, []corev1.Toleration{objects.Tolerate(maintenance, 600), objects.Tolerate(second, 5)}},
+		"no-toleration": {0, nil},
+		"one-of-two":    {0, []corev1.Toleration{objects.TolerateForever(maintenance)}},
+		"zero":          {0, []corev1.Toleration{objects.Tolerate("", 0)}},
+		"negative":      {0, []corev1.Toleration{objects.Tolerate("", -5)}},
+		"other-value":   {0, []corev1.Toleration{withValue("disk"), objects.TolerateForever(second)}},
+		"other-effect":  {0, []corev1.Toleration{{Operator: corev1.TolerationOpExists, Effect: noSchedule}}},
+		"five-seconds":  {5 * time.Second, []corev1.Toleration{objects.Tolerate("", 5)}},
+		"first-match": {5 * time.Second, []corev1.Toleration{
+			objects.Tolerate(maintenance, 5), objects.Tolerate(maintenance, 1), forever,
+		}},
+		"earliest-taint": {5 * time.Second, []corev1.Toleration{
+			objects.Tolerate(maintenance, 600), objects.Tolerate(second, 5),
+		}},
 	}
 	spared := map[string][]corev1.Toleration{
 		"forever":       {forever},
@@ -76,10 +67,13 @@ func TestParityComparisonOperatorsInTolerations(t *testing.T) {
 	c := newClusterWithAPIServerFlags(t, gate)
 	node := c.addNode("node")
 	for name, toleration := range map[string]corev1.Toleration{
-		"above-4": {Operator: corev1.TolerationOpGt, Value: "4"}, "below-10": {Operator: corev1.TolerationOpLt, Value: "10"},
-		"above-5": {Operator: corev1.TolerationOpGt, Value: "5"}, "below-5": {Operator: corev1.TolerationOpLt, Value: "5"},
+		"above-4":  {Operator: corev1.TolerationOpGt, Value: "4"},
+		"below-10": {Operator: corev1.TolerationOpLt, Value: "10"},
+		"above-5":  {Operator: corev1.TolerationOpGt, Value: "5"},
+		"below-5":  {Operator: corev1.TolerationOpLt, Value: "5"},
 	} {
-		toleration.Key, toleration.Effect = level, noExecute
+		toleration.Key = level
+		toleration.Effect = noExecute
 		c.addPod(name, "node", toleration)
 	}
 	if *stock {
@@ -93,17 +87,18 @@ func TestParityComparisonOperatorsInTolerations(t *testing.T) {
 
 	c.expectEviction("above-5", tainted, 0)
 	c.expectEviction("below-5", tainted, 0)
-	time.Sleep(quiet)
+	nothingHappensFor(quiet)
 	c.pods.never("above-4", objects.Terminating)
 	c.pods.never("below-10", objects.Terminating)
 }
 
 func TestParityEvictionIsAConditionAndAnOrdinaryDelete(t *testing.T) {
 	c := newCluster(t)
-	live, dead := c.addNode("live"), c.addNode("dead")
+	live := c.addNode("live")
+	dead := c.addNode("dead")
 	generation := c.addPod("pod", "dead", objects.TolerateDownNode(2)...).Generation
 	if c.serverVersion().Minor() == 33 {
-		// It counts a pod's generations, but drops them from conditions.
+		// Kubernetes 1.33 counts a pod's generations, but drops them from conditions.
 		generation = 0
 	}
 	c.addPod("defaults", "dead")
@@ -121,8 +116,9 @@ func TestParityEvictionIsAConditionAndAnOrdinaryDelete(t *testing.T) {
 		LastTransitionTime: condition.LastTransitionTime,
 	}, condition)
 	notBefore(t, "the transition time", condition.LastTransitionTime.Time, last.Sent, grace)
-	time.Sleep(quiet)
-	expectEqual(t, "the deletion's grace period", new(int64(corev1.DefaultTerminationGracePeriodSeconds)), c.pod("pod").DeletionGracePeriodSeconds)
+	nothingHappensFor(quiet)
+	podsOwn := new(int64(corev1.DefaultTerminationGracePeriodSeconds))
+	expectEqual(t, "the deletion's grace period", podsOwn, c.pod("pod").DeletionGracePeriodSeconds)
 	c.pods.never("defaults", objects.Terminating)
 }
 
@@ -145,7 +141,8 @@ func TestParityRemovingTheTaintCancelsEviction(t *testing.T) {
 
 func TestParityTolerationCountsFromThePodsArrival(t *testing.T) {
 	c := newCluster(t)
-	live, down := c.addNode("live"), c.addNode("down")
+	live := c.addNode("live")
+	down := c.addNode("down")
 	unscheduled := objects.Pod("bound", "", objects.TolerateDownNode(3)...)
 	unscheduled.Status = corev1.PodStatus{Phase: corev1.PodPending}
 	c.createPod(unscheduled)
@@ -168,8 +165,10 @@ func TestParityForeignTaintCountsFromFirstSight(t *testing.T) {
 	c := newCluster(t)
 	c.addNode("node")
 	c.addPod("pod", "node", objects.Tolerate(maintenance, 3))
-	c.addTaint("node", corev1.Taint{Key: maintenance, Effect: noExecute, TimeAdded: new(metav1.NewTime(time.Now().Add(-time.Hour)))})
-	time.Sleep(3 * time.Second)
+	longAgo := metav1.NewTime(time.Now().Add(-time.Hour))
+	c.addTaint("node", corev1.Taint{Key: maintenance, Effect: noExecute, TimeAdded: &longAgo})
+	// The pod too grows older than its toleration, while no controller runs.
+	nothingHappensFor(3 * time.Second)
 
 	subject := c.startSubject()
 
@@ -207,7 +206,8 @@ func TestParityRewritingAForeignTaintDoesNotRestartItsCount(t *testing.T) {
 
 func TestParityTerminatingPodGetsTheConditionAtItsDeadline(t *testing.T) {
 	c := newCluster(t)
-	live, dead := c.addNode("live"), c.addNode("dead")
+	live := c.addNode("live")
+	dead := c.addNode("dead")
 	c.addPod("pod", "dead", objects.TolerateDownNode(2)...)
 	c.startSubject()
 	c.awaitAdmitted(live, dead)
@@ -220,5 +220,6 @@ func TestParityTerminatingPodGetsTheConditionAtItsDeadline(t *testing.T) {
 	})
 	notBefore(t, "the condition", targeted.At, last.Sent, grace+2*time.Second)
 	notAfter(t, "the condition", targeted.At, last.Sent, grace+2*time.Second+rounding+slack)
-	expectEqual(t, "reason", "DeletionByTaintManager", objects.PodCondition(targeted.Object, corev1.DisruptionTarget).Reason)
+	condition := objects.PodCondition(targeted.Object, corev1.DisruptionTarget)
+	expectEqual(t, "the condition's reason", "DeletionByTaintManager", condition.Reason)
 }

@@ -17,7 +17,8 @@ func TestParitySilentNodeGoesUnknownAndNothingElseChanges(t *testing.T) {
 	c := newCluster(t)
 	c.addNode("live")
 	node := objects.Node("dead", "a")
-	node.Status.Conditions = append(node.Status.Conditions, objects.KubeletCondition(corev1.NodeNetworkUnavailable, corev1.ConditionFalse))
+	network := objects.KubeletCondition(corev1.NodeNetworkUnavailable, corev1.ConditionFalse)
+	node.Status.Conditions = append(node.Status.Conditions, network)
 	node.Status.Capacity = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4")}
 	node.Status.Images = []corev1.ContainerImage{{Names: []string{"example.invalid/app"}, SizeBytes: 1}}
 	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: "dead"}}
@@ -31,11 +32,15 @@ func TestParitySilentNodeGoesUnknownAndNothingElseChanges(t *testing.T) {
 
 	onTime(t, "Unknown", unknown.At, last.Sent, grace)
 	for i := range want.Conditions {
-		if condition := &want.Conditions[i]; condition.Type != corev1.NodeNetworkUnavailable {
-			condition.Status, condition.Reason, condition.Message = corev1.ConditionUnknown, "NodeStatusUnknown", "Kubelet stopped posting node status."
-			condition.LastTransitionTime = objects.NodeCondition(unknown.Object, condition.Type).LastTransitionTime
-			onTime(t, "the transition time", condition.LastTransitionTime.Time, last.Sent, grace-time.Second)
+		condition := &want.Conditions[i]
+		if condition.Type == corev1.NodeNetworkUnavailable {
+			continue
 		}
+		condition.Status = corev1.ConditionUnknown
+		condition.Reason = "NodeStatusUnknown"
+		condition.Message = "Kubelet stopped posting node status."
+		condition.LastTransitionTime = objects.NodeCondition(unknown.Object, condition.Type).LastTransitionTime
+		onTime(t, "the transition time", condition.LastTransitionTime.Time, last.Sent, grace-time.Second)
 	}
 	expectEqual(t, "status", want, unknown.Object.Status)
 	c.nodes.never("live", objects.Unknown)
@@ -57,8 +62,12 @@ func TestParityNodeThatNeverPostedGetsTheStartupGrace(t *testing.T) {
 	for _, kind := range kubeletConditions {
 		got := objects.NodeCondition(unknown.Object, kind)
 		expectEqual(t, string(kind), corev1.NodeCondition{
-			Type: kind, Status: corev1.ConditionUnknown, Reason: "NodeStatusNeverUpdated", Message: "Kubelet never posted node status.",
-			LastHeartbeatTime: created, LastTransitionTime: got.LastTransitionTime,
+			Type:               kind,
+			Status:             corev1.ConditionUnknown,
+			Reason:             "NodeStatusNeverUpdated",
+			Message:            "Kubelet never posted node status.",
+			LastHeartbeatTime:  created,
+			LastTransitionTime: got.LastTransitionTime,
 		}, got)
 		notBefore(t, "the transition time", got.LastTransitionTime.Time, created.Time, startupGrace)
 	}
@@ -70,12 +79,13 @@ func TestParityNodeThatNeverPostedGetsTheStartupGrace(t *testing.T) {
 
 func TestParityEitherKindOfHeartbeatKeepsANodeAlive(t *testing.T) {
 	c := newCluster(t)
-	byLease, byStatus := c.addNode("by-lease"), c.addNode("by-status")
+	byLease := c.addNode("by-lease")
+	byStatus := c.addNode("by-status")
 	byStatus.SetStatusOnly(true)
 	c.startSubject()
 	c.awaitAdmitted(byLease, byStatus)
 
-	time.Sleep(grace + quiet)
+	nothingHappensFor(grace + quiet)
 	c.nodes.never(anyName, objects.Unknown)
 
 	last := byStatus.Silence()
@@ -106,15 +116,17 @@ func TestParityNodeFirstSeenGetsAFullGracePeriodWhateverItsClock(t *testing.T) {
 
 func TestParityPodsOfASilentNodeAreMarkedNotReady(t *testing.T) {
 	c := newCluster(t)
-	live, dead := c.addNode("live"), c.addNode("dead")
-	daemon := objects.Pod("daemon", "dead", objects.TolerateForever(""))
-	daemon.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent", UID: "1", Controller: new(true)}}
+	live := c.addNode("live")
+	dead := c.addNode("dead")
+	daemon := ownedBy("DaemonSet", objects.Pod("daemon", "dead", objects.TolerateForever("")))
 	mirror := objects.Pod("mirror", "dead", objects.TolerateForever(""))
 	mirror.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "hash"}
 	pending := objects.Pod("pending", "dead")
 	pending.Status = corev1.PodStatus{Phase: corev1.PodPending}
 	failing := objects.Pod("failing", "dead")
-	failing.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, Reason: "ContainersNotReady"}}
+	failing.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodReady, Status: corev1.ConditionFalse, Reason: "ContainersNotReady"},
+	}
 	marked := []*corev1.Pod{c.addPod("plain", "dead"), c.createPod(daemon), c.createPod(mirror)}
 	untouched := []*corev1.Pod{c.addPod("elsewhere", "live"), c.createPod(pending), c.createPod(failing)}
 	c.startSubject()
@@ -129,14 +141,16 @@ func TestParityPodsOfASilentNodeAreMarkedNotReady(t *testing.T) {
 		notBefore(t, "the transition time", got.LastTransitionTime.Time, last.Sent, grace-time.Second)
 		want := before.DeepCopy()
 		for i := range want.Status.Conditions {
-			if ready := &want.Status.Conditions[i]; ready.Type == corev1.PodReady {
-				ready.Status, ready.LastTransitionTime = corev1.ConditionFalse, got.LastTransitionTime
+			ready := &want.Status.Conditions[i]
+			if ready.Type == corev1.PodReady {
+				ready.Status = corev1.ConditionFalse
+				ready.LastTransitionTime = got.LastTransitionTime
 			}
 		}
 		expectEqual(t, before.Name+"'s status", want.Status, after.Object.Status)
 		expectEqual(t, before.Name+"'s spec", want.Spec, after.Object.Spec)
 	}
-	time.Sleep(quiet)
+	nothingHappensFor(quiet)
 	for _, before := range untouched {
 		expectEqual(t, before.Name+"'s version", before.ResourceVersion, c.pod(before.Name).ResourceVersion)
 	}
@@ -144,7 +158,8 @@ func TestParityPodsOfASilentNodeAreMarkedNotReady(t *testing.T) {
 
 func TestParityOnlyTheKubeletMakesThingsReadyAgain(t *testing.T) {
 	c := newCluster(t)
-	live, node := c.addNode("live"), c.addNode("node")
+	live := c.addNode("live")
+	node := c.addNode("node")
 	c.addPod("pod", "node")
 	c.startSubject()
 	c.awaitAdmitted(live, node)
@@ -154,7 +169,7 @@ func TestParityOnlyTheKubeletMakesThingsReadyAgain(t *testing.T) {
 
 	for range 3 {
 		c.writeLease("node", time.Now())
-		time.Sleep(renewInterval)
+		nothingHappensFor(renewInterval)
 	}
 	c.nodes.neverSince(unknown.At, "node", objects.Ready)
 	c.pods.neverSince(marked.At, "pod", objects.PodReady)
@@ -166,7 +181,8 @@ func TestParityOnlyTheKubeletMakesThingsReadyAgain(t *testing.T) {
 
 func TestParityEvents(t *testing.T) {
 	c := newCluster(t)
-	live, dead := c.addNode("live"), c.addNode("dead")
+	live := c.addNode("live")
+	dead := c.addNode("dead")
 	c.addPod("evicted", "dead", objects.TolerateDownNode(2)...)
 	c.addPod("spared", "dead")
 	c.startSubject()
@@ -177,18 +193,23 @@ func TestParityEvents(t *testing.T) {
 	dead.Resume()
 	c.nodes.becomes("dead", objects.Untainted)
 	live.Stop()
-	must(t, c.client.CoreV1().Nodes().Delete(c.ctx, "live", metav1.DeleteOptions{}))
+	c.deleteNode("live")
 
-	type event struct{ Kind, Name, Type, Reason, Message, Source string }
-	for _, want := range []event{
-		{"Node", "live", "Normal", "RegisteredNode", "Node live event: Registered Node live in Controller", "node-controller"},
-		{"Node", "live", "Normal", "RemovingNode", "Node live event: Removing Node live from Controller", "node-controller"},
-		{"Node", "dead", "Normal", "NodeNotReady", "Node dead status is now: NodeNotReady", "node-controller"},
-		{"Pod", "spared", "Warning", "NodeNotReady", "Node is not ready", "node-controller"},
-		{"Pod", "evicted", "Normal", "TaintManagerEviction", "Marking for deletion Pod default/evicted", "taint-eviction-controller"},
-		{"Pod", "spared", "Normal", "TaintManagerEviction", "Cancelling deletion of Pod default/spared", "taint-eviction-controller"},
-	} {
-		got := c.events.ever(anyName, eventAbout(want.Name, want.Reason)).Object
-		expectEqual(t, "event", want, event{got.InvolvedObject.Kind, got.InvolvedObject.Name, got.Type, got.Reason, got.Message, got.Source.Component})
+	type event struct{ Kind, Type, Source string }
+	aboutNode := event{Kind: "Node", Type: "Normal", Source: "node-controller"}
+	aboutMark := event{Kind: "Pod", Type: "Warning", Source: "node-controller"}
+	aboutEviction := event{Kind: "Pod", Type: "Normal", Source: "taint-eviction-controller"}
+	expectEvent := func(want event, name, reason, message string) {
+		t.Helper()
+		got := c.events.ever(anyName, eventAbout(name, reason)).Object
+		what := reason + " about " + name
+		expectEqual(t, what, want, event{Kind: got.InvolvedObject.Kind, Type: got.Type, Source: got.Source.Component})
+		expectEqual(t, "the message of "+what, message, got.Message)
 	}
+	expectEvent(aboutNode, "live", "RegisteredNode", "Node live event: Registered Node live in Controller")
+	expectEvent(aboutNode, "live", "RemovingNode", "Node live event: Removing Node live from Controller")
+	expectEvent(aboutNode, "dead", "NodeNotReady", "Node dead status is now: NodeNotReady")
+	expectEvent(aboutMark, "spared", "NodeNotReady", "Node is not ready")
+	expectEvent(aboutEviction, "evicted", "TaintManagerEviction", "Marking for deletion Pod default/evicted")
+	expectEvent(aboutEviction, "spared", "TaintManagerEviction", "Cancelling deletion of Pod default/spared")
 }

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -10,26 +11,17 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 )
 
-// hasOnlyTaints matches nodes with exactly these taints, each written as KEY:EFFECT.
-func hasOnlyTaints(want ...string) func(*corev1.Node) bool {
-	return func(node *corev1.Node) bool {
-		return len(node.Spec.Taints) == len(want) && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-			return !slices.Contains(want, taint.Key+":"+string(taint.Effect))
-		})
-	}
-}
-
-// taintedAs matches nodes that carry both effects of one lifecycle taint, and nothing else.
-func taintedAs(key string) func(*corev1.Node) bool {
-	return hasOnlyTaints(key+":NoSchedule", key+":NoExecute")
-}
-
+// expectTimeAdded fails the test unless all of a node's taints were added between a time and now.
 func expectTimeAdded(t *testing.T, node *corev1.Node, since time.Time) {
 	t.Helper()
 	for _, taint := range node.Spec.Taints {
-		if taint.TimeAdded == nil || taint.TimeAdded.Unix() < since.Unix() || time.Until(taint.TimeAdded.Time) > time.Second {
-			t.Errorf("taint %s has timeAdded %v, want a time since %s", taint.ToString(), taint.TimeAdded, since.Format(clock))
+		what := "the timeAdded of " + taint.ToString()
+		if taint.TimeAdded == nil {
+			t.Errorf("%s is missing", what)
+			continue
 		}
+		notBefore(t, what, taint.TimeAdded.Time, since.Truncate(time.Second), 0)
+		notAfter(t, what, taint.TimeAdded.Time, time.Now(), rounding)
 	}
 }
 
@@ -61,7 +53,8 @@ func TestParityNoScheduleTaintsFollowConditionsBothWays(t *testing.T) {
 
 func TestParityLifecycleTaintsFollowReadiness(t *testing.T) {
 	c := newCluster(t)
-	live, node := c.addNode("live"), c.addNode("node")
+	live := c.addNode("live")
+	node := c.addNode("node")
 	c.startSubject()
 	c.awaitAdmitted(live, node)
 	began := time.Now()
@@ -79,7 +72,8 @@ func TestParityLifecycleTaintsFollowReadiness(t *testing.T) {
 
 func TestParityTaintsChangedByHandArePutRight(t *testing.T) {
 	c := newCluster(t)
-	healthy, down := c.addNode("healthy"), c.addNode("down")
+	healthy := c.addNode("healthy")
+	down := c.addNode("down")
 	c.startSubject()
 	c.awaitAdmitted(healthy, down)
 	down.SetReady(false)
@@ -110,7 +104,8 @@ func TestParityForeignTaintsAreNeverTouched(t *testing.T) {
 	}
 	node := objects.Node("node", "a")
 	node.Spec.Taints = foreign
-	live, k := c.addNode("live"), c.register(node)
+	live := c.addNode("live")
+	k := c.register(node)
 	c.startSubject()
 	c.awaitAdmitted(live, k)
 
@@ -128,7 +123,8 @@ func TestParityBetaLabelsFollowTheStableOnes(t *testing.T) {
 	const betaOS, betaArch = "beta.kubernetes.io/os", "beta.kubernetes.io/arch"
 	c := newCluster(t)
 	stable := map[string]string{corev1.LabelOSStable: "windows", corev1.LabelArchStable: "arm64"}
-	both := map[string]string{corev1.LabelOSStable: "windows", corev1.LabelArchStable: "arm64", betaOS: "windows", betaArch: "arm64"}
+	both := map[string]string{betaOS: "windows", betaArch: "arm64"}
+	maps.Copy(both, stable)
 	betaOnly := map[string]string{betaOS: "linux"}
 	for name, labels := range map[string]map[string]string{"stable-only": stable, "beta-only": betaOnly} {
 		node := objects.Node(name, "")

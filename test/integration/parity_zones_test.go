@@ -1,71 +1,22 @@
 package integration
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
-// A rate slow enough to tell from no limit on a busy machine.
-const (
-	slowRate     = "--node-eviction-rate=0.5"
-	slowInterval = 2 * time.Second
-)
-
-// awaitNoExecute returns when each node first had a NoExecute taint, earliest first.
-func (c *cluster) awaitNoExecute(kubelets ...*kubelet.Kubelet) []time.Time {
-	c.t.Helper()
-	return c.awaitNoExecuteSince(time.Time{}, kubelets...)
-}
-
-func (c *cluster) awaitNoExecuteSince(since time.Time, kubelets ...*kubelet.Kubelet) []time.Time {
-	c.t.Helper()
-	var times []time.Time
-	for _, k := range kubelets {
-		times = append(times, c.nodes.since(since, k.Name(), objects.HasNoExecute).At)
-	}
-	slices.SortFunc(times, time.Time.Compare)
-	return times
-}
-
-// expectNoNoExecute fails the test if any of the nodes has ever had a NoExecute taint.
-func (c *cluster) expectNoNoExecute(kubelets ...*kubelet.Kubelet) {
-	c.t.Helper()
-	for _, k := range kubelets {
-		c.nodes.never(k.Name(), objects.HasNoExecute)
-	}
-}
-
+// expectNoNoExecuteNow fails the test if any of the nodes has a NoExecute taint at present.
 func (c *cluster) expectNoNoExecuteNow(kubelets ...*kubelet.Kubelet) {
 	c.t.Helper()
 	for _, k := range kubelets {
-		if node := c.node(k.Name()); objects.HasNoExecute(node) {
-			c.t.Errorf("%s has the taints %v, want none with NoExecute", node.Name, node.Spec.Taints)
+		node := c.node(k.Name())
+		if objects.HasNoExecute(node) {
+			c.t.Errorf("%s has the taints %q, want none with NoExecute", node.Name, taintsOf(node))
 		}
-	}
-}
-
-// failBeforeStart makes nodes not Ready while no controller runs, so that it finds them all at once.
-func (c *cluster) failBeforeStart(kubelets ...*kubelet.Kubelet) {
-	c.t.Helper()
-	setReady(false, kubelets...)
-	for _, k := range kubelets {
-		c.nodes.becomes(k.Name(), objects.HasCondition(corev1.NodeReady, corev1.ConditionFalse))
-	}
-}
-
-// excludeFromDisruption leaves nodes out of their zones' counts.
-func (c *cluster) excludeFromDisruption(kubelets ...*kubelet.Kubelet) {
-	c.t.Helper()
-	for _, k := range kubelets {
-		c.updateNode(k.Name(), func(node *corev1.Node) { node.Labels["node.kubernetes.io/exclude-disruption"] = "" })
 	}
 }
 
@@ -80,54 +31,38 @@ func (c *cluster) startOver(kubelets ...*kubelet.Kubelet) time.Time {
 	return began
 }
 
-// firstSight is a time just before the controller saw the cluster's nodes.
-func (m *controller) firstSight() time.Time {
-	m.c.t.Helper()
-	return m.awaitRequest(proxy.Resource("nodes")).At
-}
-
-// expectSpaced fails the test unless sorted times keep to one an interval, with no burst, from a time on.
-func expectSpaced(t *testing.T, what string, times []time.Time, from time.Time, interval time.Duration) {
-	t.Helper()
-	for i, at := range times {
-		notBefore(t, fmt.Sprintf("%s %d", what, i+1), at, from, time.Duration(i)*interval)
-	}
-}
-
-// expectPaced is expectSpaced, and also fails the test if the times are slower than that.
-func expectPaced(t *testing.T, what string, times []time.Time, from time.Time, interval time.Duration) {
-	t.Helper()
-	expectSpaced(t, what, times, from, interval)
-	notAfter(t, "the last "+what, times[len(times)-1], from, time.Duration(len(times))*interval+slack)
-}
-
 func TestParityEachZoneHasItsOwnRate(t *testing.T) {
 	c := newCluster(t)
-	a, b := c.addNodes("a", 7), c.addNodes("b", 7)
+	a := c.addNodes("a", 7)
+	b := c.addNodes("b", 7)
 	c.startSubject(slowRate)
 	c.awaitAdmitted(slices.Concat(a, b)...)
 
 	began := time.Now()
 	setReady(false, slices.Concat(a[:3], b[:3])...)
 
-	inA, inB := c.awaitNoExecute(a[:3]...), c.awaitNoExecute(b[:3]...)
+	inA := c.awaitNoExecute(a[:3]...)
+	inB := c.awaitNoExecute(b[:3]...)
 	expectPaced(t, "taint in zone a", inA, began, slowInterval)
 	expectPaced(t, "taint in zone b", inB, began, slowInterval)
 	for _, k := range a[:3] {
-		notAfter(t, "NoSchedule", c.nodes.since(began, k.Name(), objects.HasTaint(notReady, noSchedule)).At, began, slack)
+		closed := c.nodes.since(began, k.Name(), objects.HasTaint(notReady, noSchedule))
+		notAfter(t, "NoSchedule on "+k.Name(), closed.At, began, slack)
 	}
 }
 
 func TestParitySmallZoneInPartialDisruptionGetsNoTaints(t *testing.T) {
 	c := newCluster(t)
-	disrupted, twoDown, belowShare := c.addNodes("a", 5), c.addNodes("b", 3), c.addNodes("c", 6)
+	disrupted := c.addNodes("a", 5)
+	twoDown := c.addNodes("b", 3)
+	belowShare := c.addNodes("c", 6)
 	c.failBeforeStart(slices.Concat(disrupted[:3], twoDown[:2], belowShare[:3])...)
 	c.startSubject()
 
 	c.awaitNoExecute(slices.Concat(twoDown[:2], belowShare[:3])...)
-	time.Sleep(2 * monitorPeriod)
+	nothingHappensFor(2 * monitorPeriod)
 	c.startOver(disrupted[:3]...)
-	time.Sleep(quiet)
+	nothingHappensFor(quiet)
 	c.expectNoNoExecuteNow(disrupted...)
 
 	recovered := time.Now()
@@ -137,9 +72,11 @@ func TestParitySmallZoneInPartialDisruptionGetsNoTaints(t *testing.T) {
 
 func TestParityLargeZoneInPartialDisruptionGetsTheSecondaryRate(t *testing.T) {
 	c := newCluster(t)
-	large, small := c.addNodes("a", 8), c.addNodes("b", 7)
+	large := c.addNodes("a", 8)
+	small := c.addNodes("b", 7)
 	c.failBeforeStart(slices.Concat(large[:3], small[:3])...)
-	c.startSubject("--large-cluster-size-threshold=7", "--unhealthy-zone-threshold=0.375", "--secondary-node-eviction-rate=0.5")
+	c.startSubject("--large-cluster-size-threshold=7", "--unhealthy-zone-threshold=0.375",
+		"--secondary-node-eviction-rate=0.5")
 	c.awaitNoExecute(large[:3]...)
 
 	began := c.startOver(slices.Concat(large[:3], small[:3])...)
@@ -173,7 +110,8 @@ func TestParityExcludedNodesAreNotCountedButAreTainted(t *testing.T) {
 
 func TestParityFullDisruptionLiftsNoExecuteTaints(t *testing.T) {
 	c := newCluster(t)
-	first, last := c.addNodes("a", 2), c.addNodes("b", 1)
+	first := c.addNodes("a", 2)
+	last := c.addNodes("b", 1)
 	c.addPod("pod", "a-0", objects.TolerateDownNode(5)...)
 	c.startSubject()
 	c.awaitAdmitted(slices.Concat(first, last)...)
@@ -184,7 +122,7 @@ func TestParityFullDisruptionLiftsNoExecuteTaints(t *testing.T) {
 	for _, k := range first {
 		c.nodes.becomes(k.Name(), hasOnlyTaints(notReady+":NoSchedule"))
 	}
-	time.Sleep(2 * monitorPeriod)
+	nothingHappensFor(2 * monitorPeriod)
 	c.startOver(last...)
 	lifted := time.Now()
 	sleepUntil(tainted[1], 5*time.Second+quiet)
@@ -201,7 +139,7 @@ func TestParityLeavingFullDisruptionGivesEveryNodeANewGracePeriod(t *testing.T) 
 	nodes := c.addNodes("a", 2)
 	c.failBeforeStart(nodes...)
 	c.startSubject("--node-monitor-grace-period=" + longGrace.String())
-	time.Sleep(quiet)
+	nothingHappensFor(quiet)
 	sleepUntil(nodes[0].Silence().Sent, longGrace/2)
 
 	left := time.Now()

@@ -9,60 +9,25 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
-func TestStalledLeaseWatchNeitherMarksTheLivingNorHidesTheDead(t *testing.T) {
-	c := newCluster(t)
-	live, dead := c.addNodes("a", 20), c.addNode("dead")
-	manager := c.startManager()
-	c.awaitAdmitted(append(live, dead)...)
-
-	stalled := time.Now()
-	manager.proxy.Stall(proxy.Resource("leases"))
-	time.Sleep(grace + time.Second)
-	manager.proxy.CutConnections() // The watch that replaces it stalls too.
-	time.Sleep(grace)
-	last := dead.Silence()
-
-	c.expectOnlyDead(dead, last.Sent, grace, live)
-	notBefore(t, "Unknown", c.nodes.ever("dead", objects.Unknown).At, last.Sent, grace)
-	if gets := manager.proxy.Count(proxy.All(nodeLeases, proxy.Verb("get"), sentSince(stalled))); gets >= len(live) {
-		t.Errorf("%d Leases were read one by one, want lists", gets)
-	}
-}
-
 func TestStalledNodeWatchNeitherMarksTheLivingNorHidesTheDead(t *testing.T) {
 	c := newCluster(t)
-	live, dead := c.addNodes("a", 3), c.addNode("dead")
+	live := c.addNodes("a", 3)
+	dead := c.addNode("dead")
 	live[0].SetStatusOnly(true)
 	manager := c.startManager()
 	c.awaitAdmitted(append(live, dead)...)
 
 	manager.proxy.Stall(proxy.Resource("nodes"))
-	time.Sleep(grace + time.Second)
+	nothingHappensFor(grace + time.Second)
 	last := dead.Silence()
 
 	c.expectOnlyDead(dead, last.Sent, grace, live)
 }
 
-func TestStalledNodeWatchDoesNotEvictForATaintThatIsGone(t *testing.T) {
-	c := newCluster(t)
-	node := c.addNode("node")
-	c.addPod("canary", "node")
-	manager := c.startManager()
-	c.awaitAdmitted(node)
-	c.addTaint("node", maintenanceTaint)
-	c.pods.ever("canary", objects.Terminating)
-
-	manager.proxy.Stall(proxy.Resource("nodes"))
-	c.removeTaints("node")
-	c.addPod("pod", "node")
-
-	time.Sleep(2 * quiet)
-	manager.expectNoRequest(proxy.All(proxy.Writes, proxy.Name("pod")))
-}
-
 func TestStalledNodeWatchDoesNotEvictFromANodeThatRecovered(t *testing.T) {
 	c := newCluster(t)
-	live, node := c.addNode("live"), c.addNode("node")
+	live := c.addNode("live")
+	node := c.addNode("node")
 	c.addPod("pod", "node", objects.TolerateDownNode(3)...)
 	manager := c.startManager()
 	c.awaitAdmitted(live, node)
@@ -78,7 +43,8 @@ func TestStalledNodeWatchDoesNotEvictFromANodeThatRecovered(t *testing.T) {
 
 func TestStalledPodWatchHarmsNoPodThatHasChanged(t *testing.T) {
 	c := newCluster(t)
-	live, dead := c.addNode("live"), c.addNode("dead")
+	live := c.addNode("live")
+	dead := c.addNode("dead")
 	for _, name := range []string{"unchanged", "replaced", "extended"} {
 		c.addPod(name, "dead", objects.TolerateDownNode(1)...)
 	}
@@ -93,7 +59,7 @@ func TestStalledPodWatchHarmsNoPodThatHasChanged(t *testing.T) {
 	dead.Silence()
 
 	c.pods.ever("unchanged", objects.Terminating)
-	time.Sleep(quiet)
+	nothingHappensFor(quiet)
 	c.pods.never("extended", objects.Terminating)
 	c.expectUnharmed("replaced")
 	deliver()
@@ -106,7 +72,8 @@ func TestWorkGoesOnWhenEveryWatchStalls(t *testing.T) {
 	via.Stall(proxy.Everything)
 	c.launchManager(via).awaitLog(harness.LogLeading)
 
-	live, node := c.addNode("live"), c.addNode("node")
+	live := c.addNode("live")
+	node := c.addNode("node")
 	c.awaitAdmitted(live, node)
 	c.addPod("marked", "node")
 	c.addPod("evicted", "node", objects.TolerateDownNode(1)...)
@@ -125,25 +92,26 @@ func TestBrakesHoldWhileTheLeaseWatchStalls(t *testing.T) {
 	manager := c.startManager()
 	c.awaitAdmitted(nodes...)
 	manager.proxy.Stall(proxy.Resource("leases"))
-	time.Sleep(grace)
+	nothingHappensFor(grace)
 
 	silenceInTurn(nodes...)
 
 	for _, k := range nodes {
 		c.nodes.ever(k.Name(), objects.Unknown)
 	}
-	time.Sleep(quiet)
+	nothingHappensFor(quiet)
 	c.expectNoNoExecute(nodes...)
 }
 
 func TestStandbyWithStalledWatchesTakesOverAndMarksOnlyTheDead(t *testing.T) {
 	c := newCluster(t)
-	live, dead := c.addNodes("a", 3), c.addNode("dead")
+	live := c.addNodes("a", 3)
+	dead := c.addNode("dead")
 	leader := c.startManager()
 	standby := c.startStandby()
 	c.awaitAdmitted(append(live, dead)...)
 	standby.proxy.Stall(proxy.Everything)
-	time.Sleep(grace + time.Second)
+	nothingHappensFor(grace + time.Second)
 
 	dead.Silence()
 	leader.terminate()

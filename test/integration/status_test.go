@@ -1,9 +1,8 @@
 package integration
 
 import (
-	"encoding/json"
+	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,116 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
-
-// report is the output of status -o json, spelled out here because scripts depend on it.
-type report struct {
-	Leading  bool
-	Message  string
-	Leader   string
-	Settings struct{ NodeMonitorGracePeriod string }
-	Zones    []reportedZone
-	Holds    []reportedHold
-	Warnings []string
-	Nodes    []reportedNode
-	Pods     []struct {
-		Name, Why  string
-		Deadline   time.Time
-		Toleration *corev1.Toleration
-	}
-}
-
-type reportedZone struct {
-	Name, State      string
-	Nodes, Unhealthy int
-	Rate             float64
-}
-
-type reportedHold struct{ Cause, Detail string }
-
-type reportedNode struct {
-	Name, Saw, Next, Failure string
-	Policy                   string
-	NextAt                   time.Time
-	Degraded                 bool
-	Held                     reportedHold
-}
-
-// succeed runs a subcommand that must not fail, and returns its output.
-func (c *cluster) succeed(args ...string) string {
-	c.t.Helper()
-	result := c.command(args...)
-	if result.ExitCode != 0 {
-		c.t.Fatalf("%v exited with %d: %s", args, result.ExitCode, result.Stderr)
-	}
-	return result.Stdout
-}
-
-func (c *cluster) status(node ...string) (r report) {
-	c.t.Helper()
-	must(c.t, json.Unmarshal([]byte(c.succeed(append([]string{"status", "-o", "json"}, node...)...)), &r))
-	return r
-}
-
-// awaitStatus waits until status says something of a node.
-func (c *cluster) awaitStatus(name, statement string, holds func(reportedNode) bool) (r report) {
-	c.t.Helper()
-	eventually(c.t, "status says that "+name+" "+statement, func() bool {
-		if r = c.status(name); holds(r.Nodes[0]) {
-			return true
-		}
-		time.Sleep(monitorPeriod)
-		return false
-	})
-	return r
-}
-
-// awaitOverview waits until the text of status mentions all parts.
-func (c *cluster) awaitOverview(parts ...string) {
-	c.t.Helper()
-	text := c.succeed("status")
-	missing := func(part string) bool { return !strings.Contains(text, part) }
-	for began := time.Now(); slices.ContainsFunc(parts, missing); text = c.succeed("status") {
-		if time.Since(began) > patience {
-			c.t.Fatalf("after %s, status still lacks some of %q:\n%s", patience, parts, text)
-		}
-		time.Sleep(monitorPeriod)
-	}
-}
-
-// expectHeld waits for status to name a cause, and for the one event that does.
-func (c *cluster) expectHeld(name, cause string) {
-	c.t.Helper()
-	c.awaitStatus(name, "is held by "+cause, func(n reportedNode) bool { return n.Held.Cause == cause })
-	c.events.ever(anyName, heldEvent(name, cause))
-	expectEqual(c.t, "EvictionHeld events of "+name, 1, c.countEvents(heldEvent(name, cause)))
-}
-
-func heldEvent(name, cause string) func(*corev1.Event) bool {
-	return func(event *corev1.Event) bool {
-		return eventAbout(name, "EvictionHeld")(event) && strings.Contains(event.Message, cause)
-	}
-}
-
-func (c *cluster) countEvents(matches func(*corev1.Event) bool) (count int) {
-	for _, version := range c.events.All() {
-		if matches(version.Object) {
-			count++
-		}
-	}
-	return count
-}
-
-func expectMentions(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
 
 func TestStatusGivesEachPodsDeadline(t *testing.T) {
 	c := newCluster(t)
@@ -136,25 +29,28 @@ func TestStatusGivesEachPodsDeadline(t *testing.T) {
 	tainted := c.nodes.ever("a-0", objects.HasTaint(unreachable, noExecute))
 	r := c.awaitStatus("a-0", "evicts next", func(n reportedNode) bool { return strings.HasPrefix(n.Next, "evict") })
 
-	expectEqual(t, "grace period", grace.String(), r.Settings.NodeMonitorGracePeriod)
-	expectEqual(t, "zone", reportedZone{r.Zones[0].Name, "Normal", 3, 1, 10}, r.Zones[0])
+	expectEqual(t, "the grace period", grace.String(), r.Settings.NodeMonitorGracePeriod)
+	zone := reportedZone{Name: r.Zones[0].Name, State: "Normal", Nodes: 3, Unhealthy: 1, Rate: 10}
+	expectEqual(t, "the zone", zone, r.Zones[0])
+	// The pods are listed by name.
 	for i, allowed := range map[int]time.Duration{0: 4 * time.Minute, 2: time.Hour} {
-		if pod := r.Pods[i]; pod.Deadline.Sub(tainted.At.Add(allowed)).Abs() > slack || pod.Toleration.Key != unreachable {
-			t.Errorf("got %+v, want a deadline %v after %v", pod, allowed, tainted.At)
-		}
+		pod := r.Pods[i]
+		notBefore(t, "the deadline of "+pod.Name, pod.Deadline, tainted.At, allowed-slack)
+		notAfter(t, "the deadline of "+pod.Name, pod.Deadline, tainted.At, allowed+slack)
+		expectEqual(t, "the toleration of "+pod.Name, unreachable, pod.Toleration.Key)
 	}
 	expectEqual(t, "the node's next time", r.Pods[0].Deadline, r.Nodes[0].NextAt)
-	expectEqual(t, "deadline of a pod that tolerates for ever", time.Time{}, r.Pods[1].Deadline)
-	expectMentions(t, c.succeed("status", "a-0"), r.Leader, "silent", "default/hour", "for 1h0m0s", "--pod-eviction-timeout", "for ever")
-	if table := c.succeed("status"); !slices.Contains(strings.Fields(table), "a-0") || slices.Contains(strings.Fields(table), "a-1") || strings.Contains(table, "\x00") {
-		t.Errorf("want only the troubled node, and no NUL:\n%q", table)
-	}
-	if missing := c.command("status", "nowhere"); missing.ExitCode == 0 || !strings.Contains(missing.Stderr, `"nowhere" not found`) {
-		t.Errorf("status of a node that does not exist: %+v", missing)
-	}
+	expectEqual(t, "the deadline of a pod that tolerates for ever", time.Time{}, r.Pods[1].Deadline)
+	expectMentions(t, c.succeed("status", "a-0"),
+		r.Leader, "silent", "default/hour", "for 1h0m0s", "--pod-eviction-timeout", "for ever")
+
+	table := c.succeed("status")
+	expectMentions(t, table, "\na-0 ")
+	expectNoMention(t, table, "\na-1 ", "\x00")
+	expectRefusal(t, c.command("status", "nowhere"), `"nowhere" not found`)
 
 	manager.terminate()
-	expectEqual(t, "leading after the manager left", false, c.status().Leading)
+	expectEqual(t, "whether anybody leads after the manager left", false, c.status().Leading)
 }
 
 func TestStatusKnowsWhetherAManagerWithoutElectionLives(t *testing.T) {
@@ -171,137 +67,218 @@ func TestStatusKnowsWhetherAManagerWithoutElectionLives(t *testing.T) {
 	eventually(t, "status finds the manager gone", func() bool { return !c.status().Leading })
 }
 
-func TestStatusAndEventsNameTheZoneBrakes(t *testing.T) {
-	c := newCluster(t)
-	nodes := c.addNodes("a", 4)
-	c.startManager()
-	c.awaitAdmitted(nodes...)
-
-	silence(nodes[:3]...)
-	for _, k := range nodes[:3] {
-		c.expectHeld(k.Name(), "zone_disruption")
-	}
-	expectMentions(t, c.succeed("status"), "PartialDisruption")
-
-	silence(nodes[3])
-	c.expectHeld("a-3", "full_disruption")
-	if holds := c.status().Holds; !slices.ContainsFunc(holds, func(h reportedHold) bool { return h.Cause == "full_disruption" }) {
-		t.Errorf("holds: %v", holds)
-	}
-	expectEqual(t, "events for one outage", 1, c.countEvents(eventAbout("a-0", "EvictionHeld")))
-}
-
-func TestStatusShowsAWriteThatKeepsFailing(t *testing.T) {
-	c := newCluster(t)
-	nodes := c.addNodes("a", 3)
-	c.addPod("stuck", "a-0", objects.TolerateDownNode(0)...)
-	manager := c.startManager()
-	manager.proxy.Refuse(proxy.Verb("delete"), 500)
-	silence(nodes[0])
-	c.awaitStatus("a-0", "has a failing request", func(n reportedNode) bool { return n.Failure != "" && strings.HasPrefix(n.Next, "evict") })
-}
-
-func TestStatusListsAReadyNodeThatIsStillOutOfService(t *testing.T) {
-	const gauge = "node_lifecycle_manager_out_of_service_ready_nodes "
-	c := newCluster(t)
-	nodes, port := c.addNodes("a", 3), c.newPortClient()
-	c.startManager(port.flag())
-	c.awaitAdmitted(nodes...)
-	nodes[0].Silence()
-	c.nodes.ever("a-0", objects.Unknown)
-	c.addTaint("a-0", corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: noExecute})
-	c.expectMetric(port, gauge+"0")
-
-	nodes[0].Resume()
-	c.nodes.becomes("a-0", hasOnlyTaints(corev1.TaintNodeOutOfService+":NoExecute"))
-	c.expectMetric(port, gauge+"1")
-	c.awaitOverview("a-0", "True", "out-of-service")
-
-	c.removeTaints("a-0")
-	c.expectMetric(port, gauge+"0")
-	c.awaitOverview("No node is in trouble")
-}
-
-func TestStatusListsPodsThatAreStuckTerminatingOnADeadNode(t *testing.T) {
-	const gauge = "node_lifecycle_manager_stuck_terminating_pods "
-	c := newCluster(t)
-	nodes, port := c.addNodes("a", 3), c.newPortClient()
-	c.addPod("one", "a-0", objects.TolerateDownNode(0)...)
-	c.addPod("two", "a-0", objects.TolerateDownNode(0)...)
-	c.addPod("not-due", "a-0")
-	c.startManager(port.flag())
-
-	nodes[0].Silence()
-	c.awaitOverview("a-0", "stuck Terminating")
-	c.expectMetric(port, gauge+"2")
-
-	nodes[0].Resume()
-	c.expectMetric(port, gauge+"0")
-	c.awaitOverview("No node is in trouble")
-}
-
 func TestStatusSaysAtLeastOfASilenceThatBeganBeforeTheManager(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes("a", 3)
-	before, after := c.addNode("before"), c.addNode("after")
+	before := c.addNode("before")
+	after := c.addNode("after")
 	before.Silence()
 	c.startManager()
-	c.nodes.ever("before", objects.Unknown)
+	c.awaitHeartbeats(after, 2)
 	after.Silence()
 	c.awaitStatus("after", "is silent", func(n reportedNode) bool { return strings.Contains(n.Saw, "silent") })
 
 	expectMentions(t, c.succeed("status", "before"), "not heard for at least")
-	if text := c.succeed("status", "after"); !strings.Contains(text, "not heard for") || strings.Contains(text, "not heard for at least") {
-		t.Errorf("want the exact length of a silence whose start was seen:\n%s", text)
-	}
+	ofAfter := c.succeed("status", "after")
+	expectMentions(t, ofAfter, "not heard for")
+	expectNoMention(t, ofAfter, "not heard for at least")
 }
 
 func TestStatusGivesCauseAndCureOfAnUnwritableRecord(t *testing.T) {
 	t.Parallel()
-	for name, scenario := range map[string]struct {
+	for name, test := range map[string]struct {
 		fault    fault
 		mentions []string
 	}{
-		"immutable": {immutableRecord, []string{"immutable", "delete configmap", statusRecordName}},
-		"denied by a webhook": {func(m *controller) func() {
-			m.c.patchStatusRecord(`{"metadata":{"labels":{"` + coveredLabel + `":""}}}`)
-			return m.c.addWebhook(webhook{resources: []string{"configmaps"}, answer: denying(http.StatusForbidden, denial)})
-		}, []string{denial, webhookName, "exempt it"}},
-		"forbidden": {func(m *controller) func() {
-			return m.proxy.Refuse(proxy.All(statusRecord, proxy.Writes), http.StatusForbidden)
-		}, []string{"refused by the fault proxy", "rbac.yaml"}},
+		"immutable":           {immutableRecord, []string{"immutable", "delete configmap", statusRecordName}},
+		"denied by a webhook": {deniedRecord, []string{denial, webhookName, "exempt it"}},
+		"forbidden":           {forbiddenRecord, []string{"refused by the fault proxy", "rbac.yaml"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
 			nodes := c.addNodes("a", 3)
 			manager := c.startManager()
 			c.awaitOverview("No node is in trouble")
-			cure := scenario.fault(manager)
+			cure := test.fault(manager)
 
-			last := nodes[0].Silence()
-			onTime(t, "the taint", c.awaitNoExecute(nodes[0])[0], last.Sent, grace)
-			c.awaitOverview(scenario.mentions...)
+			failed := time.Now()
+			nodes[0].SetReady(false)
+			onTime(t, "the taint", c.awaitNoExecute(nodes[0])[0], failed, 0)
+			c.awaitOverview(test.mentions...)
 
 			cure()
-			eventually(t, "status is current, and warns of nothing", func() bool {
-				time.Sleep(monitorPeriod)
+			retryUntilNil(t, func() error {
 				r := c.status()
-				return len(r.Nodes) == 1 && len(r.Warnings) == 0
+				if len(r.Nodes) != 1 || len(r.Warnings) > 0 {
+					return fmt.Errorf("want one node and no warning in status, got %+v and %q", r.Nodes, r.Warnings)
+				}
+				return nil
 			})
 		})
 	}
 }
 
 func immutableRecord(m *controller) (cure func()) {
-	c := m.c
-	c.patchStatusRecord(`{"immutable":true}`)
-	return func() {
-		must(c.t, c.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Delete(c.ctx, statusRecordName, metav1.DeleteOptions{}))
-	}
+	m.c.patchStatusRecord(`{"immutable":true}`)
+	records := m.c.client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	return func() { must(m.c.t, records.Delete(m.c.ctx, statusRecordName, metav1.DeleteOptions{})) }
 }
 
 func (c *cluster) patchStatusRecord(patch string) {
 	c.t.Helper()
-	_, err := c.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Patch(c.ctx, statusRecordName, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	records := c.client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	_, err := records.Patch(c.ctx, statusRecordName, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	must(c.t, err)
+}
+
+func deniedRecord(m *controller) (cure func()) {
+	m.c.patchStatusRecord(`{"metadata":{"labels":{"` + coveredLabel + `":""}}}`)
+	return m.c.addWebhook(webhook{resources: []string{"configmaps"}, answer: denying(http.StatusForbidden, denial)})
+}
+
+func forbiddenRecord(m *controller) (cure func()) {
+	return m.proxy.Refuse(proxy.All(statusRecord, proxy.Writes), http.StatusForbidden)
+}
+
+func TestStatusAndMetricsShowWhatOnlyAnOperatorCanFinish(t *testing.T) {
+	const (
+		stuckPods  = "node_lifecycle_manager_stuck_terminating_pods "
+		readyNodes = "node_lifecycle_manager_out_of_service_ready_nodes "
+	)
+	c := newCluster(t)
+	nodes := c.addNodes("a", 3)
+	port := c.newPortClient()
+	c.addPod("one", "a-0", objects.TolerateDownNode(0)...)
+	c.addPod("two", "a-0", objects.TolerateDownNode(0)...)
+	c.addPod("not-due", "a-0")
+	c.startManager(port.flag())
+
+	nodes[0].Silence()
+	c.expectMetric(port, stuckPods+"2")
+	c.awaitOverview("a-0", "stuck Terminating")
+
+	c.addTaint("a-0", corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: noExecute})
+	c.expectMetric(port, readyNodes+"0")
+	nodes[0].Resume()
+	c.expectMetric(port, stuckPods+"0")
+	c.expectMetric(port, readyNodes+"1")
+	c.awaitOverview("a-0", "True", "out-of-service")
+
+	c.removeTaints("a-0")
+	c.expectMetric(port, readyNodes+"0")
+	c.awaitOverview("No node is in trouble")
+}
+
+func TestStatusNamesWhatWasHitAndWhatItCouldNotRead(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.addNodes("a", 3)
+	replicas := map[string][]string{
+		"lonely": {"a-0"},
+		"spread": {"a-0", "a-1"},
+		"safe":   {"a-1"},
+		"idle":   nil,
+		"sliced": {"a-0"},
+	}
+	for app, hosts := range replicas {
+		c.addService(app)
+		for _, node := range hosts {
+			c.addReplica(app, node)
+		}
+	}
+	// A Service's EndpointSlices outrank its pods.
+	const slice = `
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata: {name: test-sliced, namespace: default, labels: {kubernetes.io/service-name: test-sliced}}
+addressType: IPv4
+endpoints: [{addresses: [10.0.0.1], conditions: {ready: true}}]`
+	must(t, harness.Apply(c.ctx, c.cp.Config, []byte(slice)))
+	c.startManager()
+
+	silence(nodes[0])
+
+	for _, app := range []string{"lonely", "spread", "sliced"} {
+		c.pods.ever(app+"-a-0", objects.PodNotReady)
+	}
+	c.awaitOverview("silent", "default/test-lonely")
+	type named struct{ Kind, Name string }
+	type impact struct{ Workloads, DarkServices []named }
+	got := printed[struct{ Impact impact }](c, "status").Impact
+	expectEqual(t, "the impact", impact{
+		Workloads:    []named{{"Deployment", "lonely"}, {"Deployment", "sliced"}, {"Deployment", "spread"}},
+		DarkServices: []named{{Name: "test-lonely"}},
+	}, got)
+
+	via := c.newProxyAs(c.operatorIdentity())
+	via.Refuse(proxy.Resource("services"), http.StatusForbidden)
+	text := c.commandAs(via.Config, "status").Stdout
+	expectMentions(t, text, "default/lonely", "could not read services")
+	expectEqual(t, "the number of warnings", 1, strings.Count(text, "could not read"))
+}
+
+// watchStatus runs status --watch as an administrator.
+func (c *cluster) watchStatus(args ...string) *controller {
+	c.t.Helper()
+	watch := []string{"status", "--watch", "--kubeconfig=" + c.kubeconfig(c.cp.Config)}
+	return c.startProcess(binary.Command(c.ctx, append(watch, args...)...), nil)
+}
+
+func TestStatusSelectsNodesWatchesAndTellsByItsExitCode(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.addNodes("a", 3)
+	c.label("rack", "7", nodes[:2]...)
+	c.addPod("web", "a-0")
+	exitCode := func(args ...string) int { return c.command(append([]string{"status"}, args...)...).ExitCode }
+	expectEqual(t, "the exit code without a leader", 0, exitCode())
+	expectEqual(t, "--exit-code without a leader", 3, exitCode("--exit-code"))
+	c.startManager()
+	c.awaitAdmitted(nodes...)
+	eventually(t, "--exit-code gives 0", func() bool { return exitCode("--exit-code") == 0 })
+
+	watcher := c.watchStatus("-l", "rack=7").awaitLog("no trouble")
+	silence(nodes[0])
+	watcher.awaitLog("evict the first of 1 pod").terminate()
+	c.nodes.ever("a-0", objects.HasNoExecute)
+	expectEqual(t, "the exit code with a node in trouble", 0, exitCode())
+	expectEqual(t, "--exit-code with a node in trouble", 2, exitCode("--exit-code"))
+	expectEqual(t, "--exit-code for the other nodes", 0, exitCode("--exit-code", "a-1", "a-2"))
+
+	type node struct {
+		Name  string
+		Signs []string
+	}
+	rack := printed[struct{ Nodes []node }](c, "status", "-l", "rack=7").Nodes
+	expectEqual(t, "the rack", []node{{"a-0", []string{"silent"}}, {"a-1", []string{"no_trouble"}}}, rack)
+	expectMentions(t, c.succeed("status", "a-0", "-o=yaml"), "reason: deadline")
+	expectMentions(t, c.command("status", "a-0", "typo").Stderr, "there is no node typo")
+}
+
+func TestAWideStatusNamesEachNodeThatTheTableSumsUp(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.addNodes("a", 26)
+	c.label("rack", "7", nodes...)
+	c.startManager()
+	c.awaitAdmitted(nodes...)
+	eventually(t, "the table sums the rack up", func() bool {
+		return strings.Contains(c.succeed("status", "-l", "rack=7"), "-o wide has each")
+	})
+
+	wide := c.succeed("status", "-l", "rack=7", "-o=wide")
+	for _, node := range nodes {
+		expectMentions(t, wide, "\n"+node.Name()+" ")
+	}
+}
+
+func TestAWatchFollowsNodesThatComeAndGo(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.addNodes("a", 3)
+	c.label("rack", "7", nodes[1])
+	watcher := c.watchStatus("a-0", "-l", "rack=7").awaitLog("a-1")
+
+	silence(nodes[0])
+	c.deleteNode("a-0")
+	watcher.awaitLog("there is no node a-0")
+
+	c.label("rack", "7", nodes[2])
+	watcher.awaitLog("a-2").terminate()
 }

@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
@@ -48,11 +50,12 @@ type pool struct {
 	idle []*controlplane.ControlPlane
 }
 
-// take returns an empty control plane that has the shipped RBAC.
+// take returns an empty control plane that has the shipped RBAC. One with flags of its own is always new.
 func (p *pool) take(ctx context.Context, apiServerFlags []string) (*controlplane.ControlPlane, error) {
 	if len(apiServerFlags) == 0 {
-		if cp := p.takeIdle(); cp != nil {
-			return cp, nil
+		idle := p.takeIdle()
+		if idle != nil {
+			return idle, nil
 		}
 	}
 	cp, err := controlplane.Start(ctx, controlplane.Options{Binaries: p.binaries, APIServerFlags: apiServerFlags})
@@ -76,11 +79,12 @@ func (p *pool) takeIdle() *controlplane.ControlPlane {
 	return cp
 }
 
+// giveBack empties a control plane, and keeps it for the next test.
 func (p *pool) giveBack(cp *controlplane.ControlPlane) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	if err := wipe(ctx, cp); err != nil {
-		return errors.Join(err, cp.Stop())
+		return errors.Join(fmt.Errorf("emptying the control plane for the next test: %w", err), cp.Stop())
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -88,36 +92,55 @@ func (p *pool) giveBack(cp *controlplane.ControlPlane) error {
 	return nil
 }
 
-func (p *pool) stop() (err error) {
-	for cp := p.takeIdle(); cp != nil; cp = p.takeIdle() {
-		err = errors.Join(err, cp.Stop())
+// stop ends the idle control planes.
+func (p *pool) stop() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var errs []error
+	for _, cp := range p.idle {
+		errs = append(errs, cp.Stop())
 	}
-	return err
+	p.idle = nil
+	return errors.Join(errs...)
 }
 
-// wipe deletes in etcd, where no finalizer, webhook or grace period is in the way.
+// wipe deletes what a test left, and waits until the API server's caches have forgotten it.
 func wipe(ctx context.Context, cp *controlplane.ControlPlane) error {
 	return wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		for _, prefix := range wipedPrefixes {
-			found, err := cp.Etcd.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())
-			if err != nil {
+			if err := deleteKeys(ctx, cp.Etcd, prefix); err != nil {
 				return false, err
 			}
-			// One key at a time: the API server expects each change to have a revision of its own.
-			for _, entry := range found.Kvs {
-				if _, err := cp.Etcd.Delete(ctx, string(entry.Key)); err != nil {
-					return false, err
-				}
-			}
 		}
-		fromCache := metav1.ListOptions{ResourceVersion: "0"}
-		nodes, nodesErr := cp.Client.CoreV1().Nodes().List(ctx, fromCache)
-		pods, podsErr := cp.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, fromCache)
-		leases, leasesErr := cp.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, fromCache)
-		if err := errors.Join(nodesErr, podsErr, leasesErr); err != nil {
-			return false, err
-		}
-		_, policiesErr := cp.Client.Discovery().ServerResourcesForGroupVersion(harness.Policies.GroupVersion().String())
-		return len(nodes.Items)+len(pods.Items)+len(leases.Items) == 0 && apierrors.IsNotFound(policiesErr), nil
+		return cachesAreEmpty(ctx, cp.Client)
 	})
+}
+
+// deleteKeys deletes in etcd, where no finalizer, webhook or grace period is in the way.
+func deleteKeys(ctx context.Context, etcd *clientv3.Client, prefix string) error {
+	found, err := etcd.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	if err != nil {
+		return err
+	}
+	// The keys go one at a time, because the API server expects each change to have a revision of its own.
+	for _, entry := range found.Kvs {
+		if _, err := etcd.Delete(ctx, string(entry.Key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func cachesAreEmpty(ctx context.Context, client kubernetes.Interface) (bool, error) {
+	fromCache := metav1.ListOptions{ResourceVersion: "0"}
+	nodes, nodesErr := client.CoreV1().Nodes().List(ctx, fromCache)
+	pods, podsErr := client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, fromCache)
+	leases, leasesErr := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, fromCache)
+	if err := errors.Join(nodesErr, podsErr, leasesErr); err != nil {
+		return false, err
+	}
+	objectsAreGone := len(nodes.Items)+len(pods.Items)+len(leases.Items) == 0
+	_, err := client.Discovery().ServerResourcesForGroupVersion(harness.Policies.GroupVersion().String())
+	crdIsGone := apierrors.IsNotFound(err)
+	return objectsAreGone && crdIsGone, nil
 }

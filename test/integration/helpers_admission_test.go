@@ -27,11 +27,13 @@ var (
 	dryRun         = []string{metav1.DryRunAll}
 )
 
+// covered puts a pod under a test's webhook or admission policy.
 func covered(pod *corev1.Pod) *corev1.Pod {
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, coveredLabel, "")
 	return pod
 }
 
+// coverNodes puts nodes under a test's webhook.
 func (c *cluster) coverNodes(names ...string) {
 	c.t.Helper()
 	for _, name := range names {
@@ -60,25 +62,29 @@ func neverAnswering(ctx context.Context, _ http.ResponseWriter, _ *admissionv1.A
 
 func denying(status int32, message string) answer {
 	return func(_ context.Context, w http.ResponseWriter, review *admissionv1.AdmissionReview) {
+		response := &admissionv1.AdmissionResponse{
+			UID:    review.Request.UID,
+			Result: &metav1.Status{Code: status, Message: message},
+		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{ // Fails only if the API server has gone.
-			TypeMeta: review.TypeMeta,
-			Response: &admissionv1.AdmissionResponse{UID: review.Request.UID, Result: &metav1.Status{Code: status, Message: message}},
-		})
+		// This fails only if the API server has gone.
+		_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response})
 	}
 }
 
 // ServeHTTP denies a dry run of a create at once, which is how a test learns that the webhook is in force.
 func (a answer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	review := &admissionv1.AdmissionReview{}
-	switch err := json.NewDecoder(r.Body).Decode(review); {
-	case err != nil:
+	if err := json.NewDecoder(r.Body).Decode(review); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
-	case *review.Request.DryRun && review.Request.Operation == admissionv1.Create:
-		denying(http.StatusForbidden, "a probe")(r.Context(), w, review)
-	default:
-		a(r.Context(), w, review)
+		return
 	}
+	isProbe := *review.Request.DryRun && review.Request.Operation == admissionv1.Create
+	if isProbe {
+		denying(http.StatusForbidden, "a probe")(r.Context(), w, review)
+		return
+	}
+	a(r.Context(), w, review)
 }
 
 func coreRule(operation registrationv1.OperationType, resources ...string) registrationv1.RuleWithOperations {
@@ -91,30 +97,21 @@ func coreRule(operation registrationv1.OperationType, resources ...string) regis
 // addWebhook returns once the webhook is in force.
 func (c *cluster) addWebhook(hook webhook) (end func()) {
 	c.t.Helper()
-	server := httptest.NewUnstartedServer(hook.answer)
-	var err error
-	server.TLS, err = c.cp.CA.ServerTLS()
-	must(c.t, err)
-	server.EnableHTTP2 = true
-	server.StartTLS()
-	c.t.Cleanup(func() {
-		_ = server.Config.Close() // Unlike Close below, this does not wait for answers.
-		server.Close()
-	})
-
+	url := c.serveWebhook(hook.answer)
 	onFailure := registrationv1.Fail
 	if hook.ignored {
 		onFailure = registrationv1.Ignore
 	}
 	webhooks := c.client.AdmissionregistrationV1().ValidatingWebhookConfigurations()
-	_, err = webhooks.Create(c.ctx, &registrationv1.ValidatingWebhookConfiguration{
+	_, err := webhooks.Create(c.ctx, &registrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: webhookName},
 		Webhooks: []registrationv1.ValidatingWebhook{{
 			Name:           webhookName,
-			ClientConfig:   registrationv1.WebhookClientConfig{URL: &server.URL, CABundle: c.cp.CA.PEM()},
+			ClientConfig:   registrationv1.WebhookClientConfig{URL: &url, CABundle: c.cp.CA.PEM()},
 			ObjectSelector: coveredObjects,
 			Rules: []registrationv1.RuleWithOperations{
-				coreRule(registrationv1.OperationAll, hook.resources...), coreRule(registrationv1.Create, "configmaps"),
+				coreRule(registrationv1.OperationAll, hook.resources...),
+				coreRule(registrationv1.Create, "configmaps"), // This rule is for the probe below.
 			},
 			FailurePolicy:           &onFailure,
 			SideEffects:             new(registrationv1.SideEffectClassNone),
@@ -122,9 +119,11 @@ func (c *cluster) addWebhook(hook webhook) (end func()) {
 		}},
 	}, metav1.CreateOptions{})
 	must(c.t, err)
+
+	configMaps := c.client.CoreV1().ConfigMaps(metav1.NamespaceDefault)
 	probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "probe", Labels: coveredObjects.MatchLabels}}
 	eventually(c.t, "the webhook is in force", func() bool {
-		_, err := c.client.CoreV1().ConfigMaps(metav1.NamespaceDefault).Create(c.ctx, probe, metav1.CreateOptions{DryRun: dryRun})
+		_, err := configMaps.Create(c.ctx, probe, metav1.CreateOptions{DryRun: dryRun})
 		return err != nil && strings.Contains(err.Error(), "a probe")
 	})
 	return func() { must(c.t, webhooks.Delete(c.ctx, webhookName, metav1.DeleteOptions{})) }
@@ -136,28 +135,50 @@ func (c *cluster) denyDeletesByPolicy(pod string) (end func()) {
 	if c.serverVersion().LessThan(version.MajorMinor(1, 30)) {
 		c.t.Skip("ValidatingAdmissionPolicy needs Kubernetes 1.30")
 	}
-	named, registration := metav1.ObjectMeta{Name: "freeze"}, c.client.AdmissionregistrationV1()
-	_, err := registration.ValidatingAdmissionPolicies().Create(c.ctx, &registrationv1.ValidatingAdmissionPolicy{
-		ObjectMeta: named,
+	const name = "freeze"
+	policies := c.client.AdmissionregistrationV1().ValidatingAdmissionPolicies()
+	deletes := registrationv1.NamedRuleWithOperations{RuleWithOperations: coreRule(registrationv1.Delete, "pods")}
+	_, err := policies.Create(c.ctx, &registrationv1.ValidatingAdmissionPolicy{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: registrationv1.ValidatingAdmissionPolicySpec{
 			MatchConstraints: &registrationv1.MatchResources{
 				ObjectSelector: coveredObjects,
-				ResourceRules:  []registrationv1.NamedRuleWithOperations{{RuleWithOperations: coreRule(registrationv1.Delete, "pods")}},
+				ResourceRules:  []registrationv1.NamedRuleWithOperations{deletes},
 			},
 			Validations: []registrationv1.Validation{{Expression: "false", Message: denial}},
 		},
 	}, metav1.CreateOptions{})
 	must(c.t, err)
-	bindings := registration.ValidatingAdmissionPolicyBindings()
+
+	bindings := c.client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings()
 	_, err = bindings.Create(c.ctx, &registrationv1.ValidatingAdmissionPolicyBinding{
-		ObjectMeta: named,
+		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: registrationv1.ValidatingAdmissionPolicyBindingSpec{
-			PolicyName: named.Name, ValidationActions: []registrationv1.ValidationAction{registrationv1.Deny},
+			PolicyName:        name,
+			ValidationActions: []registrationv1.ValidationAction{registrationv1.Deny},
 		},
 	}, metav1.CreateOptions{})
 	must(c.t, err)
+
+	pods := c.client.CoreV1().Pods(metav1.NamespaceDefault)
 	eventually(c.t, "the policy is in force", func() bool {
-		return c.client.CoreV1().Pods(metav1.NamespaceDefault).Delete(c.ctx, pod, metav1.DeleteOptions{DryRun: dryRun}) != nil
+		return pods.Delete(c.ctx, pod, metav1.DeleteOptions{DryRun: dryRun}) != nil
 	})
-	return func() { must(c.t, bindings.Delete(c.ctx, named.Name, metav1.DeleteOptions{})) }
+	return func() { must(c.t, bindings.Delete(c.ctx, name, metav1.DeleteOptions{})) }
+}
+
+// serveWebhook serves until the test ends, and returns the URL.
+func (c *cluster) serveWebhook(handler http.Handler) string {
+	c.t.Helper()
+	config, err := c.cp.CA.ServerTLS()
+	must(c.t, err)
+	server := httptest.NewUnstartedServer(handler)
+	server.TLS = config
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	c.t.Cleanup(func() {
+		_ = server.Config.Close() // Unlike Close below, this does not wait for answers.
+		server.Close()
+	})
+	return server.URL
 }

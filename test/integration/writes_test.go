@@ -18,7 +18,8 @@ const swapAnnotation = "node-lifecycle-manager.io/taint-swapped-at"
 
 func TestSwapAndRecoveryAreOneWriteEach(t *testing.T) {
 	c := newCluster(t)
-	live, node := c.addNode("live"), c.addNode("node")
+	live := c.addNode("live")
+	node := c.addNode("node")
 	// At this rate a swap that waited for the zone's turn would never come.
 	manager := c.startManager("--node-eviction-rate=0.001")
 	c.awaitAdmitted(live, node)
@@ -29,7 +30,9 @@ func TestSwapAndRecoveryAreOneWriteEach(t *testing.T) {
 	after := c.nodes.ever("node", objects.HasTaint(unreachable, noExecute))
 
 	onTime(t, "the swap", after.At, last.Sent, grace)
-	expectEqual(t, "timeAdded", objects.Taint(before.Object, notReady, noExecute).TimeAdded, objects.Taint(after.Object, unreachable, noExecute).TimeAdded)
+	oldTaint := objects.Taint(before.Object, notReady, noExecute)
+	newTaint := objects.Taint(after.Object, unreachable, noExecute)
+	expectEqual(t, "timeAdded after the swap", oldTaint.TimeAdded, newTaint.TimeAdded)
 	swappedAt, err := time.Parse(time.RFC3339, after.Object.Annotations[swapAnnotation])
 	must(t, err)
 	onTime(t, "the recorded swap", swappedAt, last.Sent, grace-rounding)
@@ -45,30 +48,15 @@ func TestSwapAndRecoveryAreOneWriteEach(t *testing.T) {
 
 	c.nodes.neverSince(returned, "node", func(node *corev1.Node) bool { return len(node.Spec.Taints) == 1 })
 	expectEqual(t, "the annotation after recovery", "", recovered.Object.Annotations[swapAnnotation])
-	time.Sleep(quiet)
-	expectEqual(t, "writes for the recovery", 1, manager.proxy.Count(proxy.All(nodeWrites, sentSince(returned), succeeded)))
-}
-
-func TestStartKeepsTheTaintsOfNodesThatAreStillDown(t *testing.T) {
-	c := newCluster(t)
-	live, dead, unready := c.addNode("live"), c.addNode("dead"), c.addNode("unready")
-	first := c.startManager()
-	c.awaitAdmitted(live, dead, unready)
-	dead.Silence()
-	unready.SetReady(false)
-	c.nodes.becomes("dead", taintedAs(unreachable))
-	c.nodes.becomes("unready", taintedAs(notReady))
-	first.terminate()
-
-	second := c.startManager()
-	time.Sleep(grace + quiet)
-
-	second.expectNoRequest(proxy.All(proxy.Writes, proxy.Resource("nodes", "nodes/status")))
+	nothingHappensFor(quiet)
+	landed := proxy.All(nodeWrites, sentSince(returned), succeeded)
+	expectEqual(t, "writes for the recovery", 1, manager.proxy.Count(landed))
 }
 
 func TestTaintAddedDuringOurWriteSurvives(t *testing.T) {
 	c := newCluster(t)
-	live, node := c.addNode("live"), c.addNode("node")
+	live := c.addNode("live")
+	node := c.addNode("node")
 	manager := c.startManager()
 	c.awaitAdmitted(live, node)
 	began := time.Now()
@@ -96,13 +84,67 @@ func TestWritesCarryOurName(t *testing.T) {
 		product, _, _ := strings.Cut(r.UserAgent, "/")
 		return product != name
 	})
-	for what, entries := range map[string][]metav1.ManagedFieldsEntry{"node": c.node("dead").ManagedFields, "pod": pod.ManagedFields} {
+	for _, object := range []metav1.Object{c.node("dead"), pod} {
 		var managers []string
-		for _, entry := range entries {
+		for _, entry := range object.GetManagedFields() {
 			managers = append(managers, entry.Manager)
 		}
 		if !slices.Contains(managers, name) {
-			t.Errorf("the %s's field managers are %v, want %s among them", what, managers, name)
+			t.Errorf("the field managers of %s are %q, want %s among them", object.GetName(), managers, name)
 		}
 	}
+}
+
+func TestStatusPostedMeanwhileIsNotOverwritten(t *testing.T) {
+	c := newCluster(t)
+	live := c.addNode("live")
+	node := c.addNode("node")
+	manager := c.startManager()
+	c.awaitAdmitted(live, node)
+	release := manager.proxy.Hold(nodeStatusWrites)
+	node.Silence()
+	manager.awaitRequest(nodeStatusWrites)
+
+	node.ResumeNotReady()
+	c.nodes.becomes("node", objects.HasCondition(corev1.NodeReady, corev1.ConditionFalse))
+	release()
+
+	manager.awaitRequest(proxy.All(nodeStatusWrites, answered))
+	nothingHappensFor(quiet)
+	c.nodes.never("node", objects.Unknown)
+}
+
+func TestHealthyClusterGetsNoWrites(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.addNodes("a", 3)
+	c.addPod("pod", "a-0")
+	manager := c.startManager()
+	c.awaitAdmitted(nodes...)
+	for _, k := range nodes {
+		c.events.ever(anyName, eventAbout(k.Name(), "RegisteredNode"))
+	}
+
+	settled := time.Now()
+	nothingHappensFor(grace + quiet)
+
+	manager.expectNoRequest(proxy.All(leaderWrites, sentSince(settled), proxy.Not(proxy.Resource("configmaps"))))
+	manager.expectNoRequest(proxy.All(proxy.Verb("list"), sentSince(settled), proxy.Resource("pods")))
+}
+
+func TestNodeThatTakesTheNameOfADeadOneStartsAfresh(t *testing.T) {
+	c := newCluster(t)
+	live := c.addNode("live")
+	old := c.addNode("node")
+	manager := c.startManager()
+	c.awaitAdmitted(live, old)
+	release := manager.proxy.Hold(nodeStatusWrites)
+	old.Stop()
+	manager.awaitRequest(nodeStatusWrites)
+
+	c.deleteNode("node")
+	created := time.Now()
+	c.createNode(objects.Node("node", "a"))
+	release()
+
+	onTime(t, "Unknown", c.nodes.ever("node", objects.Unknown).At, created, grace)
 }
