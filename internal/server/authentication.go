@@ -17,47 +17,57 @@ import (
 )
 
 const (
-	// authenticationConfigMap is where the API server publishes its client CAs.
+	// authenticationConfigMap is where the API server publishes its client CAs and its front proxy's settings.
 	authenticationConfigMap = "extension-apiserver-authentication"
 	lookupTimeout           = 10 * time.Second
+	// noTimeout is for a client that watches.
+	noTimeout = 0
 )
 
-// authenticate tells next who a client is: by its token, its certificate or a front proxy's headers.
-func (d delegation) authenticate(ctx context.Context, next http.Handler) (handler http.Handler, err error) {
-	// A failed attempt must not leave behind what follows the certificates.
-	ctx, stop := context.WithCancel(ctx)
-	defer func() {
-		if err != nil {
-			stop()
-		}
-	}()
+// These are the library's sources of trust, under names that fit a line.
+type (
+	caProvider       = dynamiccertificates.CAContentProvider
+	frontProxyConfig = authenticatorfactory.RequestHeaderConfig
+)
+
+// withAuthentication returns a handler that tells next who a client is: by its token, its certificate
+// or a front proxy's headers. The CAs are kept up to date until ctx ends.
+func (d delegation) withAuthentication(ctx context.Context, next http.Handler) (http.Handler, error) {
 	o := d.authentication
-	client, err := d.client(o.RemoteKubeConfigFile, 0) // A timeout would cut the watches short.
+	client, err := d.client(o.RemoteKubeConfigFile, noTimeout)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.tryLookup(ctx, client); err != nil {
+	if err := d.checkConfigMapAccess(ctx, client); err != nil {
+		return nil, err
+	}
+	clientCA, err := d.clientCA(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	frontProxy, err := d.frontProxy(ctx, client)
+	if err != nil {
 		return nil, err
 	}
 	config := authenticatorfactory.DelegatingAuthenticatorConfig{
-		Anonymous: o.Anonymous, CacheTTL: o.CacheTTL, WebhookRetryBackoff: o.WebhookRetryBackoff,
-		TokenAccessReviewClient: client.AuthenticationV1(), TokenAccessReviewTimeout: o.TokenRequestTimeout,
-	}
-	if config.ClientCertificateCAContentProvider, err = d.clientCA(ctx, client); err != nil {
-		return nil, err
-	}
-	if config.RequestHeaderConfig, err = d.frontProxy(ctx, client); err != nil {
-		return nil, err
+		Anonymous:                          o.Anonymous,
+		CacheTTL:                           o.CacheTTL,
+		WebhookRetryBackoff:                o.WebhookRetryBackoff,
+		TokenAccessReviewClient:            client.AuthenticationV1(),
+		TokenAccessReviewTimeout:           o.TokenRequestTimeout,
+		ClientCertificateCAContentProvider: clientCA,
+		RequestHeaderConfig:                frontProxy,
 	}
 	authenticator, _, err := config.New()
 	if err != nil {
 		return nil, err
 	}
-	return filters.WithAuthentication(next, authenticator, filters.Unauthorized(scheme.Codecs), nil, config.RequestHeaderConfig), nil
+	return filters.WithAuthentication(next, authenticator, filters.Unauthorized(scheme.Codecs), nil, frontProxy), nil
 }
 
-// tryLookup fails where what follows the ConfigMap would only keep trying.
-func (d delegation) tryLookup(ctx context.Context, client kubernetes.Interface) error {
+// checkConfigMapAccess fails if the API server's ConfigMap is needed and cannot be read. The library's
+// watches of that ConfigMap would only keep trying.
+func (d delegation) checkConfigMapAccess(ctx context.Context, client kubernetes.Interface) error {
 	o := d.authentication
 	if o.SkipInClusterLookup || o.RequestHeader.ClientCAFile != "" {
 		return nil
@@ -65,66 +75,89 @@ func (d delegation) tryLookup(ctx context.Context, client kubernetes.Interface) 
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	_, err := client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, authenticationConfigMap, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && o.TolerateInClusterLookupFailure {
+	tolerated := apierrors.IsForbidden(err) && o.TolerateInClusterLookupFailure
+	if tolerated || apierrors.IsNotFound(err) {
 		return nil
 	}
 	return err
 }
 
-// clientCA returns nil if no client certificate is to be believed.
-func (d delegation) clientCA(ctx context.Context, client kubernetes.Interface) (dynamiccertificates.CAContentProvider, error) {
-	if o := d.authentication; o.ClientCert.ClientCA != "" || o.SkipInClusterLookup {
-		ca, err := o.ClientCert.GetClientCAContentProvider()
-		if err == nil {
-			follow(ctx, ca)
-		}
-		return ca, err
+// clientCA returns the CA of --client-ca-file, or else the one that the API server publishes. It returns
+// nil if no client certificate is to be believed.
+func (d delegation) clientCA(ctx context.Context, client kubernetes.Interface) (caProvider, error) {
+	o := d.authentication
+	if o.ClientCert.ClientCA == "" && !o.SkipInClusterLookup {
+		return publishedCA(ctx, client, "client-ca-file")
 	}
-	return publishedCA(ctx, client, "client-ca-file")
+	ca, err := o.ClientCert.GetClientCAContentProvider()
+	if err != nil {
+		return nil, err
+	}
+	keepUpToDate(ctx, ca)
+	return ca, nil
 }
 
-// frontProxy returns nil if no proxy may name a client in its headers.
-func (d delegation) frontProxy(ctx context.Context, client kubernetes.Interface) (*authenticatorfactory.RequestHeaderConfig, error) {
-	if o := d.authentication; o.RequestHeader.ClientCAFile != "" || o.SkipInClusterLookup {
-		config, err := o.RequestHeader.ToAuthenticationRequestHeaderConfig()
-		if config != nil {
-			follow(ctx, config.CAContentProvider)
-		}
-		return config, err
+// frontProxy returns the settings of the --requestheader flags, or else those that the API server
+// publishes. It returns nil if no proxy may name a client in its headers.
+func (d delegation) frontProxy(ctx context.Context, client kubernetes.Interface) (*frontProxyConfig, error) {
+	o := d.authentication
+	if o.RequestHeader.ClientCAFile == "" && !o.SkipInClusterLookup {
+		return publishedFrontProxy(ctx, client)
 	}
+	config, err := o.RequestHeader.ToAuthenticationRequestHeaderConfig()
+	if err != nil {
+		return nil, err
+	}
+	if config != nil {
+		keepUpToDate(ctx, config.CAContentProvider)
+	}
+	return config, nil
+}
+
+func publishedFrontProxy(ctx context.Context, client kubernetes.Interface) (*frontProxyConfig, error) {
 	ca, err := publishedCA(ctx, client, "requestheader-client-ca-file")
 	if err != nil {
 		return nil, err
 	}
-	// It names no header until it has read the ConfigMap, and so believes nobody.
-	published := headerrequest.NewRequestHeaderAuthRequestController(authenticationConfigMap, metav1.NamespaceSystem, client,
-		"requestheader-username-headers", "requestheader-uid-headers", "requestheader-group-headers",
-		"requestheader-extra-headers-prefix", "requestheader-allowed-names")
+	// This controller names no header until it has read the ConfigMap, so until then no proxy is believed.
+	published := headerrequest.NewRequestHeaderAuthRequestController(
+		authenticationConfigMap, metav1.NamespaceSystem, client,
+		"requestheader-username-headers",
+		"requestheader-uid-headers",
+		"requestheader-group-headers",
+		"requestheader-extra-headers-prefix",
+		"requestheader-allowed-names",
+	)
 	lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	if err := published.RunOnce(lookup); err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot read the front proxy's settings yet")
 	}
 	go published.Run(ctx, 1)
-	type live = headerrequest.StringSliceProviderFunc
-	return &authenticatorfactory.RequestHeaderConfig{
-		CAContentProvider: ca, AllowedClientNames: live(published.AllowedClientNames),
-		UsernameHeaders: live(published.UsernameHeaders), UIDHeaders: live(published.UIDHeaders),
-		GroupHeaders: live(published.GroupHeaders), ExtraHeaderPrefixes: live(published.ExtraHeaderPrefixes),
+
+	return &frontProxyConfig{
+		CAContentProvider:   ca,
+		AllowedClientNames:  headerrequest.StringSliceProviderFunc(published.AllowedClientNames),
+		UsernameHeaders:     headerrequest.StringSliceProviderFunc(published.UsernameHeaders),
+		UIDHeaders:          headerrequest.StringSliceProviderFunc(published.UIDHeaders),
+		GroupHeaders:        headerrequest.StringSliceProviderFunc(published.GroupHeaders),
+		ExtraHeaderPrefixes: headerrequest.StringSliceProviderFunc(published.ExtraHeaderPrefixes),
 	}, nil
 }
 
-func publishedCA(ctx context.Context, client kubernetes.Interface, key string) (dynamiccertificates.CAContentProvider, error) {
-	ca, err := dynamiccertificates.NewDynamicCAFromConfigMapController(key, metav1.NamespaceSystem, authenticationConfigMap, key, client)
+// publishedCA returns the CA under one key of the API server's ConfigMap.
+func publishedCA(ctx context.Context, client kubernetes.Interface, key string) (caProvider, error) {
+	ca, err := dynamiccertificates.NewDynamicCAFromConfigMapController(
+		key, metav1.NamespaceSystem, authenticationConfigMap, key, client)
 	if err != nil {
 		return nil, err
 	}
-	follow(ctx, ca)
+	keepUpToDate(ctx, ca)
 	return ca, nil
 }
 
-// follow keeps a CA up to date with its file or ConfigMap.
-func follow(ctx context.Context, ca dynamiccertificates.CAContentProvider) {
+// keepUpToDate has a CA follow its file or ConfigMap until ctx ends.
+func keepUpToDate(ctx context.Context, ca caProvider) {
 	if runner, ok := ca.(dynamiccertificates.ControllerRunner); ok {
 		go runner.Run(ctx, 1)
 	}

@@ -17,8 +17,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// Reviews have a budget of their own, so that scrapes and node work cannot starve each other.
-const reviewQPS, reviewBurst = 200, 400
+// Reviews have a rate limit of their own, so that scrapes and work on nodes cannot starve each other.
+const (
+	reviewQPS   = 200
+	reviewBurst = 400
+)
 
 // delegation leaves authentication and authorization to the API server. It does not use the
 // options' ApplyTo methods, which can reach a server only through one kubeconfig file.
@@ -29,48 +32,66 @@ type delegation struct {
 	manager *rest.Config
 }
 
-// guard returns routes behind authentication and authorization.
+// guard returns routes behind authentication and authorization. If it fails, it leaves nothing running.
 func (d delegation) guard(ctx context.Context, routes http.Handler) (http.Handler, error) {
 	authz, err := d.authorizer()
 	if err != nil {
 		return nil, err
 	}
-	handler, err := d.authenticate(ctx, filters.WithAuthorization(routes, authz, scheme.Codecs))
+	// Each filter wraps the one before, so a request meets them from last to first.
+	handler := filters.WithAuthorization(routes, authz, scheme.Codecs)
+
+	caCtx, stopCAs := context.WithCancel(ctx)
+	handler, err = d.withAuthentication(caCtx, handler)
 	if err != nil {
+		stopCAs()
 		return nil, err
 	}
-	return filters.WithCacheControl(filters.WithRequestInfo(handler, &request.RequestInfoFactory{})), nil
+	context.AfterFunc(ctx, stopCAs)
+
+	handler = filters.WithRequestInfo(handler, &request.RequestInfoFactory{})
+	return filters.WithCacheControl(handler), nil
 }
 
-// authorizer knows nothing of the open paths: the gate answers those.
+// authorizer lets the privileged groups in, and asks the API server about everyone else. It knows
+// nothing of the open paths, which the gate answers.
 func (d delegation) authorizer() (authorizer.Authorizer, error) {
 	o := d.authorization
 	client, err := d.client(o.RemoteKubeConfigFile, o.ClientTimeout)
 	if err != nil {
 		return nil, err
 	}
-	reviews, err := authorizerfactory.DelegatingAuthorizerConfig{
-		SubjectAccessReviewClient: client.AuthorizationV1(), WebhookRetryBackoff: o.WebhookRetryBackoff,
-		AllowCacheTTL: o.AllowCacheTTL, DenyCacheTTL: o.DenyCacheTTL,
-	}.New()
+	config := authorizerfactory.DelegatingAuthorizerConfig{
+		SubjectAccessReviewClient: client.AuthorizationV1(),
+		WebhookRetryBackoff:       o.WebhookRetryBackoff,
+		AllowCacheTTL:             o.AllowCacheTTL,
+		DenyCacheTTL:              o.DenyCacheTTL,
+	}
+	reviews, err := config.New()
 	if err != nil {
 		return nil, err
 	}
+	privileged := authorizerfactory.NewPrivilegedGroups(o.AlwaysAllowGroups...)
 	return union.New(
-		union.NamedAuthorizer{AuthorizerName: "privileged-groups", Authorizer: authorizerfactory.NewPrivilegedGroups(o.AlwaysAllowGroups...)},
+		union.NamedAuthorizer{AuthorizerName: "privileged-groups", Authorizer: privileged},
 		union.NamedAuthorizer{AuthorizerName: "api-server", Authorizer: reviews},
 	)
 }
 
+// client returns a client for reviews. Without a kubeconfig, it has the manager's server and credentials.
 func (d delegation) client(kubeconfig string, timeout time.Duration) (kubernetes.Interface, error) {
 	config := rest.CopyConfig(d.manager)
 	if kubeconfig != "" {
-		var err error
-		if config, err = loadKubeconfig(kubeconfig); err != nil {
+		own, err := loadKubeconfig(kubeconfig)
+		if err != nil {
 			return nil, err
 		}
+		config = own
 	}
-	config.QPS, config.Burst, config.RateLimiter, config.Timeout = reviewQPS, reviewBurst, nil, timeout
+	config.RateLimiter = nil
+	config.QPS = reviewQPS
+	config.Burst = reviewBurst
+	config.Timeout = timeout
 	return kubernetes.NewForConfig(config)
 }
 

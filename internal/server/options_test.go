@@ -35,8 +35,13 @@ func TestABadValueIsOneLineThatNamesItsFlag(t *testing.T) {
 		"--authorization-always-allow-paths=/*/metrics",
 	} {
 		flag, _, _ := strings.Cut(arg, "=")
-		if err := parse(t, arg).Validate(); err == nil || !strings.Contains(err.Error(), flag) || strings.Contains(err.Error(), "\n") {
-			t.Errorf("%s: got %v", arg, err)
+		err := parse(t, arg).Validate()
+		if err == nil {
+			t.Errorf("%s is accepted", arg)
+			continue
+		}
+		if !strings.Contains(err.Error(), flag) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("%s: got %q, want one line that names the flag", arg, err)
 		}
 	}
 }

@@ -23,16 +23,15 @@ const shutdownTimeout = time.Second
 // probePaths stay open whatever the flags say: the kubelet kills a pod whose probes are refused.
 var probePaths = []string{"/healthz", "/livez", "/readyz"}
 
-// Probes say how the manager is doing; nil means well. They must not block.
+// Probes say how the manager is doing. Each returns nil if all is well, and must not block.
 type Probes struct {
 	Live, Ready func() error
 }
 
-// Start serves until ctx ends, and returns as soon as it listens. It does
-// nothing if the port is 0. Delegated authentication and authorization use
-// client, unless their own flags name a kubeconfig.
+// Start serves until ctx ends, and returns as soon as it listens. It does nothing if the port is 0.
+// Delegated authentication and authorization use client, unless their own flags name a kubeconfig.
 func (o *Options) Start(ctx context.Context, client *rest.Config, probes Probes, self Description) error {
-	if o.secure.BindPort == 0 {
+	if !o.enabled() {
 		return nil
 	}
 	routes, err := o.routes(probes, self)
@@ -43,24 +42,39 @@ func (o *Options) Start(ctx context.Context, client *rest.Config, probes Probes,
 	if err != nil {
 		return fmt.Errorf("--authorization-always-allow-paths: %w", err)
 	}
-	secure := *o.secure
-	if err := secure.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{net.IPv4(127, 0, 0, 1)}); err != nil {
-		return fmt.Errorf("making a serving certificate (see --cert-dir): %w", err)
+	listener, err := o.listen()
+	if err != nil {
+		return err
 	}
-	var listener *server.SecureServingInfo
-	if err := secure.ApplyTo(&listener); err != nil {
-		return fmt.Errorf("serving on --bind-address and --secure-port: %w", err)
-	}
-	// The client CAs are not known yet. An empty set still makes the handshake
-	// ask for a certificate, which the gate verifies.
-	listener.ClientCA = dynamiccertificates.NewUnionCAContentProvider()
 	if _, _, err := listener.Serve(gate, shutdownTimeout, ctx.Done()); err != nil {
 		return fmt.Errorf("serving on --secure-port: %w", err)
 	}
-	go gate.delegate(ctx, delegation{o.authentication, o.authorization, client})
+	go gate.setUpDelegation(ctx, delegation{
+		authentication: o.authentication,
+		authorization:  o.authorization,
+		manager:        client,
+	})
 	return nil
 }
 
+// listen opens the port, with a self-signed certificate unless the flags name one.
+func (o *Options) listen() (*server.SecureServingInfo, error) {
+	// The library writes into its options, so it gets a copy.
+	secure := *o.secure
+	if err := secure.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{net.IPv4(127, 0, 0, 1)}); err != nil {
+		return nil, fmt.Errorf("making a serving certificate (see --cert-dir): %w", err)
+	}
+	var listener *server.SecureServingInfo
+	if err := secure.ApplyTo(&listener); err != nil {
+		return nil, fmt.Errorf("serving on --bind-address and --secure-port: %w", err)
+	}
+	// The client CAs are not known yet. An empty set still makes the handshake ask for a certificate,
+	// which authentication verifies later.
+	listener.ClientCA = dynamiccertificates.NewUnionCAContentProvider()
+	return listener, nil
+}
+
+// routes returns the handlers of all paths, with no authentication in front of them.
 func (o *Options) routes(probes Probes, self Description) (http.Handler, error) {
 	live := healthz.NamedCheck("loop", func(*http.Request) error { return probes.Live() })
 	ready := healthz.NamedCheck("cluster", func(*http.Request) error { return probes.Ready() })
@@ -76,5 +90,8 @@ func (o *Options) routes(probes Probes, self Description) (http.Handler, error) 
 		mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
 		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	}
-	return mux, self.install(mux, append([]string{"/metrics"}, probePaths...))
+	if err := self.install(mux, append([]string{"/metrics"}, probePaths...)); err != nil {
+		return nil, err
+	}
+	return mux, nil
 }

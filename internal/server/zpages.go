@@ -22,38 +22,54 @@ type Description struct {
 	Options *options.Options
 }
 
-// install works once in a process, because configz keeps its pages in a global.
+// install adds the three pages, of which /statusz also lists otherPaths. It works only once in a
+// process, because configz keeps its pages in a global.
 func (d Description) install(mux *http.ServeMux, otherPaths []string) error {
-	config, err := configz.New(component)
-	if err != nil {
+	if err := d.installConfigz(mux); err != nil {
 		return err
 	}
-	if err := config.Set(&unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": "node-lifecycle-manager.io/v1alpha1", "kind": "Options", "options": d.Options,
-	}}); err != nil {
-		return err
-	}
-	configz.InstallHandler(mux)
-	flagz.Install(mux, component, flagz.NamedFlagSetsReader{
-		FlagSets: cliflag.NamedFlagSets{FlagSets: map[string]*pflag.FlagSet{component: d.Flags}},
-	})
+	flagSets := cliflag.NamedFlagSets{FlagSets: map[string]*pflag.FlagSet{component: d.Flags}}
+	flagz.Install(mux, component, flagz.NamedFlagSetsReader{FlagSets: flagSets})
+
 	paths := append([]string{configz.DefaultConfigzPath, flagz.DefaultFlagzPath}, otherPaths...)
-	statusz.Install(mux, component, statusz.NewRegistry(ownVersionOf(d.Version), statusz.WithListedPaths(paths)))
+	statusz.Install(mux, component, statusz.NewRegistry(newOwnVersion(d.Version), statusz.WithListedPaths(paths)))
 	return nil
 }
 
-// ownVersion keeps statusz from showing the Kubernetes libraries' version, or one that we emulate.
+func (d Description) installConfigz(mux *http.ServeMux) error {
+	page, err := configz.New(component)
+	if err != nil {
+		return err
+	}
+	content := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "node-lifecycle-manager.io/v1alpha1",
+		"kind":       "Options",
+		"options":    d.Options,
+	}}
+	if err := page.Set(content); err != nil {
+		return err
+	}
+	configz.InstallHandler(mux)
+	return nil
+}
+
+// ownVersion keeps /statusz from showing the version of the Kubernetes libraries, or one that we emulate.
 type ownVersion struct{ compatibility.EffectiveVersion }
 
 func (ownVersion) EmulationVersion() *version.Version { return nil }
 
-// ownVersionOf shows a build that is no release, such as "devel", as a pre-release of 0.0.0.
-func ownVersionOf(build string) ownVersion {
+func newOwnVersion(build string) ownVersion {
 	zero := version.MajorMinor(0, 0)
-	for _, text := range []string{build, "0.0.0-" + build} {
-		if parsed, err := version.ParseSemantic(text); err == nil {
-			return ownVersion{compatibility.NewEffectiveVersion(parsed, false, zero, zero)}
-		}
+	return ownVersion{compatibility.NewEffectiveVersion(semanticVersion(build), false, zero, zero)}
+}
+
+// semanticVersion makes a build that has no version number, such as "devel", a pre-release of 0.0.0.
+func semanticVersion(build string) *version.Version {
+	if parsed, err := version.ParseSemantic(build); err == nil {
+		return parsed
 	}
-	return ownVersion{compatibility.NewEffectiveVersion(zero, false, zero, zero)}
+	if parsed, err := version.ParseSemantic("0.0.0-" + build); err == nil {
+		return parsed
+	}
+	return version.MajorMinor(0, 0)
 }

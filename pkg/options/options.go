@@ -15,8 +15,9 @@ import (
 
 const component = "node-lifecycle-manager"
 
-// Options has one field for each flag; AddFlags describes them.
+// Options has one field for each flag. AddFlags describes them.
 type Options struct {
+	// These say how to reach the API server, and at what rate limit.
 	Kubeconfig string
 	// Source, if set, finds the cluster in place of Kubeconfig and Master. It has no flag.
 	Source      Source `json:"-"`
@@ -25,25 +26,31 @@ type Options struct {
 	QPS         float64
 	Burst       int
 
+	// These say whether this manager may act.
 	LeaderElection baseconfig.LeaderElectionConfiguration
 	DryRun         bool
 
+	// These say when a silent node is marked Unknown.
 	NodeMonitorPeriod      time.Duration
 	NodeMonitorGracePeriod time.Duration
 	NodeStartupGracePeriod time.Duration
 
+	// These say how fast the unhealthy nodes of a zone get the NoExecute taint.
 	NodeEvictionRate          float64
 	SecondaryNodeEvictionRate float64
 	LargeClusterSizeThreshold int
 	UnhealthyZoneThreshold    float64
 
+	// These say when the pods of a tainted node are deleted.
 	TaintEviction        bool
 	PodEvictionTimeout   time.Duration
 	DisruptionBudgetWait time.Duration
 
+	// These hold work back while many nodes are silent at once.
 	MassSilenceThreshold float64
 	MassSilenceHold      time.Duration
 
+	// These are for a node that is late or not Ready again and again.
 	DegradedNodeAction string
 	DegradedNodeWindow time.Duration
 
@@ -82,6 +89,17 @@ func New() *Options {
 
 // AddFlags binds every option to its flag.
 func (o *Options) AddFlags(fs *pflag.FlagSet) {
+	o.addClientFlags(fs)
+	o.addHealthFlags(fs)
+	o.addZoneFlags(fs)
+	o.addEvictionFlags(fs)
+	o.addFencingFlags(fs)
+	baseoptions.BindLeaderElectionFlags(&o.LeaderElection, fs)
+	fs.BoolVar(&o.DryRun, "dry-run", o.DryRun,
+		"Log and count what would be done, and write nothing. Safe beside the built-in controller.")
+}
+
+func (o *Options) addClientFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.Kubeconfig, "kubeconfig", o.Kubeconfig,
 		"Path of the kubeconfig. Without it: $KUBECONFIG, then the pod's service account.")
 	fs.StringVar(&o.Master, "master", o.Master,
@@ -89,21 +107,30 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.ContentType, "kube-api-content-type", o.ContentType,
 		"Encoding of API requests. JSON costs more CPU than protobuf.")
 	fs.Float64Var(&o.QPS, "kube-api-qps", o.QPS,
-		"Requests a second, for everything but watches and leader election. It bounds how fast a lost zone's pods leave their Services.")
+		"Requests a second, for everything but watches and leader election. It bounds how fast a lost "+
+			"zone's pods leave their Services.")
 	fs.IntVar(&o.Burst, "kube-api-burst", o.Burst,
 		"Requests that may go at once after a quiet time.")
+}
 
-	baseoptions.BindLeaderElectionFlags(&o.LeaderElection, fs)
-	fs.BoolVar(&o.DryRun, "dry-run", o.DryRun,
-		"Log and count what would be done, and write nothing. Safe beside the built-in controller.")
-
+func (o *Options) addHealthFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.NodeMonitorPeriod, "node-monitor-period", o.NodeMonitorPeriod,
 		"How often to confirm that the API server answers and to refresh metrics. Detection does not wait for it.")
 	fs.DurationVar(&o.NodeMonitorGracePeriod, "node-monitor-grace-period", o.NodeMonitorGracePeriod,
-		"Silence allowed to a node before it is marked Unknown. Shorter finds dead nodes sooner, but keep it above 45s, which a kubelet takes to drop a dead HTTP/2 connection, and above three Lease renewals.")
+		"Silence allowed to a node before it is marked Unknown. Shorter finds dead nodes sooner, but keep "+
+			"it above 45s, which a kubelet takes to drop a dead HTTP/2 connection, and above three Lease "+
+			"renewals.")
 	fs.DurationVar(&o.NodeStartupGracePeriod, "node-startup-grace-period", o.NodeStartupGracePeriod,
 		"Silence allowed to a node that has no Ready condition yet.")
 
+	fs.StringVar(&o.DegradedNodeAction, "degraded-node-action", o.DegradedNodeAction,
+		"What to do with a node that is late or not Ready again and again: off, report, taint or evict. "+
+			"Each includes the one before.")
+	fs.DurationVar(&o.DegradedNodeWindow, "degraded-node-window", o.DegradedNodeWindow,
+		"The time over which a node's bad time is added up. Shorter reacts sooner and forgets sooner.")
+}
+
+func (o *Options) addZoneFlags(fs *pflag.FlagSet) {
 	fs.Float64Var(&o.NodeEvictionRate, "node-eviction-rate", o.NodeEvictionRate,
 		"Nodes a second, per zone, that get a NoExecute taint. 0 adds none.")
 	fs.Float64Var(&o.SecondaryNodeEvictionRate, "secondary-node-eviction-rate", o.SecondaryNodeEvictionRate,
@@ -112,24 +139,26 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 		"A zone with more nodes than this is large.")
 	fs.Float64Var(&o.UnhealthyZoneThreshold, "unhealthy-zone-threshold", o.UnhealthyZoneThreshold,
 		"Share of a zone's nodes, and at least 3, that must be unhealthy for it to count as partly disrupted.")
+}
 
+func (o *Options) addEvictionFlags(fs *pflag.FlagSet) {
 	fs.BoolVar(&o.TaintEviction, "taint-eviction", o.TaintEviction,
 		"Delete pods that do not tolerate a NoExecute taint. False leaves all deletion to kube-controller-manager.")
 	fs.DurationVar(&o.PodEvictionTimeout, "pod-eviction-timeout", o.PodEvictionTimeout,
-		"Stands in for the 300 s of the two default tolerations. Over 5m needs kube-controller-manager's taint eviction off.")
+		"Stands in for the 300 s of the two default tolerations. Over 5m needs kube-controller-manager's "+
+			"taint eviction off.")
 	fs.DurationVar(&o.DisruptionBudgetWait, "disruption-budget-wait", o.DisruptionBudgetWait,
 		"How long a PodDisruptionBudget may refuse the eviction of a pod that is due. 0 ignores budgets.")
 
 	fs.Float64Var(&o.MassSilenceThreshold, "mass-silence-threshold", o.MassSilenceThreshold,
-		"While this share of all nodes, and at least 3, is late or silent, leave their pods alone. 0 is off; 0.6 lets one lost zone of three through.")
+		"While this share of all nodes, and at least 3, is late or silent, leave their pods alone. 0 is "+
+			"off; 0.6 lets one lost zone of three through.")
 	fs.DurationVar(&o.MassSilenceHold, "mass-silence-hold", o.MassSilenceHold,
 		"The longest that a mass silence holds work back. A real outage of that size is handled this much later.")
+}
 
-	fs.StringVar(&o.DegradedNodeAction, "degraded-node-action", o.DegradedNodeAction,
-		"What to do with a node that is late or not Ready again and again: off, report, taint or evict. Each includes the one before.")
-	fs.DurationVar(&o.DegradedNodeWindow, "degraded-node-window", o.DegradedNodeWindow,
-		"The time over which a node's bad time is added up. Shorter reacts sooner and forgets sooner.")
-
+func (o *Options) addFencingFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.FenceDevices, "fence-devices", o.FenceDevices,
-		"Path of the file that names each node's BMC or power feeds, for policies with fencing. It is read again when it changes.")
+		"Path of the file that names each node's BMC or power feeds, for policies with fencing. It is "+
+			"read again when it changes.")
 }

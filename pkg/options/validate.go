@@ -9,97 +9,140 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/tools/leaderelection"
+	clientelection "k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
-// longestDuration leaves room to add and multiply durations without overflow.
-const longestDuration = 10 * 365 * 24 * time.Hour
+const (
+	// maxDuration leaves room to add and multiply durations without overflow.
+	maxDuration = 10 * 365 * 24 * time.Hour
+	// maxLeaseName leaves room for the suffixes of the ConfigMaps that are named after the Lease.
+	maxLeaseName = 240
+)
 
-// rule is one demand on one flag.
-type rule struct {
-	flag, value string
-	holds       bool
-	accepts     string
-}
-
-// Validate reports the first bad value, in one line that names its flag and
-// what the flag accepts.
+// Validate reports the first bad value, in one line that names its flag and what the flag accepts.
 func (o *Options) Validate() error {
-	rules := []rule{
-		oneOf("kube-api-content-type", o.ContentType, runtime.ContentTypeProtobuf, runtime.ContentTypeJSON),
-		number("kube-api-qps", o.QPS, o.QPS > 0, "a finite number above 0"),
-		number("kube-api-burst", float64(o.Burst), o.Burst > 0, "a whole number above 0"),
-		positive("node-monitor-period", o.NodeMonitorPeriod),
-		positive("node-monitor-grace-period", o.NodeMonitorGracePeriod),
-		positive("node-startup-grace-period", o.NodeStartupGracePeriod),
-		rate("node-eviction-rate", o.NodeEvictionRate),
-		rate("secondary-node-eviction-rate", o.SecondaryNodeEvictionRate),
-		number("large-cluster-size-threshold", float64(o.LargeClusterSizeThreshold),
-			o.LargeClusterSizeThreshold >= 0, "a whole number, 0 or more"),
-		number("unhealthy-zone-threshold", o.UnhealthyZoneThreshold,
-			o.UnhealthyZoneThreshold > 0 && o.UnhealthyZoneThreshold <= 1, "a share above 0 and at most 1"),
-		notNegative("pod-eviction-timeout", o.PodEvictionTimeout),
-		notNegative("disruption-budget-wait", o.DisruptionBudgetWait),
-		number("mass-silence-threshold", o.MassSilenceThreshold,
-			o.MassSilenceThreshold >= 0 && o.MassSilenceThreshold <= 1, "a share from 0 (off) to 1"),
-		positive("mass-silence-hold", o.MassSilenceHold),
-		oneOf("degraded-node-action", o.DegradedNodeAction, "off", "report", "taint", "evict"),
-		{"degraded-node-action", o.DegradedNodeAction, o.TaintEviction || o.DegradedNodeAction != "evict",
-			"off, report or taint while --taint-eviction=false forbids removing pods"},
-		positive("degraded-node-window", o.DegradedNodeWindow),
+	v := &validator{}
+	o.validateClient(v)
+	o.validateHealth(v)
+	o.validateZones(v)
+	o.validateEviction(v)
+	o.validateDegradedNodes(v)
+	o.validateLeaseName(v)
+	o.validateElectionTimes(v)
+	return v.err
+}
+
+func (o *Options) validateClient(v *validator) {
+	v.oneOf("kube-api-content-type", o.ContentType, runtime.ContentTypeProtobuf, runtime.ContentTypeJSON)
+	v.number("kube-api-qps", o.QPS, o.QPS > 0, "a finite number above 0")
+	v.number("kube-api-burst", float64(o.Burst), o.Burst > 0, "a whole number above 0")
+}
+
+func (o *Options) validateHealth(v *validator) {
+	v.positive("node-monitor-period", o.NodeMonitorPeriod)
+	v.positive("node-monitor-grace-period", o.NodeMonitorGracePeriod)
+	v.positive("node-startup-grace-period", o.NodeStartupGracePeriod)
+}
+
+func (o *Options) validateZones(v *validator) {
+	v.rate("node-eviction-rate", o.NodeEvictionRate)
+	v.rate("secondary-node-eviction-rate", o.SecondaryNodeEvictionRate)
+	size := o.LargeClusterSizeThreshold
+	v.number("large-cluster-size-threshold", float64(size), size >= 0, "a whole number, 0 or more")
+	share := o.UnhealthyZoneThreshold
+	v.number("unhealthy-zone-threshold", share, share > 0 && share <= 1, "a share above 0 and at most 1")
+}
+
+func (o *Options) validateEviction(v *validator) {
+	v.notNegative("pod-eviction-timeout", o.PodEvictionTimeout)
+	v.notNegative("disruption-budget-wait", o.DisruptionBudgetWait)
+	share := o.MassSilenceThreshold
+	v.number("mass-silence-threshold", share, share >= 0 && share <= 1, "a share from 0 (off) to 1")
+	v.positive("mass-silence-hold", o.MassSilenceHold)
+}
+
+func (o *Options) validateDegradedNodes(v *validator) {
+	const flag = "degraded-node-action"
+	v.oneOf(flag, o.DegradedNodeAction, "off", "report", "taint", "evict")
+	if o.DegradedNodeAction == "evict" && !o.TaintEviction {
+		v.reject(flag, o.DegradedNodeAction, "off, report or taint while --taint-eviction=false forbids removing pods")
 	}
-	for _, r := range append(rules, o.electionRules()...) {
-		if !r.holds {
-			return fmt.Errorf("invalid --%s %q: want %s", r.flag, r.value, r.accepts)
-		}
+	v.positive("degraded-node-window", o.DegradedNodeWindow)
+}
+
+// validateLeaseName matters without an election too, since our ConfigMaps are named after the Lease.
+func (o *Options) validateLeaseName(v *validator) {
+	const nameFlag = "leader-elect-resource-name"
+	name := o.LeaderElection.ResourceName
+	if name == "kube-controller-manager" || name == "kube-scheduler" {
+		v.reject(nameFlag, name, "a name of our own: taking that Lease would silently stop "+name)
 	}
-	return nil
-}
-
-func (o *Options) electionRules() []rule {
-	le := o.LeaderElection
-	name, lease, renew, retry := le.ResourceName, le.LeaseDuration.Duration, le.RenewDeadline.Duration, le.RetryPeriod.Duration
-	// The names matter without an election too: the status and pause records share them.
-	rules := []rule{
-		{"leader-elect-resource-name", name, name != "kube-controller-manager" && name != "kube-scheduler",
-			"a name of our own: taking that Lease would silently stop " + name},
-		{"leader-elect-resource-name", name, len(validation.IsDNS1123Subdomain(name)) == 0 && len(name) <= 240,
-			"a lower-case DNS name of at most 240 characters"},
-		{"leader-elect-resource-namespace", le.ResourceNamespace, len(validation.IsDNS1123Label(le.ResourceNamespace)) == 0,
-			"the name of a namespace"},
-		oneOf("leader-elect-resource-lock", le.ResourceLock, resourcelock.LeasesResourceLock),
-		positive("leader-elect-lease-duration", lease),
-		positive("leader-elect-renew-deadline", renew),
-		positive("leader-elect-retry-period", retry),
+	if len(validation.IsDNS1123Subdomain(name)) > 0 || len(name) > maxLeaseName {
+		v.reject(nameFlag, name, fmt.Sprintf("a lower-case DNS name of at most %d characters", maxLeaseName))
 	}
-	if !le.LeaderElect {
-		return rules
+	namespace := o.LeaderElection.ResourceNamespace
+	if len(validation.IsDNS1123Label(namespace)) > 0 {
+		v.reject("leader-elect-resource-namespace", namespace, "the name of a namespace")
 	}
-	return append(rules,
-		rule{"leader-elect-lease-duration", lease.String(), lease >= time.Second && lease > renew,
-			fmt.Sprintf("1s or more, and more than --leader-elect-renew-deadline (%v)", renew)},
-		rule{"leader-elect-renew-deadline", renew.String(), float64(renew) > leaderelection.JitterFactor*float64(retry),
-			fmt.Sprintf("more than %v times --leader-elect-retry-period (%v)", leaderelection.JitterFactor, retry)},
-	)
+	v.oneOf("leader-elect-resource-lock", o.LeaderElection.ResourceLock, resourcelock.LeasesResourceLock)
 }
 
-func positive(flag string, d time.Duration) rule {
-	return rule{flag, d.String(), d > 0 && d <= longestDuration, "a duration above 0 and up to 10 years, such as 30s or 5m"}
+func (o *Options) validateElectionTimes(v *validator) {
+	leaseDuration := o.LeaderElection.LeaseDuration.Duration
+	renewDeadline := o.LeaderElection.RenewDeadline.Duration
+	retryPeriod := o.LeaderElection.RetryPeriod.Duration
+	v.positive("leader-elect-lease-duration", leaseDuration)
+	v.positive("leader-elect-renew-deadline", renewDeadline)
+	v.positive("leader-elect-retry-period", retryPeriod)
+	if !o.LeaderElection.LeaderElect {
+		return
+	}
+	if leaseDuration < time.Second || leaseDuration <= renewDeadline {
+		v.reject("leader-elect-lease-duration", leaseDuration.String(),
+			fmt.Sprintf("1s or more, and more than --leader-elect-renew-deadline (%v)", renewDeadline))
+	}
+	const jitter = clientelection.JitterFactor
+	if float64(renewDeadline) <= jitter*float64(retryPeriod) {
+		v.reject("leader-elect-renew-deadline", renewDeadline.String(),
+			fmt.Sprintf("more than %v times --leader-elect-retry-period (%v)", jitter, retryPeriod))
+	}
 }
 
-func notNegative(flag string, d time.Duration) rule {
-	return rule{flag, d.String(), d >= 0 && d <= longestDuration, "a duration from 0 to 10 years, such as 30s or 5m"}
+// validator keeps the first bad value that it is shown.
+type validator struct{ err error }
+
+func (v *validator) reject(flag, value, accepts string) {
+	if v.err == nil {
+		v.err = fmt.Errorf("invalid --%s %q: want %s", flag, value, accepts)
+	}
 }
 
-func rate(flag string, perSecond float64) rule {
-	return number(flag, perSecond, perSecond >= 0, "a finite number, 0 or more")
+func (v *validator) positive(flag string, d time.Duration) {
+	if d <= 0 || d > maxDuration {
+		v.reject(flag, d.String(), "a duration above 0 and up to 10 years, such as 30s or 5m")
+	}
 }
 
-func number(flag string, value float64, holds bool, accepts string) rule {
-	return rule{flag, strconv.FormatFloat(value, 'g', -1, 64), holds && !math.IsInf(value, 0), accepts}
+func (v *validator) notNegative(flag string, d time.Duration) {
+	if d < 0 || d > maxDuration {
+		v.reject(flag, d.String(), "a duration from 0 to 10 years, such as 30s or 5m")
+	}
 }
 
-func oneOf(flag, value string, choices ...string) rule {
-	return rule{flag, value, slices.Contains(choices, value), fmt.Sprintf("one of %q", choices)}
+func (v *validator) rate(flag string, perSecond float64) {
+	v.number(flag, perSecond, perSecond >= 0, "a finite number, 0 or more")
+}
+
+// number rejects a value that is infinite or not in range. NaN is in no range.
+func (v *validator) number(flag string, value float64, inRange bool, accepts string) {
+	if !inRange || math.IsInf(value, 0) {
+		v.reject(flag, strconv.FormatFloat(value, 'g', -1, 64), accepts)
+	}
+}
+
+func (v *validator) oneOf(flag, value string, choices ...string) {
+	if !slices.Contains(choices, value) {
+		v.reject(flag, value, fmt.Sprintf("one of %q", choices))
+	}
 }

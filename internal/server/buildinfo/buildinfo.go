@@ -10,9 +10,9 @@ import (
 // version is set by the release tool, with -ldflags -X.
 var version string
 
-// Version returns the release's version, else the one that Go recorded: the
-// module's after `go install`, or one made from the commit of a checkout. It
-// is "devel" if the build recorded neither.
+// Version returns the version that the release tool has set. Failing that, it returns the one that Go
+// has recorded: the module's after `go install`, or one made from the commit of a checkout. Failing
+// that too, it returns "devel".
 func Version() string {
 	if version != "" {
 		return version
@@ -26,12 +26,14 @@ func Version() string {
 
 // String returns the line that --version prints.
 func String() string {
-	return fmt.Sprintf("node-lifecycle-manager %s (%s, %s/%s)", Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("node-lifecycle-manager %s (%s, %s/%s)",
+		Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 func recordedVersion(info *debug.BuildInfo) string {
-	if v := info.Main.Version; v != "" && v != "(devel)" {
-		return v
+	module := info.Main.Version
+	if module != "" && module != "(devel)" {
+		return module
 	}
 	var commit, dirty string
 	for _, setting := range info.Settings {

@@ -9,18 +9,19 @@ import (
 
 // ClientCertificate returns the certificate that config presents, or nil if it has none.
 func ClientCertificate(config *rest.Config) (*x509.Certificate, error) {
-	var (
-		chain []*x509.Certificate
-		err   error
-	)
-	switch {
-	case len(config.CertData) > 0:
-		chain, err = certutil.ParseCertsPEM(config.CertData)
-	case config.CertFile != "":
-		chain, err = certutil.CertsFromFile(config.CertFile)
-	}
+	chain, err := clientChain(config)
 	if len(chain) == 0 {
 		return nil, err
 	}
 	return chain[0], nil
+}
+
+func clientChain(config *rest.Config) ([]*x509.Certificate, error) {
+	if len(config.CertData) > 0 {
+		return certutil.ParseCertsPEM(config.CertData)
+	}
+	if config.CertFile != "" {
+		return certutil.CertsFromFile(config.CertFile)
+	}
+	return nil, nil
 }

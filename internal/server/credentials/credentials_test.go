@@ -95,7 +95,10 @@ func TestRenewalIsSeen(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				if changed, _ := awaitAfter(t, kubeconfig(t, time.Hour), func(path string) { renew(t, path, kubeconfig(t, time.Hour)) }); !changed {
+				changed, _ := awaitAfter(t, kubeconfig(t, time.Hour), func(path string) {
+					renew(t, path, kubeconfig(t, time.Hour))
+				})
+				if !changed {
 					t.Error("the renewal went unseen")
 				}
 			})
@@ -157,11 +160,11 @@ func TestRewritingTheSameContentIsNoChange(t *testing.T) {
 
 func TestNoPrefixOfAKubeconfigIsUsable(t *testing.T) {
 	content := bytes.TrimSpace(kubeconfig(t, time.Hour))
-	whole := shapeOf("kubeconfig", content)
-	must(t, whole.admits("kubeconfig", content))
+	whole := requirementsOf("kubeconfig", content)
+	must(t, whole.check("kubeconfig", content))
 	// The last base64 group may hold nothing but the key's final newline.
 	for length := range len(content) - 4 {
-		if whole.admits("kubeconfig", content[:length]) == nil {
+		if whole.check("kubeconfig", content[:length]) == nil {
 			t.Fatalf("admitted:\n%s", content[:length])
 		}
 	}

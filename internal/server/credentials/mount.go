@@ -17,30 +17,35 @@ var mountTable = "/proc/self/mountinfo"
 // fileMount is a kubeconfig that is mounted on its own, as in the static pod. Such a
 // mount keeps showing the old file after another has taken its name on the host.
 type fileMount struct {
-	point      string
-	source     string
+	// point is the file's path for us, and source is the path on the host that it had at first.
+	point  string
+	source string
+	// detachedAt is when the file was first seen to have lost that path.
 	detachedAt time.Time
 }
 
 // mountAt returns nil unless path is itself a mount point.
 func mountAt(path string) *fileMount {
-	point, err := filepath.Abs(path)
-	if err == nil {
-		point, err = filepath.EvalSymlinks(point)
-	}
+	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil
 	}
-	if source := sourceOf(point); source != "" {
-		return &fileMount{point: point, source: source}
+	point, err := filepath.EvalSymlinks(absolute)
+	if err != nil {
+		return nil
 	}
-	return nil
+	source := sourceOf(point)
+	if source == "" {
+		return nil
+	}
+	return &fileMount{point: point, source: source}
 }
 
-// detached reports whether the file has lost its name on the host, and for how long.
-// The link count would not do: it misses a file that was moved aside as a backup.
-func (m *fileMount) detached(now time.Time) (since time.Duration, detached bool) {
-	if source := sourceOf(m.point); source == "" || source == m.source {
+// poll reports whether the file has lost its name on the host, and for how long. The link count would
+// not do, since it misses a file that was moved aside as a backup.
+func (m *fileMount) poll(now time.Time) (detachedFor time.Duration, detached bool) {
+	source := sourceOf(m.point)
+	if source == "" || source == m.source {
 		m.detachedAt = time.Time{}
 		return 0, false
 	}
@@ -50,15 +55,26 @@ func (m *fileMount) detached(now time.Time) (since time.Duration, detached bool)
 	return now.Sub(m.detachedAt), true
 }
 
-// sourceOf returns the present name of what is mounted at point, or "" if it cannot
-// tell. The kernel follows renames, and appends "//deleted" once the name is gone.
-func sourceOf(point string) (source string) {
-	const sourceField, pointField = 3, 4
-	table, _ := os.ReadFile(mountTable)
-	point = strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(point)
+// mountTableEscapes spells a path as the mount table does.
+var mountTableEscapes = strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`)
+
+// sourceOf returns the present name of what is mounted at point, or "" if it cannot tell. The kernel
+// follows renames, and appends "//deleted" once the name is gone.
+func sourceOf(point string) string {
+	const (
+		sourceField = 3
+		pointField  = 4
+	)
+	table, err := os.ReadFile(mountTable)
+	if err != nil {
+		return ""
+	}
+	escapedPoint := mountTableEscapes.Replace(point)
+	source := ""
 	for line := range strings.Lines(string(table)) {
-		// A later mount covers an earlier one.
-		if fields := strings.Split(line, " "); len(fields) > pointField && fields[pointField] == point {
+		fields := strings.Split(line, " ")
+		// The last match counts, since a later mount covers an earlier one.
+		if len(fields) > pointField && fields[pointField] == escapedPoint {
 			source = fields[sourceField]
 		}
 	}

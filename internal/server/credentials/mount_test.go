@@ -37,10 +37,12 @@ func TestAStaleMountEndsTheWait(t *testing.T) {
 				mount := func(source string) {
 					const line = "2 1 8:0 %s %s ro - ext4 /dev/sda rw\n"
 					point := strings.ReplaceAll(path, " ", `\040`)
-					write(t, mountTable, fmt.Appendf(nil, line+line+line, "/covered", point, source, point, "/other", dir))
+					table := fmt.Appendf(nil, line+line+line, "/covered", point, source, point, "/other", dir)
+					write(t, mountTable, table)
 				}
 				mount(source)
-				baseline, began := ReadBaseline([]string{path}), time.Now()
+				baseline := ReadBaseline([]string{path})
+				began := time.Now()
 				go func() {
 					// Between two polls.
 					time.Sleep(pollInterval / 2)
@@ -52,7 +54,9 @@ func TestAStaleMountEndsTheWait(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), never)
 				defer cancel()
 				change, _ := baseline.AwaitChange(ctx)
-				if took := time.Since(began).Truncate(time.Second); took != test.want || change.NeedsRemount != (test.want != never) {
+				took := time.Since(began).Truncate(time.Second)
+				wantRemount := test.want != never
+				if took != test.want || change.NeedsRemount != wantRemount {
 					t.Errorf("got %+v after %v, want the wait to last %v", change, took, test.want)
 				}
 			})
