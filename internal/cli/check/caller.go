@@ -11,86 +11,109 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/server/credentials"
 )
 
-const useManagersKubeconfig = "Run `check` with the manager's own kubeconfig and flags; on kubeadm, --kubeconfig=/etc/kubernetes/controller-manager.conf on a control-plane node."
+const useManagersKubeconfig = "Run `check` with the manager's own kubeconfig and flags; " +
+	"on kubeadm, --kubeconfig=/etc/kubernetes/controller-manager.conf on a control-plane node."
 
-// shippedUsers are those to whom the shipped RBAC grants the manager's permissions.
-var shippedUsers = []string{"system:kube-controller-manager", "node-lifecycle-manager"}
+// managerUsers are the users to whom the manifests grant the manager's permissions.
+var managerUsers = []string{"system:kube-controller-manager", "node-lifecycle-manager"}
 
-// caller is the user whose kubeconfig the command was given.
-type caller struct {
-	name     string // empty if it cannot be told
-	operator bool
+// untestedRoles says, by the remedy for a missing optional role, what an operator is told in its place.
+var untestedRoles = map[string]string{
+	applyFencingRBAC: "the manager's permissions for fencing were not tested",
 }
+
+// caller is the name of the user whose kubeconfig the command was given. It is "" if that cannot be told.
+type caller string
 
 func (u caller) String() string {
-	if u.name == "" {
+	if u == "" {
 		return "this kubeconfig's user"
 	}
-	return fmt.Sprintf("user %q", u.name)
+	return fmt.Sprintf("user %q", string(u))
 }
 
-// allowForCaller says whose permissions were tested, and keeps what an operator lacks from counting against the install.
+func (u caller) isManager() bool { return slices.Contains(managerUsers, string(u)) }
+
+// allowForCaller says whose permissions were tested, and keeps what an operator may not do from
+// counting against the installation.
 func (c *checker) allowForCaller(ctx context.Context, findings Findings) Findings {
-	user := caller{name: c.userName(ctx)}
-	user.operator = !user.isShipped() && c.isOperator(ctx)
-	findings = slices.DeleteFunc(findings, func(f Finding) bool { return user.operator && f.Check == "history" })
-	for i, f := range findings {
-		findings[i] = user.qualify(f)
+	user := c.identifyCaller(ctx)
+	isOperator := !user.isManager() && c.hasOperatorRole(ctx)
+
+	var allowed Findings
+	for _, f := range findings {
+		if !isOperator {
+			allowed = append(allowed, withTestedUser(f, user))
+		} else if f.Check != historyCheck {
+			allowed = append(allowed, forOperator(f, user))
+		}
 	}
-	return findings
+	return allowed
 }
 
-func (u caller) isShipped() bool { return slices.Contains(shippedUsers, u.name) }
-
-func (u caller) qualify(f Finding) Finding {
-	switch {
-	case u.operator && f.Check == permissionsCheck:
-		f.Result, f.Remedy = Unknown, useManagersKubeconfig
-		f.Detail = fmt.Sprintf("%s has an operator's permissions; the manager's were not tested", u)
-	case u.operator && f.Check == certificateCheck:
-		f.Result, f.Remedy = Unknown, useManagersKubeconfig
-		f.Detail += "; the manager's was not tested"
-	case u.operator && f.Check == heartbeatsCheck && f.Remedy == applyRBAC:
-		f.Remedy = useManagersKubeconfig
-	case u.operator && f.Check == policiesCheck && f.Remedy == applyRBAC:
-		f.Result, f.Remedy = Unknown, useManagersKubeconfig
-		f.Detail = "the CRD is installed; the manager's permissions for it were not tested"
-	case u.operator && f.Remedy == applyFencingRBAC:
-		f.Result, f.Remedy, f.Detail = Unknown, useManagersKubeconfig, "the manager's permissions for fencing were not tested"
-	case f.Check == permissionsCheck && f.Result != Unknown:
-		f.Detail += fmt.Sprintf("; tested as %s", u)
-		if !u.isShipped() {
-			f.Detail += ", which says nothing of the manager unless this is its kubeconfig"
-		}
+// withTestedUser adds to the finding on permissions whose they are.
+func withTestedUser(f Finding, user caller) Finding {
+	if f.Check != permissionsCheck || f.Result == Unknown {
+		return f
+	}
+	f.Detail += fmt.Sprintf("; tested as %s", user)
+	if !user.isManager() {
+		f.Detail += ", which says nothing of the manager unless this is its kubeconfig"
 	}
 	return f
 }
 
-func (c *checker) userName(ctx context.Context) string {
+// forOperator turns a finding about the operator's own credentials into "the manager's were not tested".
+func forOperator(f Finding, user caller) Finding {
+	untested := func(detail string) Finding {
+		return Finding{Check: f.Check, Result: Unknown, Detail: detail, Remedy: useManagersKubeconfig}
+	}
+	lacksRole := f.Remedy == applyRBAC
+	switch {
+	case f.Check == permissionsCheck:
+		return untested(fmt.Sprintf("%s has an operator's permissions; the manager's were not tested", user))
+	case f.Check == certificateCheck:
+		return untested(f.Detail + "; the manager's was not tested")
+	case f.Check == heartbeatsCheck && lacksRole:
+		return untested(f.Detail)
+	case f.Check == policiesCheck && lacksRole:
+		return untested("the CRD is installed; the manager's permissions for it were not tested")
+	case untestedRoles[f.Remedy] != "":
+		return untested(untestedRoles[f.Remedy])
+	default:
+		return f
+	}
+}
+
+func (c *checker) identifyCaller(ctx context.Context) caller {
 	if name := c.config.Impersonate.UserName; name != "" {
-		return name
+		return caller(name)
 	}
-	// This comes first because API servers before 1.28 cannot be asked.
+	// The certificate comes first, because an API server before 1.28 cannot be asked.
 	if cert, _ := credentials.ClientCertificate(c.config); cert != nil {
-		return cert.Subject.CommonName
+		return caller(cert.Subject.CommonName)
 	}
-	review, err := c.client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	reviews := c.client.AuthenticationV1().SelfSubjectReviews()
+	review, err := reviews.Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
 		return ""
 	}
-	return review.Status.UserInfo.Username
+	return caller(review.Status.UserInfo.Username)
 }
 
-// isOperator knows the role by what sets it apart from the manager's: it may
-// write the pause, and may mark neither a node nor a pod.
-func (c *checker) isOperator(ctx context.Context) bool {
-	home := c.opts.LeaderElection
-	answers := func(want bool, p permission) bool {
-		p.Verb = "patch"
-		allowed, err := c.may(ctx, p)
-		return err == nil && allowed == want
+// hasOperatorRole knows that role by what sets it apart from the manager's: an operator may write the
+// pause, and may mark neither a node nor a pod.
+func (c *checker) hasOperatorRole(ctx context.Context) bool {
+	home := c.home()
+	writePause := permission{Verb: "patch", Resource: "configmaps", Namespace: home.Namespace, Name: home.PauseName()}
+	if allowed, err := c.may(ctx, writePause); err != nil || !allowed {
+		return false
 	}
-	return answers(true, permission{Resource: "configmaps", Namespace: home.ResourceNamespace, Name: home.ResourceName + "-pause"}) &&
-		answers(false, permission{Resource: "nodes", Subresource: "status"}) &&
-		answers(false, permission{Resource: "pods", Subresource: "status"})
+	for _, resource := range []string{"nodes", "pods"} {
+		mark := permission{Verb: "patch", Resource: resource, Subresource: "status"}
+		if allowed, err := c.may(ctx, mark); err != nil || allowed {
+			return false
+		}
+	}
+	return true
 }

@@ -8,11 +8,10 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/server/credentials"
 )
 
-const (
-	certificateCheck = "certificate"
-	renewalNotice    = 30 * 24 * time.Hour
-)
+// maxRenewalNotice is how long before its end a certificate fails the check, at most.
+const maxRenewalNotice = 30 * 24 * time.Hour
 
+// checkCertificate fails if the client certificate is not valid now, or soon will not be.
 func checkCertificate(config *rest.Config, now time.Time) Finding {
 	const renew = "Run `kubeadm certs renew controller-manager.conf`, or issue the dedicated user a new kubeconfig."
 	cert, err := credentials.ClientCertificate(config)
@@ -22,16 +21,19 @@ func checkCertificate(config *rest.Config, now time.Time) Finding {
 	if cert == nil {
 		return pass("the kubeconfig holds no client certificate")
 	}
-	user, end := cert.Subject.CommonName, cert.NotAfter.Format(time.RFC3339)
-	// A certificate that lives for days is not near its end from the start.
-	notice := min(renewalNotice, cert.NotAfter.Sub(cert.NotBefore)/5)
+	user := cert.Subject.CommonName
+	end := cert.NotAfter.Format(time.RFC3339)
+	// A certificate that lives for only days is near its end in the last fifth of its life.
+	notice := min(maxRenewalNotice, cert.NotAfter.Sub(cert.NotBefore)/5)
 	switch {
 	case now.After(cert.NotAfter):
 		return fail("that of %q expired at %s", user, end).remedy(renew)
 	case now.Before(cert.NotBefore):
-		return fail("that of %q is not valid before %s", user, cert.NotBefore.Format(time.RFC3339)).remedy("Correct this machine's clock, or the issuer's.")
+		return fail("that of %q is not valid before %s", user, cert.NotBefore.Format(time.RFC3339)).
+			remedy("Correct this machine's clock, or the issuer's.")
 	case cert.NotAfter.Sub(now) < notice:
 		return fail("that of %q expires soon, at %s", user, end).remedy(renew)
+	default:
+		return pass("that of %q is valid until %s", user, end)
 	}
-	return pass("that of %q is valid until %s", user, end)
 }

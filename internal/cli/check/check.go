@@ -1,5 +1,8 @@
-// Package check finds what would keep node-lifecycle-manager from doing its
-// job in a cluster. It changes nothing there.
+// Package check finds what would keep node-lifecycle-manager from doing its job in a cluster. It
+// changes nothing there.
+//
+// Each check returns a Finding. A function named check… reads the cluster, and one named judge… only
+// weighs what has been read. Run serves the check command, and Monitor the manager's own log.
 package check
 
 import (
@@ -19,38 +22,61 @@ import (
 
 const requestTimeout = 10 * time.Second
 
+// These are the versions of Kubernetes between which this build is tested.
 var (
 	oldestTested = version.MajorMinor(1, 25)
 	newestTested = version.MajorMinor(1, 37)
 )
 
-// Run makes every check once. alsoNeeded are permissions that opts does not imply.
-// Unlike Monitor, it allows for a config that is not the manager's.
-func Run(ctx context.Context, config *rest.Config, opts *options.Options, alsoNeeded ...authorizationv1.ResourceAttributes) Findings {
+// These are the names of the checks, which users' programs match on.
+const (
+	serverCheck           = "api-server"
+	builtInCheck          = "built-in-controller"
+	otherControllersCheck = "other-controllers"
+	evictionCheck         = "taint-eviction"
+	heartbeatsCheck       = "kubelet-heartbeats"
+	certificateCheck      = "certificate"
+	historyCheck          = "history"
+	tunedFlagsCheck       = "tuned-flags"
+	gracePeriodCheck      = "grace-period"
+	leaseDurationsCheck   = "lease-durations"
+)
+
+// Run makes every check once. alsoNeeded are permissions that the manager needs beyond what opts imply.
+// Unlike Monitor, Run allows for a config that is an operator's and not the manager's.
+func Run(
+	ctx context.Context, config *rest.Config, opts *options.Options, alsoNeeded ...authorizationv1.ResourceAttributes,
+) Findings {
 	c, err := newChecker(config, opts, alsoNeeded)
 	if err != nil {
-		return Findings{{Check: "api-server", Result: Fail, Detail: err.Error(), Remedy: "Repair the kubeconfig."}}
+		return Findings{{Check: serverCheck, Result: Fail, Detail: err.Error(), Remedy: "Repair the kubeconfig."}}
 	}
-	findings, answered := c.run(ctx)
-	if !answered {
+	findings, reached := c.runQuickChecks(ctx)
+	if !reached {
 		return findings
 	}
-	findings.advise("lease-durations", c.checkLeaseDurations(ctx))
-	return c.allowForCaller(ctx, append(findings, c.checkFencing(ctx)...))
+	findings.advise(leaseDurationsCheck, c.checkLeaseDurations(ctx))
+	findings = append(findings, c.checkFencing(ctx)...)
+	return c.allowForCaller(ctx, findings)
 }
 
+// checker checks one cluster against one set of options.
 type checker struct {
 	config *rest.Config
 	client kubernetes.Interface
-	raw    *kube.Client
-	opts   *options.Options
+	// raw reads policies, and objects in the trimmed form that the manager uses.
+	raw  *kube.Client
+	opts *options.Options
+	// needed is every permission that the manager needs.
 	needed []authorizationv1.ResourceAttributes
 
-	// The checks that the monitor spaces out.
-	permissions, heartbeats, history memo
+	// These findings cost many requests, so Monitor does not repeat them in every round.
+	permissions, heartbeats, history cachedFinding
 }
 
-func newChecker(config *rest.Config, opts *options.Options, alsoNeeded []authorizationv1.ResourceAttributes) (*checker, error) {
+func newChecker(
+	config *rest.Config, opts *options.Options, alsoNeeded []authorizationv1.ResourceAttributes,
+) (*checker, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = requestTimeout
 	client, err := kubernetes.NewForConfig(config)
@@ -58,41 +84,48 @@ func newChecker(config *rest.Config, opts *options.Options, alsoNeeded []authori
 		return nil, err
 	}
 	raw, err := kube.NewClient(config, rate.NewLimiter(rate.Inf, 0))
-	return &checker{config: config, client: client, raw: raw, opts: opts, needed: append(permissionsFor(opts), alsoNeeded...)}, err
+	if err != nil {
+		return nil, err
+	}
+	needed := append(permissionsFor(opts), alsoNeeded...)
+	return &checker{config: config, client: client, raw: raw, opts: opts, needed: needed}, nil
 }
 
-func (c *checker) run(ctx context.Context) (findings Findings, answered bool) {
+// runQuickChecks makes the checks that wait for nothing, and reports whether it reached the API server.
+func (c *checker) runQuickChecks(ctx context.Context) (findings Findings, reached bool) {
 	server, err := serverVersion(ctx, c.client)
-	var kcms controllerManagers
-	var x extras
-	if err == nil {
-		kcms, x = findControllerManagers(ctx, c.client, server), c.readExtras(ctx)
+	findings.add(serverCheck, judgeServer(c.config.Host, server, err))
+	if err != nil {
+		return append(findings, c.checkWithoutServer()...), false
 	}
-	ask := func(name string, check func() Finding) {
-		if err != nil {
-			findings.add(name, unknown("not checked").remedy("Reach the API server first."))
-			return
-		}
-		findings.add(name, check())
-	}
-	findings.add("api-server", judgeServer(c.config.Host, server, err))
-	ask(permissionsCheck, func() Finding { return c.permissions.get(ctx, c.checkPermissions) })
-	ask("built-in-controller", func() Finding { return kcms.judgeBuiltIn(c.opts) })
-	ask("other-controllers", kcms.judgeOthers)
-	ask("taint-eviction", func() Finding { return kcms.judgeEviction(c.opts, x.thatDelay()...) })
-	ask(heartbeatsCheck, func() Finding {
-		return c.heartbeats.get(ctx, func(ctx context.Context) Finding { return c.checkHeartbeats(ctx, x) })
-	})
+	kcms := findControllerManagers(ctx, c.client, server)
+	x := c.readExtras(ctx)
+
+	findings.add(permissionsCheck, c.permissions.get(func() Finding { return c.checkPermissions(ctx) }))
+	findings.add(builtInCheck, kcms.judgeBuiltIn(c.opts))
+	findings.add(otherControllersCheck, kcms.judgeOthers())
+	findings.add(evictionCheck, kcms.judgeEviction(c.opts, x.thatDelay()...))
+	findings.add(heartbeatsCheck, c.heartbeats.get(func() Finding { return c.checkHeartbeats(ctx, x) }))
 	if x.served {
 		findings.add(policiesCheck, c.checkPolicies(ctx, x))
 	}
 	findings.add(certificateCheck, checkCertificate(c.config, time.Now()))
-	if err == nil {
-		findings.advise("history", c.history.get(ctx, c.checkHistory))
+	findings.advise(historyCheck, c.history.get(func() Finding { return c.checkHistory(ctx) }))
+	findings.advise(tunedFlagsCheck, kcms.judgeTuning(c.opts))
+	findings.advise(gracePeriodCheck, judgeGrace(c.opts.NodeMonitorGracePeriod))
+	return findings, true
+}
+
+// checkWithoutServer makes the checks that need no API server, and lists the others as not checked.
+func (c *checker) checkWithoutServer() Findings {
+	var findings Findings
+	skipped := []string{permissionsCheck, builtInCheck, otherControllersCheck, evictionCheck, heartbeatsCheck}
+	for _, name := range skipped {
+		findings.add(name, unknown("not checked").remedy("Reach the API server first."))
 	}
-	findings.advise("tuned-flags", kcms.judgeTuning(c.opts))
-	findings.advise("grace-period", judgeGrace(c.opts.NodeMonitorGracePeriod))
-	return findings, err == nil
+	findings.add(certificateCheck, checkCertificate(c.config, time.Now()))
+	findings.advise(gracePeriodCheck, judgeGrace(c.opts.NodeMonitorGracePeriod))
+	return findings
 }
 
 func serverVersion(ctx context.Context, client kubernetes.Interface) (*version.Version, error) {
@@ -103,17 +136,22 @@ func serverVersion(ctx context.Context, client kubernetes.Interface) (*version.V
 	return version.ParseGeneric(info.GitVersion)
 }
 
+// judgeServer takes the results of serverVersion.
 func judgeServer(host string, server *version.Version, err error) Finding {
 	switch {
 	case apierrors.IsUnauthorized(err):
-		return fail("%s does not accept our credentials", host).remedy("Renew the kubeconfig.")
+		return fail("%s does not accept our credentials", host).
+			remedy("Renew the kubeconfig.")
 	case err != nil:
-		return fail("no answer from %s: %v", host, err).remedy("Correct --kubeconfig or --master, or start the API server.")
+		return fail("no answer from %s: %v", host, err).
+			remedy("Correct --kubeconfig or --master, or start the API server.")
 	case server.LessThan(oldestTested):
-		return fail("%s runs Kubernetes %s", host, server).remedy("Upgrade the cluster to %s or later.", oldestTested)
+		return fail("%s runs Kubernetes %s", host, server).
+			remedy("Upgrade the cluster to %s or later.", oldestTested)
 	case server.AtLeast(newestTested.AddMinor(1)):
 		return unknown("%s runs Kubernetes %s; this build was tested up to %s", host, server, newestTested).
 			remedy("Upgrade node-lifecycle-manager, or try it with --dry-run first.")
+	default:
+		return pass("%s runs Kubernetes %s", host, server)
 	}
-	return pass("%s runs Kubernetes %s", host, server)
 }

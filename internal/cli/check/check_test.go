@@ -13,6 +13,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
+// kcmPod returns the mirror pod of a kube-controller-manager with the given image tag.
 func kcmPod(name, tag string, command ...string) corev1.Pod {
 	return corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
@@ -27,15 +28,39 @@ func readPods(pods ...corev1.Pod) controllerManagers {
 	return readControllerManagers(pods, version.MajorMinor(1, 37))
 }
 
-func TestControllerManagerFlags(t *testing.T) {
-	longTimeout, noEviction := options.New(), options.New()
+func withoutTaintEviction() *options.Options {
+	opts := options.New()
+	opts.TaintEviction = false
+	return opts
+}
+
+// judgeAll returns four findings: on the built-in controller, on the other controllers, on eviction with a
+// long timeout, and on eviction with ours off.
+func judgeAll(kcms controllerManagers) Findings {
+	longTimeout := options.New()
 	longTimeout.PodEvictionTimeout = time.Hour
-	noEviction.TaintEviction = false
-	for _, test := range []struct {
-		tag, flags string
-		// Built-in controller, other controllers, eviction with a long timeout, eviction with ours off.
-		want string
-	}{
+	return Findings{
+		kcms.judgeBuiltIn(longTimeout),
+		kcms.judgeOthers(),
+		kcms.judgeEviction(longTimeout),
+		kcms.judgeEviction(withoutTaintEviction()),
+	}
+}
+
+func resultsOf(findings Findings) string {
+	var results []string
+	for _, f := range findings {
+		results = append(results, string(f.Result))
+	}
+	return strings.Join(results, " ")
+}
+
+func TestControllerManagerFlags(t *testing.T) {
+	const (
+		core    = "deployment-controller,replicaset,daemonset,endpointslice,namespace,serviceaccount,garbagecollector"
+		gateOff = " --feature-gates=SeparateTaintEvictionController=false"
+	)
+	for _, test := range []struct{ tag, flags, want string }{
 		{"v1.37.2", "", "fail pass fail pass"},
 		{"v1.37.2", "--controllers=*,-nodelifecycle", "pass pass fail pass"},
 		{"v1.37.2", "--controllers *,-node-lifecycle-controller,-taint-eviction-controller", "pass pass pass fail"},
@@ -46,29 +71,27 @@ func TestControllerManagerFlags(t *testing.T) {
 		{"v1.37.2", "--controllers=bootstrapsigner,tokencleaner,-nodelifecycle", "pass fail pass fail"},
 		{"v1.37.2", "--controllers=bootstrapsigner,tokencleaner", "pass fail pass fail"},
 		{"v1.37.2", "--controllers=", "pass fail pass fail"},
-		{"v1.37.2", "--controllers=deployment-controller,replicaset,daemonset,endpointslice,namespace,serviceaccount,garbagecollector", "pass pass pass fail"},
+		{"v1.37.2", "--controllers=" + core, "pass pass pass fail"},
 		{"v1.37.2", "--controllers=$(CONTROLLERS)", "unknown unknown unknown unknown"},
 		{"v1.37.2", "$KCM_ARGS", "unknown unknown unknown unknown"},
 		{"latest", "--controllers=*,-nodelifecycle", "pass pass fail pass"},
-		{"v1.33.4", "--controllers=*,-nodelifecycle --feature-gates=SeparateTaintEvictionController=false", "pass pass pass fail"},
+		{"v1.33.4", "--controllers=*,-nodelifecycle" + gateOff, "pass pass pass fail"},
 		{"v1.32.3@sha256:1234", "--controllers=*,-nodelifecycle", "pass pass fail fail"},
 		{"v1.29.4", "--controllers=*,-taint-eviction-controller", "fail pass pass fail"},
 		{"v1.25.3", "--controllers=*", "fail pass fail pass"},
 		{"v1.25.3", "--controllers=*,-nodelifecycle,-taint-eviction-controller", "pass fail pass fail"},
 	} {
-		kcms := readPods(kcmPod("kcm", test.tag, "sh", "-c", "kcm "+test.flags))
-		var got []string
-		for _, f := range []Finding{kcms.judgeBuiltIn(longTimeout), kcms.judgeOthers(), kcms.judgeEviction(longTimeout), kcms.judgeEviction(noEviction)} {
-			got = append(got, string(f.Result))
+		findings := judgeAll(readPods(kcmPod("kcm", test.tag, "sh", "-c", "kcm "+test.flags)))
+		if got := resultsOf(findings); got != test.want {
+			t.Errorf("%s %s: got %s, want %s", test.tag, test.flags, got, test.want)
+		}
+		for _, f := range findings {
 			if (f.Result == Pass) != (f.Remedy == "") {
 				t.Errorf("%+v: all but a pass needs a remedy", f)
 			}
 			if test.tag == "v1.25.3" && strings.Contains(f.Remedy, ",-"+taintEvictionController) {
 				t.Errorf("%+v: this remedy would stop kube-controller-manager", f)
 			}
-		}
-		if strings.Join(got, " ") != test.want {
-			t.Errorf("%s %s: got %v, want %s", test.tag, test.flags, got, test.want)
 		}
 	}
 }
@@ -92,13 +115,18 @@ func TestEntriesThatStopAControllerManager(t *testing.T) {
 		{"v1.27.9", "*,-node-lifecycle-controller", true},
 		{"v1.28.0", "*,-taint-eviction-controller", true},
 		{"v1.28.0", "*,-node-lifecycle-controller,token-cleaner-controller", false},
-		{"v1.37.2", "*,-device-taint-eviction-controller,-cloud-node-lifecycle,-csrcleaner,-nodeipam,a-future-controller", false},
+		{"v1.37.2", "*,-device-taint-eviction-controller,-cloud-node-lifecycle", false},
+		{"v1.37.2", "*,-csrcleaner,-nodeipam,a-future-controller", false},
 		{"v1.37.2", `"*"`, false},
 	} {
-		for _, command := range [][]string{{"kcm", "--controllers=" + test.controllers}, {"kcm", "--controllers", test.controllers}} {
+		oneWord := []string{"kcm", "--controllers=" + test.controllers}
+		twoWords := []string{"kcm", "--controllers", test.controllers}
+		for _, command := range [][]string{oneWord, twoWords} {
 			got := readPods(kcmPod("kcm", test.tag, command...)).judgeOthers()
-			if (got.Result == Fail) != test.fatal || strings.Contains(got.Detail, "cannot start") != test.fatal {
-				t.Errorf("%s %q: got %+v", test.tag, command, got)
+			failed := got.Result == Fail
+			saysWhy := strings.Contains(got.Detail, "cannot start")
+			if failed != test.fatal || saysWhy != test.fatal {
+				t.Errorf("%s %q: got %+v, want fatal to be %t", test.tag, command, got, test.fatal)
 			}
 		}
 	}
@@ -129,24 +157,26 @@ func TestACrashingControllerManagerFails(t *testing.T) {
 }
 
 func TestOneUnreadableControllerManagerSpoilsAPassButHidesNoFailure(t *testing.T) {
-	longTimeout, noEviction := options.New(), options.New()
-	longTimeout.PodEvictionTimeout = time.Hour
-	noEviction.TaintEviction = false
-	for controllers, want := range map[string][4]Result{
-		"*,-nodelifecycle,-taint-eviction-controller": {Unknown, Unknown, Unknown, Fail},
-		"*,-nodelifecycle":                            {Unknown, Unknown, Fail, Unknown},
-		"nodelifecycle":                               {Fail, Fail, Unknown, Fail},
+	for controllers, want := range map[string]string{
+		"*,-nodelifecycle,-taint-eviction-controller": "unknown unknown unknown fail",
+		"*,-nodelifecycle":                            "unknown unknown fail unknown",
+		"nodelifecycle":                               "fail fail unknown fail",
 	} {
-		kcms := readPods(kcmPod("a", "v1.37.2", "kcm", "--controllers="+controllers), kcmPod("b", "v1.37.2", "kcm", "--controllers=$(X)"))
-		got := [4]Result{kcms.judgeBuiltIn(longTimeout).Result, kcms.judgeOthers().Result, kcms.judgeEviction(longTimeout).Result, kcms.judgeEviction(noEviction).Result}
-		if got != want {
-			t.Errorf("%s: got %v, want %v", controllers, got, want)
+		readable := kcmPod("a", "v1.37.2", "kcm", "--controllers="+controllers)
+		unreadable := kcmPod("b", "v1.37.2", "kcm", "--controllers=$(X)")
+		if got := resultsOf(judgeAll(readPods(readable, unreadable))); got != want {
+			t.Errorf("%s: got %s, want %s", controllers, got, want)
 		}
 	}
 }
 
 func TestServerVersions(t *testing.T) {
-	for text, want := range map[string]Result{"v1.24.17": Fail, "v1.25.0": Pass, "v1.37.9-vendor.1": Pass, "v1.38.0-alpha.1": Unknown} {
+	for text, want := range map[string]Result{
+		"v1.24.17":         Fail,
+		"v1.25.0":          Pass,
+		"v1.37.9-vendor.1": Pass,
+		"v1.38.0-alpha.1":  Unknown,
+	} {
 		if got := judgeServer("host", version.MustParseGeneric(text), nil); got.Result != want {
 			t.Errorf("%s: got %+v, want %s", text, got, want)
 		}
@@ -154,11 +184,13 @@ func TestServerVersions(t *testing.T) {
 }
 
 func TestPrintKeepsClusterTextInert(t *testing.T) {
+	findings := Findings{fail("%v", errors.New("\x1b[2J\npass"))}
 	var out strings.Builder
-	if err := (Findings{fail("%v", errors.New("\x1b[2J\npass"))}).Print(&out); err != nil {
+	if err := findings.Print(&out); err != nil {
 		t.Fatal(err)
 	}
-	if got := out.String(); strings.Contains(got, "\x1b") || strings.Count(got, "\n") != 1 {
-		t.Errorf("got %q", got)
+	got := out.String()
+	if strings.Contains(got, "\x1b") || strings.Count(got, "\n") != 1 {
+		t.Errorf("got %q, want one line with no escape character", got)
 	}
 }

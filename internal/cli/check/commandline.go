@@ -8,32 +8,45 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// commandLine is the words that a container is started with. Flag names are
-// spelt with hyphens, although Kubernetes components take underscores too.
+// commandLine is the words that a container is started with. Flag names are spelt with hyphens here,
+// although Kubernetes components take underscores too.
 type commandLine []string
 
-// commandLineOf splits what may be a script for `sh -c`, as some installers use.
-// Flags and their values stay as they are: a stray space or quote in one matters.
 func commandLineOf(container corev1.Container) commandLine {
 	var words commandLine
 	args := slices.Concat(container.Command, container.Args)
-	unquote := strings.NewReplacer(`"`, "", `'`, "", "\\\n", "")
 	for i, arg := range args {
-		if strings.HasPrefix(arg, "--") || i > 0 && args[i-1] == "--controllers" {
+		isFlag := strings.HasPrefix(arg, "--")
+		isControllerList := i > 0 && args[i-1] == "--controllers"
+		if isFlag || isControllerList {
+			// These stay as they are, since a stray space or quote in one matters.
 			words = append(words, arg)
 		} else {
-			words = append(words, strings.Fields(unquote.Replace(arg))...)
+			words = append(words, splitScript(arg)...)
 		}
 	}
 	for i, word := range words {
-		if name, _, _ := strings.Cut(word, "="); strings.HasPrefix(name, "--") {
-			words[i] = strings.ReplaceAll(name, "_", "-") + word[len(name):]
-		}
+		words[i] = hyphenate(word)
 	}
 	return words
 }
 
-// values returns what each mention of a flag gives it, as --name=value or --name value.
+// splitScript splits what may be a script for `sh -c`, as some installers use.
+func splitScript(script string) []string {
+	unquote := strings.NewReplacer(`"`, "", `'`, "", "\\\n", "")
+	return strings.Fields(unquote.Replace(script))
+}
+
+// hyphenate replaces the underscores in the name of a flag. It leaves values and other words alone.
+func hyphenate(word string) string {
+	if !strings.HasPrefix(word, "--") {
+		return word
+	}
+	name, _, _ := strings.Cut(word, "=")
+	return strings.ReplaceAll(name, "_", "-") + word[len(name):]
+}
+
+// values returns what each mention of a flag gives it, as --name=value or as --name value.
 func (words commandLine) values(name string) []string {
 	var values []string
 	for i, word := range words {
@@ -46,7 +59,7 @@ func (words commandLine) values(name string) []string {
 	return values
 }
 
-// last returns the value of a plain flag. Repeating one replaces it.
+// last returns the value of a plain flag, of which each mention replaces the one before.
 func (words commandLine) last(name string) (value string, given bool) {
 	values := words.values(name)
 	if len(values) == 0 {
@@ -55,20 +68,25 @@ func (words commandLine) last(name string) (value string, given bool) {
 	return values[len(values)-1], true
 }
 
-// list returns the entries of a comma-separated flag, or nil if it is not given. Repeating one appends.
-func (words commandLine) list(name string) []string {
+// list returns the entries of a comma-separated flag, of which each mention adds to those before.
+// The entries are never nil.
+func (words commandLine) list(name string) (entries []string, given bool) {
+	entries = []string{}
 	values := words.values(name)
-	if values == nil {
+	for _, value := range values {
+		entries = append(entries, splitList(value)...)
+	}
+	return entries, len(values) > 0
+}
+
+// splitList reads a line of CSV, as pflag does. A malformed line counts as one entry.
+func splitList(value string) []string {
+	if value == "" {
 		return nil
 	}
-	all := []string{}
-	for _, value := range values {
-		// pflag reads a list as a line of CSV.
-		if entries, err := csv.NewReader(strings.NewReader(value)).Read(); err == nil {
-			all = append(all, entries...)
-		} else if value != "" {
-			all = append(all, value)
-		}
+	entries, err := csv.NewReader(strings.NewReader(value)).Read()
+	if err != nil {
+		return []string{value}
 	}
-	return all
+	return entries
 }

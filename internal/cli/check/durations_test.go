@@ -35,18 +35,26 @@ func TestStaleLeaseDurations(t *testing.T) {
 				lease := func(age time.Duration) *coordinationv1.Lease {
 					return &coordinationv1.Lease{
 						ObjectMeta: metav1.ObjectMeta{Name: "a", Namespace: corev1.NamespaceNodeLease},
-						Spec:       coordinationv1.LeaseSpec{LeaseDurationSeconds: new(int32(40)), RenewTime: &metav1.MicroTime{Time: began.Add(-age)}},
+						Spec: coordinationv1.LeaseSpec{
+							LeaseDurationSeconds: new(int32(40)),
+							RenewTime:            &metav1.MicroTime{Time: began.Add(-age)},
+						},
 					}
 				}
 				node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}
 				node.Status.NodeInfo.KubeletVersion = test.kubelet
 				client := fake.NewSimpleClientset(node, lease(test.age))
-				defer time.AfterFunc(s, func() {
-					if _, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Update(t.Context(), lease(test.age-test.gap), metav1.UpdateOptions{}); err != nil {
+				leases := client.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+				renewal := time.AfterFunc(s, func() {
+					renewed := lease(test.age - test.gap)
+					if _, err := leases.Update(t.Context(), renewed, metav1.UpdateOptions{}); err != nil {
 						t.Error(err)
 					}
-				}).Stop()
-				got := (&checker{client: client, opts: options.New()}).checkLeaseDurations(t.Context())
+				})
+				defer renewal.Stop()
+
+				c := &checker{client: client, opts: options.New()}
+				got := c.checkLeaseDurations(t.Context())
 				if got.Result != test.want || time.Since(began) != test.takes {
 					t.Errorf("got %+v after %v, want %s after %v", got, time.Since(began), test.want, test.takes)
 				}

@@ -14,11 +14,17 @@ const recovered = "nodes that have recovered"
 
 func TestEvictionThatCannotBeCancelled(t *testing.T) {
 	const alone = "--controllers=*,-nodelifecycle"
-	dryRun, noEviction := options.New(), options.New()
-	dryRun.DryRun, noEviction.TaintEviction = true, false
+	const gate = "SeparateTaintEvictionController"
+	dryRun := options.New()
+	dryRun.DryRun = true
+	optionsByRemedy := map[string]*options.Options{
+		"Give":                        options.New(),
+		"For a dry run":               dryRun,
+		"Drop --taint-eviction=false": withoutTaintEviction(),
+	}
 	for _, test := range []struct {
-		tag, flags string
-		unsound    bool
+		tag, flags   string
+		cannotCancel bool
 	}{
 		{"v1.28.9", alone, false},
 		{"v1.29.0-rc.1", alone, true},
@@ -28,50 +34,62 @@ func TestEvictionThatCannotBeCancelled(t *testing.T) {
 		{"v1.31.0", "--controllers=taint-eviction-controller", true},
 		{"v1.31.0", "", false},
 		{"v1.31.0", alone + ",-taint-eviction-controller", false},
-		{"v1.31.0", alone + " --feature-gates=A=true,SeparateTaintEvictionController=false", false},
-		{"v1.32.0", alone + " --feature_gates kube:SeparateTaintEvictionController=0", false},
+		{"v1.31.0", alone + " --feature-gates=A=true," + gate + "=false", false},
+		{"v1.32.0", alone + " --feature_gates kube:" + gate + "=0", false},
 		{"v1.31.0", alone + " --feature-gates=AllBeta=false", false},
-		{"v1.31.0", alone + " --feature-gates=SeparateTaintEvictionController=true,AllBeta=false", true},
-		{"v1.31.0", alone + " --feature-gates=SeparateTaintEvictionController=false --feature-gates=SeparateTaintEvictionController=true", true},
+		{"v1.31.0", alone + " --feature-gates=" + gate + "=true,AllBeta=false", true},
+		{"v1.31.0", alone + " --feature-gates=" + gate + "=false --feature-gates=" + gate + "=true", true},
 	} {
 		kcms := readPods(kcmPod("kcm", test.tag, "sh", "-c", "kcm "+test.flags))
-		for cure, opts := range map[string]*options.Options{"Give": options.New(), "For a dry run": dryRun, "Drop --taint-eviction=false": noEviction} {
+		for remedy, opts := range optionsByRemedy {
 			got := kcms.judgeEviction(opts)
-			if (got.Result == Fail && strings.Contains(got.Detail, recovered)) != test.unsound ||
-				test.unsound && (!strings.HasPrefix(got.Remedy, cure) || !strings.Contains(got.Remedy, ",-"+taintEvictionController)) {
-				t.Errorf("%s %s: got %+v", test.tag, test.flags, got)
+			found := got.Result == Fail && strings.Contains(got.Detail, recovered)
+			if found != test.cannotCancel {
+				t.Errorf("%s %s: got %+v, want the fault found: %t", test.tag, test.flags, got, test.cannotCancel)
+			}
+			turnsItOff := strings.Contains(got.Remedy, ",-"+taintEvictionController)
+			if found && (!turnsItOff || !strings.HasPrefix(got.Remedy, remedy)) {
+				t.Errorf("%s %s: got the remedy %q, want %q first", test.tag, test.flags, got.Remedy, remedy)
 			}
 		}
-		if got := strings.Join(kcms.beyondPause(), "\n"); strings.Contains(got, recovered) != test.unsound {
+		got := strings.Join(kcms.beyondPause(), "\n")
+		if strings.Contains(got, recovered) != test.cannotCancel {
 			t.Errorf("%s %s: pause says %q", test.tag, test.flags, got)
 		}
 	}
 }
 
-func TestTheCureSparesAnOlderControllerManager(t *testing.T) {
+func TestTheRemedySparesAnOlderControllerManager(t *testing.T) {
 	const alone = "--controllers=*,-nodelifecycle"
-	got := readPods(kcmPod("old", "v1.28.9", "kcm", alone), kcmPod("new", "v1.29.4", "kcm", alone)).judgeEviction(options.New())
-	if !strings.Contains(got.Detail, "in new:") || !strings.Contains(got.Remedy, ",-taint-eviction-controller (without the last entry in old") {
-		t.Errorf("got %+v", got)
+	kcms := readPods(kcmPod("old", "v1.28.9", "kcm", alone), kcmPod("new", "v1.29.4", "kcm", alone))
+	got := kcms.judgeEviction(options.New())
+	if !strings.Contains(got.Detail, "in new:") {
+		t.Errorf("got %q, want only the new pod named", got.Detail)
+	}
+	if !strings.Contains(got.Remedy, ",-taint-eviction-controller (without the last entry in old") {
+		t.Errorf("got %q, want an exception for the old pod", got.Remedy)
 	}
 }
 
 func TestUnseenFlagsLeaveEvictionInDoubtWhereItMayBeUnsound(t *testing.T) {
 	for minor, want := range map[uint]Result{28: Pass, 29: Unknown, 33: Unknown, 34: Pass} {
-		if got := readControllerManagers(nil, version.MajorMinor(1, minor)).judgeEviction(options.New()); got.Result != want {
+		got := readControllerManagers(nil, version.MajorMinor(1, minor)).judgeEviction(options.New())
+		if got.Result != want {
 			t.Errorf("no pods on 1.%d: got %+v, want %s", minor, got, want)
 		}
 	}
 	for tag, want := range map[string]Result{"v1.32.3": Unknown, "v1.33.4": Pass} {
 		pods := []corev1.Pod{kcmPod("kcm", tag, "kcm", "--controllers=$(X)")}
-		if got := readControllerManagers(pods, version.MajorMinor(1, 33)).judgeEviction(options.New()); got.Result != want {
+		got := readControllerManagers(pods, version.MajorMinor(1, 33)).judgeEviction(options.New())
+		if got.Result != want {
 			t.Errorf("an unreadable %s: got %+v, want %s", tag, got, want)
 		}
 	}
 }
 
 func TestWhatGoesOnDuringAPause(t *testing.T) {
-	for flags, want := range map[string][2]bool{
+	type activity struct{ deleting, tainting bool }
+	for flags, want := range map[string]activity{
 		"--controllers=*":                                           {true, true},
 		"--controllers=*,-nodelifecycle":                            {true, false},
 		"--controllers=*,-nodelifecycle --feature-gates=AllBeta=0":  {true, false},
@@ -80,8 +98,12 @@ func TestWhatGoesOnDuringAPause(t *testing.T) {
 		"--controllers=$(X)":                                        {true, true},
 	} {
 		said := strings.Join(readPods(kcmPod("kcm", "v1.37.2", "sh", "-c", "kcm "+flags)).beyondPause(), "\n")
-		if got := [2]bool{strings.Contains(said, "still be deleting"), strings.Contains(said, " new ")}; got != want {
-			t.Errorf("%s: deleting and tainting are %v, want %v, in %q", flags, got, want, said)
+		got := activity{
+			deleting: strings.Contains(said, "still be deleting"),
+			tainting: strings.Contains(said, " new "),
+		}
+		if got != want {
+			t.Errorf("%s: got %+v, want %+v, in %q", flags, got, want, said)
 		}
 	}
 }

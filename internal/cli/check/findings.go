@@ -13,13 +13,15 @@ import (
 // Result is the outcome of one check.
 type Result string
 
-// Unknown means that the API does not show the answer, and Warn that what it
-// shows may be intended. Neither is a failure.
 const (
-	Pass    Result = "pass"
-	Fail    Result = "fail"
+	// Pass means that all is well.
+	Pass Result = "pass"
+	// Fail means that the manager cannot do its job. No other result makes the command fail.
+	Fail Result = "fail"
+	// Unknown means that the API does not show the answer.
 	Unknown Result = "unknown"
-	Warn    Result = "warn"
+	// Warn means that what the API shows is risky, but may be intended.
+	Warn Result = "warn"
 )
 
 // Finding is what one check saw, and what to do unless it passed.
@@ -30,25 +32,54 @@ type Finding struct {
 	Remedy string `json:"remedy,omitempty"`
 }
 
-// Findings has one Finding for each check, and one for each warning.
+func pass(format string, args ...any) Finding {
+	return Finding{Result: Pass, Detail: fmt.Sprintf(format, args...)}
+}
+
+func fail(format string, args ...any) Finding {
+	return Finding{Result: Fail, Detail: fmt.Sprintf(format, args...)}
+}
+
+func warn(format string, args ...any) Finding {
+	return Finding{Result: Warn, Detail: fmt.Sprintf(format, args...)}
+}
+
+func unknown(format string, args ...any) Finding {
+	return Finding{Result: Unknown, Detail: fmt.Sprintf(format, args...)}
+}
+
+// remedy returns the finding with what to do about it.
+func (f Finding) remedy(format string, args ...any) Finding {
+	f.Remedy = fmt.Sprintf(format, args...)
+	return f
+}
+
+// Findings are in the order in which they are printed.
 type Findings []Finding
 
-// Report is the findings for programs.
+// Report is the findings as JSON or YAML has them.
 type Report struct {
 	Failed   bool     `json:"failed"`
 	Findings Findings `json:"findings"`
 }
 
+// add adds a finding under the name of its check.
 func (fs *Findings) add(check string, f Finding) {
 	f.Check = check
 	*fs = append(*fs, f)
 }
 
-// advise adds a finding only if it warns: no warning is not the proof that a pass would claim.
+// advise adds a finding only if it warns. It is for checks that can find a risk, but cannot prove that
+// there is none.
 func (fs *Findings) advise(check string, f Finding) {
 	if f.Result == Warn {
 		fs.add(check, f)
 	}
+}
+
+// has reports whether a check has a finding.
+func (fs Findings) has(check string) bool {
+	return slices.ContainsFunc(fs, func(f Finding) bool { return f.Check == check })
 }
 
 // Failed reports whether any check failed.
@@ -70,27 +101,8 @@ func (fs Findings) Print(w io.Writer) error {
 	return err
 }
 
-func pass(format string, args ...any) Finding {
-	return Finding{Result: Pass, Detail: fmt.Sprintf(format, args...)}
-}
+// maxExamples is how many objects a finding names.
+const maxExamples = 3
 
-func fail(format string, args ...any) Finding {
-	return Finding{Result: Fail, Detail: fmt.Sprintf(format, args...)}
-}
-
-func warn(format string, args ...any) Finding {
-	return Finding{Result: Warn, Detail: fmt.Sprintf(format, args...)}
-}
-
-func unknown(format string, args ...any) Finding {
-	return Finding{Result: Unknown, Detail: fmt.Sprintf(format, args...)}
-}
-
-func (f Finding) remedy(format string, args ...any) Finding {
-	f.Remedy = fmt.Sprintf(format, args...)
-	return f
-}
-
-const mostExamples = 3
-
-func some(names []string) string { return table.Some(names, mostExamples) }
+// some lists the first few names, and counts the rest.
+func some(names []string) string { return table.Some(names, maxExamples) }

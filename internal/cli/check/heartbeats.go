@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,6 +8,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/utils/ptr"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
@@ -17,123 +18,182 @@ import (
 )
 
 const (
-	heartbeatsCheck  = "kubelet-heartbeats"
+	// A kubelet renews its Lease four times within the Lease's duration, with up to 4% of jitter.
 	renewalsPerLease = 4
 	renewalJitter    = 1.04
-	pageSize         = 500
 
-	// deadConnection is how long a kubelet keeps an HTTP/2 connection that has died
-	// silently: 30 s without a frame, then 15 s for an answer to its ping.
-	deadConnection = 45 * time.Second
-	advisedGrace   = 50 * time.Second
+	// deadConnectionTimeout is how long a kubelet keeps an HTTP/2 connection that has died silently:
+	// 30 s without a frame, then 15 s for an answer to its ping.
+	deadConnectionTimeout = 45 * time.Second
+	advisedGracePeriod    = 50 * time.Second
+
+	// maxMeasurementAge is the age of a status record beyond which its measurements are not used.
+	maxMeasurementAge = time.Hour
+	pageSize          = 500
 )
 
-// judgeGrace only warns: people trade this risk for speed, or shorten their kubelets' timeouts.
+// judgeGrace only warns, since people trade this risk for speed, or shorten their kubelets' timeouts.
 func judgeGrace(grace time.Duration) Finding {
-	if grace > deadConnection {
+	if grace > deadConnectionTimeout {
 		return pass("%v outlasts a dead connection", grace)
 	}
-	return warn("a kubelet may take %v to drop a dead HTTP/2 connection, so with %v the loss of an API server or load balancer can get healthy nodes marked", deadConnection, grace).
-		remedy("Raise --node-monitor-grace-period to %v, unless finding dead nodes sooner is worth that.", advisedGrace)
+	return warn("a kubelet may take %v to drop a dead HTTP/2 connection, so with %v the loss of an API server "+
+		"or load balancer can get healthy nodes marked", deadConnectionTimeout, grace).
+		remedy("Raise --node-monitor-grace-period to %v, unless finding dead nodes sooner is worth that.",
+			advisedGracePeriod)
 }
 
-// declaredInterval is how often a Lease says that it is renewed, or 0.
+// checkHeartbeats fails if a single lost renewal would get a live node marked Unknown. It goes by what
+// the leader has measured and by what Leases declare. Their timestamps would not do, since those are on
+// the nodes' clocks.
+func (c *checker) checkHeartbeats(ctx context.Context, x extras) Finding {
+	byPolicy, err := c.policyGraces(ctx, x)
+	if err != nil {
+		return unknown("cannot list the nodes: %v", err).remedy(applyRBAC)
+	}
+	survey := heartbeatSurvey{
+		gracePeriod: c.opts.NodeMonitorGracePeriod,
+		byPolicy:    byPolicy,
+		measured:    c.readMeasuredGaps(ctx),
+	}
+	leases, err := c.listNodeLeases(ctx)
+	if err != nil {
+		return unknown("cannot list the nodes' Leases: %v", err).remedy(applyRBAC)
+	}
+	for i := range leases.Items {
+		survey.add(&leases.Items[i])
+	}
+	return survey.judge()
+}
+
+// heartbeatSurvey compares how often each node renews its Lease with that node's grace period.
+type heartbeatSurvey struct {
+	// gracePeriod is the flag's, and byPolicy has the nodes to which a policy gives another.
+	gracePeriod time.Duration
+	byPolicy    map[string]*policy.NodeSettings
+	measured    measuredGaps
+
+	// slowest is the longest interval among the nodes that have the flag's grace period.
+	slowest time.Duration
+	// These describe the nodes that cannot afford to lose one renewal.
+	tooSlowForFlag, tooSlowForPolicy []string
+	// overran describes the nodes that have had a gap longer than their grace period.
+	overran []string
+}
+
+func (s *heartbeatSurvey) add(lease *coordinationv1.Lease) {
+	node := lease.Name
+	interval := declaredInterval(lease)
+	// A measured gap has jitter in it, so it counts only if it is well beyond what the Lease declares.
+	if usual := s.measured.usual[node]; usual > liveness.Missed(interval) {
+		interval = usual
+	}
+
+	grace := s.gracePeriod
+	if settings, ok := s.byPolicy[node]; ok {
+		grace = settings.GracePeriod
+		if !survivesLostRenewal(interval, grace) {
+			s.tooSlowForPolicy = append(s.tooSlowForPolicy,
+				fmt.Sprintf("%s (every %v; policy %s allows %v)", node, interval, settings.Policy, grace))
+		}
+	} else {
+		s.slowest = max(s.slowest, interval)
+		if !survivesLostRenewal(interval, grace) {
+			s.tooSlowForFlag = append(s.tooSlowForFlag, node)
+		}
+	}
+	if longest := s.measured.longest[node]; longest > grace {
+		s.overran = append(s.overran, fmt.Sprintf("%s (%v)", node, longest))
+	}
+}
+
+func survivesLostRenewal(interval, grace time.Duration) bool {
+	return 2*renewalJitter*interval.Seconds() < grace.Seconds()
+}
+
+func (s *heartbeatSurvey) judge() Finding {
+	basis := "as the leader has measured"
+	if len(s.measured.usual) == 0 {
+		basis = "as Leases declare; this was not measured, which takes a leader"
+	}
+	const orRenewSooner = "or lower nodeLeaseDurationSeconds on those kubelets. " + staleDurationRemedy
+	switch {
+	case len(s.tooSlowForPolicy) > 0:
+		return fail("one lost renewal would outlast the grace period on %s", some(s.tooSlowForPolicy)).
+			remedy("Raise the policy's gracePeriod, %s", orRenewSooner)
+	case s.slowest == 0 && len(s.byPolicy) == 0:
+		return unknown("no node has a Lease with a duration").remedy("Check again once a node has joined.")
+	case len(s.tooSlowForFlag) > 0:
+		advised := max(renewalsPerLease*s.slowest, advisedGracePeriod)
+		return fail("one lost renewal would outlast the grace period of %v on %s; the slowest renews every %v, %s",
+			s.gracePeriod, some(s.tooSlowForFlag), s.slowest, basis).
+			remedy("Raise --node-monitor-grace-period to %v, %s", advised, orRenewSooner)
+	}
+	if len(s.overran) > 0 {
+		basis += "; single gaps have outlasted it on " + some(s.overran) + ", see `tune`"
+	}
+	if s.slowest == 0 {
+		return pass("every kubelet renews often enough for its policy, %s", basis)
+	}
+	return pass("the grace period is %v, and the slowest kubelet renews every %v, %s", s.gracePeriod, s.slowest, basis)
+}
+
+// declaredInterval returns how often a Lease says that it is renewed, or 0 if it does not say.
 func declaredInterval(lease *coordinationv1.Lease) time.Duration {
 	return time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second / renewalsPerLease
 }
 
-// eachLease visits the nodes' Leases, and returns the version of the list.
-func (c *checker) eachLease(ctx context.Context, visit func(*coordinationv1.Lease)) (resourceVersion string, err error) {
-	for page := (metav1.ListOptions{Limit: pageSize}); ; {
-		leases, err := c.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, page)
+// listNodeLeases returns the nodes' Leases, without their managed fields, which are most of their size.
+func (c *checker) listNodeLeases(ctx context.Context) (*coordinationv1.LeaseList, error) {
+	all := &coordinationv1.LeaseList{}
+	pages := pager.New(func(ctx context.Context, query metav1.ListOptions) (runtime.Object, error) {
+		page, err := c.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, query)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		for i := range leases.Items {
-			visit(&leases.Items[i])
-		}
-		if page.Continue = leases.Continue; page.Continue == "" {
-			return leases.ResourceVersion, nil
-		}
-	}
-}
-
-// checkHeartbeats fails if a single lost renewal would get a live node marked.
-// It goes by what the leader has measured, and by what Leases declare: their timestamps are on the nodes' clocks.
-func (c *checker) checkHeartbeats(ctx context.Context, x extras) Finding {
-	grace := c.opts.NodeMonitorGracePeriod
-	var (
-		slowest                   time.Duration
-		tooSlow, tooSlowForPolicy []string
-	)
-	own, err := c.policyGraces(ctx, x)
-	if err != nil {
-		return unknown("cannot list the nodes: %v", err).remedy(applyRBAC)
-	}
-	usual, longest := c.measuredGaps(ctx)
-	basis := "as the leader has measured"
-	if len(usual) == 0 {
-		basis = "as Leases declare; this was not measured, which takes a leader"
-	}
-	var overran []string
-	_, err = c.eachLease(ctx, func(lease *coordinationv1.Lease) {
-		interval, settings := declaredInterval(lease), own[lease.Name]
-		// A measured gap has jitter in it, which is allowed for below.
-		if measured := usual[lease.Name]; measured > liveness.Missed(interval) {
-			interval = measured
-		}
-		if gap := longest[lease.Name]; gap > cmp.Or(settings, &policy.NodeSettings{GracePeriod: grace}).GracePeriod {
-			overran = append(overran, fmt.Sprintf("%s (%v)", lease.Name, gap))
-		}
-		outlasts := func(grace time.Duration) bool { return 2*renewalJitter*interval.Seconds() >= grace.Seconds() }
-		if settings == nil {
-			if slowest = max(slowest, interval); outlasts(grace) {
-				tooSlow = append(tooSlow, lease.Name)
-			}
-		} else if outlasts(settings.GracePeriod) {
-			tooSlowForPolicy = append(tooSlowForPolicy, fmt.Sprintf("%s (every %v; policy %s allows %v)", lease.Name, interval, settings.Policy, settings.GracePeriod))
-		}
+		all.ResourceVersion = page.ResourceVersion
+		return page, nil
 	})
-	switch {
-	case err != nil:
-		return unknown("cannot list the nodes' Leases: %v", err).remedy(applyRBAC)
-	case len(tooSlowForPolicy) > 0:
-		return fail("one lost renewal would outlast the grace period on %s", some(tooSlowForPolicy)).
-			remedy("Raise the policy's gracePeriod, or lower nodeLeaseDurationSeconds on those kubelets. %s", staleDurationCure)
-	case slowest == 0 && len(own) == 0:
-		return unknown("no node has a Lease with a duration").remedy("Check again once a node has joined.")
-	case len(tooSlow) > 0:
-		return fail("one lost renewal would outlast the grace period of %v on %s; the slowest renews every %v, %s", grace, some(tooSlow), slowest, basis).
-			remedy("Raise --node-monitor-grace-period to %v, or lower nodeLeaseDurationSeconds on those kubelets. %s",
-				max(renewalsPerLease*slowest, advisedGrace), staleDurationCure)
+	pages.PageSize = pageSize
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		lease := *item.(*coordinationv1.Lease)
+		lease.ManagedFields = nil
+		all.Items = append(all.Items, lease)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	if len(overran) > 0 {
-		basis += "; single gaps have outlasted it on " + some(overran) + ", see `tune`"
-	}
-	if slowest == 0 {
-		return pass("every kubelet renews often enough for its policy, %s", basis)
-	}
-	return pass("the grace period is %v, and the slowest kubelet renews every %v, %s", grace, slowest, basis)
+	return all, nil
 }
 
-// measuredGaps returns the usual and the longest gap of the nodes that the leader's record names, if that is fresh.
-func (c *checker) measuredGaps(ctx context.Context) (usual, longest map[string]time.Duration) {
-	usual, longest = map[string]time.Duration{}, map[string]time.Duration{}
+// measuredGaps has the gaps between renewals of the nodes that the leader's status record names.
+type measuredGaps struct {
+	usual, longest map[string]time.Duration
+}
+
+// readMeasuredGaps returns the zero value unless a fresh status record can be read.
+func (c *checker) readMeasuredGaps(ctx context.Context) measuredGaps {
 	record, err := c.client.CoreV1().ConfigMaps(c.home().Namespace).Get(ctx, c.home().StatusName(), metav1.GetOptions{})
 	if err != nil {
-		return nil, nil
+		return measuredGaps{}
 	}
-	status, err := records.ReadStatus(record)
-	if err != nil || time.Since(status.Updated) > time.Hour {
-		return nil, nil
+	recorded, err := records.ReadStatus(record)
+	if err != nil || time.Since(recorded.Updated) > maxMeasurementAge {
+		return measuredGaps{}
 	}
-	for _, measured := range status.Heartbeats {
-		for _, n := range measured.Slowest {
-			usual[n.Node] = time.Duration(n.Seconds * float64(time.Second)).Round(time.Millisecond)
+	gaps := measuredGaps{usual: map[string]time.Duration{}, longest: map[string]time.Duration{}}
+	for _, group := range recorded.Heartbeats {
+		for _, gap := range group.Slowest {
+			gaps.usual[gap.Node] = lengthOf(gap)
 		}
-		for _, n := range measured.Worst {
-			longest[n.Node] = time.Duration(n.Seconds * float64(time.Second)).Round(time.Millisecond)
+		for _, gap := range group.Worst {
+			gaps.longest[gap.Node] = lengthOf(gap)
 		}
 	}
-	return usual, longest
+	return gaps
+}
+
+func lengthOf(gap records.NodeGap) time.Duration {
+	return time.Duration(gap.Seconds * float64(time.Second)).Round(time.Millisecond)
 }

@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -15,48 +14,43 @@ import (
 )
 
 const (
-	firstAnswerInterval = 2 * time.Second
-	monitorInterval     = time.Minute
+	// startInterval is the time between rounds until the API server first answers, and monitorInterval after.
+	startInterval   = 2 * time.Second
+	monitorInterval = time.Minute
+
+	// A costly check is repeated after these times. Bad news is looked at again sooner.
+	keepPass  = time.Hour
+	keepOther = 5 * time.Minute
 )
 
-// Monitor logs the findings of Run once the API server answers, and each one
-// again when it changes, until ctx ends. A round costs a few small reads, so it
-// leaves out the watch for stale Lease durations.
-func Monitor(ctx context.Context, config *rest.Config, opts *options.Options, alsoNeeded ...authorizationv1.ResourceAttributes) {
+// Monitor logs the findings once the API server answers, and each one again when it changes, until ctx
+// ends. A round costs a few small reads, since it leaves out the checks of Run that wait for something.
+func Monitor(
+	ctx context.Context, config *rest.Config, opts *options.Options, alsoNeeded ...authorizationv1.ResourceAttributes,
+) {
 	logger := klog.FromContext(ctx)
 	if opts.PodEvictionTimeout > defaultToleration {
-		logger.Info("A --pod-eviction-timeout over 5m needs kube-controller-manager's taint eviction off, or that deletes pods first",
-			"timeout", opts.PodEvictionTimeout)
+		logger.Info("A --pod-eviction-timeout over 5m needs kube-controller-manager's taint eviction off, "+
+			"or that deletes pods first", "timeout", opts.PodEvictionTimeout)
 	}
 	c, err := newChecker(config, opts, alsoNeeded)
 	if err != nil {
 		logger.Error(err, "Cannot check the cluster")
 		return
 	}
-	c.monitor(ctx, logger)
-}
 
-func (c *checker) monitor(ctx context.Context, logger klog.Logger) {
-	logged := map[string]Finding{}
-	for interval := firstAnswerInterval; ; {
-		findings, answered := c.run(ctx)
+	log := findingLog{logger: logger, last: map[string]Finding{}}
+	interval := startInterval
+	for {
+		findings, reached := c.runQuickChecks(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if answered {
+		if reached {
+			log.update(findings)
 			interval = monitorInterval
-			// A warning that has ended is news again if it comes back.
-			maps.DeleteFunc(logged, func(check string, _ Finding) bool {
-				return !slices.ContainsFunc(findings, func(f Finding) bool { return f.Check == check })
-			})
-		}
-		for _, f := range findings {
-			// The manager reports an outage itself, but an expired certificate may be its cause.
-			worthLogging := answered || f.Check == certificateCheck && f.Result == Fail
-			if worthLogging && logged[f.Check] != f {
-				logged[f.Check] = f
-				f.log(logger)
-			}
+		} else {
+			log.updateInOutage(findings)
 		}
 		select {
 		case <-ctx.Done():
@@ -66,8 +60,36 @@ func (c *checker) monitor(ctx context.Context, logger klog.Logger) {
 	}
 }
 
-func (f Finding) log(logger klog.Logger) {
-	logger = logger.WithValues("check", f.Check, "detail", plain.Text(f.Detail))
+// findingLog logs a finding only if it differs from the last one of its check.
+type findingLog struct {
+	logger klog.Logger
+	last   map[string]Finding
+}
+
+func (l findingLog) update(findings Findings) {
+	// A warning that has ended is news again if it comes back.
+	maps.DeleteFunc(l.last, func(check string, _ Finding) bool { return !findings.has(check) })
+	for _, f := range findings {
+		l.logIfChanged(f)
+	}
+}
+
+// updateInOutage logs only a bad certificate, which may be the cause. The manager reports the outage itself.
+func (l findingLog) updateInOutage(findings Findings) {
+	for _, f := range findings {
+		if f.Check == certificateCheck && f.Result == Fail {
+			l.logIfChanged(f)
+		}
+	}
+}
+
+func (l findingLog) logIfChanged(f Finding) {
+	if l.last[f.Check] == f {
+		return
+	}
+	l.last[f.Check] = f
+
+	logger := l.logger.WithValues("check", f.Check, "detail", plain.Text(f.Detail))
 	switch f.Result {
 	case Pass:
 		logger.Info("Check passed")
@@ -80,21 +102,22 @@ func (f Finding) log(logger klog.Logger) {
 	}
 }
 
-// memo spaces out a costly check. Bad news is looked at again sooner.
-type memo struct {
+// cachedFinding is the last finding of a costly check.
+type cachedFinding struct {
 	finding Finding
-	until   time.Time
+	expires time.Time
 }
 
-func (m *memo) get(ctx context.Context, check func(context.Context) Finding) Finding {
-	if time.Now().Before(m.until) {
-		return m.finding
+// get calls check only if the last finding has expired.
+func (c *cachedFinding) get(check func() Finding) Finding {
+	if time.Now().Before(c.expires) {
+		return c.finding
 	}
-	m.finding = check(ctx)
-	keep := 5 * time.Minute
-	if m.finding.Result == Pass {
-		keep = time.Hour
+	c.finding = check()
+	keep := keepOther
+	if c.finding.Result == Pass {
+		keep = keepPass
 	}
-	m.until = time.Now().Add(keep)
-	return m.finding
+	c.expires = time.Now().Add(keep)
+	return c.finding
 }

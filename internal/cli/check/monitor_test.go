@@ -45,12 +45,13 @@ func (s *cannedServer) RoundTrip(r *http.Request) (*http.Response, error) {
 func (s *cannedServer) serve(controllers string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	pod := `{"spec": {"containers": [{"args": ["--controllers=` + controllers + `"]}]}}`
 	s.answers = map[string]string{
 		"version":                  `{"gitVersion": "v1.37.2"}`,
 		"v1alpha1":                 `{}`,
 		"selfsubjectaccessreviews": `{"status": {"allowed": true}}`,
 		"leases":                   `{"items": [{"spec": {"leaseDurationSeconds": 40}}]}`,
-		"pods":                     `{"items": [{"spec": {"containers": [{"args": ["--controllers=` + controllers + `"]}]}}]}`,
+		"pods":                     `{"items": [` + pod + `]}`,
 	}
 }
 
@@ -60,7 +61,8 @@ func TestMonitorLogsChangesAndIsCheap(t *testing.T) {
 		expectLines := func(text string, want int) {
 			t.Helper()
 			synctest.Wait()
-			if got := strings.Count(logger.GetSink().(ktesting.Underlier).GetBuffer().String(), text); got != want {
+			logged := logger.GetSink().(ktesting.Underlier).GetBuffer().String()
+			if got := strings.Count(logged, text); got != want {
 				t.Errorf("logged %q %d times, want %d", text, got, want)
 			}
 		}

@@ -8,35 +8,37 @@ import (
 )
 
 const (
-	mayDelete = kcmName + "'s taint eviction may still be deleting pods from nodes that are already tainted"
-	mayDoBoth = kcmName + " may still be deleting pods from tainted nodes, and tainting new ones"
+	mayDelete         = kcmName + "'s taint eviction may still be deleting pods from nodes that are already tainted"
+	mayDeleteAndTaint = kcmName + " may still be deleting pods from tainted nodes, and tainting new ones"
 )
 
-// BeyondPause says what kube-controller-manager may go on doing during a pause.
-// It is empty only if that is known to be nothing. The text is not escaped.
+// BeyondPause says what kube-controller-manager may go on doing during a pause. It returns nothing only
+// if that is known to be nothing. The text is not escaped.
 func BeyondPause(ctx context.Context, client kubernetes.Interface) []string {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	server, err := serverVersion(ctx, client)
 	if err != nil {
-		return []string{fmt.Sprintf("%s: cannot read the version of Kubernetes: %v", mayDoBoth, err)}
+		return []string{fmt.Sprintf("%s: cannot read the version of Kubernetes: %v", mayDeleteAndTaint, err)}
 	}
 	return findControllerManagers(ctx, client, server).beyondPause()
 }
 
 func (ms controllerManagers) beyondPause() []string {
 	var warnings []string
-	if pods := ms.where(controllerManager.evicts); len(pods) > 0 {
+	if pods := ms.podsWhere(controllerManager.evicts); len(pods) > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s: taint eviction is on in %s", mayDelete, some(pods)))
 	}
-	if pods := ms.where(controllerManager.runsNodeLifecycle); len(pods) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the built-in controller also taints new nodes during a pause, and their pods are then due for deletion: it is on in %s", some(pods)))
+	if pods := ms.podsWhere(controllerManager.runsNodeLifecycle); len(pods) > 0 {
+		warnings = append(warnings, "the built-in controller also taints new nodes during a pause, "+
+			"and their pods are then due for deletion: it is on in "+some(pods))
 	}
-	if pods := ms.where(controllerManager.cannotCancel); len(pods) > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s. Give %s %s.", describeUnsound(pods), kcmName, ms.wantedControllers()))
+	if pods := ms.podsWhere(controllerManager.cannotCancelEvictions); len(pods) > 0 {
+		warnings = append(warnings,
+			fmt.Sprintf("%s. Give %s %s.", describeCannotCancel(pods), kcmName, ms.wantedControllers()))
 	}
-	if ms.unseen != nil {
-		warnings = append(warnings, fmt.Sprintf("%s: %v", mayDoBoth, ms.unseen))
+	if ms.incomplete != nil {
+		warnings = append(warnings, fmt.Sprintf("%s: %v", mayDeleteAndTaint, ms.incomplete))
 	}
 	return warnings
 }

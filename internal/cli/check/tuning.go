@@ -12,79 +12,96 @@ import (
 
 // sharedFlags mean the same to the built-in controller and to us.
 var sharedFlags = []string{
-	"node-monitor-period", "node-monitor-grace-period", "node-startup-grace-period",
-	"node-eviction-rate", "secondary-node-eviction-rate", "large-cluster-size-threshold", "unhealthy-zone-threshold",
+	"node-monitor-period",
+	"node-monitor-grace-period",
+	"node-startup-grace-period",
+	"node-eviction-rate",
+	"secondary-node-eviction-rate",
+	"large-cluster-size-threshold",
+	"unhealthy-zone-threshold",
 }
 
-// setting is a flag, with its value as kube-controller-manager's pod spells it.
-type setting struct{ name, value string }
+// tunedFlag is a flag of the built-in controller that a kube-controller-manager is given.
+type tunedFlag struct {
+	name string
+	// given is the value as the pod spells it.
+	given string
+	// theirs and ours are that value and our own in one spelling, so that 60s equals 1m.
+	theirs, ours string
+	// acceptable says that the manager would start with the given value.
+	acceptable bool
+}
 
-func (s setting) String() string { return "--" + s.name + "=" + s.value }
-
-// tuning returns the flags of the built-in controller that this one is given.
-func (m controllerManager) tuning() []setting {
+// tunedFlags returns the shared flags that this kube-controller-manager is given, each beside our value.
+func (m controllerManager) tunedFlags(opts *options.Options) []tunedFlag {
 	names := sharedFlags
-	// Beside the taint manager this flag is ignored, so carrying it over would change when pods go.
+	// Beside the taint manager this flag is ignored, so to carry it over would change when pods go.
 	if value, _ := m.command.last("enable-taint-manager"); isFalse(value) {
 		names = append(slices.Clone(names), "pod-eviction-timeout")
 	}
-	var settings []setting
+	var tuned []tunedFlag
 	for _, name := range names {
 		if value, given := m.command.last(name); given {
-			settings = append(settings, setting{name, value})
+			tuned = append(tuned, tryFlag(*opts, name, value))
 		}
 	}
-	return settings
+	return tuned
 }
 
-// compare parses s with our own flags, so that 60s is 1m, and returns its value
-// beside ours. The error says that we would not start with it.
-func (s setting) compare(opts options.Options) (theirs, ours string, err error) {
+// tryFlag sets a flag on a copy of our options.
+func tryFlag(opts options.Options, name, value string) tunedFlag {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	opts.AddFlags(flags)
-	flag := flags.Lookup(s.name)
-	if err := flag.Value.Set(s.value); err != nil {
-		return s.value, flag.DefValue, err
+	flag := flags.Lookup(name)
+	tuned := tunedFlag{name: name, given: value, theirs: value, ours: flag.Value.String()}
+	if err := flag.Value.Set(value); err != nil {
+		return tuned
 	}
-	return flag.Value.String(), flag.DefValue, opts.Validate()
+	tuned.theirs = flag.Value.String()
+	tuned.acceptable = opts.Validate() == nil
+	return tuned
 }
 
 // judgeTuning warns of flags that were tuned on the built-in controller and not carried over.
 func (ms controllerManagers) judgeTuning(opts *options.Options) Finding {
-	var pods, carry, advice []string
-	seen := map[string][]string{} // the values of each flag
-	for _, m := range slices.Concat(ms.all, ms.unreadable) {
-		for _, s := range m.tuning() {
-			theirs, ours, err := s.compare(*opts)
-			if theirs != ours {
-				pods = appendNew(pods, m.pod)
-			}
-			if slices.Contains(seen[s.name], theirs) {
-				continue
-			}
-			if seen[s.name] = append(seen[s.name], theirs); len(seen[s.name]) == 2 {
-				advice = append(advice, fmt.Sprintf("The pods disagree on %s: choose one value.", s.name))
-			}
-			if err != nil {
-				advice = append(advice, fmt.Sprintf("Choose a %s yourself: we cannot take %q.", s.name, s.value))
-			} else if theirs != ours {
-				carry = append(carry, s.String())
-			}
+	var all []tunedFlag
+	var differingPods []string
+	for _, m := range slices.Concat(ms.readable, ms.unreadable) {
+		tuned := m.tunedFlags(opts)
+		all = append(all, tuned...)
+		if slices.ContainsFunc(tuned, func(f tunedFlag) bool { return f.theirs != f.ours }) {
+			differingPods = append(differingPods, m.pod)
 		}
 	}
-	if len(pods) == 0 {
+	if len(differingPods) == 0 {
 		return pass("no flag of the built-in controller is left to carry over")
 	}
-	if len(carry) > 0 {
-		// Last, and with no full stop, so that it can be pasted.
-		advice = append(advice, "Unless you mean to differ, give both the manager and `check`: "+strings.Join(carry, " "))
-	}
-	return warn("the built-in controller is tuned in %s, and our flags differ", some(pods)).remedy("%s", strings.Join(advice, " "))
+	return warn("the built-in controller is tuned in %s, and our flags differ", some(differingPods)).
+		remedy("%s", adviseOnFlags(all))
 }
 
-func appendNew(list []string, entry string) []string {
-	if slices.Contains(list, entry) {
-		return list
+// adviseOnFlags says what to do about each distinct value of each flag.
+func adviseOnFlags(tuned []tunedFlag) string {
+	var sentences, toCarryOver []string
+	valuesOf := map[string][]string{}
+	for _, f := range tuned {
+		if slices.Contains(valuesOf[f.name], f.theirs) {
+			continue
+		}
+		valuesOf[f.name] = append(valuesOf[f.name], f.theirs)
+		if len(valuesOf[f.name]) == 2 {
+			sentences = append(sentences, fmt.Sprintf("The pods disagree on %s: choose one value.", f.name))
+		}
+		if !f.acceptable {
+			sentences = append(sentences, fmt.Sprintf("Choose a %s yourself: we cannot take %q.", f.name, f.given))
+		} else if f.theirs != f.ours {
+			toCarryOver = append(toCarryOver, "--"+f.name+"="+f.given)
+		}
 	}
-	return append(list, entry)
+	if len(toCarryOver) > 0 {
+		// The flags come last, and with no full stop, so that they can be pasted.
+		sentences = append(sentences,
+			"Unless you mean to differ, give both the manager and `check`: "+strings.Join(toCarryOver, " "))
+	}
+	return strings.Join(sentences, " ")
 }

@@ -8,10 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
+// longNamesSince is the first version that knows controllers by names such as token-cleaner-controller.
 var longNamesSince = version.MajorMinor(1, 28)
 
-// advisedNames are the controllers that our instructions have people type, and
-// the version that first knows each name. Other names come and go with releases.
+// advisedNames has the controller names that our instructions have people type, each with the version
+// that first knows it. Other names come and go with Kubernetes' versions, so we do not judge them.
 var advisedNames = map[string]*version.Version{
 	"nodelifecycle":               oldestTested,
 	"bootstrapsigner":             oldestTested,
@@ -22,7 +23,7 @@ var advisedNames = map[string]*version.Version{
 	taintEvictionController:       separateEvictionSince,
 }
 
-// coreControllers are some that no cluster does without, each by both its names.
+// coreControllers are some controllers that no cluster does without, each by both of its names.
 var coreControllers = [][]string{
 	{"deployment", "deployment-controller"},
 	{"replicaset", "replicaset-controller"},
@@ -33,14 +34,16 @@ var coreControllers = [][]string{
 	{"garbagecollector", "garbage-collector-controller"},
 }
 
-// lacksStar spots a list that leaves the other controllers off by mistake.
+// lacksStar spots a --controllers that leaves the other controllers off by mistake.
 func (m controllerManager) lacksStar() bool {
-	return !slices.Contains(m.controllers, "*") &&
-		slices.ContainsFunc(coreControllers, func(names []string) bool { return !m.runs(names...) })
+	if slices.Contains(m.controllers, "*") {
+		return false
+	}
+	return slices.ContainsFunc(coreControllers, func(names []string) bool { return !m.runs(names...) })
 }
 
-// fatalEntry describes the first entry of --controllers that is sure to make
-// kube-controller-manager exit. It is empty if there is none.
+// fatalEntry describes the first entry of --controllers that is sure to make kube-controller-manager
+// exit. It returns "" if there is none.
 func (m controllerManager) fatalEntry() string {
 	for _, entry := range m.controllers {
 		name := strings.TrimPrefix(entry, "-")
@@ -50,24 +53,27 @@ func (m controllerManager) fatalEntry() string {
 			return "an empty entry"
 		case advised && m.version.LessThan(since):
 			return fmt.Sprintf("%q, which is unknown before Kubernetes %s", entry, since)
-		case !advised && (strings.ContainsAny(name, " \t\n,'\"") || resemblesAdvisedName(name)):
+		case !advised && isMistyped(name):
 			return fmt.Sprintf("%q, which names no controller", entry)
 		}
 	}
 	return ""
 }
 
-func resemblesAdvisedName(name string) bool {
+// isMistyped reports whether a name has a stray character, or is nearly one of the advised names.
+func isMistyped(name string) bool {
+	if strings.ContainsAny(name, " \t\n,'\"") {
+		return true
+	}
 	// The nearest real name, csrcleaner, is five edits from tokencleaner.
-	const mostTypos = 2
-	letters := strings.NewReplacer("-", "", "_", "")
-	name = letters.Replace(strings.ToLower(name))
+	const maxTypos = 2
+	noSeparators := strings.NewReplacer("-", "", "_", "")
+	name = noSeparators.Replace(strings.ToLower(name))
 	for advised := range advisedNames {
-		long := letters.Replace(advised)
-		for _, spelling := range []string{long, strings.TrimSuffix(long, "controller")} {
-			if withinEdits(name, spelling, mostTypos) {
-				return true
-			}
+		long := noSeparators.Replace(advised)
+		short := strings.TrimSuffix(long, "controller")
+		if withinEdits(name, long, maxTypos) || withinEdits(name, short, maxTypos) {
+			return true
 		}
 	}
 	return false
@@ -81,5 +87,10 @@ func withinEdits(a, b string, edits int) bool {
 	if a == "" || b == "" {
 		return len(a)+len(b) <= edits
 	}
-	return edits > 0 && (withinEdits(a[1:], b, edits-1) || withinEdits(a, b[1:], edits-1) || withinEdits(a[1:], b[1:], edits-1))
+	if edits == 0 {
+		return false
+	}
+	return withinEdits(a, b[1:], edits-1) || // an insertion
+		withinEdits(a[1:], b, edits-1) || // a deletion
+		withinEdits(a[1:], b[1:], edits-1) // a replacement
 }
