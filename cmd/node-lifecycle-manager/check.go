@@ -1,9 +1,12 @@
 package main
 
 import (
+	"io"
+
 	"github.com/spf13/cobra"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/check"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/output"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -17,23 +20,30 @@ certificate of whoever runs it. Only a finding of "fail" makes it exit non-zero.
 		Example: "  node-lifecycle-manager check --kubeconfig=/etc/kubernetes/controller-manager.conf",
 		Args:    cobra.NoArgs,
 	}
-	flags, format := addManagerFlags(command.Flags()), addOutputFlag(command)
+	flags := addManagerFlags(command.Flags())
+	format := addOutputFlag(command)
+
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		flags.findAsKubectl()
+		flags.findClusterAsKubectl()
 		config, err := flags.apply()
 		if err != nil {
 			return err
 		}
 		findings := check.Run(command.Context(), config, flags.options, flags.serving.Permissions()...)
-		if format.ForPeople() {
-			err = findings.Print(command.OutOrStdout())
-		} else {
-			err = format.Encode(command.OutOrStdout(), check.Report{Failed: findings.Failed(), Findings: findings})
+		if err := printFindings(command.OutOrStdout(), *format, findings); err != nil {
+			return err
 		}
-		if err == nil && findings.Failed() {
+		if findings.Failed() {
 			return errReported
 		}
-		return err
+		return nil
 	}
 	return command
+}
+
+func printFindings(w io.Writer, format output.Format, findings check.Findings) error {
+	if format.ForPeople() {
+		return findings.Print(w)
+	}
+	return format.Encode(w, check.Report{Failed: findings.Failed(), Findings: findings})
 }

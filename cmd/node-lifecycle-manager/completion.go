@@ -12,12 +12,14 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
-// completionPatience is how long a shell may hang on a Tab.
-const completionPatience = 5 * time.Second
+// completionTimeout is how long a shell may hang on a Tab.
+const completionTimeout = 5 * time.Second
 
 // completeNodes offers the nodes that the command line does not have yet.
-func (f *operatorFlags) completeNodes(command *cobra.Command, given []string, prefix string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-	ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
+func (f *operatorFlags) completeNodes(
+	command *cobra.Command, given []string, prefix string,
+) ([]cobra.Completion, cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 	defer cancel()
 	reader, err := f.connect()
 	if err != nil {
@@ -27,8 +29,10 @@ func (f *operatorFlags) completeNodes(command *cobra.Command, given []string, pr
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
+	var names []cobra.Completion
 	for _, node := range nodes.Objects {
-		if name := node.Identity().Name; strings.HasPrefix(name, prefix) && !slices.Contains(given, name) {
+		name := node.Identity().Name
+		if strings.HasPrefix(name, prefix) && !slices.Contains(given, name) {
 			names = append(names, name)
 		}
 	}

@@ -19,24 +19,30 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
-// managerFlags are those of the manager itself, which check takes too.
+// managerFlags are the flags of the manager itself. The check command takes them too.
 type managerFlags struct {
-	set     *pflag.FlagSet
-	kubectl kubectlFlags
-	gates   map[string]bool
-	options *options.Options
-	serving *server.Options
-	logging *logsapi.LoggingConfiguration
+	set          *pflag.FlagSet
+	kubectl      *kubectlFlags
+	featureGates map[string]bool
+	options      *options.Options
+	serving      *server.Options
+	logging      *logsapi.LoggingConfiguration
 }
 
 func addManagerFlags(fs *pflag.FlagSet) *managerFlags {
-	f := &managerFlags{set: fs, options: options.New(), serving: server.NewOptions(), logging: logsapi.NewLoggingConfiguration()}
+	f := &managerFlags{
+		set:     fs,
+		options: options.New(),
+		serving: server.NewOptions(),
+		logging: logsapi.NewLoggingConfiguration(),
+	}
 	f.options.AddFlags(fs)
-	// One timeout for all requests would cut the watches.
-	f.kubectl = addKubectlFlags(fs, &f.options.Kubeconfig, &f.options.Master, nil)
+	// One timeout for all requests would end the watches.
+	f.kubectl = addKubectlFlags(fs, &f.options.Kubeconfig, &f.options.Master, noRequestTimeout)
 	f.serving.AddFlags(fs)
 	logsapi.AddFlags(f.logging, fs)
-	fs.Var(cliflag.NewMapStringBool(&f.gates), "feature-gates", "Pairs of Name=true or Name=false, for the logging library's gates: "+gateNames()+".")
+	fs.Var(cliflag.NewMapStringBool(&f.featureGates), "feature-gates",
+		"Pairs of Name=true or Name=false, for the logging library's gates: "+featureGateNames()+".")
 	return f
 }
 
@@ -46,25 +52,29 @@ func newFeatureGates() featuregate.MutableVersionedFeatureGate {
 	return gates
 }
 
-func gateNames() string { return fmt.Sprint(slices.Sorted(maps.Keys(newFeatureGates().GetAll()))) }
+func featureGateNames() string {
+	return fmt.Sprint(slices.Sorted(maps.Keys(newFeatureGates().GetAll())))
+}
 
-// findAsKubectl is for what changes nothing. A manager that acts must never find a cluster by accident.
-func (f *managerFlags) findAsKubectl() {
-	o := f.options
-	if f.kubectl.given() != "" || len(o.Kubeconfigs()) == 0 && o.Master == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
-		o.Source = &f.kubectl
+// findClusterAsKubectl lets kubectl's flags and ~/.kube/config choose the cluster. It is only for
+// commands that change nothing: a manager that acts must never find a cluster by accident.
+func (f *managerFlags) findClusterAsKubectl() {
+	inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != ""
+	clusterIsNamed := inPod || len(f.options.Kubeconfigs()) > 0 || f.options.Master != ""
+	if f.kubectl.given() != "" || !clusterIsNamed {
+		f.options.Source = f.kubectl
 	}
 }
 
-// shown are the flags that /flagz lists. kubectl's are left out, since one of them is a token.
-func (f *managerFlags) shown() *pflag.FlagSet {
-	shown := pflag.NewFlagSet("", pflag.ContinueOnError)
+// forFlagz returns the flags that /flagz lists. kubectl's are left out, since one of them is a token.
+func (f *managerFlags) forFlagz() *pflag.FlagSet {
+	listed := pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.set.VisitAll(func(flag *pflag.Flag) {
-		if f.kubectl.own.Lookup(flag.Name) == nil {
-			shown.AddFlag(flag)
+		if f.kubectl.set.Lookup(flag.Name) == nil {
+			listed.AddFlag(flag)
 		}
 	})
-	return shown
+	return listed
 }
 
 // apply validates every flag, sets logging up and loads the kubeconfig. It makes no request.
@@ -72,23 +82,32 @@ func (f *managerFlags) apply() (*rest.Config, error) {
 	if err := f.options.Validate(); err != nil {
 		return nil, err
 	}
-	if format := f.logging.Format; format != logsapi.DefaultLogFormat && format != logsapi.JSONLogFormat {
-		return nil, fmt.Errorf("invalid --logging-format %q: want text or json", format)
-	}
-	if period := f.logging.FlushFrequency.Duration.Duration; period <= 0 {
-		return nil, fmt.Errorf("invalid --log-flush-frequency %q: want a duration above 0", period)
-	}
-	gates := newFeatureGates()
-	if err := gates.SetFromMap(f.gates); err != nil {
-		return nil, fmt.Errorf("invalid --feature-gates: want names among %s: %w", gateNames(), err)
-	}
-	streams := &logsapi.LoggingOptions{ErrorStream: plain.Log(os.Stderr), InfoStream: plain.Log(os.Stdout)}
-	if err := logsapi.ValidateAndApplyWithOptions(f.logging, streams, gates); err != nil {
-		return nil, fmt.Errorf("invalid -v, --vmodule or --logging-format: %w", err)
+	if err := f.setUpLogging(); err != nil {
+		return nil, err
 	}
 	config, err := f.options.RESTConfig()
 	if err != nil {
 		return nil, err
 	}
 	return config, f.serving.Validate()
+}
+
+func (f *managerFlags) setUpLogging() error {
+	format := f.logging.Format
+	if format != logsapi.DefaultLogFormat && format != logsapi.JSONLogFormat {
+		return fmt.Errorf("invalid --logging-format %q: want text or json", format)
+	}
+	flushPeriod := f.logging.FlushFrequency.Duration.Duration
+	if flushPeriod <= 0 {
+		return fmt.Errorf("invalid --log-flush-frequency %q: want a duration above 0", flushPeriod)
+	}
+	gates := newFeatureGates()
+	if err := gates.SetFromMap(f.featureGates); err != nil {
+		return fmt.Errorf("invalid --feature-gates: want names among %s: %w", featureGateNames(), err)
+	}
+	streams := &logsapi.LoggingOptions{ErrorStream: plain.Log(os.Stderr), InfoStream: plain.Log(os.Stdout)}
+	if err := logsapi.ValidateAndApplyWithOptions(f.logging, streams, gates); err != nil {
+		return fmt.Errorf("invalid -v, --vmodule or --logging-format: %w", err)
+	}
+	return nil
 }

@@ -1,5 +1,7 @@
-// Command node-lifecycle-manager replaces the node lifecycle controller of
-// kube-controller-manager.
+// Command node-lifecycle-manager replaces the node lifecycle controller of kube-controller-manager.
+//
+// This package only reads flags and wires things together. run.go starts the manager, and each
+// subcommand has a file of its name that calls into internal/cli.
 package main
 
 import (
@@ -18,10 +20,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/plain"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/server/buildinfo"
 )
 
-// exitCode ends the process with a failure that has been explained already.
+// exitCode is an error that ends the process without a message, because the user has been told already.
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
@@ -37,29 +38,27 @@ func main() {
 	if err == nil {
 		return
 	}
-	code := errReported
-	if !errors.As(err, &code) {
-		fmt.Fprintln(os.Stderr, "node-lifecycle-manager:", plain.Text(err.Error()))
+	if code, ok := errors.AsType[exitCode](err); ok {
+		os.Exit(int(code))
 	}
-	os.Exit(int(code))
+	fmt.Fprintln(os.Stderr, "node-lifecycle-manager:", plain.Text(err.Error()))
+	os.Exit(1)
 }
 
-func isNamed(prefix string) bool { return strings.HasPrefix(filepath.Base(os.Args[0]), prefix) }
-
-func isPlugin() bool { return isNamed("kubectl-") }
-
+// newRootCommand sets none of cobra's templates. A template calls methods by name, so the linker
+// would have to keep every exported method of every library, and the binary would be half as large
+// again. The build tag grpcnotrace removes the only other template, which is in gRPC's debug pages.
 func newRootCommand() *cobra.Command {
 	root := newRunCommand()
-	root.Version = buildinfo.String()
-	root.SetVersionTemplate("{{.Version}}\n")
-	root.SilenceUsage, root.SilenceErrors = true, true
-	if root.SetUsageFunc(usage); isPlugin() {
+	root.SilenceUsage = true
+	root.SilenceErrors = true
+	root.SetUsageFunc(printUsage)
+	if isKubectlPlugin() {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl node-lifecycle"}
 		root.Long = "Ask and steer node-lifecycle-manager, the controller that marks, taints and empties silent nodes."
 		root.Example = "  kubectl node-lifecycle status\n  kubectl node-lifecycle history worker-7"
 	}
-	// kubectl asks a program of this name to complete the plugin's arguments.
-	if isNamed("kubectl_complete-") {
+	if isKubectlCompleter() {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 	}
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
@@ -69,30 +68,34 @@ func newRootCommand() *cobra.Command {
 	return root
 }
 
-// explainFlagError says what a flag accepts, where pflag says what its parser met.
+// isKubectlPlugin reports whether this program was started under the name of a kubectl plugin.
+func isKubectlPlugin() bool { return strings.HasPrefix(programName(), "kubectl-") }
+
+// isKubectlCompleter reports whether kubectl started this program to complete the plugin's arguments.
+func isKubectlCompleter() bool { return strings.HasPrefix(programName(), "kubectl_complete-") }
+
+func programName() string { return filepath.Base(os.Args[0]) }
+
+// acceptedValues says what a flag of each pflag type accepts.
+var acceptedValues = map[string]string{
+	"duration": "a duration with a unit, such as 30s or 5m",
+	"float64":  "a number, such as 0.5",
+	"int":      "a whole number",
+	"Level":    "a whole number, 0 or more",
+	"bool":     "true or false",
+	"ip":       "an IP address",
+}
+
+// explainFlagError says what a flag accepts, where pflag would say what its parser met.
 func explainFlagError(command *cobra.Command, err error) error {
-	var invalid *pflag.InvalidValueError
-	if !errors.As(err, &invalid) {
+	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if !ok {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	}
-	accepts, known := map[string]string{
-		"duration": "a duration with a unit, such as 30s or 5m",
-		"float64":  "a number, such as 0.5",
-		"int":      "a whole number",
-		"Level":    "a whole number, 0 or more",
-		"bool":     "true or false",
-		"ip":       "an IP address",
-	}[invalid.GetFlag().Value.Type()]
-	if !known {
+	flag := invalid.GetFlag()
+	accepted, ok := acceptedValues[flag.Value.Type()]
+	if !ok {
 		return err
 	}
-	return fmt.Errorf("invalid --%s %q: want %s", invalid.GetFlag().Name, invalid.GetValue(), accepts)
-}
-
-func sayer(command *cobra.Command) func(string) {
-	return func(line string) { _, _ = fmt.Fprintln(command.OutOrStdout(), plain.Text(line)) }
-}
-
-func warner(command *cobra.Command) func(string) {
-	return func(line string) { command.PrintErrln("Warning:", plain.Text(line)) }
+	return fmt.Errorf("invalid --%s %q: want %s", flag.Name, invalid.GetValue(), accepted)
 }

@@ -7,36 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/pause"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
 )
-
-// addScopeFlags returns what reads the scopes that a command line names: none for the whole cluster.
-func addScopeFlags(command *cobra.Command) func(nodes []string) ([]records.ScopedPause, error) {
-	selectors := command.Flags().StringArrayP("selector", "l", nil, "A label selector, such as rack=7, in place of the whole cluster.")
-	return func(nodes []string) (scopes []records.ScopedPause, err error) {
-		for _, text := range *selectors {
-			selector, err := labels.Parse(text)
-			if err != nil || selector.Empty() || len(text) > records.LongestReason {
-				return nil, fmt.Errorf("invalid --selector %.80q: want a label selector such as rack=7, of at most %d bytes", text, records.LongestReason)
-			}
-			scopes = append(scopes, records.ScopedPause{Selector: records.SpellSelector(selector)})
-		}
-		for _, node := range nodes {
-			if node = strings.TrimPrefix(node, "node/"); len(validation.IsDNS1123Subdomain(node)) > 0 {
-				return nil, fmt.Errorf("invalid node name %.80q: to pause by label, use --selector", node)
-			}
-			scopes = append(scopes, records.ScopedPause{Node: node})
-		}
-		if len(scopes) > records.MostScopedPauses {
-			return nil, fmt.Errorf("%d nodes and selectors are given, and the limit is %d: label the nodes, and use --selector", len(scopes), records.MostScopedPauses)
-		}
-		slices.SortFunc(scopes, func(a, b records.ScopedPause) int { return strings.Compare(a.Scope(), b.Scope()) })
-		return slices.Compact(scopes), nil
-	}
-}
 
 func newPauseCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -44,17 +19,21 @@ func newPauseCommand() *cobra.Command {
 		Short:   "Stop NoExecute tainting and pod deletions for a while, everywhere or on some nodes",
 		Example: `  node-lifecycle-manager pause -l rack=7 --for 30m --reason "switch upgrade"`,
 	}
-	flags, scopesOf := addOperatorFlags(command), addScopeFlags(command)
-	length := command.Flags().Duration("for", 0, "How long the pause lasts, 24h at most. It replaces a running pause of the same scope.")
-	reason := command.Flags().String("reason", "", "Why, for whoever finds it in status, events and logs.")
+	flags := addOperatorFlags(command)
+	selectors := addScopeFlag(command)
+	length := command.Flags().Duration("for", 0,
+		"How long the pause lasts, 24h at most. It replaces a running pause of the same scope.")
+	rawReason := command.Flags().String("reason", "", "Why, for whoever finds it in status, events and logs.")
+
 	command.RunE = func(command *cobra.Command, nodes []string) error {
 		if *length <= 0 || *length > records.LongestPause {
 			return fmt.Errorf("invalid --for %q: want a duration above 0 and up to 24h, such as 30m", *length)
 		}
-		if *reason = strings.TrimSpace(*reason); *reason == "" || len(*reason) > records.LongestReason {
+		reason := strings.TrimSpace(*rawReason)
+		if reason == "" || len(reason) > records.LongestReason {
 			return fmt.Errorf("invalid --reason: want some text, of at most %d bytes", records.LongestReason)
 		}
-		scopes, err := scopesOf(nodes)
+		scopes, err := parseScopes(nodes, *selectors)
 		if err != nil {
 			return err
 		}
@@ -62,10 +41,7 @@ func newPauseCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if len(scopes) > 0 {
-			return pauser.PauseSome(command.Context(), scopes, *length, *reason)
-		}
-		return pauser.PauseAll(command.Context(), *length, *reason)
+		return pauser.Pause(command.Context(), scopes, *length, reason)
 	}
 	return command
 }
@@ -76,9 +52,11 @@ func newResumeCommand() *cobra.Command {
 		Short:   "End the pause of the whole cluster, or that of some nodes",
 		Example: "  node-lifecycle-manager resume -l rack=7",
 	}
-	flags, scopesOf := addOperatorFlags(command), addScopeFlags(command)
+	flags := addOperatorFlags(command)
+	selectors := addScopeFlag(command)
+
 	command.RunE = func(command *cobra.Command, nodes []string) error {
-		scopes, err := scopesOf(nodes)
+		scopes, err := parseScopes(nodes, *selectors)
 		if err != nil {
 			return err
 		}
@@ -86,15 +64,50 @@ func newResumeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if len(scopes) > 0 {
-			return pauser.ResumeSome(command.Context(), scopes)
-		}
-		return pauser.ResumeAll(command.Context())
+		return pauser.Resume(command.Context(), scopes)
 	}
 	return command
 }
 
+func addScopeFlag(command *cobra.Command) *[]string {
+	return command.Flags().StringArrayP("selector", "l", nil,
+		"A label selector, such as rack=7, in place of the whole cluster.")
+}
+
+// parseScopes returns one scope for each node and selector, sorted and without repeats.
+// A command line that has neither means the whole cluster.
+func parseScopes(nodes, selectors []string) ([]status.Scope, error) {
+	if len(nodes) == 0 && len(selectors) == 0 {
+		return []status.Scope{status.WholeCluster}, nil
+	}
+	var scopes []status.Scope
+	for _, text := range selectors {
+		selector, err := labels.Parse(text)
+		if err != nil || selector.Empty() || len(text) > records.LongestReason {
+			return nil, fmt.Errorf("invalid --selector %.80q: want a label selector such as rack=7, "+
+				"of at most %d bytes", text, records.LongestReason)
+		}
+		scopes = append(scopes, status.Scope{Selector: records.SpellSelector(selector)})
+	}
+	for _, arg := range nodes {
+		name, valid := parseNodeName(arg)
+		if !valid {
+			return nil, fmt.Errorf("invalid node name %.80q: to pause by label, use --selector", name)
+		}
+		scopes = append(scopes, status.Scope{Node: name})
+	}
+	if len(scopes) > records.MostScopedPauses {
+		return nil, fmt.Errorf("%d nodes and selectors are given, and the limit is %d: "+
+			"label the nodes, and use --selector", len(scopes), records.MostScopedPauses)
+	}
+	slices.SortFunc(scopes, func(a, b status.Scope) int { return strings.Compare(a.String(), b.String()) })
+	return slices.Compact(scopes), nil
+}
+
 func newPauser(command *cobra.Command, flags *operatorFlags) (*pause.Pauser, error) {
 	reader, err := flags.connect()
-	return &pause.Pauser{Reader: reader, Say: sayer(command), Warn: warner(command)}, err
+	if err != nil {
+		return nil, err
+	}
+	return &pause.Pauser{Reader: reader, Say: sayer(command), Warn: warner(command)}, nil
 }

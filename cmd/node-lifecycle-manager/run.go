@@ -20,7 +20,8 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/nodelifecycle"
 )
 
-var errRenewed = errors.New("credentials were renewed")
+// errKubeconfigRenewed is the cause with which the manager stops in order to start again.
+var errKubeconfigRenewed = errors.New("credentials were renewed")
 
 func newRunCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -33,76 +34,94 @@ at a safe rate per zone. Without a command, it runs until it is stopped.`,
   node-lifecycle-manager --kubeconfig=/etc/kubernetes/controller-manager.conf`,
 		Args: cobra.NoArgs,
 	}
-	flags, format := addManagerFlags(command.Flags()), addOutputFlag(command)
-	command.Flags().Lookup("output").Usage = "The format of the comparison that a dry run prints when it ends: table, json or yaml."
+	flags := addManagerFlags(command.Flags())
+	format := addOutputFlag(command)
+	command.Flags().Lookup("output").Usage = "The format of the comparison that a dry run prints when it ends: " +
+		"table, json or yaml."
+	printVersion := command.Flags().Bool("version", false, "Print the version, and exit.")
+
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		switch {
+		case *printVersion:
+			sayer(command)(buildinfo.String())
+			return nil
 		case flags.options.DryRun:
-			flags.findAsKubectl()
-		case isPlugin():
+			flags.findClusterAsKubectl()
+		case isKubectlPlugin():
 			// Nobody who types `kubectl node-lifecycle` means to run a controller.
 			return command.Help()
 		case flags.kubectl.given() != "":
-			return fmt.Errorf("%s needs --dry-run: a manager that acts goes by its kubeconfig's current context alone", flags.kubectl.given())
+			return fmt.Errorf("%s needs --dry-run: a manager that acts goes by its kubeconfig's current context alone",
+				flags.kubectl.given())
 		}
-		return run(command.Context(), flags, *format)
+		return runManager(command.Context(), flags, *format)
 	}
 	return command
 }
 
-func run(signalled context.Context, flags *managerFlags, format output.Format) error {
-	baseline := credentials.ReadBaseline(append(flags.options.Kubeconfigs(), flags.serving.Kubeconfigs()...))
+// runManager runs the controller, its HTTPS port and the periodic checks. It returns when a signal
+// ends untilSignal, when a kubeconfig is replaced, or when the leader Lease is lost.
+func runManager(untilSignal context.Context, flags *managerFlags, format output.Format) error {
+	kubeconfigs := credentials.ReadBaseline(append(flags.options.Kubeconfigs(), flags.serving.Kubeconfigs()...))
 	config, err := flags.apply()
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancelCause(signalled)
+	ctx, stop := context.WithCancelCause(untilSignal)
 	defer stop(nil)
-	go stopOnRenewal(ctx, baseline, stop)
+	go stopOnRenewal(ctx, kubeconfigs, stop)
 
 	controller, err := nodelifecycle.New(nodelifecycle.Config{Options: flags.options, Client: config})
 	if err != nil {
 		return err
 	}
-	self := server.Description{Version: buildinfo.Version(), Flags: flags.shown(), Options: flags.options}
-	if err := flags.serving.Start(ctx, config, server.Probes{Live: controller.Live, Ready: controller.Ready}, self); err != nil {
+	probes := server.Probes{Live: controller.Live, Ready: controller.Ready}
+	self := server.Description{Version: buildinfo.Version(), Flags: flags.forFlagz(), Options: flags.options}
+	if err := flags.serving.Start(ctx, config, probes, self); err != nil {
 		return err
 	}
 	klog.InfoS("Starting", "version", buildinfo.Version(), "server", config.Host)
-	budgeted := rest.CopyConfig(config)
-	budgeted.RateLimiter = controller.SpareBudget()
-	go check.Monitor(ctx, budgeted, flags.options, flags.serving.Permissions()...)
 
-	switch err := errors.Join(controller.Run(ctx), controller.WriteComparison(os.Stdout, string(format))); {
-	case errors.Is(err, leaderelection.ErrLost):
+	// The checks get only what the controller leaves of the rate limit.
+	checkConfig := rest.CopyConfig(config)
+	checkConfig.RateLimiter = controller.SpareBudget()
+	go check.Monitor(ctx, checkConfig, flags.options, flags.serving.Permissions()...)
+
+	runErr := controller.Run(ctx)
+	printErr := controller.WriteComparison(os.Stdout, string(format))
+	if errors.Is(runErr, leaderelection.ErrLost) {
 		klog.ErrorS(nil, "Lost the leader Lease; exiting")
 		return errReported
-	case err != nil:
+	}
+	if err := errors.Join(runErr, printErr); err != nil {
 		return err
-	case errors.Is(context.Cause(ctx), errRenewed) && signalled.Err() == nil:
+	}
+	renewed := errors.Is(context.Cause(ctx), errKubeconfigRenewed)
+	if renewed && untilSignal.Err() == nil {
 		return restart()
 	}
 	klog.InfoS("Stopped")
 	return nil
 }
 
-func stopOnRenewal(ctx context.Context, baseline credentials.Baseline, stop context.CancelCauseFunc) {
-	changed, err := baseline.AwaitChange(ctx)
-	switch {
-	case ctx.Err() != nil:
-	case err != nil:
-		klog.ErrorS(err, "Renewed credentials will not be noticed")
-	case changed.NeedsRemount:
-		klog.InfoS("The mounted kubeconfig was replaced; handing over and exiting, to be started on the new one", "path", changed.Path)
-		stop(nil)
-	default:
-		klog.InfoS("The kubeconfig changed; handing over and restarting", "path", changed.Path)
-		stop(errRenewed)
+// stopOnRenewal stops the manager once one of its kubeconfigs has been replaced.
+func stopOnRenewal(ctx context.Context, kubeconfigs credentials.Baseline, stop context.CancelCauseFunc) {
+	change, err := kubeconfigs.AwaitChange(ctx)
+	if err != nil {
+		return // The manager is stopping already.
 	}
+	if change.NeedsRemount {
+		klog.InfoS("The mounted kubeconfig was replaced; handing over and exiting, to be started on the new one",
+			"path", change.Path)
+		stop(nil)
+		return
+	}
+	klog.InfoS("The kubeconfig changed; handing over and restarting", "path", change.Path)
+	stop(errKubeconfigRenewed)
 }
 
-// restart replaces this process rather than exiting, which spares it the
-// kubelet's backoff and needs no supervisor.
+// restart replaces this process rather than exiting, which spares it the kubelet's backoff and needs
+// no supervisor. It returns only if that fails.
 func restart() error {
 	klog.Flush()
 	self, err := os.Executable()

@@ -14,21 +14,14 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
 )
 
+// watchPeriod is how often --watch reads the status again.
 const watchPeriod = time.Second
 
-// The exit codes of --exit-code. 1 stays that of any error.
+// These are the exit codes of --exit-code. Any error still exits with 1.
 const (
 	exitTrouble  exitCode = 2
 	exitNoLeader exitCode = 3
 )
-
-// statusView is what one status command is about.
-type statusView struct {
-	reader *status.Reader
-	*nodeFlags
-	format output.Format
-	out    io.Writer
-}
 
 func newStatusCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -37,52 +30,74 @@ func newStatusCommand() *cobra.Command {
 		Example: `  node-lifecycle-manager status worker-7          # with each pod's deadline
   node-lifecycle-manager status -l rack=7 --watch`,
 	}
-	flags, nodesOf, format := addOperatorFlags(command), addNodeFlags(command), addOutputFlag(command)
+	flags := addOperatorFlags(command)
+	nodes := addNodeFlags(command)
+	format := addOutputFlag(command)
 	watch := command.Flags().BoolP("watch", "w", false, "Print it again whenever it changes, until interrupted.")
-	judge := command.Flags().Bool("exit-code", false, "Exit with 2 if a node is in trouble, and with 3 if no manager leads.")
+	setExitCode := command.Flags().Bool("exit-code", false,
+		"Exit with 2 if a node is in trouble, and with 3 if no manager leads.")
+
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if *watch && *judge {
+		if *watch && *setExitCode {
 			return errors.New("give --watch or --exit-code, not both")
 		}
-		reader, _, err := connectAndSelect(command, flags, nodesOf, args)
+		reader, _, err := connectAndSelect(command, flags, nodes, args)
 		if err != nil {
 			return err
 		}
-		v := statusView{reader, nodesOf, *format, command.OutOrStdout()}
-		report, err := v.show(command.Context())
-		switch {
-		case err != nil:
+		ctx := command.Context()
+		view := statusView{reader: reader, nodes: nodes, format: *format, out: command.OutOrStdout()}
+		report, err := view.read(ctx)
+		if err != nil {
 			return err
-		case *watch:
-			v.watch(command.Context(), report.Fingerprint(), warner(command))
-		case *judge && !report.Leading:
-			return exitNoLeader
-		case *judge && len(report.Troubled()) > 0:
-			return exitTrouble
+		}
+		if err := view.print(ctx, report); err != nil {
+			return err
+		}
+		if *watch {
+			view.watch(ctx, report, warner(command))
+		}
+		if *setExitCode {
+			return exitCodeOf(report)
 		}
 		return nil
 	}
 	return command
 }
 
-func (v statusView) read(ctx context.Context) (*status.Report, error) {
-	report, err := v.reader.Read(ctx)
-	switch {
-	case err != nil || len(v.names) == 0 && v.selector == "":
-	case len(v.names) == 1 && v.selector == "":
-		err = v.reader.Focus(ctx, report, v.names[0])
-	default:
-		err = v.reader.Narrow(ctx, report, v.names, v.selector)
+// exitCodeOf returns nil if a manager leads and no node is in trouble.
+func exitCodeOf(report *status.Report) error {
+	if !report.Leading {
+		return exitNoLeader
 	}
-	return report, err
+	if len(report.Troubled()) > 0 {
+		return exitTrouble
+	}
+	return nil
 }
 
-func (v statusView) show(ctx context.Context) (*status.Report, error) {
-	report, err := v.read(ctx)
+// statusView reads and prints the status of the nodes that one command is about.
+type statusView struct {
+	reader *status.Reader
+	nodes  *nodeFlags
+	format output.Format
+	out    io.Writer
+}
+
+// read returns the report of the whole cluster, of one node with its pods, or of several nodes.
+func (v statusView) read(ctx context.Context) (*status.Report, error) {
+	report, err := v.reader.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return report, v.print(ctx, report)
+	names := v.nodes.names
+	if v.nodes.selector != "" || len(names) > 1 {
+		return report, v.reader.Narrow(ctx, report, names, v.nodes.selector)
+	}
+	if len(names) == 1 {
+		return report, v.reader.Focus(ctx, report, names[0])
+	}
+	return report, nil
 }
 
 func (v statusView) print(ctx context.Context, report *status.Report) error {
@@ -90,19 +105,33 @@ func (v statusView) print(ctx context.Context, report *status.Report) error {
 	return v.format.Print(v.out, report)
 }
 
-// watch outlasts errors and deleted nodes, since it is in an outage that people watch.
-func (v statusView) watch(ctx context.Context, shown string, warn func(string)) {
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
+// watch prints each report that differs from the last, until ctx ends. It outlasts errors and deleted
+// nodes, since it is in an outage that people watch.
+func (v statusView) watch(ctx context.Context, first *status.Report, warn func(string)) {
+	// shown is the fingerprint of the last report, or the text of the last error.
+	shown := first.Fingerprint()
+
+	printIfChanged := func(ctx context.Context) error {
 		report, err := v.read(ctx)
 		if errors.Is(err, status.ErrNoNode) {
-			report.Warnings, err = append(report.Warnings, err.Error()), nil
+			report.Warnings = append(report.Warnings, err.Error())
+		} else if err != nil {
+			return err
 		}
-		if err == nil && report.Fingerprint() != shown {
-			shown = report.Fingerprint()
-			_, _ = fmt.Fprint(v.out, v.format.Separator(report.Now))
-			err = v.print(ctx, report)
+		if report.Fingerprint() == shown {
+			return nil
 		}
-		if err != nil && ctx.Err() == nil && err.Error() != shown {
+		shown = report.Fingerprint()
+		_, _ = fmt.Fprint(v.out, v.format.Separator(report.Now))
+		return v.print(ctx, report)
+	}
+
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		err := printIfChanged(ctx)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if err.Error() != shown {
 			shown = err.Error()
 			warn(shown)
 		}

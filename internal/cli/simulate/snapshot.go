@@ -1,4 +1,7 @@
 // Package simulate runs the real decisions on a snapshot of a cluster, in virtual time. It writes nothing.
+//
+// Read takes the Snapshot. Run builds a model cluster from it and lets some nodes die, while a witness
+// notes what the manager does. The witness then gives the Answer.
 package simulate
 
 import (
@@ -12,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
@@ -22,17 +26,20 @@ import (
 
 // Snapshot is all that a simulation needs of a cluster.
 type Snapshot struct {
-	Now       time.Time
-	Nodes     []*kube.Node
+	Now   time.Time
+	Nodes []*kube.Node
+	// Intervals says how often each node renews its Lease.
 	Intervals map[string]time.Duration
-	// Pods are by node. Ready has those that are ready endpoints.
-	Pods     map[string][]*kube.Pod
+	// Pods has the pods of each node.
+	Pods map[string][]*kube.Pod
+	// Ready has the pods that are ready endpoints.
 	Ready    sets.Set[types.UID]
 	Services []*v1.Service
 	Budgets  []*policyv1.PodDisruptionBudget
 	Policies []api.NodeLifecyclePolicy
-	Pause    records.Pause
-	Scoped   []records.ScopedPause
+	// Pause is the pause of the whole cluster, and Scoped has the other pauses.
+	Pause  records.Pause
+	Scoped []records.ScopedPause
 	// Recorded is the leader's status, with its running holds.
 	Recorded records.Status
 	// Silent has the nodes that the leader does not hear.
@@ -40,51 +47,92 @@ type Snapshot struct {
 	Unread []impact.Unread
 }
 
-// Read fails only without the nodes. What else it cannot read, it notes.
+// Read takes a snapshot. It fails only if it cannot list the nodes, and notes what else it cannot read.
 func Read(ctx context.Context, reader *status.Reader, leader *status.Report) (*Snapshot, error) {
 	s := &Snapshot{
-		Now: leader.Now, Intervals: map[string]time.Duration{}, Pods: map[string][]*kube.Pod{},
-		Ready: sets.New[types.UID](), Silent: sets.New[string](), Scoped: leader.ScopedPauses, Recorded: leader.Status,
+		Now:       leader.Now,
+		Intervals: map[string]time.Duration{},
+		Pods:      map[string][]*kube.Pod{},
+		Ready:     sets.New[types.UID](),
+		Silent:    sets.New[string](),
 	}
-	survey, client, all := &impact.Survey{Client: reader.Client}, reader.Client, metav1.ListOptions{}
-	if !impact.Each(ctx, survey, "nodes", client.CoreV1().Nodes().List, all, func(node *v1.Node) { s.Nodes = append(s.Nodes, kube.TrimNode(node)) }) {
-		return nil, errors.New("listing the nodes: " + survey.Unread[0].Error)
+	if err := s.listObjects(ctx, reader.Client); err != nil {
+		return nil, err
 	}
-	impact.Each(ctx, survey, "leases", client.CoordinationV1().Leases(v1.NamespaceNodeLease).List, all, func(lease *coordinationv1.Lease) {
-		s.Intervals[lease.Name] = kube.TrimLease(lease).Interval
-	})
-	impact.Each(ctx, survey, "pods", client.CoreV1().Pods(metav1.NamespaceAll).List, all, func(pod *v1.Pod) {
-		if s.Pods[pod.Spec.NodeName] = append(s.Pods[pod.Spec.NodeName], kube.TrimPod(pod)); impact.IsReady(pod) {
-			s.Ready.Insert(pod.UID)
-		}
-	})
-	impact.Each(ctx, survey, "services", client.CoreV1().Services(metav1.NamespaceAll).List, all, func(service *v1.Service) { s.Services = append(s.Services, service) })
-	impact.Each(ctx, survey, "poddisruptionbudgets", client.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll).List, all, func(budget *policyv1.PodDisruptionBudget) {
-		s.Budgets = append(s.Budgets, budget)
-	})
-	s.Unread = survey.Unread
-	s.addLeaders(leader)
-	// The leader's record stands in for the policies, which need a right of their own.
-	if look, _ := reader.Cluster.LookAtPolicies(ctx, false); look.Err == nil {
-		s.Policies = look.Items
-	} else if !leader.Leading {
-		s.Unread = append(s.Unread, impact.Unread{Resource: api.Resource.Resource, Error: look.Err.Error()})
-	}
+	s.addLeaderState(leader)
+	s.readPolicies(ctx, reader.Cluster, leader)
 	return s, nil
 }
 
-func (s *Snapshot) addLeaders(leader *status.Report) {
+func (s *Snapshot) listObjects(ctx context.Context, client kubernetes.Interface) error {
+	survey := &impact.Survey{Client: client}
+	all := metav1.ListOptions{}
+
+	complete := impact.Each(ctx, survey, "nodes", client.CoreV1().Nodes().List, all, func(node *v1.Node) {
+		s.Nodes = append(s.Nodes, kube.TrimNode(node))
+	})
+	if !complete {
+		return errors.New("listing the nodes: " + survey.Unread[0].Error)
+	}
+
+	leases := client.CoordinationV1().Leases(v1.NamespaceNodeLease)
+	impact.Each(ctx, survey, "leases", leases.List, all, func(lease *coordinationv1.Lease) {
+		s.Intervals[lease.Name] = kube.TrimLease(lease).Interval
+	})
+
+	pods := client.CoreV1().Pods(metav1.NamespaceAll)
+	impact.Each(ctx, survey, "pods", pods.List, all, func(pod *v1.Pod) {
+		s.Pods[pod.Spec.NodeName] = append(s.Pods[pod.Spec.NodeName], kube.TrimPod(pod))
+		if impact.IsReady(pod) {
+			s.Ready.Insert(pod.UID)
+		}
+	})
+
+	services := client.CoreV1().Services(metav1.NamespaceAll)
+	impact.Each(ctx, survey, "services", services.List, all, func(service *v1.Service) {
+		s.Services = append(s.Services, service)
+	})
+
+	budgets := client.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll)
+	impact.Each(ctx, survey, "poddisruptionbudgets", budgets.List, all, func(budget *policyv1.PodDisruptionBudget) {
+		s.Budgets = append(s.Budgets, budget)
+	})
+
+	s.Unread = survey.Unread
+	return nil
+}
+
+// addLeaderState adds the holds, the pauses and the silent nodes that the leader has reported.
+func (s *Snapshot) addLeaderState(leader *status.Report) {
+	s.Recorded = leader.Status
+	s.Scoped = leader.ScopedPauses
+	for _, pause := range leader.Pauses() {
+		if pause.Scope == status.WholeCluster {
+			s.Pause = pause.Pause
+		}
+	}
+	for _, node := range leader.Nodes {
+		if node.SilentSince.IsZero() {
+			continue
+		}
+		if s.Now.Sub(node.SilentSince) > 2*s.Intervals[node.Name] {
+			s.Silent.Insert(node.Name)
+		}
+	}
+}
+
+// readPolicies falls back on the leader's copy of the policies, since to list them is a right of its own.
+func (s *Snapshot) readPolicies(ctx context.Context, cluster *kube.Client, leader *status.Report) {
+	listed, _ := cluster.LookAtPolicies(ctx, false)
+	if listed.Err == nil {
+		s.Policies = listed.Items
+		return
+	}
 	for _, p := range leader.Policies {
-		s.Policies = append(s.Policies, api.NodeLifecyclePolicy{ObjectMeta: metav1.ObjectMeta{Name: p.Name}, Spec: p.Spec})
+		copied := api.NodeLifecyclePolicy{ObjectMeta: metav1.ObjectMeta{Name: p.Name}, Spec: p.Spec}
+		s.Policies = append(s.Policies, copied)
 	}
-	for _, hold := range leader.Holds {
-		if hold.Cause == records.Paused {
-			s.Pause = hold.Pause()
-		}
-	}
-	for _, n := range leader.Nodes {
-		if !n.SilentSince.IsZero() && s.Now.Sub(n.SilentSince) > 2*s.Intervals[n.Name] {
-			s.Silent.Insert(n.Name)
-		}
+	if !leader.Leading {
+		s.Unread = append(s.Unread, impact.Unread{Resource: api.Resource.Resource, Error: listed.Err.Error()})
 	}
 }

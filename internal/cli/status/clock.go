@@ -6,18 +6,32 @@ import (
 	"time"
 )
 
-// dateResolution covers the Date header's whole seconds and an answer's way to us.
+// dateResolution covers the whole seconds of the Date header, and a response's way to us.
+// A smaller difference between two clocks cannot be measured.
 const dateResolution = 3 * time.Second
 
-// Clock tells the API server's time, because the machine on which an operator
-// types may be minutes off. The zero value tells the local time.
-type Clock struct{ ahead atomic.Int64 }
+// Clock tells the API server's time, because the machine on which an operator types may be minutes
+// off. The zero value tells the local time.
+type Clock struct {
+	// offset is how many nanoseconds the API server's clock is ahead of ours.
+	offset atomic.Int64
+}
 
 // Now returns the time on the API server.
-func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.ahead.Load())) }
+func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.offset.Load())) }
 
-// Wrap has every answer through a transport set the clock.
-func (c *Clock) Wrap(next http.RoundTripper) http.RoundTripper { return dateReader{c, next} }
+// Wrap returns a transport that sets the clock from the Date header of every response.
+func (c *Clock) Wrap(next http.RoundTripper) http.RoundTripper {
+	return dateReader{clock: c, next: next}
+}
+
+func (c *Clock) set(serverTime time.Time) {
+	offset := time.Until(serverTime)
+	if offset.Abs() < dateResolution {
+		offset = 0
+	}
+	c.offset.Store(int64(offset))
+}
 
 type dateReader struct {
 	clock *Clock
@@ -30,11 +44,7 @@ func (d dateReader) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		ahead := time.Until(date)
-		if ahead.Abs() < dateResolution {
-			ahead = 0
-		}
-		d.clock.ahead.Store(int64(ahead))
+		d.clock.set(date)
 	}
 	return response, nil
 }

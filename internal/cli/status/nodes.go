@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,70 +20,126 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
-// ErrNoNode says that a named node does not exist. The report then has the others.
+// ErrNoNode says that a named node does not exist. The report then has the other nodes.
 var ErrNoNode = errors.New("there is no node")
 
-// Narrow makes a report one of the named and the selected nodes, troubled or not.
+// Select returns the named nodes and those that a selector matches now. It returns nil if neither is given.
+func (r *Reader) Select(ctx context.Context, names []string, selector string) (sets.Set[string], error) {
+	if len(names) == 0 && selector == "" {
+		return nil, nil
+	}
+	selected := sets.New(names...)
+	if selector == "" {
+		return selected, nil
+	}
+	nodes, err := r.Cluster.List(ctx, kube.Nodes, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, fmt.Errorf("listing the nodes for --selector: %w", err)
+	}
+	if len(nodes.Objects) == 0 {
+		return nil, fmt.Errorf("no node matches --selector %q", selector)
+	}
+	for _, node := range nodes.Objects {
+		selected.Insert(node.Identity().Name)
+	}
+	return selected, nil
+}
+
+// Narrow makes a report one of the named and the selected nodes, whether they are in trouble or not.
 func (r *Reader) Narrow(ctx context.Context, report *Report, names []string, selector string) error {
-	// One list of all nodes would be megabytes, which --watch would fetch each second.
-	var queries []metav1.ListOptions
-	for _, name := range names {
-		queries = append(queries, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	nodes, err := r.listNodes(ctx, names, selector)
+	if err != nil {
+		return err
 	}
-	if selector != "" {
-		queries = append(queries, metav1.ListOptions{LabelSelector: selector})
-	}
-	described, found := []records.TroubledNode{}, sets.New[string]()
-	for _, query := range queries {
-		query.ResourceVersion = "0"
-		listed, err := r.Cluster.List(ctx, kube.Nodes, query)
-		if err != nil {
-			return fmt.Errorf("listing the nodes: %w", err)
-		}
-		for _, object := range listed.Objects {
-			if node, ok := object.(*kube.Node); ok && !found.Has(node.Name) {
-				described = append(described, report.describe(node))
-				found.Insert(node.Name)
-			}
-		}
-	}
-	slices.SortFunc(described, func(a, b records.TroubledNode) int { return cmp.Compare(a.Name, b.Name) })
-	report.Nodes, report.OmittedNodes = described, 0
-	report.Machines = slices.DeleteFunc(report.Machines, func(m records.Machine) bool { return !found.Has(m.Node) })
-	if missing := sets.New(names...).Difference(found); len(missing) > 0 {
+	report.narrowTo(nodes)
+	missing := sets.New(names...).Difference(sets.KeySet(nodes))
+	if len(missing) > 0 {
 		return fmt.Errorf("%w %s", ErrNoNode, table.Some(sets.List(missing), 3))
 	}
 	return nil
 }
 
-// describe adds what a Node says to what the leader has recorded of it, if anything.
-func (r *Report) describe(node *kube.Node) records.TroubledNode {
-	described := records.TroubledNode{Name: node.Name, Zone: zones.DisplayName(node.Zone), Saw: "no trouble", Signs: []records.Sign{records.NoTrouble}}
-	if i := slices.IndexFunc(r.Nodes, func(n records.TroubledNode) bool { return n.Name == node.Name }); i >= 0 {
-		described = r.Nodes[i]
-	} else if !r.recorded || r.OmittedNodes > 0 || node.Unhealthy() {
-		described.Saw, described.Signs = "nothing recorded", []records.Sign{records.NothingRecorded}
+// listNodes makes a request for each name. One list of all nodes would be megabytes, which --watch
+// would fetch every second.
+func (r *Reader) listNodes(ctx context.Context, names []string, selector string) (map[string]*kube.Node, error) {
+	var queries []metav1.ListOptions
+	for _, name := range names {
+		queries = append(queries, metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: "0"})
 	}
+	if selector != "" {
+		queries = append(queries, metav1.ListOptions{LabelSelector: selector, ResourceVersion: "0"})
+	}
+	nodes := map[string]*kube.Node{}
+	for _, query := range queries {
+		list, err := r.Cluster.List(ctx, kube.Nodes, query)
+		if err != nil {
+			return nil, fmt.Errorf("listing the nodes: %w", err)
+		}
+		for _, object := range list.Objects {
+			if node, ok := object.(*kube.Node); ok {
+				nodes[node.Name] = node
+			}
+		}
+	}
+	return nodes, nil
+}
+
+// narrowTo makes the report list exactly these nodes, in the order of their names.
+func (r *Report) narrowTo(nodes map[string]*kube.Node) {
+	described := []records.TroubledNode{}
+	for _, name := range slices.Sorted(maps.Keys(nodes)) {
+		described = append(described, r.describe(nodes[name]))
+	}
+	r.Nodes = described
+	r.OmittedNodes = 0
+	r.keepMachinesOf(nodes)
+}
+
+// describe adds what a Node says to what the leader has recorded of it.
+func (r *Report) describe(node *kube.Node) records.TroubledNode {
+	described := r.recordOf(node)
 	match := r.settingsOf(node)
-	described.Ready, described.Policy = string(cmp.Or(node.Ready, "None")), match.Settings.Policy
+	described.Ready = string(cmp.Or(node.Ready, "None"))
+	described.Policy = match.Settings.Policy
 	if described.Held == nil && match.Pause != nil {
 		described.Held = match.Pause.Hold()
 	}
 	return described
 }
 
-// Troubled returns those of its nodes that are, or may be, in trouble.
+// recordOf returns the leader's entry for a node. The leader records only troubled nodes, so for any
+// other node it returns an entry that says what that silence means.
+func (r *Report) recordOf(node *kube.Node) records.TroubledNode {
+	for _, recorded := range r.Nodes {
+		if recorded.Name == node.Name {
+			return recorded
+		}
+	}
+	entry := records.TroubledNode{Name: node.Name, Zone: zones.DisplayName(node.Zone)}
+	recordIsComplete := r.recorded && r.OmittedNodes == 0
+	if recordIsComplete && !node.Unhealthy() {
+		entry.Saw = "no trouble"
+		entry.Signs = []records.Sign{records.NoTrouble}
+	} else {
+		entry.Saw = "nothing recorded"
+		entry.Signs = []records.Sign{records.NothingRecorded}
+	}
+	return entry
+}
+
+// Troubled returns the names of the report's nodes that are, or may be, in trouble.
 func (r *Report) Troubled() sets.Set[string] {
 	troubled := sets.New[string]()
-	for _, n := range r.Nodes {
-		if !slices.Contains(n.Signs, records.NoTrouble) {
-			troubled.Insert(n.Name)
+	for _, node := range r.Nodes {
+		if !slices.Contains(node.Signs, records.NoTrouble) {
+			troubled.Insert(node.Name)
 		}
 	}
 	return troubled
 }
 
-// AddImpact adds what the troubled nodes mean for workloads and Services. It drops the measurements, which tune shows.
+// AddImpact adds what the troubled nodes mean for workloads and Services. It drops the measured
+// heartbeats, which are for the tune command.
 func (r *Reader) AddImpact(ctx context.Context, report *Report) {
 	report.Heartbeats = nil
 	if troubled := report.Troubled(); len(troubled) > 0 {
@@ -93,7 +150,11 @@ func (r *Reader) AddImpact(ctx context.Context, report *Report) {
 // Fingerprint is the same for two reports between which only time has passed.
 func (r *Report) Fingerprint() string {
 	timeless := *r
-	timeless.Now, timeless.Updated, timeless.Expires, timeless.Heartbeats, timeless.Impact = time.Time{}, time.Time{}, time.Time{}, nil, nil
+	timeless.Now = time.Time{}
+	timeless.Updated = time.Time{}
+	timeless.Expires = time.Time{}
+	timeless.Heartbeats = nil
+	timeless.Impact = nil
 	// Nothing in a Report fails to encode.
 	text, _ := json.Marshal(timeless)
 	return string(text)

@@ -9,34 +9,37 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/eviction"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
 )
 
-// Reason is a stable code for a Pod's Why.
+// Reason is a stable code for why a pod is still on its node.
 type Reason string
 
-// The reasons.
 const (
-	stuck           Reason = "stuck_terminating"
-	stopping        Reason = "terminating"
-	hasDeadline     Reason = "deadline"
-	awaitsTaint     Reason = "awaits_taint"
-	toleratesTaints Reason = "tolerates"
-	untainted       Reason = "untainted"
+	// StuckTerminating means that the pod is deleted, but no kubelet is there to stop it.
+	StuckTerminating Reason = "stuck_terminating"
+	// Terminating means that the pod is deleted, and its kubelet is stopping it.
+	Terminating Reason = "terminating"
+	// HasDeadline means that the pod's toleration of a NoExecute taint is running out.
+	HasDeadline Reason = "deadline"
+	// AwaitsTaint means that the pod will have a deadline once its unhealthy node is tainted.
+	AwaitsTaint Reason = "awaits_taint"
+	// Tolerates means that the pod tolerates its node's taints for ever.
+	Tolerates Reason = "tolerates"
+	// Untainted means that the node is healthy, and has no NoExecute taint.
+	Untainted Reason = "untainted"
 )
 
-// Pod is one pod's prospects on a node.
+// Pod says why one pod is still on its node, and until when.
 type Pod struct {
 	Namespace   string `json:"namespace"`
 	Name        string `json:"name"`
 	InService   bool   `json:"inService"`
 	Terminating bool   `json:"terminating,omitempty"`
-	// Deadline is when its tolerations run out; zero if they never do, or have not begun to.
+	// Deadline is when the pod's tolerations run out. It is zero if they never do, or have not begun to.
 	Deadline   time.Time      `json:"deadline,omitzero"`
 	Toleration *v1.Toleration `json:"toleration,omitempty"`
 	Reason     Reason         `json:"reason"`
@@ -45,65 +48,82 @@ type Pod struct {
 
 // Focus narrows a report to one node, and adds that node's pods.
 func (r *Reader) Focus(ctx context.Context, report *Report, name string) error {
-	full, err := r.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	node, err := r.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("reading the node: %w", err)
 	}
-	pods, err := r.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", name).String(),
-	})
+	onNode := metav1.ListOptions{FieldSelector: kube.OnNode(name)}
+	pods, err := r.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, onNode)
 	if err != nil {
 		return fmt.Errorf("listing the node's pods: %w", err)
 	}
-	report.focus(kube.TrimNode(full), pods.Items)
+	report.focus(kube.TrimNode(node), pods.Items)
 	return nil
 }
 
 func (r *Report) focus(node *kube.Node, pods []v1.Pod) {
-	described, match := r.describe(node), r.settingsOf(node)
-	// The leader's clocks know when it first saw a taint, which the API does not.
-	described.Clocks = eviction.Clocks(described.Clocks, node, r.Now)
-	r.Nodes, r.OmittedNodes, r.Pods = []records.TroubledNode{described}, 0, []Pod{}
-	r.Machines = slices.DeleteFunc(r.Machines, func(m records.Machine) bool { return m.Node != node.Name })
+	r.narrowTo(map[string]*kube.Node{node.Name: node})
+	// The leader's clocks know when it first saw a taint, which the Node does not say.
+	clocks := eviction.Clocks(r.Nodes[0].Clocks, node, r.Now)
+	r.Nodes[0].Clocks = clocks
+
+	settings := r.settingsOf(node).Settings
 	if len(r.Policies) > 0 {
-		r.NodeSettings = r.describeSettings(match.Settings)
+		r.NodeSettings = r.describeSettings(settings)
 	}
+	r.Pods = []Pod{}
 	for i := range pods {
-		r.Pods = append(r.Pods, prospects(match.Settings.Eviction, described.Clocks, node, kube.TrimPod(&pods[i]), r.Now))
+		r.Pods = append(r.Pods, ExplainPod(kube.TrimPod(&pods[i]), node, clocks, settings.Eviction, r.Now))
 	}
 	slices.SortFunc(r.Pods, func(a, b Pod) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 }
 
-func prospects(policy eviction.Policy, clocks []eviction.Clock, node *kube.Node, pod *kube.Pod, now time.Time) Pod {
-	p := Pod{Namespace: pod.Namespace, Name: pod.Name, InService: pod.Ready, Terminating: pod.Terminating}
-	arrived := kube.NotBefore(pod.Arrived(), now)
-	first := func(clocks []eviction.Clock) eviction.Deadline {
-		return eviction.Earlier(policy.Deadlines(clocks, node.Ready, pod.Tolerations, arrived))
+// ExplainPod says why a pod is still on its node, for both the status and the simulate command.
+// The clocks are those of the node's NoExecute taints.
+func ExplainPod(pod *kube.Pod, node *kube.Node, clocks []eviction.Clock, rules eviction.Policy, now time.Time) Pod {
+	deadlineUnder := func(clocks ...eviction.Clock) eviction.Deadline {
+		arrived := kube.NotBefore(pod.Arrived(), now)
+		return eviction.Earlier(rules.Deadlines(clocks, node.Ready, pod.Tolerations, arrived))
 	}
-	// The taint that an unhealthy node has, or is waiting for.
-	lifecycle := []eviction.Clock{{Taint: v1.Taint{Key: taints.LifecycleKey(node.Ready), Effect: v1.TaintEffectNoExecute}, Since: now}}
+	// healthTaint is the taint that an unhealthy node has, or is waiting for.
+	healthTaint := v1.Taint{Key: taints.LifecycleKey(node.Ready), Effect: v1.TaintEffectNoExecute}
+	deadline := deadlineUnder(clocks...)
+	deadlineOnceTainted := deadlineUnder(eviction.Clock{Taint: healthTaint, Since: now})
 
-	switch deadline := first(clocks); {
+	p := Pod{Namespace: pod.Namespace, Name: pod.Name, InService: pod.Ready, Terminating: pod.Terminating}
+	switch {
 	case pod.Terminating && node.Ready == v1.ConditionUnknown:
-		p.Reason, p.Why = stuck, "deleted; it stays until its kubelet returns, or the node is fenced, deleted or tainted out-of-service"
+		p.Reason = StuckTerminating
+		p.Why = "deleted; it stays until its kubelet returns, or the node is fenced, deleted or tainted out-of-service"
 	case pod.Terminating:
-		p.Reason, p.Why = stopping, "deleted; its kubelet is stopping it"
+		p.Reason = Terminating
+		p.Why = "deleted; its kubelet is stopping it"
 	case deadline.Set():
-		p.Reason, p.Deadline, p.Toleration, p.Why = hasDeadline, deadline.At.Round(time.Second), deadline.Toleration, deadline.Why()
-	case node.Unhealthy() && first(lifecycle).Set():
-		p.Reason, p.Toleration, p.Why = awaitsTaint, first(lifecycle).Toleration, first(lifecycle).Why()+", which the node does not have yet"
+		p.Reason = HasDeadline
+		p.Deadline = deadline.At.Round(time.Second)
+		p.Toleration = deadline.Toleration
+		p.Why = deadline.Why()
+	case node.Unhealthy() && deadlineOnceTainted.Set():
+		p.Reason = AwaitsTaint
+		p.Toleration = deadlineOnceTainted.Toleration
+		p.Why = deadlineOnceTainted.Why() + ", which the node does not have yet"
 	case node.Unhealthy():
-		p.Toleration = eviction.FirstToleration(pod.Tolerations, &lifecycle[0].Taint)
-		p.Reason, p.Why = toleratesTaints, "tolerates "+lifecycle[0].Taint.ToString()+" for ever"
-		if p.Toleration.TolerationSeconds != nil && policy.DefaultTimeout == eviction.Forever {
-			p.Why += " (" + policy.Origin + ")"
+		p.Reason = Tolerates
+		p.Toleration = eviction.FirstToleration(pod.Tolerations, &healthTaint)
+		p.Why = "tolerates " + healthTaint.ToString() + " for ever"
+		hasLimit := p.Toleration != nil && p.Toleration.TolerationSeconds != nil
+		if hasLimit && rules.DefaultTimeout == eviction.Forever {
+			// The pod did not ask for that, so name the setting that did.
+			p.Why += " (" + rules.Origin + ")"
 		}
 	case len(clocks) > 0:
-		p.Reason, p.Why = toleratesTaints, "tolerates the node's NoExecute taints for ever"
+		p.Reason = Tolerates
+		p.Why = "tolerates the node's NoExecute taints for ever"
 	default:
-		p.Reason, p.Why = untainted, "the node has no NoExecute taint"
+		p.Reason = Untainted
+		p.Why = "the node has no NoExecute taint"
 	}
 	return p
 }

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,61 +13,84 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
-// mostNodes is how many troubled nodes get a line each, unless the table is wide.
-const mostNodes = 25
+// maxNodeRows is how many troubled nodes get a row each, unless the table is wide.
+const maxNodeRows = 25
 
-// Tables tells the report to people.
+// Tables returns the report for people. Unless wide is set, long tables are cut short.
 func (r *Report) Tables(wide bool) []table.Table {
-	tables := []table.Table{r.summary(), r.zoneTable(), r.policyTable(), r.holdTable(), r.nodeTable(wide), r.machineTable(wide), r.settingTable(), r.podTable()}
+	tables := []table.Table{
+		r.summary(),
+		r.zoneTable(),
+		r.policyTable(),
+		r.holdTable(),
+		r.nodeTable(wide),
+		r.machineTable(wide),
+		r.settingTable(),
+		r.podTable(),
+	}
 	if r.Impact != nil {
 		tables = append(tables, r.Impact.Tables(wide)...)
 	}
 	return tables
 }
 
-func (r *Report) summary() (t table.Table) {
+func (r *Report) summary() table.Table {
+	var t table.Table
 	if r.Message != "" {
 		t.Add(r.Message)
 	}
-	if s := r.Settings; r.recorded {
+	if r.recorded {
 		t.Add("Leader:", fmt.Sprintf("%s (version %s)", r.Leader, r.Version))
-		t.Add("Health:", fmt.Sprintf("grace %v, at start-up %v; degraded nodes: %s, over %v",
-			s.GracePeriod.Duration, s.StartupGracePeriod.Duration, s.DegradedNodeAction, s.DegradedNodeWindow.Duration))
-		t.Add("Zones:", fmt.Sprintf("rate %g/s; from %.4g%% unhealthy, %g/s above %d nodes and else 0",
-			s.EvictionRate, 100*s.UnhealthyZoneThreshold, s.SecondaryEvictionRate, s.LargeClusterSize))
-		evicting := "left to kube-controller-manager"
-		if s.TaintEviction {
-			evicting = fmt.Sprintf("default timeout %v; budget wait %v", s.PodEvictionTimeout.Duration, s.DisruptionBudgetWait.Duration)
-		}
-		massSilence := "off"
-		if s.MassSilenceThreshold > 0 {
-			massSilence = fmt.Sprintf("from %.4g%%, for up to %v", 100*s.MassSilenceThreshold, s.MassSilenceHold.Duration)
-		}
-		t.Add("Eviction:", evicting+"; mass silence hold "+massSilence)
+		t.Add("Health:", describeHealthSettings(r.Settings))
+		t.Add("Zones:", describeZoneSettings(r.Settings))
+		t.Add("Eviction:", describeEvictionSettings(r.Settings))
 	}
-	if len(r.Machines) > 0 && r.Pods == nil {
-		t.Add("Power:", r.powerSummary())
-	}
+	r.addPowerSummary(&t)
 	for _, warning := range r.Warnings {
 		t.Add("Warning:", warning)
 	}
 	return t
 }
 
-func (r *Report) zoneTable() (t table.Table) {
-	if len(r.Zones) > 0 {
-		t.Add("ZONE", "STATE", "NODES", "UNHEALTHY", "RATE")
+func describeHealthSettings(s records.Settings) string {
+	return fmt.Sprintf("grace %v, at start-up %v; degraded nodes: %s, over %v",
+		s.GracePeriod.Duration, s.StartupGracePeriod.Duration, s.DegradedNodeAction, s.DegradedNodeWindow.Duration)
+}
+
+func describeZoneSettings(s records.Settings) string {
+	return fmt.Sprintf("rate %g/s; from %.4g%% unhealthy, %g/s above %d nodes and else 0",
+		s.EvictionRate, 100*s.UnhealthyZoneThreshold, s.SecondaryEvictionRate, s.LargeClusterSize)
+}
+
+func describeEvictionSettings(s records.Settings) string {
+	evicting := "left to kube-controller-manager"
+	if s.TaintEviction {
+		evicting = fmt.Sprintf("default timeout %v; budget wait %v",
+			s.PodEvictionTimeout.Duration, s.DisruptionBudgetWait.Duration)
 	}
+	massSilence := "off"
+	if s.MassSilenceThreshold > 0 {
+		massSilence = fmt.Sprintf("from %.4g%%, for up to %v", 100*s.MassSilenceThreshold, s.MassSilenceHold.Duration)
+	}
+	return evicting + "; mass silence hold " + massSilence
+}
+
+func (r *Report) zoneTable() table.Table {
+	if len(r.Zones) == 0 {
+		return nil
+	}
+	t := table.Table{{"ZONE", "STATE", "NODES", "UNHEALTHY", "RATE"}}
 	for _, z := range r.Zones {
 		t.Add(z.Name, string(z.State), strconv.Itoa(z.Nodes), strconv.Itoa(z.Unhealthy), fmt.Sprintf("%g/s", z.Rate))
 	}
 	return t
 }
 
-func (r *Report) policyTable() (t table.Table) {
-	if len(r.Policies) > 0 {
-		t.Add("POLICY", "PRIORITY", "NODES", "SELECTOR")
+func (r *Report) policyTable() table.Table {
+	if len(r.Policies) == 0 {
+		return nil
 	}
+	t := table.Table{{"POLICY", "PRIORITY", "NODES", "SELECTOR"}}
 	for _, p := range r.Policies {
 		selector := p.Spec.Selection()
 		t.Add(p.Name, fmt.Sprint(p.Spec.Priority), strconv.Itoa(p.Nodes), selector)
@@ -76,58 +98,53 @@ func (r *Report) policyTable() (t table.Table) {
 	return t
 }
 
-func (r *Report) holdTable() (t table.Table) {
+func (r *Report) holdTable() table.Table {
 	holds := slices.Clone(r.Holds)
 	for _, pause := range r.ScopedPauses {
 		holds = append(holds, *pause.Hold())
 	}
-	if len(holds) > 0 {
-		t.Add("HOLD", "ENDS", "DETAIL")
+	if len(holds) == 0 {
+		return nil
 	}
+	t := table.Table{{"HOLD", "ENDS", "DETAIL"}}
 	for _, hold := range holds {
+		detail := hold.Detail
 		if hold.By != "" {
-			hold.Detail += " (by " + hold.By + ")"
+			detail += " (by " + hold.By + ")"
 		}
-		t.Add(string(hold.Cause), r.when(hold.Until), hold.Detail)
+		t.Add(string(hold.Cause), r.when(hold.Until), detail)
 	}
 	return t
 }
 
-func (r *Report) settingTable() (t table.Table) {
-	if len(r.NodeSettings) > 0 {
-		t.Add("SETTING", "VALUE", "FROM")
-		t.Add("policy", r.Nodes[0].Policy, "")
+func (r *Report) settingTable() table.Table {
+	if len(r.NodeSettings) == 0 {
+		return nil
 	}
+	t := table.Table{{"SETTING", "VALUE", "FROM"}}
+	t.Add("policy", r.Nodes[0].Policy, "")
 	for _, s := range r.NodeSettings {
 		t.Add(s.Name, s.Value, s.Origin)
 	}
 	return t
 }
 
-func (r *Report) nodeTable(wide bool) (t table.Table) {
-	switch {
-	case len(r.Nodes) > 0:
+func (r *Report) nodeTable(wide bool) table.Table {
+	var t table.Table
+	if len(r.Nodes) > 0 {
 		t.Add("NODE", "ZONE", "READY", "SAW", "NEXT", "WHEN", "HELD BY")
-	case r.recorded:
+	} else if r.recorded {
 		t.Add("No node is in trouble.")
 	}
 	nodes := r.Nodes
-	if !wide && len(nodes) > mostNodes {
-		nodes = alike(nodes)
+	if !wide && len(nodes) > maxNodeRows {
+		nodes = groupByState(nodes)
 	}
 	for _, n := range nodes {
-		saw := n.Saw
-		if !n.SilentSince.IsZero() {
-			saw += "; not heard for "
-			if n.NeverHeard {
-				saw += "at least "
-			}
-			saw += duration.HumanDuration(max(r.Now.Sub(n.SilentSince), 0))
-		}
-		t.Add(n.Name, n.Zone, n.Ready, saw, n.Next, r.when(n.NextAt), r.obstacle(n))
+		t.Add(n.Name, n.Zone, n.Ready, r.symptoms(n), n.Next, r.when(n.NextAt), r.obstacle(n))
 	}
 	if len(nodes) < len(r.Nodes) {
-		t = t.Limit(mostNodes, "-o wide has all")
+		t = t.Limit(maxNodeRows, "-o wide has all")
 		t.Add("Nodes in the same state share a line, which tells of the first. -o wide has each.")
 	}
 	if r.OmittedNodes > 0 {
@@ -136,36 +153,68 @@ func (r *Report) nodeTable(wide bool) (t table.Table) {
 	return t
 }
 
-// alike returns one node for all that are in the same state, with their number in its name.
-func alike(nodes []records.TroubledNode) (firsts []records.TroubledNode) {
-	type state struct {
-		zone, ready, step string
-		cause             records.Cause
-		failing, degraded bool
+// nodeState is what nodes must have in common to share a row.
+type nodeState struct {
+	zone, ready, step, signs string
+	heldBy                   records.Cause
+	failing, degraded        bool
+}
+
+func stateOf(n records.TroubledNode) nodeState {
+	state := nodeState{
+		zone:     n.Zone,
+		ready:    n.Ready,
+		step:     n.Step,
+		signs:    fmt.Sprint(n.Signs),
+		failing:  n.Failure != "",
+		degraded: n.Degraded,
 	}
-	places, counts := map[state]int{}, []int{}
+	if n.Held != nil {
+		state.heldBy = n.Held.Cause
+	}
+	return state
+}
+
+// groupByState returns the first node in each state, with the number of the others added to its name.
+func groupByState(nodes []records.TroubledNode) []records.TroubledNode {
+	var firsts []records.TroubledNode
+	counts := map[nodeState]int{}
 	for _, n := range nodes {
-		s := state{n.Zone, n.Ready, fmt.Sprint(n.Step, n.Signs), cmp.Or(n.Held, &records.Hold{}).Cause, n.Failure != "", n.Degraded}
-		if _, known := places[s]; !known {
-			places[s], firsts, counts = len(firsts), append(firsts, n), append(counts, 0)
+		state := stateOf(n)
+		if counts[state] == 0 {
+			firsts = append(firsts, n)
 		}
-		counts[places[s]]++
+		counts[state]++
 	}
-	for i, count := range counts {
-		if count > 1 {
-			firsts[i].Name += fmt.Sprintf(" and %d more", count-1)
+	for i, first := range firsts {
+		if others := counts[stateOf(first)] - 1; others > 0 {
+			firsts[i].Name += fmt.Sprintf(" and %d more", others)
 		}
 	}
 	return firsts
 }
 
+// symptoms says what the leader saw of a node, and how long the node has been silent.
+func (r *Report) symptoms(n records.TroubledNode) string {
+	if n.SilentSince.IsZero() {
+		return n.Saw
+	}
+	silence := duration.HumanDuration(max(r.Now.Sub(n.SilentSince), 0))
+	if n.NeverHeard {
+		silence = "at least " + silence
+	}
+	return n.Saw + "; not heard for " + silence
+}
+
+// obstacle says what keeps a node's next step from happening: a hold, a failing request, or both.
 func (r *Report) obstacle(n records.TroubledNode) string {
 	var obstacles []string
-	switch {
-	case n.Held != nil && !n.Held.Until.IsZero():
-		obstacles = append(obstacles, fmt.Sprintf("%s (ends %s)", n.Held.Detail, r.when(n.Held.Until)))
-	case n.Held != nil:
-		obstacles = append(obstacles, n.Held.Detail)
+	if n.Held != nil {
+		hold := n.Held.Detail
+		if !n.Held.Until.IsZero() {
+			hold += " (ends " + r.when(n.Held.Until) + ")"
+		}
+		obstacles = append(obstacles, hold)
 	}
 	if n.Failure != "" {
 		obstacles = append(obstacles, "a failing request: "+n.Failure)
@@ -173,38 +222,46 @@ func (r *Report) obstacle(n records.TroubledNode) string {
 	return strings.Join(obstacles, "; ")
 }
 
-func (r *Report) podTable() (t table.Table) {
-	switch {
-	case len(r.Pods) > 0:
-		t.Add("POD", "STATE", "DEADLINE", "WHY")
-	case r.Pods != nil:
-		t.Add("The node has no pods.")
+func (r *Report) podTable() table.Table {
+	if r.Pods == nil {
+		return nil // The report is not about one node.
 	}
+	if len(r.Pods) == 0 {
+		return table.Table{{"The node has no pods."}}
+	}
+	t := table.Table{{"POD", "STATE", "DEADLINE", "WHY"}}
 	for _, p := range r.Pods {
-		state := "NotReady"
-		switch {
-		case p.Terminating:
-			state = "Terminating"
-		case p.InService:
-			state = "Ready"
-		}
 		deadline := ""
 		if !p.Deadline.IsZero() {
 			deadline = fmt.Sprintf("%s (%s)", p.Deadline.UTC().Format(time.RFC3339), r.when(p.Deadline))
 		}
-		t.Add(p.Namespace+"/"+p.Name, state, deadline, p.Why)
+		t.Add(p.Namespace+"/"+p.Name, p.state(), deadline, p.Why)
 	}
 	return t
 }
 
-func (r *Report) when(at time.Time) string {
-	switch wait := at.Sub(r.Now).Round(time.Second); {
-	case at.IsZero():
-		return ""
-	case wait > 0:
-		return "in " + duration.HumanDuration(wait)
-	case wait < 0:
-		return duration.HumanDuration(-wait) + " ago"
+func (p Pod) state() string {
+	if p.Terminating {
+		return "Terminating"
 	}
-	return "now"
+	if p.InService {
+		return "Ready"
+	}
+	return "NotReady"
+}
+
+// when describes a time as seen from the report's, such as "in 5m". It returns "" for the zero time.
+func (r *Report) when(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	ahead := at.Sub(r.Now).Round(time.Second)
+	switch {
+	case ahead > 0:
+		return "in " + duration.HumanDuration(ahead)
+	case ahead < 0:
+		return duration.HumanDuration(-ahead) + " ago"
+	default:
+		return "now"
+	}
 }

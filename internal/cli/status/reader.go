@@ -1,19 +1,22 @@
-// Package status answers "why is this pod still on that node?" from the API
-// alone: the leader's record, its Lease, and the node and pods in question.
+// Package status answers "why is this pod still on that node?" from the API server alone: from the
+// leader's status record, its Lease, and the node and pods in question.
+//
+// Reader.Read returns a Report on the whole cluster. Narrow and Focus cut a Report down to some
+// nodes or to one, and Report.Tables prints it.
 package status
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/utils/ptr"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/impact"
@@ -22,8 +25,10 @@ import (
 
 const (
 	pollPeriod = 200 * time.Millisecond
-	// recordWait is how long a new leader gets to write its first record.
-	recordWait = 3 * time.Second
+	// firstRecordTimeout is how long a new leader gets to write its first status record.
+	firstRecordTimeout = 3 * time.Second
+	// confirmTimeout is longer than a leader ever goes without reading the pauses.
+	confirmTimeout = 15 * time.Second
 )
 
 // Report is what the status command prints.
@@ -33,22 +38,29 @@ type Report struct {
 	Message string    `json:"message,omitempty"`
 	Now     time.Time `json:"now"`
 	records.Status
-	// Pods is there when the report is about one node.
+	// Pods is not nil when the report is about one node.
 	Pods []Pod `json:"pods,omitzero"`
-	// NodeSettings is there too, in a cluster that has policies.
+	// NodeSettings is set when the report is about one node, in a cluster that has policies.
 	NodeSettings []Setting `json:"nodeSettings,omitempty"`
 
-	// Impact is there when some node is in trouble.
+	// Impact is set when some node is in trouble.
 	Impact *impact.Impact `json:"impact,omitempty"`
 
 	// recorded says that Status comes from the present leader.
 	recorded bool
 }
 
+// warn adds a warning, unless the leader has given the same one.
+func (r *Report) warn(warning string) {
+	if !slices.Contains(r.Warnings, warning) {
+		r.Warnings = append(r.Warnings, warning)
+	}
+}
+
 // Reader reads reports from one cluster.
 type Reader struct {
 	Client kubernetes.Interface
-	// Cluster reads trimmed objects.
+	// Cluster reads objects in the trimmed form that the manager uses.
 	Cluster *kube.Client
 	Home    records.Home
 	Clock   Clock
@@ -57,9 +69,13 @@ type Reader struct {
 // Read returns the report for the whole cluster.
 func (r *Reader) Read(ctx context.Context) (*Report, error) {
 	var report *Report
-	err := poll(ctx, recordWait, func() (done bool, err error) {
+	err := poll(ctx, firstRecordTimeout, func() (bool, error) {
+		var err error
 		report, err = r.readLeader(ctx)
-		return err == nil && report.Leading == report.recorded, err
+		if err != nil {
+			return false, err
+		}
+		return report.recorded || !report.Leading, nil
 	})
 	if err != nil && !errors.Is(err, errGaveUp) {
 		return nil, err
@@ -67,85 +83,54 @@ func (r *Reader) Read(ctx context.Context) (*Report, error) {
 	return report, r.addPauses(ctx, report)
 }
 
-func (r *Reader) readLeader(ctx context.Context) (*Report, error) {
-	holder, unwritable, err := r.leaseHolder(ctx)
+// Caller returns the name of whoever runs the command. The name is "" if the API server will not say,
+// as before Kubernetes 1.28.
+func (r *Reader) Caller(ctx context.Context) string {
+	reviews := r.Client.AuthenticationV1().SelfSubjectReviews()
+	review, err := reviews.Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
-		return nil, err
+		return ""
 	}
-	var recorded *records.Status
-	var immutable bool
-	problem := errors.New("it has not written its status yet")
-	switch record, err := r.record(ctx, r.Home.StatusName()); {
-	case apierrors.IsNotFound(err):
-	case err != nil:
-		return nil, fmt.Errorf("reading the status record: %w", err)
-	default:
-		immutable = ptr.Deref(record.Immutable, false)
-		if recorded, err = records.ReadStatus(record); err != nil {
-			problem = err
-		}
-	}
-
-	report := &Report{Now: r.Clock.Now(), Status: records.Status{Zones: []records.Zone{}, Holds: []records.Hold{}, Nodes: []records.TroubledNode{}}}
-	switch {
-	case recorded != nil && (holder != "" && recorded.Leader == holder || holder == "" && report.Now.Before(recorded.Expires)):
-		report.Status, report.Leading, report.recorded = *recorded, true, true
-		if age := report.Now.Sub(recorded.Updated); age > 2*records.Refresh || immutable || unwritable != "" {
-			report.Warnings = append(report.Warnings,
-				fmt.Sprintf("all of this is %v old: the leader cannot write its status; see its log", age.Round(time.Second)))
-		}
-	case holder != "":
-		report.Leader, report.Leading = holder, true
-		report.Message = fmt.Sprintf("%s is leading, but %v.", holder, problem)
-	default:
-		report.Message = "No manager is leading: node-lifecycle-manager is marking, tainting and evicting nothing."
-		if recorded != nil {
-			report.Settings, report.Policies = recorded.Settings, recorded.Policies
-			report.ScopedPauses, report.ReadsScopedPauses = recorded.ScopedPauses, recorded.ReadsScopedPauses
-			report.Message += fmt.Sprintf(" The last leader was %s.", recorded.Leader)
-		}
-	}
-	switch record := r.Home.Namespace + "/" + r.Home.StatusName(); {
-	case immutable:
-		report.Warnings = append(report.Warnings, fmt.Sprintf("ConfigMap %s is immutable, so no leader can write it; run: kubectl -n %s delete configmap %s",
-			record, r.Home.Namespace, r.Home.StatusName()))
-	case unwritable != "":
-		report.Warnings = append(report.Warnings, fmt.Sprintf("writing ConfigMap %s fails: %s; apply manifests/rbac.yaml, or exempt it from the webhook, policy or quota that refuses it",
-			record, unwritable))
-	}
-	return report, nil
+	return fmt.Sprintf("%.*s", records.LongestName, review.Status.UserInfo.Username)
 }
 
-// leaseHolder returns "" if the Lease is missing, released or expired. It also
-// returns why the holder cannot write its status, if that is so.
-func (r *Reader) leaseHolder(ctx context.Context) (holder, unwritable string, err error) {
-	lease, err := r.Client.CoordinationV1().Leases(r.Home.Namespace).Get(ctx, r.Home.Name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return "", "", nil
-	case err != nil:
-		return "", "", fmt.Errorf("reading the leader Lease: %w", err)
+// awaitLeader waits until the leader's status shows a change that the caller has made.
+func (r *Reader) awaitLeader(ctx context.Context, shows func(*Report) bool) error {
+	err := poll(ctx, confirmTimeout, func() (bool, error) {
+		report, err := r.readLeader(ctx)
+		if err != nil {
+			return false, err
+		}
+		if !report.Leading {
+			return false, errors.New("no manager is leading; the next leader will read the record before it acts")
+		}
+		return report.recorded && shows(report), nil
+	})
+	if errors.Is(err, errGaveUp) {
+		return fmt.Errorf("the leader's status has not shown the change within %v; see the status command",
+			confirmTimeout)
 	}
-	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
-	if renewed := lease.Spec.RenewTime; renewed == nil || r.Clock.Now().After(renewed.Add(duration)) {
-		return "", "", nil
-	}
-	return ptr.Deref(lease.Spec.HolderIdentity, ""), records.StatusError(lease), nil
+	return err
 }
 
-func (r *Reader) record(ctx context.Context, name string) (*v1.ConfigMap, error) {
+func (r *Reader) getRecord(ctx context.Context, name string) (*v1.ConfigMap, error) {
 	return r.Client.CoreV1().ConfigMaps(r.Home.Namespace).Get(ctx, name, metav1.GetOptions{})
 }
 
 var errGaveUp = errors.New("gave up waiting")
 
-// poll lets a request that is under way finish after the time is up.
-func poll(ctx context.Context, patience time.Duration, done func() (bool, error)) error {
-	giveUp := time.Now().Add(patience)
+// poll calls done until it returns true or an error, and returns errGaveUp after the timeout. Unlike a
+// context's deadline, the timeout lets a request that is under way finish.
+func poll(ctx context.Context, timeout time.Duration, done func() (bool, error)) error {
+	deadline := time.Now().Add(timeout)
 	return wait.PollUntilContextCancel(ctx, pollPeriod, true, func(context.Context) (bool, error) {
-		if ok, err := done(); ok || err != nil || time.Now().Before(giveUp) {
-			return ok, err
+		finished, err := done()
+		if finished || err != nil {
+			return finished, err
 		}
-		return false, errGaveUp
+		if !time.Now().Before(deadline) {
+			return false, errGaveUp
+		}
+		return false, nil
 	})
 }

@@ -6,38 +6,64 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/eviction"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
 func TestTextFromTheClusterStaysText(t *testing.T) {
-	hostile := "é\x1b[2J\tcolumn\nrow\u202e"
+	const (
+		hostile = "é\x1b[2J\tcolumn\nrow\u202e"
+		escaped = `é\x1b[2J\tcolumn\nrow\u202e`
+	)
 	report := &Report{recorded: true, Status: records.Status{
-		Leader: hostile, Warnings: []string{hostile}, Holds: []records.Hold{{Detail: hostile}},
-		Nodes: []records.TroubledNode{{Name: hostile, Failure: hostile}},
+		Leader:   hostile,
+		Warnings: []string{hostile},
+		Holds:    []records.Hold{{Detail: hostile}},
+		Nodes:    []records.TroubledNode{{Name: hostile, Failure: hostile}},
 	}}
 	var out strings.Builder
 	if err := table.Print(&out, 0, report.Tables(false)...); err != nil {
 		t.Fatal(err)
 	}
-	if got := strings.Count(out.String(), `é\x1b[2J\tcolumn\nrow\u202e`); got != 5 || strings.ContainsAny(out.String(), "\x1b\t\u202e") {
-		t.Errorf("escaped %d of 5:\n%s", got, out.String())
+	if got := strings.Count(out.String(), escaped); got != 5 {
+		t.Errorf("escaped %d of 5 texts:\n%s", got, out.String())
+	}
+	if strings.ContainsAny(out.String(), "\x1b\t\u202e") {
+		t.Errorf("a control character got through: %q", out.String())
 	}
 }
 
-func TestPodsOfANodeThatAwaitsItsTaint(t *testing.T) {
-	report := &Report{Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
-	report.focus(&kube.Node{Ready: v1.ConditionUnknown}, []v1.Pod{
-		{ObjectMeta: metav1.ObjectMeta{Name: "a"}},
-		{ObjectMeta: metav1.ObjectMeta{Name: "b"}, Spec: v1.PodSpec{Tolerations: []v1.Toleration{{Operator: v1.TolerationOpExists}}}},
-		{ObjectMeta: metav1.ObjectMeta{Name: "c", DeletionTimestamp: &metav1.Time{}}},
-	})
-	for i, want := range []string{"which the node does not have yet", "for ever", "until its kubelet returns"} {
-		if pod := report.Pods[i]; !strings.Contains(pod.Why, want) || !pod.Deadline.IsZero() {
-			t.Errorf("got %+v, want no deadline and %q", pod, want)
+func TestWhyAPodIsStillThere(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	plainPod := &kube.Pod{}
+	deletedPod := &kube.Pod{Terminating: true}
+	tolerantPod := &kube.Pod{Tolerations: []v1.Toleration{{Operator: v1.TolerationOpExists}}}
+	tainted := []eviction.Clock{{Taint: v1.Taint{Key: "maintenance", Effect: v1.TaintEffectNoExecute}, Since: now}}
+
+	for _, test := range []struct {
+		pod    *kube.Pod
+		ready  v1.ConditionStatus
+		clocks []eviction.Clock
+		reason Reason
+		why    string
+	}{
+		{deletedPod, v1.ConditionUnknown, nil, StuckTerminating, "until its kubelet returns"},
+		{deletedPod, v1.ConditionTrue, nil, Terminating, "its kubelet is stopping it"},
+		{plainPod, v1.ConditionTrue, tainted, HasDeadline, "maintenance"},
+		{plainPod, v1.ConditionUnknown, nil, AwaitsTaint, "which the node does not have yet"},
+		{tolerantPod, v1.ConditionUnknown, nil, Tolerates, "unreachable:NoExecute for ever"},
+		{tolerantPod, v1.ConditionTrue, tainted, Tolerates, "taints for ever"},
+		{plainPod, v1.ConditionTrue, nil, Untainted, "no NoExecute taint"},
+	} {
+		got := ExplainPod(test.pod, &kube.Node{Ready: test.ready}, test.clocks, eviction.Policy{}, now)
+		if got.Reason != test.reason || !strings.Contains(got.Why, test.why) {
+			t.Errorf("got %+v, want %s and %q", got, test.reason, test.why)
+		}
+		if got.Deadline.IsZero() == (test.reason == HasDeadline) {
+			t.Errorf("got %+v, want a deadline only with the reason %s", got, HasDeadline)
 		}
 	}
 }

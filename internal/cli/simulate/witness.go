@@ -1,0 +1,196 @@
+package simulate
+
+import (
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/history"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
+)
+
+// witness notes what the manager does in a simulation, and makes the Answer of that.
+type witness struct {
+	*Snapshot
+	Question
+	log history.Log
+	// unreadyAt is when each pod left its Services, and deletedAt when it was deleted.
+	unreadyAt map[types.UID]time.Time
+	deletedAt map[types.UID]time.Time
+	// heldAtStart has the family of the cause that holds each node as the warm-up ends.
+	heldAtStart map[string]records.Cause
+}
+
+func newWitness(s *Snapshot, q Question) *witness {
+	return &witness{
+		Snapshot:    s,
+		Question:    q,
+		unreadyAt:   map[types.UID]time.Time{},
+		deletedAt:   map[types.UID]time.Time{},
+		heldAtStart: map[string]records.Cause{},
+	}
+}
+
+// take notes one transition of the manager.
+func (w *witness) take(t journal.Transition) {
+	if t.Kind == journal.Renewed || t.Kind == journal.Led {
+		return
+	}
+	w.log.Take(t)
+	if !takesPodOutOfService(t.Result) {
+		return
+	}
+	uid := t.Result.Pod.UID
+	if w.unreadyAt[uid].IsZero() {
+		w.unreadyAt[uid] = t.At
+	}
+	if t.Result.Kind.Traits().Removes {
+		w.deletedAt[uid] = t.At
+	}
+}
+
+// takesPodOutOfService reports whether a request has marked a pod not ready or has deleted it.
+func takesPodOutOfService(result *action.Result) bool {
+	if result == nil || result.Pod == nil || result.Outcome != action.OK {
+		return false
+	}
+	return result.Kind.IsChange() && result.Kind != action.SetDisruptionTarget
+}
+
+// endWarmUp notes the holds that outlast the start of the simulated manager.
+func (w *witness) endWarmUp(state *records.Status) {
+	for _, node := range state.Nodes {
+		if node.Held != nil {
+			w.heldAtStart[node.Name] = node.Held.Cause.Family()
+		}
+	}
+}
+
+func (w *witness) answer(world *sim.World) *Answer {
+	entries := w.timeline()
+	answer := &Answer{
+		Start:        w.Now,
+		Length:       metav1.Duration{Duration: w.Length},
+		Nodes:        sets.List(w.Victims),
+		Settings:     w.Settings.Settings,
+		Policies:     []string{},
+		Timeline:     entries,
+		Brakes:       brakesIn(entries),
+		DarkServices: w.darkServices(),
+		Unread:       w.Unread,
+	}
+	for _, p := range w.Policies {
+		answer.Policies = append(answer.Policies, p.Name)
+	}
+	troubled := map[string]records.TroubledNode{}
+	for _, node := range world.Status().Nodes {
+		troubled[node.Name] = node
+		if isQueued(node) {
+			answer.QueuedNodes++
+		}
+	}
+	answer.Pods = w.pods(world, troubled)
+	return answer
+}
+
+// timeline returns the history of the run, without the traces of the warm-up.
+func (w *witness) timeline() []records.Entry {
+	entries := slices.DeleteFunc(w.log.Snapshot().Entries, w.isWarmUpHold)
+	// Work that was due already is done in the warm-up, and shown at the start.
+	start := w.Now.UTC().Truncate(time.Millisecond)
+	for i := range entries {
+		entries[i].At = kube.Later(entries[i].At, start)
+	}
+	return entries
+}
+
+// isWarmUpHold reports whether an entry is a hold that only the start of the simulated manager has caused.
+func (w *witness) isWarmUpHold(e records.Entry) bool {
+	if e.Code != records.Held || !e.At.Before(w.Now) {
+		return false
+	}
+	return w.heldAtStart[e.Node] != e.Cause.Family()
+}
+
+// brakesIn counts the held nodes of a timeline by cause.
+func brakesIn(entries []records.Entry) []Brake {
+	brakes := []Brake{}
+	for _, e := range entries {
+		if e.Code != records.Held {
+			continue
+		}
+		if i := slices.IndexFunc(brakes, func(b Brake) bool { return b.Cause == e.Cause }); i >= 0 {
+			brakes[i].Nodes++
+		} else {
+			brakes = append(brakes, Brake{Cause: e.Cause, At: e.At, Nodes: 1, Detail: e.Detail})
+		}
+	}
+	return brakes
+}
+
+// isQueued reports whether only its zone's rate keeps a node from getting the NoExecute taint.
+func isQueued(node records.TroubledNode) bool {
+	awaitsTaint := node.Step == string(plan.AwaitTaintTurn) || node.Step == string(plan.AddTaint)
+	return awaitsTaint && node.Held == nil
+}
+
+// pods returns the fate of each unfinished pod on the nodes that died.
+func (w *witness) pods(world *sim.World, troubled map[string]records.TroubledNode) []Pod {
+	policies := policy.NewSet(w.Settings.Settings)
+	policies.SetPolicies(records.PoliciesOf(w.Policies))
+	pods := []Pod{}
+	for _, name := range sets.List(w.Victims) {
+		machine := world.Machine(name)
+		rules := policies.For(machine.Node()).Settings.Eviction
+		remaining := map[types.UID]*kube.Pod{}
+		for _, pod := range machine.Pods() {
+			remaining[pod.UID] = pod
+		}
+		for _, pod := range w.Pods[name] {
+			if pod.Finished {
+				continue
+			}
+			p := Pod{Pod: pod.Key(), Node: name, At: w.deletedAt[pod.UID]}
+			p.Fate = w.fateOf(remaining[pod.UID], troubled[name], rules)
+			if p.Fate == Held {
+				p.Cause = troubled[name].Held.Cause
+			}
+			pods = append(pods, p)
+		}
+	}
+	return pods
+}
+
+// fateOf takes a pod as it is at the end, or nil if it is gone. A pod that has no reason of its own to
+// stay on a dead node shares the reason of its node.
+func (w *witness) fateOf(pod *kube.Pod, node records.TroubledNode, rules eviction.Policy) Fate {
+	if pod == nil {
+		return Gone
+	}
+	deadNode := &kube.Node{Ready: v1.ConditionUnknown}
+	reason := status.ExplainPod(pod, deadNode, nil, rules, w.Now).Reason
+	switch {
+	case reason == status.StuckTerminating:
+		return Stuck
+	case reason == status.Tolerates:
+		return Tolerates
+	case node.Held != nil:
+		return Held
+	case isQueued(node):
+		return Queued
+	default:
+		return Waiting
+	}
+}
