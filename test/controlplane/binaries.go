@@ -69,8 +69,11 @@ func BinariesFrom(ctx context.Context, dir string, progress io.Writer) (Binaries
 		return binaries, nil
 	}
 	cached, err := cachedBinaries(ctx, progress, etcdPackage)
+	if err != nil {
+		return Binaries{}, err
+	}
 	binaries.Etcd = cached.Etcd
-	return binaries, err
+	return binaries, nil
 }
 
 // CacheDir is where the programs of a Kubernetes version are kept, in a folder named bin.
@@ -110,8 +113,10 @@ func cachedBinaries(ctx context.Context, progress io.Writer, packages ...string)
 	}
 	defer func() { _ = lock.Close() }()
 	paths := map[string]string{
-		etcdPackage: binaries.Etcd, apiServerPackage: binaries.APIServer, controllerManagerPackage: binaries.ControllerManager,
-		schedulerPackage: binaries.scheduler(),
+		etcdPackage:              binaries.Etcd,
+		apiServerPackage:         binaries.APIServer,
+		controllerManagerPackage: binaries.ControllerManager,
+		schedulerPackage:         binaries.scheduler(),
 	}
 	for _, pkg := range packages {
 		if exists(paths[pkg]) {
@@ -124,14 +129,16 @@ func cachedBinaries(ctx context.Context, progress io.Writer, packages ...string)
 	return binaries, nil
 }
 
+// build compiles a package to path. The file appears only when it is whole.
 func build(ctx context.Context, pkg, path string, progress io.Writer) error {
 	root, err := RepositoryRoot()
 	if err != nil {
 		return err
 	}
 	name := filepath.Base(path)
-	_, _ = fmt.Fprintf(progress, "Building %s into %s. This happens once, and takes minutes.\n", name, filepath.Dir(path))
-	work, err := os.MkdirTemp(filepath.Dir(path), "build-")
+	dir := filepath.Dir(path)
+	_, _ = fmt.Fprintf(progress, "Building %s into %s. This happens once, and takes minutes.\n", name, dir)
+	work, err := os.MkdirTemp(dir, "build-")
 	if err != nil {
 		return err
 	}
@@ -141,19 +148,23 @@ func build(ctx context.Context, pkg, path string, progress io.Writer) error {
 		"-ldflags", "-s -w -X k8s.io/component-base/version.gitVersion=v"+Version, pkg)
 	cmd.Dir = filepath.Join(root, binariesModule)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOTMPDIR="+work)
-	cmd.Stdout, cmd.Stderr = progress, progress
-	if err := cmd.Start(); err != nil {
+	if err := runWithProgress(cmd, name, progress); err != nil {
 		return fmt.Errorf("building %s: %w", name, err)
 	}
+	return os.Rename(partial, path)
+}
+
+// runWithProgress runs a build, and says twice a minute that it is still going.
+func runWithProgress(cmd *exec.Cmd, name string, progress io.Writer) error {
+	cmd.Stdout = progress
+	cmd.Stderr = progress
+	began := time.Now()
 	finished := make(chan error)
-	go func() { finished <- cmd.Wait() }()
-	for began := time.Now(); ; {
+	go func() { finished <- cmd.Run() }()
+	for {
 		select {
 		case err := <-finished:
-			if err != nil {
-				return fmt.Errorf("building %s: %w", name, err)
-			}
-			return os.Rename(partial, path)
+			return err
 		case <-time.After(30 * time.Second):
 			_, _ = fmt.Fprintf(progress, "  still building %s (%s)\n", name, time.Since(began).Round(time.Second))
 		}
@@ -166,6 +177,7 @@ func lockFile(ctx context.Context, path string, progress io.Writer) (*os.File, e
 	if err != nil {
 		return nil, err
 	}
+	const attemptsInASecond = 10
 	for attempt := 0; ctx.Err() == nil; attempt++ {
 		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil {
@@ -174,10 +186,10 @@ func lockFile(ctx context.Context, path string, progress io.Writer) (*os.File, e
 		if !errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil, errors.Join(fmt.Errorf("locking %s: %w", path, err), file.Close())
 		}
-		if attempt == 10 {
+		if attempt == attemptsInASecond {
 			_, _ = fmt.Fprintln(progress, "Waiting for another process to finish building the control plane.")
 		}
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(time.Second / attemptsInASecond)
 	}
 	return nil, errors.Join(ctx.Err(), file.Close())
 }

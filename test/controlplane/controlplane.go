@@ -10,16 +10,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/keyutil"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 )
@@ -60,16 +55,18 @@ type ControlPlane struct {
 
 // Start returns a control plane that is ready. The context bounds only the start; call Stop to end it.
 func Start(ctx context.Context, options Options) (*ControlPlane, error) {
-	var err error
 	if options.Binaries == (Binaries{}) {
-		if options.Binaries, err = FindBinaries(ctx, os.Stderr); err != nil {
+		found, err := FindBinaries(ctx, os.Stderr)
+		if err != nil {
 			return nil, err
 		}
+		options.Binaries = found
 	}
-	cp := &ControlPlane{options: options}
-	if cp.Dir, err = os.MkdirTemp("", "control-plane-"); err != nil {
+	dir, err := os.MkdirTemp("", "control-plane-")
+	if err != nil {
 		return nil, err
 	}
+	cp := &ControlPlane{Dir: dir, options: options}
 	cp.tokenWebhook = httptest.NewServer(&cp.tokens)
 	if err := cp.start(ctx); err != nil {
 		return nil, errors.Join(err, cp.Stop())
@@ -78,18 +75,10 @@ func Start(ctx context.Context, options Options) (*ControlPlane, error) {
 }
 
 func (cp *ControlPlane) start(ctx context.Context) error {
-	var err error
-	if cp.port, err = process.FreePort(); err != nil {
+	if err := cp.prepareAccess(); err != nil {
 		return err
 	}
-	cp.URL = "https://" + process.Loopback(cp.port)
 	if err := cp.writeCredentials(); err != nil {
-		return err
-	}
-	if cp.Config, err = cp.ConfigFor("admin", "system:masters"); err != nil {
-		return err
-	}
-	if cp.Client, err = kubernetes.NewForConfig(cp.Config); err != nil {
 		return err
 	}
 	if err := cp.startEtcd(ctx); err != nil {
@@ -103,97 +92,25 @@ func (cp *ControlPlane) start(ctx context.Context) error {
 	return cp.StartAPIServer(ctx)
 }
 
-func (cp *ControlPlane) writeCredentials() error {
+// prepareAccess chooses the API server's address, and makes its authority and the administrator's client.
+func (cp *ControlPlane) prepareAccess() error {
 	var err error
-	if cp.CA, err = NewCA(); err != nil {
-		return err
-	}
-	frontProxyCA, err := NewCA()
+	cp.port, err = process.FreePort()
 	if err != nil {
 		return err
 	}
-	serving, err := cp.CA.ServingCertificate()
+	cp.URL = "https://" + process.Loopback(cp.port)
+	cp.CA, err = NewCA()
 	if err != nil {
 		return err
 	}
-	serviceAccountKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	cp.Config, err = cp.ConfigFor("admin", "system:masters")
 	if err != nil {
 		return err
 	}
-	for name, data := range map[string][]byte{
-		"ca.crt": cp.CA.PEM(), "front-proxy-ca.crt": frontProxyCA.PEM(),
-		"apiserver.crt": serving.Cert, "apiserver.key": serving.Key, "sa.key": serviceAccountKey,
-	} {
-		if err := os.WriteFile(cp.path(name), data, 0o600); err != nil {
-			return err
-		}
-	}
-	return WriteKubeconfig(cp.path("token-webhook.conf"), &rest.Config{Host: cp.tokenWebhook.URL})
+	cp.Client, err = kubernetes.NewForConfig(cp.Config)
+	return err
 }
-
-// StartAPIServer starts the API server again after StopAPIServer, on the same port, and waits until it is ready.
-func (cp *ControlPlane) StartAPIServer(ctx context.Context) error {
-	apiServer, err := cp.run(exec.Command(cp.options.Binaries.APIServer, append([]string{
-		"--etcd-servers=" + cp.etcdURL,
-		"--bind-address=127.0.0.1",
-		"--advertise-address=127.0.0.1",
-		"--endpoint-reconciler-type=none",
-		"--secure-port=" + strconv.Itoa(cp.port),
-		"--tls-cert-file=" + cp.path("apiserver.crt"),
-		"--tls-private-key-file=" + cp.path("apiserver.key"),
-		"--client-ca-file=" + cp.path("ca.crt"),
-		"--requestheader-client-ca-file=" + cp.path("front-proxy-ca.crt"),
-		"--requestheader-username-headers=X-Remote-User",
-		"--authentication-token-webhook-config-file=" + cp.path("token-webhook.conf"),
-		"--authentication-token-webhook-version=v1",
-		"--authorization-mode=RBAC",
-		"--service-account-issuer=" + cp.URL,
-		"--service-account-key-file=" + cp.path("sa.key"),
-		"--service-account-signing-key-file=" + cp.path("sa.key"),
-		"--service-cluster-ip-range=10.96.0.0/24",
-		"--disable-admission-plugins=ServiceAccount",
-	}, cp.options.APIServerFlags...)...))
-	if err != nil {
-		return err
-	}
-	cp.mu.Lock()
-	cp.apiServer = apiServer
-	cp.mu.Unlock()
-	var unready error
-	if err := apiServer.WaitUntil(ctx, "become ready", func() bool {
-		time.Sleep(100 * time.Millisecond) // Checks take CPU from the starting server.
-		err := cp.checkReady(ctx)
-		if ctx.Err() == nil {
-			unready = err
-		}
-		return err == nil
-	}); err != nil {
-		return errors.Join(err, unready)
-	}
-	return nil
-}
-
-func (cp *ControlPlane) checkReady(ctx context.Context) error {
-	if err := cp.Client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
-		return err
-	}
-	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, corev1.NamespaceNodeLease} {
-		if _, err := cp.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// APIServer returns the API server's current process, to freeze it or read its log.
-func (cp *ControlPlane) APIServer() *process.Process {
-	cp.mu.Lock()
-	defer cp.mu.Unlock()
-	return cp.apiServer
-}
-
-// StopAPIServer kills the API server, as a crash would. etcd keeps running.
-func (cp *ControlPlane) StopAPIServer() { cp.APIServer().Kill() }
 
 // StartControllerManager runs the real kube-controller-manager with the given identity, and does not
 // wait for it. It serves nothing unless flags set --secure-port.
@@ -202,13 +119,14 @@ func (cp *ControlPlane) StartControllerManager(config *rest.Config, flags ...str
 	if err != nil {
 		return nil, err
 	}
-	return cp.run(exec.Command(cp.options.Binaries.ControllerManager, append([]string{
+	builtIn := []string{
 		"--kubeconfig=" + kubeconfig,
 		"--bind-address=127.0.0.1",
 		"--secure-port=0",
-		"--service-account-private-key-file=" + cp.path("sa.key"),
+		"--service-account-private-key-file=" + cp.path(serviceAccountKeyFile),
 		"--flex-volume-plugin-dir=" + cp.path("flex-volume"),
-	}, flags...)...))
+	}
+	return cp.run(cp.options.Binaries.ControllerManager, builtIn, flags)
 }
 
 // StartScheduler runs a kube-scheduler as an administrator, and does not wait for it.
@@ -217,7 +135,7 @@ func (cp *ControlPlane) StartScheduler(path string) (*process.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cp.run(exec.Command(path, "--kubeconfig="+kubeconfig, "--bind-address=127.0.0.1", "--secure-port=0"))
+	return cp.run(path, []string{"--kubeconfig=" + kubeconfig, "--bind-address=127.0.0.1", "--secure-port=0"})
 }
 
 // Stop kills every process of the control plane and removes its files.
@@ -234,8 +152,9 @@ func (cp *ControlPlane) Stop() error {
 	return os.RemoveAll(cp.Dir)
 }
 
-func (cp *ControlPlane) run(cmd *exec.Cmd) (*process.Process, error) {
-	child, err := process.Start(cmd, cp.Dir)
+// run starts a program that Stop will end. Of the lists of flags, a later one overrides an earlier one.
+func (cp *ControlPlane) run(program string, flags ...[]string) (*process.Process, error) {
+	child, err := process.Start(exec.Command(program, slices.Concat(flags...)...), cp.Dir)
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,8 @@ func TestIdentitiesAndFaultsAreReal(t *testing.T) {
 		return err
 	}
 	create := func() error {
-		_, err := cp.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{GenerateName: "node-"}}, metav1.CreateOptions{})
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{GenerateName: "node-"}}
+		_, err := cp.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 		return err
 	}
 
@@ -46,14 +47,14 @@ func TestIdentitiesAndFaultsAreReal(t *testing.T) {
 
 	must(cp.RefuseWrites(ctx))
 	must(list(cp.Config))
-	if create() == nil {
+	if err := create(); err == nil {
 		t.Error("a write succeeded during the write outage")
 	}
 	must(cp.AcceptWrites(ctx))
 	must(create())
 
 	cp.StopAPIServer()
-	if create() == nil {
+	if err := create(); err == nil {
 		t.Error("a stopped API server answered")
 	}
 	must(cp.StartAPIServer(ctx))

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os/exec"
-	"path/filepath"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -25,8 +23,8 @@ func (cp *ControlPlane) startEtcd(ctx context.Context) error {
 	}
 	cp.etcdURL = "http://" + process.Loopback(clientPort)
 	peerURL := "http://" + process.Loopback(peerPort)
-	etcd, err := cp.run(exec.Command(cp.options.Binaries.Etcd, append([]string{
-		"--data-dir=" + filepath.Join(cp.Dir, "etcd"),
+	builtIn := []string{
+		"--data-dir=" + cp.path("etcd"),
 		"--listen-client-urls=" + cp.etcdURL,
 		"--advertise-client-urls=" + cp.etcdURL,
 		"--listen-peer-urls=" + peerURL,
@@ -35,25 +33,37 @@ func (cp *ControlPlane) startEtcd(ctx context.Context) error {
 		"--quota-backend-bytes=8589934592",
 		"--unsafe-no-fsync",
 		"--log-level=warn",
-	}, cp.options.EtcdFlags...)...))
+	}
+	cp.etcdServer, err = cp.run(cp.options.Binaries.Etcd, builtIn, cp.options.EtcdFlags)
 	if err != nil {
 		return err
 	}
-	cp.etcdServer = etcd
+	return cp.connectToEtcd(ctx, process.Loopback(clientPort))
+}
+
+func (cp *ControlPlane) connectToEtcd(ctx context.Context, address string) error {
 	// Connecting too early would cost a second of gRPC's backoff.
-	if err := etcd.WaitUntil(ctx, "listen", func() bool {
-		conn, err := net.Dial("tcp", process.Loopback(clientPort))
-		return err == nil && conn.Close() == nil
-	}); err != nil {
+	err := cp.etcdServer.WaitUntil(ctx, "listen", func() bool { return isListening(address) })
+	if err != nil {
 		return err
 	}
-	if cp.Etcd, err = clientv3.New(clientv3.Config{Endpoints: []string{cp.etcdURL}, Logger: zap.NewNop()}); err != nil {
+	cp.Etcd, err = clientv3.New(clientv3.Config{Endpoints: []string{cp.etcdURL}, Logger: zap.NewNop()})
+	if err != nil {
 		return err
 	}
-	return etcd.WaitUntil(ctx, "answer", func() bool {
+	return cp.etcdServer.WaitUntil(ctx, "answer", func() bool {
 		_, err := cp.Etcd.Get(ctx, "health")
 		return err == nil
 	})
+}
+
+func isListening(address string) bool {
+	connection, err := net.Dial("tcp", address)
+	if err != nil {
+		return false
+	}
+	_ = connection.Close()
+	return true
 }
 
 // EtcdServer returns etcd's process, to freeze it or read its log.
@@ -71,11 +81,15 @@ func (cp *ControlPlane) AcceptWrites(ctx context.Context) error {
 
 func (cp *ControlPlane) alarm(ctx context.Context, action etcdserverpb.AlarmRequest_AlarmAction) error {
 	status, err := cp.Etcd.Status(ctx, cp.etcdURL)
-	if err == nil {
-		_, err = etcdserverpb.NewMaintenanceClient(cp.Etcd.ActiveConnection()).Alarm(ctx, &etcdserverpb.AlarmRequest{
-			Action: action, MemberID: status.Header.MemberId, Alarm: etcdserverpb.AlarmType_NOSPACE,
-		})
+	if err != nil {
+		return fmt.Errorf("reading etcd's status: %w", err)
 	}
+	maintenance := etcdserverpb.NewMaintenanceClient(cp.Etcd.ActiveConnection())
+	_, err = maintenance.Alarm(ctx, &etcdserverpb.AlarmRequest{
+		Action:   action,
+		MemberID: status.Header.MemberId,
+		Alarm:    etcdserverpb.AlarmType_NOSPACE,
+	})
 	if err != nil {
 		return fmt.Errorf("changing etcd's NOSPACE alarm: %w", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
+	"path/filepath"
 	"sync"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -43,21 +44,26 @@ func (cp *ControlPlane) Kubeconfig(config *rest.Config) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := dir + "/kubeconfig"
+	path := filepath.Join(dir, "kubeconfig")
 	return path, WriteKubeconfig(path, config)
 }
 
 // WriteKubeconfig writes config to path in place, with its credentials embedded as kubeadm does.
 func WriteKubeconfig(path string, config *rest.Config) error {
 	const name = "test"
-	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos: map[string]*clientcmdapi.AuthInfo{name: {
-			ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Token: config.BearerToken,
-		}},
+	cluster := &clientcmdapi.Cluster{Server: config.Host, CertificateAuthorityData: config.CAData}
+	user := &clientcmdapi.AuthInfo{
+		ClientCertificateData: config.CertData,
+		ClientKeyData:         config.KeyData,
+		Token:                 config.BearerToken,
+	}
+	kubeconfig := clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
-	}, path)
+	}
+	return clientcmd.WriteToFile(kubeconfig, path)
 }
 
 // tokenReviewer is the API server's authentication webhook. Unlike a token file, it can learn new users.
@@ -69,8 +75,10 @@ func (t *tokenReviewer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	user, _ := t.users.Load(review.Spec.Token)
-	review.Status.User, review.Status.Authenticated = user.(authenticationv1.UserInfo)
+	if user, known := t.users.Load(review.Spec.Token); known {
+		review.Status.Authenticated = true
+		review.Status.User = user.(authenticationv1.UserInfo)
+	}
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 	_ = json.NewEncoder(w).Encode(review) // Fails only if the API server has gone.
 }

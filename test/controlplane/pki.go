@@ -32,8 +32,12 @@ func NewCA() (*CA, error) {
 	if err != nil {
 		return nil, err
 	}
-	certificate, err := cert.NewSelfSignedCACert(cert.Config{CommonName: "test-ca", NotBefore: time.Now().Add(-time.Hour)}, key)
-	return &CA{cert: certificate, key: key}, err
+	config := cert.Config{CommonName: "test-ca", NotBefore: time.Now().Add(-time.Hour)}
+	certificate, err := cert.NewSelfSignedCACert(config, key)
+	if err != nil {
+		return nil, err
+	}
+	return &CA{cert: certificate, key: key}, nil
 }
 
 // PEM returns the authority's certificate.
@@ -62,14 +66,18 @@ func (ca *CA) issue(template *x509.Certificate, lifetime time.Duration) (KeyPair
 	if err != nil {
 		return KeyPair{}, err
 	}
-	template.NotBefore, template.NotAfter = ca.cert.NotBefore, time.Now().Add(lifetime)
+	template.NotBefore = ca.cert.NotBefore
+	template.NotAfter = time.Now().Add(lifetime)
 	template.KeyUsage = x509.KeyUsageDigitalSignature
 	der, err := x509.CreateCertificate(rand.Reader, template, ca.cert, key.Public(), ca.key)
 	if err != nil {
 		return KeyPair{}, err
 	}
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
-	return KeyPair{Cert: encodeCertificate(der), Key: keyPEM}, err
+	if err != nil {
+		return KeyPair{}, err
+	}
+	return KeyPair{Cert: encodeCertificate(der), Key: keyPEM}, nil
 }
 
 func encodeCertificate(der []byte) []byte {
@@ -83,7 +91,10 @@ func (ca *CA) ServerTLS() (*tls.Config, error) {
 		return nil, err
 	}
 	certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
+	if err != nil {
+		return nil, err
+	}
 	clients := x509.NewCertPool()
 	clients.AddCert(ca.cert)
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, ClientCAs: clients}, err
+	return &tls.Config{Certificates: []tls.Certificate{certificate}, ClientCAs: clients}, nil
 }

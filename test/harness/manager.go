@@ -1,5 +1,13 @@
 // Package harness builds and runs the real node-lifecycle-manager binary, and installs its manifests.
-// With its sub-packages and package controlplane it serves the tests, the demo and the benchmark.
+// It serves the tests, the demo, the soak and the benchmark. Package controlplane gives them an API server,
+// and the packages below this one play the rest of a cluster:
+//
+//   - kubelet sends the heartbeats of simulated nodes, and can stop or delay them.
+//   - bmc answers for the power of their machines.
+//   - stateful runs a StatefulSet with a volume, to time a failover.
+//   - proxy stands between the manager and the API server, and makes requests fail.
+//   - recorder keeps every version of the nodes, pods and events.
+//   - objects builds nodes and pods, and process runs programs.
 package harness
 
 import (
@@ -45,7 +53,8 @@ func Build(ctx context.Context, dir string) (Binary, error) {
 	cmd.Dir = root
 	// An interrupted build leaves its work folder behind, so keep that where the caller cleans up.
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOTMPDIR="+filepath.Dir(path))
-	if output, err := cmd.CombinedOutput(); err != nil {
+	output, err := cmd.CombinedOutput()
+	if err != nil {
 		return "", fmt.Errorf("building node-lifecycle-manager: %w\n%s", err, output)
 	}
 	return Binary(path), nil
@@ -73,10 +82,14 @@ type Result struct {
 func (b Binary) Run(ctx context.Context, args ...string) (Result, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := b.Command(ctx, args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := cmd.Run()
-	if exit := new(exec.ExitError); errors.As(err, &exit) {
-		err = ctx.Err()
+	result := Result{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}
+	var exit *exec.ExitError
+	if errors.As(err, &exit) {
+		// The program ran. That is an error only if ctx cut it short.
+		return result, ctx.Err()
 	}
-	return Result{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}, err
+	return result, err
 }

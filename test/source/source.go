@@ -11,12 +11,13 @@ import (
 )
 
 // Declared returns the syntax nodes of one type in the package under test, its tests aside.
-func Declared[N ast.Node](t *testing.T) (found []N) {
+func Declared[N ast.Node](t *testing.T) []N {
 	t.Helper()
 	paths, err := filepath.Glob("*.go")
 	if err != nil {
 		t.Fatal(err)
 	}
+	var found []N
 	for _, path := range paths {
 		if strings.HasSuffix(path, "_test.go") {
 			continue
@@ -26,8 +27,8 @@ func Declared[N ast.Node](t *testing.T) (found []N) {
 			t.Fatal(err)
 		}
 		for node := range ast.Preorder(file) {
-			if node, ok := node.(N); ok {
-				found = append(found, node)
+			if match, ok := node.(N); ok {
+				found = append(found, match)
 			}
 		}
 	}
@@ -36,11 +37,13 @@ func Declared[N ast.Node](t *testing.T) (found []N) {
 
 // Receiver returns the name of a method's type; "" for a function.
 func Receiver(f *ast.FuncDecl) string {
-	if f.Recv != nil {
-		for node := range ast.Preorder(f.Recv.List[0].Type) {
-			if name, ok := node.(*ast.Ident); ok {
-				return name.Name
-			}
+	if f.Recv == nil {
+		return ""
+	}
+	// The first name in T, *T or *T[P] is that of the type.
+	for node := range ast.Preorder(f.Recv.List[0].Type) {
+		if name, ok := node.(*ast.Ident); ok {
+			return name.Name
 		}
 	}
 	return ""

@@ -29,8 +29,12 @@ func Follow(ctx context.Context, etcd *clientv3.Client, handle func(Write)) (<-c
 		return nil, fmt.Errorf("read etcd's revision: %w", err)
 	}
 	// One watch over all three kinds, because separate watches have no common order.
-	watch := etcd.Watch(ctx, leasePrefix, clientv3.WithRange(clientv3.GetPrefixRangeEnd(podPrefix)),
-		clientv3.WithRev(now.Header.Revision+1), clientv3.WithPrevKV())
+	// Of their keys, those of Leases sort first and those of Pods last.
+	watch := etcd.Watch(ctx, leasePrefix,
+		clientv3.WithRange(clientv3.GetPrefixRangeEnd(podPrefix)),
+		clientv3.WithRev(now.Header.Revision+1),
+		clientv3.WithPrevKV(),
+	)
 	outcome := make(chan error, 1)
 	go func() {
 		err := deliver(watch, handle)
@@ -49,23 +53,38 @@ func deliver(watch clientv3.WatchChan, handle func(Write)) error {
 			return fmt.Errorf("watch etcd: %w", err)
 		}
 		for _, event := range response.Events {
-			key, stored := string(event.Kv.Key), event.Kv
-			if !strings.HasPrefix(key, nodePrefix) && !strings.HasPrefix(key, podPrefix) && !strings.HasPrefix(key, leasePrefix) {
+			if !isFollowed(string(event.Kv.Key)) {
 				continue
 			}
-			deleted := event.Type == clientv3.EventTypeDelete
-			if deleted {
-				stored = event.PrevKv
-			}
-			if stored == nil {
-				return fmt.Errorf("etcd has compacted the last state of %s", key)
-			}
-			object, err := runtime.Decode(serializer, stored.Value)
+			write, err := decode(event, seen)
 			if err != nil {
-				return fmt.Errorf("decode %s: %w", key, err)
+				return err
 			}
-			handle(Write{Object: object, Deleted: deleted, Seen: seen})
+			handle(write)
 		}
 	}
 	return errors.New("etcd closed the watch")
+}
+
+// isFollowed leaves out the other kinds whose keys lie in the watched range.
+func isFollowed(key string) bool {
+	return strings.HasPrefix(key, nodePrefix) ||
+		strings.HasPrefix(key, podPrefix) ||
+		strings.HasPrefix(key, leasePrefix)
+}
+
+func decode(event *clientv3.Event, seen time.Time) (Write, error) {
+	deleted := event.Type == clientv3.EventTypeDelete
+	stored := event.Kv
+	if deleted {
+		stored = event.PrevKv
+	}
+	if stored == nil {
+		return Write{}, fmt.Errorf("etcd has compacted the last state of %s", event.Kv.Key)
+	}
+	object, err := runtime.Decode(serializer, stored.Value)
+	if err != nil {
+		return Write{}, fmt.Errorf("decode %s: %w", event.Kv.Key, err)
+	}
+	return Write{Object: object, Deleted: deleted, Seen: seen}, nil
 }

@@ -14,6 +14,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/kubernetes/scheme"
 )
@@ -33,60 +34,77 @@ var serializer = protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
 // Put writes Nodes, Pods and Leases. Nothing validates them, so each needs a
 // UID and a creation time.
 func Put(ctx context.Context, etcd *clientv3.Client, objects iter.Seq[runtime.Object]) error {
-	return apply(ctx, etcd, objects, func(key string, object runtime.Object) (clientv3.Op, error) {
-		value, err := runtime.Encode(serializer, object)
-		return clientv3.OpPut(key, string(value)), err
-	})
+	return commitAll(ctx, etcd, objects, putOperation)
 }
 
 // Delete removes Nodes, Pods and Leases.
 func Delete(ctx context.Context, etcd *clientv3.Client, objects iter.Seq[runtime.Object]) error {
-	return apply(ctx, etcd, objects, func(key string, _ runtime.Object) (clientv3.Op, error) {
-		return clientv3.OpDelete(key), nil
-	})
+	return commitAll(ctx, etcd, objects, deleteOperation)
 }
 
-func apply(ctx context.Context, etcd *clientv3.Client, objects iter.Seq[runtime.Object],
-	operation func(key string, object runtime.Object) (clientv3.Op, error),
-) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(writers)
+// operation says what etcd is to do with one object.
+type operation func(runtime.Object) (clientv3.Op, error)
+
+func putOperation(object runtime.Object) (clientv3.Op, error) {
+	key, kind, err := identify(object)
+	if err != nil {
+		return clientv3.Op{}, err
+	}
+	object.GetObjectKind().SetGroupVersionKind(kind) // The encoding must name the kind.
+	value, err := runtime.Encode(serializer, object)
+	if err != nil {
+		return clientv3.Op{}, err
+	}
+	return clientv3.OpPut(key, string(value)), nil
+}
+
+func deleteOperation(object runtime.Object) (clientv3.Op, error) {
+	key, _, err := identify(object)
+	if err != nil {
+		return clientv3.Op{}, err
+	}
+	return clientv3.OpDelete(key), nil
+}
+
+// commitAll sends an operation for each object, in batches of which a few are in flight at once.
+func commitAll(ctx context.Context, etcd *clientv3.Client, objects iter.Seq[runtime.Object], opFor operation) error {
+	commits, ctx := errgroup.WithContext(ctx)
+	commits.SetLimit(writers)
 	commit := func(batch []clientv3.Op) {
-		group.Go(func() error {
+		commits.Go(func() error {
 			_, err := etcd.Txn(ctx).Then(batch...).Commit()
 			return err
 		})
 	}
 	var batch []clientv3.Op
 	for object := range objects {
-		var op clientv3.Op
-		key, err := identify(object)
-		if err == nil {
-			op, err = operation(key, object)
+		if err := ctx.Err(); err != nil {
+			return errors.Join(err, commits.Wait())
 		}
-		if err != nil || ctx.Err() != nil {
-			return errors.Join(err, ctx.Err(), group.Wait())
+		op, err := opFor(object)
+		if err != nil {
+			return errors.Join(err, commits.Wait())
 		}
-		if batch = append(batch, op); len(batch) == batchSize {
+		batch = append(batch, op)
+		if len(batch) == batchSize {
 			commit(batch)
 			batch = nil
 		}
 	}
 	commit(batch)
-	return group.Wait()
+	return commits.Wait()
 }
 
-// identify returns an object's key, and sets the kind that its encoding must name.
-func identify(object runtime.Object) (key string, err error) {
+// identify returns the key under which the API server stores an object, and the object's kind.
+func identify(object runtime.Object) (string, schema.GroupVersionKind, error) {
 	switch o := object.(type) {
 	case *corev1.Node:
-		key, o.APIVersion, o.Kind = nodePrefix+o.Name, "v1", "Node"
+		return nodePrefix + o.Name, corev1.SchemeGroupVersion.WithKind("Node"), nil
 	case *corev1.Pod:
-		key, o.APIVersion, o.Kind = podPrefix+o.Namespace+"/"+o.Name, "v1", "Pod"
+		return podPrefix + o.Namespace + "/" + o.Name, corev1.SchemeGroupVersion.WithKind("Pod"), nil
 	case *coordinationv1.Lease:
-		key, o.APIVersion, o.Kind = leasePrefix+o.Namespace+"/"+o.Name, "coordination.k8s.io/v1", "Lease"
+		return leasePrefix + o.Namespace + "/" + o.Name, coordinationv1.SchemeGroupVersion.WithKind("Lease"), nil
 	default:
-		err = fmt.Errorf("cannot store a %T", object)
+		return "", schema.GroupVersionKind{}, fmt.Errorf("cannot store a %T", object)
 	}
-	return key, err
 }

@@ -11,12 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/internal/informer"
 )
 
+// byNode is the index of pods by the name of their node.
 const byNode = "node"
 
 // Options applies to all kubelets of a fleet.
@@ -33,9 +35,11 @@ type Options struct {
 
 // Fleet is a set of kubelets that share one client.
 type Fleet struct {
-	client      kubernetes.Interface
-	options     Options
-	nodes, pods cache.Indexer
+	client  kubernetes.Interface
+	options Options
+	// nodes and pods are nil with NoWatches.
+	nodes corelisters.NodeLister
+	pods  cache.Indexer
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -54,12 +58,12 @@ func NewFleet(ctx context.Context, config *rest.Config, options Options) (*Fleet
 		return nil, err
 	}
 	if options.RenewInterval == 0 {
-		options.RenewInterval = 10 * time.Second
+		options.RenewInterval = defaultRenewInterval
 	}
 	f := &Fleet{client: client, options: options, kubelets: map[string]*Kubelet{}}
 	f.ctx, f.cancel = context.WithCancel(ctx)
 	if !options.NoWatches {
-		f.nodes = f.watch(informer.New(client, "nodes", &corev1.Node{}, nil))
+		f.nodes = corelisters.NewNodeLister(f.watch(informer.New(client, "nodes", &corev1.Node{}, nil)))
 		f.pods = f.watch(informer.New(client, "pods", &corev1.Pod{}, cache.Indexers{byNode: nodeOfPod}))
 	}
 	return f, nil
@@ -74,13 +78,26 @@ func nodeOfPod(object any) ([]string, error) {
 	return []string{object.(*corev1.Pod).Spec.NodeName}, nil
 }
 
+// podsOn returns the pods of a node, as the fleet's watch last saw them.
+func (f *Fleet) podsOn(node string) []*corev1.Pod {
+	if f.pods == nil {
+		return nil
+	}
+	cached, _ := f.pods.ByIndex(byNode, node) // Fails only for an index that does not exist.
+	var pods []*corev1.Pod
+	for _, object := range cached {
+		pods = append(pods, object.(*corev1.Pod))
+	}
+	return pods
+}
+
 // Register creates a node and starts its kubelet. The first heartbeat has been tried when it returns.
 func (f *Fleet) Register(ctx context.Context, node *corev1.Node) (*Kubelet, error) {
 	if _, err := f.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
 		return nil, fmt.Errorf("registering node %s: %w", node.Name, err)
 	}
 	k := newKubelet(f, node.Name)
-	k.beat(ctx)
+	k.runRound(ctx)
 	f.start(k)
 	return k, nil
 }
@@ -93,6 +110,7 @@ func (f *Fleet) Adopt(name string) *Kubelet {
 	return k
 }
 
+// start runs a kubelet, in the place of any other of the same node.
 func (f *Fleet) start(k *Kubelet) {
 	ctx, cancel := context.WithCancel(f.ctx)
 	k.cancel = cancel

@@ -15,100 +15,122 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 )
 
-// renewLease costs one request, unless the last one failed.
+// renewLease costs one request, as a real kubelet's renewal does. After a failure it reads the Lease first.
 func (k *Kubelet) renewLease(ctx context.Context) error {
-	leases := k.fleet.client.CoordinationV1().Leases(corev1.NamespaceNodeLease)
-	lease := k.lease
-	k.lease = nil
-	var err error
-	if lease == nil {
-		lease, err = leases.Get(ctx, k.name, metav1.GetOptions{})
-	}
-	spec := coordinationv1.LeaseSpec{
-		HolderIdentity:       &k.name,
-		LeaseDurationSeconds: new(int32(math.Ceil(4 * k.fleet.options.RenewInterval.Seconds()))),
-		RenewTime:            new(metav1.NowMicro()),
-	}
-	switch {
-	case apierrors.IsNotFound(err):
-		lease, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: k.name}, Spec: spec}, metav1.CreateOptions{})
-	case err == nil:
-		lease.Spec = spec
-		lease, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
-	}
-	if err == nil {
-		k.lease = lease
-	}
-	return err
-}
-
-// statusWasOverwritten reports whether a controller has called this running kubelet's node Unknown.
-func (k *Kubelet) statusWasOverwritten() bool {
-	if k.fleet.nodes == nil {
-		return false
-	}
-	node, found, err := k.fleet.nodes.GetByKey(k.name)
-	if err != nil || !found || !objects.Unknown(node.(*corev1.Node)) {
-		return false
-	}
-	k.posted = nil
-	return true
-}
-
-func (k *Kubelet) postStatus(ctx context.Context) error {
-	// A transition time that is left out of the patch keeps its value.
-	type condition struct {
-		corev1.NodeCondition
-		LastTransitionTime *metav1.Time `json:"lastTransitionTime,omitempty"`
-	}
-	var conditions []condition
-	for kind, status := range k.conditions {
-		next := condition{NodeCondition: objects.KubeletCondition(kind, status)}
-		if k.posted[kind] != status {
-			next.LastTransitionTime = &next.LastHeartbeatTime
-		}
-		conditions = append(conditions, next)
-	}
-	patch, err := json.Marshal(map[string]map[string][]condition{"status": {"conditions": conditions}})
+	renewed, err := k.writeLease(ctx, k.lease)
 	if err != nil {
+		k.lease = nil
 		return err
 	}
-	if _, err := k.fleet.client.CoreV1().Nodes().PatchStatus(ctx, k.name, patch); err != nil {
-		return err
-	}
-	k.statusDue, k.posted = false, maps.Clone(k.conditions)
+	k.lease = renewed
 	return nil
 }
 
-// tendPods ignores errors, because the next round tries again.
-func (k *Kubelet) tendPods(ctx context.Context) {
-	if k.fleet.pods == nil {
-		return
+// writeLease stamps the Lease with the present time. Given nil, it finds or creates the Lease.
+func (k *Kubelet) writeLease(ctx context.Context, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+	leases := k.fleet.client.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	if lease == nil {
+		stored, err := leases.Get(ctx, k.name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			first := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: k.name}, Spec: k.leaseSpec()}
+			return leases.Create(ctx, first, metav1.CreateOptions{})
+		}
+		if err != nil {
+			return nil, err
+		}
+		lease = stored
 	}
-	cached, _ := k.fleet.pods.ByIndex(byNode, k.name)
-	for _, object := range cached {
-		pod := object.(*corev1.Pod)
-		switch {
-		case objects.Terminating(pod):
-			_ = k.fleet.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
-				GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID},
-			})
-		case objects.PodNotReady(pod) && objects.PodCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue:
+	lease.Spec = k.leaseSpec()
+	return leases.Update(ctx, lease, metav1.UpdateOptions{})
+}
+
+func (k *Kubelet) leaseSpec() coordinationv1.LeaseSpec {
+	seconds := math.Ceil(renewalsPerLease * k.fleet.options.RenewInterval.Seconds())
+	return coordinationv1.LeaseSpec{
+		HolderIdentity:       &k.name,
+		LeaseDurationSeconds: new(int32(seconds)),
+		RenewTime:            new(metav1.NowMicro()),
+	}
+}
+
+// markedUnknown reports whether a controller has called this running kubelet's node Unknown.
+func (k *Kubelet) markedUnknown() bool {
+	if k.fleet.nodes == nil {
+		return false
+	}
+	node, err := k.fleet.nodes.Get(k.name)
+	return err == nil && objects.Unknown(node)
+}
+
+// conditionPatch is a condition whose transition time may be left out, and then keeps its value.
+type conditionPatch struct {
+	corev1.NodeCondition
+	LastTransitionTime *metav1.Time `json:"lastTransitionTime,omitempty"`
+}
+
+type nodeStatusPatch struct {
+	Status struct {
+		Conditions []conditionPatch `json:"conditions"`
+	} `json:"status"`
+}
+
+func (k *Kubelet) postStatus(ctx context.Context) error {
+	var patch nodeStatusPatch
+	for kind, status := range k.conditions {
+		condition := conditionPatch{NodeCondition: objects.KubeletCondition(kind, status)}
+		if k.posted[kind] != status {
+			condition.LastTransitionTime = &condition.LastHeartbeatTime
+		}
+		patch.Status.Conditions = append(patch.Status.Conditions, condition)
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	if _, err := k.fleet.client.CoreV1().Nodes().PatchStatus(ctx, k.name, body); err != nil {
+		return err
+	}
+	k.statusDue = false
+	k.posted = maps.Clone(k.conditions)
+	return nil
+}
+
+// syncPods finishes the node's terminating pods, and undoes a controller's marks on its running ones.
+// It ignores errors, because the next round tries again.
+func (k *Kubelet) syncPods(ctx context.Context) {
+	for _, pod := range k.fleet.podsOn(k.name) {
+		containersReady := objects.PodCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
+		if objects.Terminating(pod) {
+			_ = k.finishPod(ctx, pod)
+		} else if containersReady && objects.PodNotReady(pod) {
 			_ = k.restoreReadiness(ctx, pod)
 		}
 	}
 }
 
-func (k *Kubelet) restoreReadiness(ctx context.Context, pod *corev1.Pod) error {
-	patch, err := json.Marshal(struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Status   corev1.PodStatus  `json:"status"`
-	}{
-		metav1.ObjectMeta{UID: pod.UID},
-		corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}},
+func (k *Kubelet) finishPod(ctx context.Context, pod *corev1.Pod) error {
+	return k.fleet.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
+		GracePeriodSeconds: new(int64(0)),
+		Preconditions:      &metav1.Preconditions{UID: &pod.UID},
 	})
-	if err == nil {
-		_, err = k.fleet.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+}
+
+// podStatusPatch names a UID, so that it fails on another pod of the same name.
+type podStatusPatch struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Status   corev1.PodStatus  `json:"status"`
+}
+
+func (k *Kubelet) restoreReadiness(ctx context.Context, pod *corev1.Pod) error {
+	ready := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}
+	body, err := json.Marshal(podStatusPatch{
+		Metadata: metav1.ObjectMeta{UID: pod.UID},
+		Status:   corev1.PodStatus{Conditions: []corev1.PodCondition{ready}},
+	})
+	if err != nil {
+		return err
 	}
+	pods := k.fleet.client.CoreV1().Pods(pod.Namespace)
+	_, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status")
 	return err
 }

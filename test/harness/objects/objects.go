@@ -2,18 +2,20 @@
 package objects
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Node returns a healthy node in a zone, as a kubelet would register it. An empty zone means none.
 func Node(name, zone string) *corev1.Node {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
-		corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
-		"beta.kubernetes.io/os": "linux", "beta.kubernetes.io/arch": "amd64",
-	}}}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	node.Labels = map[string]string{
+		corev1.LabelHostname:      name,
+		corev1.LabelOSStable:      "linux",
+		corev1.LabelArchStable:    "amd64",
+		"beta.kubernetes.io/os":   "linux",
+		"beta.kubernetes.io/arch": "amd64",
+	}
 	if zone != "" {
 		node.Labels[corev1.LabelTopologyRegion] = "region"
 		node.Labels[corev1.LabelTopologyZone] = zone
@@ -34,8 +36,12 @@ func PressureConditions() []corev1.NodeConditionType {
 func KubeletCondition(kind corev1.NodeConditionType, status corev1.ConditionStatus) corev1.NodeCondition {
 	now := metav1.Now()
 	return corev1.NodeCondition{
-		Type: kind, Status: status, Reason: "KubeletReported", Message: "posted by a simulated kubelet",
-		LastHeartbeatTime: now, LastTransitionTime: now,
+		Type:               kind,
+		Status:             status,
+		Reason:             "KubeletReported",
+		Message:            "posted by a simulated kubelet",
+		LastHeartbeatTime:  now,
+		LastTransitionTime: now,
 	}
 }
 
@@ -52,8 +58,8 @@ func Pod(name, node string, tolerations ...corev1.Toleration) *corev1.Pod {
 		Status: corev1.PodStatus{Phase: corev1.PodRunning},
 	}
 	for _, kind := range []corev1.PodConditionType{corev1.PodScheduled, corev1.ContainersReady, corev1.PodReady} {
-		pod.Status.Conditions = append(pod.Status.Conditions,
-			corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()})
+		condition := corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}
+		pod.Status.Conditions = append(pod.Status.Conditions, condition)
 	}
 	return pod
 }
@@ -72,7 +78,10 @@ func Tolerate(key string, seconds int64) corev1.Toleration {
 
 // TolerateDownNode tolerates both lifecycle taints for some seconds.
 func TolerateDownNode(seconds int64) []corev1.Toleration {
-	return []corev1.Toleration{Tolerate(corev1.TaintNodeNotReady, seconds), Tolerate(corev1.TaintNodeUnreachable, seconds)}
+	return []corev1.Toleration{
+		Tolerate(corev1.TaintNodeNotReady, seconds),
+		Tolerate(corev1.TaintNodeUnreachable, seconds),
+	}
 }
 
 // NodeCondition returns a node's condition, or the zero value if it has none of that type.
@@ -90,9 +99,13 @@ func Taint(node *corev1.Node, key string, effect corev1.TaintEffect) corev1.Tain
 	return find(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key && t.Effect == effect })
 }
 
-func find[T any](items []T, matches func(T) bool) (found T) {
-	if i := slices.IndexFunc(items, matches); i >= 0 {
-		found = items[i]
+// find returns the first item that matches, or the zero value.
+func find[T any](items []T, matches func(T) bool) T {
+	for _, item := range items {
+		if matches(item) {
+			return item
+		}
 	}
-	return found
+	var none T
+	return none
 }

@@ -28,7 +28,9 @@ func HasTaint(key string, effect corev1.TaintEffect) func(*corev1.Node) bool {
 
 // HasNoExecute matches nodes that carry any NoExecute taint.
 func HasNoExecute(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return taint.Effect == corev1.TaintEffectNoExecute
+	})
 }
 
 // Untainted matches nodes with no taint at all.

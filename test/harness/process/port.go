@@ -10,7 +10,10 @@ import (
 
 // The range lies below the ephemeral ports, so that no outgoing connection takes the port of a
 // server while it restarts.
-const firstPort, portCount = 12000, 20000
+const (
+	firstPort = 12000
+	portCount = 20000
+)
 
 var portsHandedOut sync.Map
 
@@ -18,12 +21,15 @@ var portsHandedOut sync.Map
 func FreePort() (int, error) {
 	for range 1000 {
 		port := firstPort + rand.IntN(portCount)
-		if _, taken := portsHandedOut.LoadOrStore(port, true); taken {
+		_, handedOut := portsHandedOut.LoadOrStore(port, true)
+		if handedOut {
 			continue
 		}
-		if listener, err := net.Listen("tcp", Loopback(port)); err == nil {
-			return port, listener.Close()
+		listener, err := net.Listen("tcp", Loopback(port))
+		if err != nil {
+			continue // Another program has it.
 		}
+		return port, listener.Close()
 	}
 	return 0, errors.New("no free port on 127.0.0.1")
 }

@@ -29,26 +29,30 @@ func Start(cmd *exec.Cmd, logDir string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd.Stdout, cmd.Stderr = log, log
+	defer func() { _ = log.Close() }() // The child has its own descriptor.
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.SysProcAttr = childAttributes()
 	p := &Process{cmd: cmd, logPath: log.Name(), done: make(chan struct{})}
 	started := make(chan error)
-	go func() {
-		// The kernel ties the parent-death signal to the thread that forked, so keep that thread.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		defer close(p.done)
-		err := cmd.Start()
-		_ = log.Close() // The child has its own descriptor.
-		started <- err
-		if err == nil {
-			_ = cmd.Wait() // The outcome is read from ProcessState.
-		}
-	}()
+	go p.run(started)
 	if err := <-started; err != nil {
 		return nil, fmt.Errorf("starting %s: %w", cmd.Path, err)
 	}
 	return p, nil
+}
+
+// run starts the child, reports how that went, and waits for its exit.
+// The kernel ties the parent-death signal to the thread that forked, so run keeps that thread meanwhile.
+func (p *Process) run(started chan<- error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer close(p.done)
+	err := p.cmd.Start()
+	started <- err
+	if err == nil {
+		_ = p.cmd.Wait() // The outcome is read from ProcessState.
+	}
 }
 
 // Name is the file name of the program.
@@ -84,6 +88,7 @@ func (p *Process) WaitForLog(ctx context.Context, text string) error {
 // The goal completes the sentence "the process did not ...".
 func (p *Process) WaitUntil(ctx context.Context, goal string, reached func() bool) error {
 	for {
+		// The exit is noted first, so that what the process did just before it still counts.
 		exited := p.Exited()
 		if reached() {
 			return nil
@@ -144,8 +149,9 @@ func (p *Process) Thaw() error { return p.Signal(syscall.SIGCONT) }
 
 // Signal sends a signal. It is no error if the process has exited.
 func (p *Process) Signal(signal os.Signal) error {
-	if err := p.cmd.Process.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
-		return fmt.Errorf("signalling %s: %w", p.Name(), err)
+	err := p.cmd.Process.Signal(signal)
+	if err == nil || errors.Is(err, os.ErrProcessDone) {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("signalling %s: %w", p.Name(), err)
 }

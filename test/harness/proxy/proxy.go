@@ -36,20 +36,23 @@ type Proxy struct {
 // Start serves on the loopback interface, and forwards with the identity of upstream. Clients need a
 // certificate from ca, so that other users of the machine cannot borrow that identity.
 func Start(ca *controlplane.CA, upstream *rest.Config) (*Proxy, error) {
-	p := &Proxy{}
-	var err error
-	if p.upstream, err = url.Parse(upstream.Host); err != nil {
+	upstreamURL, err := url.Parse(upstream.Host)
+	if err != nil {
 		return nil, err
 	}
-	if p.transport, err = rest.TransportFor(upstream); err != nil {
+	transport, err := rest.TransportFor(upstream)
+	if err != nil {
 		return nil, err
 	}
+	serverTLS, err := ca.ServerTLS()
+	if err != nil {
+		return nil, err
+	}
+	serverTLS.ClientAuth = tls.RequireAndVerifyClientCert
+
+	p := &Proxy{upstream: upstreamURL, transport: transport}
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
-	if p.server.TLS, err = ca.ServerTLS(); err != nil {
-		p.server.Close()
-		return nil, err
-	}
-	p.server.TLS.ClientAuth = tls.RequireAndVerifyClientCert
+	p.server.TLS = serverTLS
 	p.server.Config.ErrorLog = discard
 	p.server.EnableHTTP2 = true
 	p.server.StartTLS()
@@ -84,14 +87,22 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	request := describe(r)
 	w = p.record(w, request)
 	for _, f := range p.faultsFor(request) {
-		if f.intercept != nil && !f.intercept(w, r, f.ended) {
+		if f.stalls {
+			continue // A stall acts on the answer.
+		}
+		forward := f.intercept(w, r, f.ended)
+		if !forward {
 			return
 		}
 	}
+	p.forward(w, r, request)
+}
+
+func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, request Request) {
 	forwarder := httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(p.upstream) },
 		Transport:     p.transport,
-		FlushInterval: -1,
+		FlushInterval: -1, // Each event of a watch goes out at once.
 		ErrorLog:      discard,
 		// An API server that is away gives no answer at all, rather than a 502.
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
@@ -105,6 +116,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	forwarder.ServeHTTP(w, r)
 }
 
+// record notes a request, and returns a writer that notes the status of its answer.
 func (p *Proxy) record(w http.ResponseWriter, request Request) http.ResponseWriter {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -112,6 +124,7 @@ func (p *Proxy) record(w http.ResponseWriter, request Request) http.ResponseWrit
 	return &statusRecorder{ResponseWriter: w, proxy: p, index: len(p.requests) - 1}
 }
 
+// statusRecorder fills in the Status of the request at an index of the proxy's record.
 type statusRecorder struct {
 	http.ResponseWriter
 	proxy *Proxy

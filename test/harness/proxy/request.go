@@ -29,17 +29,26 @@ type Request struct {
 }
 
 func (r Request) String() string {
-	return fmt.Sprintf("%s %s %s %s: %d", r.At.Format("15:04:05.000"), r.Verb, r.Resource, path.Join(r.Namespace, r.Name), r.Status)
+	object := path.Join(r.Namespace, r.Name)
+	return fmt.Sprintf("%s %s %s %s: %d", r.At.Format("15:04:05.000"), r.Verb, r.Resource, object, r.Status)
 }
 
-var requestParser = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+// requestParser reads a URL as the API server does.
+var requestParser = request.RequestInfoFactory{
+	APIPrefixes:          sets.NewString("api", "apis"),
+	GrouplessAPIPrefixes: sets.NewString("api"),
+}
 
 func describe(r *http.Request) Request {
 	record := Request{At: time.Now(), Verb: "get", Resource: r.URL.Path, Query: r.URL.Query(), UserAgent: r.UserAgent()}
-	if info, err := requestParser.NewRequestInfo(r); err == nil && info.IsResourceRequest {
-		record.Verb, record.Resource = info.Verb, path.Join(info.Resource, info.Subresource)
-		record.Namespace, record.Name = info.Namespace, info.Name
+	info, err := requestParser.NewRequestInfo(r)
+	if err != nil || !info.IsResourceRequest {
+		return record
 	}
+	record.Verb = info.Verb
+	record.Resource = path.Join(info.Resource, info.Subresource)
+	record.Namespace = info.Namespace
+	record.Name = info.Name
 	return record
 }
 
@@ -81,6 +90,11 @@ func Not(match Match) Match { return func(r Request) bool { return !match(r) } }
 // All matches what all of matches do.
 func All(matches ...Match) Match {
 	return func(r Request) bool {
-		return !slices.ContainsFunc(matches, func(match Match) bool { return !match(r) })
+		for _, match := range matches {
+			if !match(r) {
+				return false
+			}
+		}
+		return true
 	}
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/internal/informer"
 )
 
+const pollInterval = 20 * time.Millisecond
+
 // Object is a pointer to an API object.
 type Object interface {
 	runtime.Object
@@ -55,7 +57,10 @@ func Start(ctx context.Context, client kubernetes.Interface) (*Recorder, error) 
 	if err := r.Pods.follow(ctx, informer.New(client, "pods", &corev1.Pod{}, nil)); err != nil {
 		return nil, err
 	}
-	return r, r.Events.follow(ctx, informer.New(client, "events", &corev1.Event{}, nil))
+	if err := r.Events.follow(ctx, informer.New(client, "events", &corev1.Event{}, nil)); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 func (h *History[T]) follow(ctx context.Context, source cache.SharedIndexInformer) error {
@@ -92,7 +97,13 @@ func (h *History[T]) All() []Version[T] {
 
 // Of returns the versions of one object.
 func (h *History[T]) Of(name string) []Version[T] {
-	return slices.DeleteFunc(slices.Clone(h.All()), func(v Version[T]) bool { return v.Object.GetName() != name })
+	var versions []Version[T]
+	for _, version := range h.All() {
+		if version.Object.GetName() == name {
+			versions = append(versions, version)
+		}
+	}
+	return versions
 }
 
 // Latest returns the newest version of an object.
@@ -108,7 +119,8 @@ func (h *History[T]) Latest(name string) (Version[T], bool) {
 // First returns the first matching version that was seen at or after since. An empty name means any object.
 func (h *History[T]) First(name string, since time.Time, matches func(T) bool) (Version[T], bool) {
 	for _, version := range h.All() {
-		if (name == "" || version.Object.GetName() == name) && !version.At.Before(since) && matches(version.Object) {
+		nameMatches := name == "" || version.Object.GetName() == name
+		if nameMatches && !version.At.Before(since) && matches(version.Object) {
 			return version, true
 		}
 	}
@@ -116,7 +128,9 @@ func (h *History[T]) First(name string, since time.Time, matches func(T) bool) (
 }
 
 // Wait returns what First does, as soon as there is such a version.
-func (h *History[T]) Wait(ctx context.Context, name string, since time.Time, matches func(T) bool) (Version[T], error) {
+func (h *History[T]) Wait(
+	ctx context.Context, name string, since time.Time, matches func(T) bool,
+) (Version[T], error) {
 	for {
 		if version, found := h.First(name, since, matches); found {
 			return version, nil
@@ -124,7 +138,7 @@ func (h *History[T]) Wait(ctx context.Context, name string, since time.Time, mat
 		select {
 		case <-ctx.Done():
 			return Version[T]{}, fmt.Errorf("waiting for a change of %q: %w", name, ctx.Err())
-		case <-time.After(20 * time.Millisecond):
+		case <-time.After(pollInterval):
 		}
 	}
 }

@@ -21,37 +21,44 @@ type Change struct {
 
 // Timeline returns the changes of conditions, taints and existence so far, oldest first.
 func (r *Recorder) Timeline() []Change {
-	timeline := append(changes(&r.Nodes, "node/", nodeChanges), changes(&r.Pods, "pod/", podChanges)...)
+	timeline := slices.Concat(
+		changesIn(&r.Nodes, "node", describeNodeChanges),
+		changesIn(&r.Pods, "pod", describePodChanges),
+	)
 	slices.SortStableFunc(timeline, func(a, b Change) int { return a.At.Compare(b.At) })
 	return timeline
 }
 
-func changes[T Object](history *History[T], prefix string, compare func(before, after T) []string) []Change {
+// changesIn compares each version of an object with the one before.
+func changesIn[T Object](history *History[T], kind string, describe func(before, after T) []string) []Change {
 	var timeline []Change
 	previous := map[types.UID]T{}
 	for _, version := range history.All() {
-		phrases := []string{"created"}
-		if version.Gone {
+		object := version.Object
+		before, seen := previous[object.GetUID()]
+		previous[object.GetUID()] = object
+
+		var phrases []string
+		switch {
+		case version.Gone:
 			phrases = []string{"gone"}
-		} else if before, seen := previous[version.Object.GetUID()]; seen {
-			phrases = compare(before, version.Object)
+		case seen:
+			phrases = describe(before, object)
+		default:
+			phrases = []string{"created"}
 		}
-		previous[version.Object.GetUID()] = version.Object
 		for _, phrase := range phrases {
-			timeline = append(timeline, Change{At: version.At, Object: prefix + version.Object.GetName(), What: phrase})
+			timeline = append(timeline, Change{At: version.At, Object: kind + "/" + object.GetName(), What: phrase})
 		}
 	}
 	return timeline
 }
 
-func nodeChanges(before, after *corev1.Node) []string {
+func describeNodeChanges(before, after *corev1.Node) []string {
 	var phrases []string
 	for _, condition := range after.Status.Conditions {
-		// The pressure conditions go to Unknown and back along with Ready, which says it all.
 		was := objects.NodeCondition(before, condition.Type).Status
-		followsReady := slices.Contains(objects.PressureConditions(), condition.Type) &&
-			was != corev1.ConditionTrue && condition.Status != corev1.ConditionTrue
-		if was != condition.Status && !followsReady {
+		if was != condition.Status && !onlyFollowsReady(condition, was) {
 			phrases = append(phrases, fmt.Sprintf("%s=%s (%s)", condition.Type, condition.Status, condition.Message))
 		}
 	}
@@ -60,30 +67,48 @@ func nodeChanges(before, after *corev1.Node) []string {
 			phrases = append(phrases, fmt.Sprintf("condition %s removed", condition.Type))
 		}
 	}
-	return slices.Concat(phrases, taintsOnlyOn(before, after, "removed"), taintsOnlyOn(after, before, "added"))
+	for _, taint := range taintsOnlyOn(before, after) {
+		phrases = append(phrases, fmt.Sprintf("taint %s removed", taint.ToString()))
+	}
+	for _, taint := range taintsOnlyOn(after, before) {
+		phrases = append(phrases, fmt.Sprintf("taint %s added", taint.ToString()))
+	}
+	return phrases
 }
 
-func taintsOnlyOn(node, other *corev1.Node, verb string) []string {
-	var phrases []string
+// onlyFollowsReady is true of a pressure condition that goes to Unknown and back along with Ready, which says it all.
+func onlyFollowsReady(condition corev1.NodeCondition, was corev1.ConditionStatus) bool {
+	underPressure := was == corev1.ConditionTrue || condition.Status == corev1.ConditionTrue
+	return slices.Contains(objects.PressureConditions(), condition.Type) && !underPressure
+}
+
+func taintsOnlyOn(node, other *corev1.Node) []corev1.Taint {
+	var taints []corev1.Taint
 	for _, taint := range node.Spec.Taints {
 		if !objects.HasTaint(taint.Key, taint.Effect)(other) {
-			phrases = append(phrases, fmt.Sprintf("taint %s %s", taint.ToString(), verb))
+			taints = append(taints, taint)
 		}
+	}
+	return taints
+}
+
+func describePodChanges(before, after *corev1.Pod) []string {
+	var phrases []string
+	wasReady := objects.PodCondition(before, corev1.PodReady).Status
+	isReady := objects.PodCondition(after, corev1.PodReady).Status
+	if isReady != wasReady {
+		phrases = append(phrases, "Ready="+string(isReady))
+	}
+	if objects.Terminating(after) && !objects.Terminating(before) {
+		phrases = append(phrases, describeDeletion(after))
 	}
 	return phrases
 }
 
-func podChanges(before, after *corev1.Pod) []string {
-	var phrases []string
-	if ready := objects.PodCondition(after, corev1.PodReady).Status; ready != objects.PodCondition(before, corev1.PodReady).Status {
-		phrases = append(phrases, "Ready="+string(ready))
+func describeDeletion(pod *corev1.Pod) string {
+	reason := objects.PodCondition(pod, corev1.DisruptionTarget).Reason
+	if reason == "" {
+		return "deleted"
 	}
-	if objects.Terminating(after) && !objects.Terminating(before) {
-		phrase := "deleted"
-		if reason := objects.PodCondition(after, corev1.DisruptionTarget).Reason; reason != "" {
-			phrase = "evicted (" + reason + ")"
-		}
-		phrases = append(phrases, phrase)
-	}
-	return phrases
+	return "evicted (" + reason + ")"
 }

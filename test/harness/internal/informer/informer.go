@@ -16,17 +16,24 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
+const retryInterval = 100 * time.Millisecond
+
 // New returns an informer on a resource of the core group, in all namespaces.
-func New(client kubernetes.Interface, resource string, example runtime.Object, indexers cache.Indexers) cache.SharedIndexInformer {
-	source := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), resource, metav1.NamespaceAll, fields.Everything())
-	return cache.NewSharedIndexInformer(plainLists{&cache.ListWatch{
+func New(
+	client kubernetes.Interface, resource string, example runtime.Object, indexers cache.Indexers,
+) cache.SharedIndexInformer {
+	core := client.CoreV1().RESTClient()
+	source := cache.NewListWatchFromClient(core, resource, metav1.NamespaceAll, fields.Everything())
+	retrying := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return untilAnswered(ctx, func() (runtime.Object, error) { return source.ListWithContext(ctx, options) })
+			return untilAnswered(ctx, options, source.ListWithContext)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return untilAnswered(ctx, func() (watch.Interface, error) { return source.WatchWithContext(ctx, options) })
+			return untilAnswered(ctx, options, source.WatchWithContext)
 		},
-	}}, example, 0, indexers)
+	}
+	const noResync = 0
+	return cache.NewSharedIndexInformer(plainLists{retrying}, example, noResync, indexers)
 }
 
 // plainLists turns streaming lists off, so that all Kubernetes versions are observed alike.
@@ -34,13 +41,17 @@ type plainLists struct{ *cache.ListWatch }
 
 func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
 
-func untilAnswered[T any](ctx context.Context, request func() (T, error)) (T, error) {
+// untilAnswered repeats a request until the API server answers. A refusal is an answer too.
+func untilAnswered[T any](
+	ctx context.Context, options metav1.ListOptions, send func(context.Context, metav1.ListOptions) (T, error),
+) (T, error) {
 	for {
-		result, err := request()
-		var status apierrors.APIStatus
-		if err == nil || errors.As(err, &status) || ctx.Err() != nil {
+		result, err := send(ctx, options)
+		var refusal apierrors.APIStatus
+		answered := err == nil || errors.As(err, &refusal)
+		if answered || ctx.Err() != nil {
 			return result, err
 		}
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(retryInterval)
 	}
 }
