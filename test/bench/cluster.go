@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -20,61 +18,58 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/storage"
 )
 
-// statusInterval is how often a kubelet posts a status that has not changed.
-const statusInterval = 5 * time.Minute
+// The timings of a real kubelet.
+const (
+	defaultRenewInterval = 10 * time.Second
+	renewalsPerLease     = 4
+	// statusInterval is how often a kubelet posts a status that has not changed.
+	statusInterval = 5 * time.Minute
+)
+
+// clusterSpec says which cluster a scenario wants.
+type clusterSpec struct {
+	binaries      controlplane.Binaries
+	nodes         int
+	podsPerNode   int
+	renewInterval time.Duration
+	// noPodCache turns off the watch cache of pods, and of nothing else. That halves the API server's memory,
+	// and the pauses of its garbage collector.
+	noPodCache bool
+}
 
 // cluster is a control plane with healthy nodes and their pods.
 type cluster struct {
 	*controlplane.ControlPlane
-	bench       *bench
-	result      *result
-	kubelets    []*kubelet.Kubelet
+	bench  *bench
+	result *result
+	spec   clusterSpec
+	// created is the creation time of every object.
 	created     metav1.Time
 	audit       *auditLog
+	kubelets    []*kubelet.Kubelet
 	controllers []*controller
 }
 
-type clusterSpec struct {
-	binaries      controlplane.Binaries
-	nodes         int
-	renewInterval time.Duration
-	noPods        bool
-	// noPodCache halves the API server's memory, and the pauses of its garbage collector.
-	noPodCache bool
-}
-
 // withCluster runs use on a new cluster, and removes the cluster afterwards.
-func (b *bench) withCluster(ctx context.Context, r *result, spec clusterSpec, use func(context.Context, *cluster) error) (err error) {
-	dir, err := os.MkdirTemp("", "bench-")
+func (b *bench) withCluster(
+	ctx context.Context, r *result, spec clusterSpec, use func(context.Context, *cluster) error,
+) (err error) {
+	auditDir, err := os.MkdirTemp("", "bench-")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	audit, flags, err := newAuditLog(dir)
+	defer func() { err = errors.Join(err, os.RemoveAll(auditDir)) }()
+	audit, err := newAuditLog(auditDir)
 	if err != nil {
 		return err
-	}
-	if spec.noPodCache {
-		flags = append(flags, "--watch-cache-sizes=pods#0")
 	}
 
-	pods, created := podsPerNode, metav1.NewTime(time.Now().Add(-time.Hour))
-	if spec.noPods {
-		pods = 0
-	}
-	log.Printf("  Loading %d nodes and %d pods", spec.nodes, spec.nodes*pods)
-	cp, err := controlplane.Start(ctx, controlplane.Options{
-		Binaries: spec.binaries, APIServerFlags: flags,
-		FillEtcd: func(ctx context.Context, etcd *clientv3.Client) error {
-			defer log.Print("  Starting the API server")
-			return storage.Put(ctx, etcd, clusterObjects(spec.nodes, pods, 4*spec.renewInterval, created))
-		},
-	})
-	if err != nil {
+	c := &cluster{bench: b, result: r, spec: spec, audit: audit, created: metav1.NewTime(time.Now().Add(-time.Hour))}
+	if err := c.startControlPlane(ctx); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, cp.Stop()) }()
-	version, err := cp.Client.Discovery().ServerVersion()
+	defer func() { err = errors.Join(err, c.Stop()) }()
+	version, err := c.Client.Discovery().ServerVersion()
 	if err != nil {
 		return err
 	}
@@ -82,37 +77,77 @@ func (b *bench) withCluster(ctx context.Context, r *result, spec clusterSpec, us
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	fleet, err := kubelet.NewFleet(ctx, cp.Config, kubelet.Options{RenewInterval: spec.renewInterval, NoWatches: true})
+	fleet, err := kubelet.NewFleet(ctx, c.Config, kubelet.Options{RenewInterval: spec.renewInterval, NoWatches: true})
 	if err != nil {
 		return err
 	}
 	defer fleet.Stop()
-	c := &cluster{ControlPlane: cp, bench: b, result: r, audit: audit, created: created}
 	for i := range spec.nodes {
 		c.kubelets = append(c.kubelets, fleet.Adopt(nodeName(i)))
 	}
 	go c.postStatuses(ctx)
-	defer func() {
-		for _, running := range c.controllers {
-			if running.Exited() {
-				err = errors.Join(err, fmt.Errorf("%s exited:\n%s", running.subject, running.Tail(10)))
-			}
-			running.Kill()
+
+	err = use(ctx, c)
+	return errors.Join(err, c.killControllers())
+}
+
+// startControlPlane writes the cluster's objects straight into etcd, before the API server starts.
+func (c *cluster) startControlPlane(ctx context.Context) error {
+	flags := c.audit.apiServerFlags()
+	if c.spec.noPodCache {
+		flags = append(flags, "--watch-cache-sizes=pods#0")
+	}
+	fill := func(ctx context.Context, etcd *clientv3.Client) error {
+		log.Printf("  Loading %d nodes and %d pods", c.spec.nodes, c.spec.nodes*c.spec.podsPerNode)
+		if err := storage.Put(ctx, etcd, clusterObjects(c.spec, c.created)); err != nil {
+			return err
 		}
-	}()
-	return use(ctx, c)
-}
-
-// awaitHeartbeats waits for an API server that has loaded many pods to keep up with the kubelets.
-func (c *cluster) awaitHeartbeats(ctx context.Context, interval time.Duration) error {
-	log.Print("  Waiting for every heartbeat to be on time")
-	return wait.PollUntilContextCancel(ctx, interval, false, func(ctx context.Context) (bool, error) {
-		overdue := time.Now().Add(-interval - time.Second)
-		leases, err := c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, metav1.ListOptions{})
-		return err == nil && !slices.ContainsFunc(leases.Items, func(l coordinationv1.Lease) bool { return l.Spec.RenewTime.Time.Before(overdue) }), err
+		log.Print("  Starting the API server")
+		return nil
+	}
+	var err error
+	c.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{
+		Binaries:       c.spec.binaries,
+		APIServerFlags: flags,
+		FillEtcd:       fill,
 	})
+	return err
 }
 
+// killControllers ends every controller, and reports those that had exited by themselves.
+func (c *cluster) killControllers() error {
+	var exits []error
+	for _, running := range c.controllers {
+		if running.Exited() {
+			exits = append(exits, fmt.Errorf("%s exited:\n%s", running.subject, running.Tail(10)))
+		}
+		running.Kill()
+	}
+	c.controllers = nil
+	return errors.Join(exits...)
+}
+
+// awaitHeartbeats waits for an API server that has loaded many objects to keep up with the kubelets.
+func (c *cluster) awaitHeartbeats(ctx context.Context) error {
+	log.Print("  Waiting for every heartbeat to be on time")
+	return wait.PollUntilContextCancel(ctx, c.spec.renewInterval, false, c.heartbeatsOnTime)
+}
+
+func (c *cluster) heartbeatsOnTime(ctx context.Context) (bool, error) {
+	overdue := time.Now().Add(-c.spec.renewInterval - time.Second)
+	leases, err := c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return false, err
+	}
+	for _, lease := range leases.Items {
+		if lease.Spec.RenewTime.Time.Before(overdue) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// postStatuses has the kubelets post their status in turn, each once in statusInterval.
 func (c *cluster) postStatuses(ctx context.Context) {
 	turns := time.NewTicker(statusInterval / time.Duration(len(c.kubelets)))
 	defer turns.Stop()

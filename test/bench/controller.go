@@ -3,12 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log"
-	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -18,23 +14,31 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 )
 
-// quietFor is how long a controller must make no request before its start-up counts as over.
-// The audit log shows a request only when it has ended, which on a busy API server takes seconds.
-const quietFor = 10 * time.Second
+const (
+	// quietFor is how long a controller must make no request before its start-up counts as over.
+	// The audit log shows a request only when it has ended, which on a busy API server takes seconds.
+	quietFor = 10 * time.Second
+	// pollInterval is long, so as not to disturb the measurement.
+	pollInterval = 250 * time.Millisecond
+	startTimeout = 10 * time.Minute
+)
 
-const startTimeout = 10 * time.Minute
+// patientElection keeps a leader through the times when a small machine's API server is swamped,
+// as by stock's first list of all pods.
+var patientElection = []string{"--leader-elect-lease-duration=3m", "--leader-elect-renew-deadline=2m"}
 
 // controller is a running subject. Both elect a leader and serve HTTPS, as they do in production.
 type controller struct {
 	*process.Process
 	subject subject
 	cluster *cluster
+	port    int
 	// firstWrite is how long after its start it first wrote, its election aside.
 	firstWrite time.Duration
-	port       int
 }
 
-// identity is an administrator's, which is exempt from priority and fairness, so that only a subject's own budget limits it.
+// identity returns an administrator with the subject's name. An administrator is exempt from priority and
+// fairness, so that only a subject's own rate limit slows it.
 func (c *cluster) identity(s subject) (*rest.Config, error) {
 	return c.ConfigFor(string(s), "system:masters")
 }
@@ -45,127 +49,115 @@ func (c *cluster) start(ctx context.Context, s subject, flags ...string) (*contr
 	if err != nil {
 		return nil, err
 	}
-	return c.startAs(ctx, s, identity, flags...)
+	return c.startWith(ctx, s, identity, flags...)
 }
 
-func (c *cluster) startAs(ctx context.Context, s subject, identity *rest.Config, flags ...string) (*controller, error) {
+// startWith is start with a given way to the API server.
+func (c *cluster) startWith(ctx context.Context, s subject, config *rest.Config, flags ...string) (*controller, error) {
 	log.Printf("  Starting %s", s)
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	kubeconfig, err := c.Kubeconfig(identity)
+	kubeconfig, err := c.Kubeconfig(config)
 	if err != nil {
 		return nil, err
 	}
-	running := &controller{subject: s, cluster: c}
-	serving, err := running.servingFlags(kubeconfig)
+	port, err := process.FreePort()
 	if err != nil {
 		return nil, err
 	}
-	// On a small machine the API server may be swamped for a while, as by stock's first list of all pods.
-	flags = slices.Concat(flags, []string{"--leader-elect-lease-duration=3m", "--leader-elect-renew-deadline=2m"})
+	serving, err := c.servingFlags(port, kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	flags = slices.Concat(flags, patientElection, serving)
+
+	running := &controller{subject: s, cluster: c, port: port}
 	began := time.Now()
 	if s == stock {
-		running.Process, err = c.StartControllerManager(identity,
-			slices.Concat(flags, serving, []string{"--controllers=node-lifecycle-controller,taint-eviction-controller"})...)
+		flags = append(flags, "--controllers=node-lifecycle-controller,taint-eviction-controller")
+		running.Process, err = c.StartControllerManager(config, flags...)
 	} else {
-		running.Process, err = c.bench.manager.Start(c.Dir, slices.Concat(flags, serving, []string{"--kubeconfig=" + kubeconfig})...)
+		flags = append(flags, "--kubeconfig="+kubeconfig)
+		running.Process, err = c.bench.programs.manager.Start(c.Dir, flags...)
 	}
 	if err != nil {
 		return nil, err
 	}
 	c.controllers = append(c.controllers, running)
-	// Both announce every node once their caches are full.
-	return running, running.await(ctx, "announce a node", func() (bool, error) {
-		requests, err := c.audit.since(s, began)
-		i := slices.IndexFunc(requests, func(r request) bool { return r.resource == "events" && r.namespace == "default" })
-		if i >= 0 {
-			running.firstWrite = requests[i].at.Sub(began)
-		}
-		return i >= 0, err
-	})
+	return running, running.awaitFirstWrite(ctx, began)
 }
 
+// servingFlags writes a serving certificate beside the kubeconfig, and returns the flags that use both.
+func (c *cluster) servingFlags(port int, kubeconfig string) ([]string, error) {
+	pair, err := c.CA.ServingCertificate()
+	if err != nil {
+		return nil, err
+	}
+	certFile := kubeconfig + ".crt"
+	if err := os.WriteFile(certFile, pair.Cert, 0o600); err != nil {
+		return nil, err
+	}
+	keyFile := kubeconfig + ".key"
+	if err := os.WriteFile(keyFile, pair.Key, 0o600); err != nil {
+		return nil, err
+	}
+	return []string{
+		"--bind-address=127.0.0.1",
+		"--secure-port=" + strconv.Itoa(port),
+		"--tls-cert-file=" + certFile,
+		"--tls-private-key-file=" + keyFile,
+		"--authentication-kubeconfig=" + kubeconfig,
+		"--authorization-kubeconfig=" + kubeconfig,
+	}, nil
+}
+
+// stop ends a controller in good order, so that it gives up its leadership.
 func (c *cluster) stop(ctx context.Context, running *controller) error {
 	c.controllers = slices.DeleteFunc(c.controllers, func(other *controller) bool { return other == running })
 	_, err := running.Terminate(ctx)
 	return err
 }
 
-func (c *controller) servingFlags(kubeconfig string) ([]string, error) {
-	pair, err := c.cluster.CA.ServingCertificate()
-	if err != nil {
-		return nil, err
-	}
-	c.port, err = process.FreePort()
-	cert, key := kubeconfig+".crt", kubeconfig+".key"
-	return []string{
-		"--bind-address=127.0.0.1", "--secure-port=" + strconv.Itoa(c.port),
-		"--tls-cert-file=" + cert, "--tls-private-key-file=" + key,
-		"--authentication-kubeconfig=" + kubeconfig, "--authorization-kubeconfig=" + kubeconfig,
-	}, errors.Join(err, os.WriteFile(cert, pair.Cert, 0o600), os.WriteFile(key, pair.Key, 0o600))
+func (c *controller) requestsSince(t time.Time) ([]request, error) {
+	return c.cluster.audit.since(c.subject, t)
 }
 
-// await polls gently, so as not to disturb the measurement.
-func (c *controller) await(ctx context.Context, goal string, reached func() (bool, error)) error {
-	var failure error
-	err := c.WaitUntil(ctx, goal, func() (done bool) {
-		time.Sleep(250 * time.Millisecond)
-		done, failure = reached()
-		return done || failure != nil
+// awaitFirstWrite sets firstWrite. Both subjects announce every node as soon as their caches are full.
+func (c *controller) awaitFirstWrite(ctx context.Context, began time.Time) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	return c.await(ctx, "announce a node", func() (bool, error) {
+		requests, err := c.requestsSince(began)
+		if err != nil {
+			return false, err
+		}
+		first := slices.IndexFunc(requests, request.announcesNode)
+		if first < 0 {
+			return false, nil
+		}
+		c.firstWrite = requests[first].at.Sub(began)
+		return true, nil
 	})
-	return errors.Join(err, failure)
 }
 
-// settle waits until the controller has sent the events that it queued.
-func (c *controller) settle(ctx context.Context) error {
+// awaitQuiet waits until the controller has sent the events that it queued.
+func (c *controller) awaitQuiet(ctx context.Context) error {
 	log.Printf("  Waiting for %s to fall quiet", c.subject)
 	if err := sleep(ctx, quietFor); err != nil {
 		return err
 	}
 	return c.await(ctx, "fall quiet", func() (bool, error) {
-		requests, err := c.cluster.audit.since(c.subject, time.Now().Add(-quietFor))
+		requests, err := c.requestsSince(time.Now().Add(-quietFor))
 		return !slices.ContainsFunc(requests, request.isWrite), err
 	})
 }
 
-func (c *controller) pprof(ctx context.Context, path string) ([]byte, error) {
-	client, err := rest.HTTPClientFor(c.cluster.Config)
-	if err != nil {
-		return nil, err
-	}
-	get, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+process.Loopback(c.port)+"/debug/pprof/"+path, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := client.Do(get)
-	if err != nil {
-		return nil, err
-	}
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("profile %s: %s: %s", path, response.Status, body)
-	}
-	return body, errors.Join(err, response.Body.Close())
-}
-
-// profile starts a CPU profile of ours, if asked for. finish waits for it, and adds heap and goroutine profiles.
-func (c *controller) profile(ctx context.Context, length time.Duration) (finish func() error) {
-	cpu := make(chan error, 1)
-	go func() { cpu <- c.saveProfile(ctx, "cpu", fmt.Sprintf("profile?seconds=%.0f", length.Seconds())) }()
-	return func() error { return errors.Join(<-cpu, c.saveSnapshots(ctx, "")) }
-}
-
-func (c *controller) saveSnapshots(ctx context.Context, suffix string) error {
-	return errors.Join(c.saveProfile(ctx, "heap"+suffix, "heap?gc=1"), c.saveProfile(ctx, "goroutines"+suffix, "goroutine"))
-}
-
-func (c *controller) saveProfile(ctx context.Context, name, path string) error {
-	if c.subject != ours || !c.cluster.bench.profiles {
-		return nil
-	}
-	data, err := c.pprof(ctx, path)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(c.cluster.bench.out, c.cluster.result.Scenario+"-"+name+".pprof"), data, 0o644)
+// await polls until a goal is reached. It fails if the check does, or if the controller exits.
+func (c *controller) await(ctx context.Context, goal string, reached func() (bool, error)) error {
+	var checkErr error
+	waitErr := c.WaitUntil(ctx, goal, func() bool {
+		time.Sleep(pollInterval)
+		done, err := reached()
+		checkErr = err
+		return done || err != nil
+	})
+	return errors.Join(waitErr, checkErr)
 }

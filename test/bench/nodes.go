@@ -27,20 +27,22 @@ const (
 func nodeName(i int) string { return fmt.Sprintf("node-%05d", i) }
 func zoneName(i int) string { return fmt.Sprintf("region-1%c", 'a'+i%zoneCount) }
 
+// digest makes up a hash that is the same in every run.
 func digest(format string, args ...any) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, format, args...)))
 }
 
 // clusterObjects yields a healthy cluster as the API server would have stored it.
-func clusterObjects(nodes, podsEach int, leaseDuration time.Duration, created metav1.Time) iter.Seq[runtime.Object] {
+func clusterObjects(spec clusterSpec, created metav1.Time) iter.Seq[runtime.Object] {
 	return func(yield func(runtime.Object) bool) {
-		for i := range nodes {
+		for i := range spec.nodes {
 			node := newNode(i, created)
-			if !yield(node) || !yield(newLease(node, leaseDuration)) {
-				return
+			objects := []runtime.Object{node, newLease(node, renewalsPerLease*spec.renewInterval)}
+			for slot := range spec.podsPerNode {
+				objects = append(objects, newPod(i, slot, created))
 			}
-			for slot := range podsEach {
-				if !yield(newPod(i, slot, created)) {
+			for _, object := range objects {
+				if !yield(object) {
 					return
 				}
 			}
@@ -50,6 +52,7 @@ func clusterObjects(nodes, podsEach int, leaseDuration time.Duration, created me
 
 func nodeIP(i int) string { return fmt.Sprintf("127.1.%d.%d", i/250, i%250+1) }
 
+// newNode returns a healthy node that is as large as a real one.
 func newNode(i int, created metav1.Time) *corev1.Node {
 	name := nodeName(i)
 	capacity := corev1.ResourceList{
@@ -58,19 +61,21 @@ func newNode(i int, created metav1.Time) *corev1.Node {
 		corev1.ResourceEphemeralStorage: resource.MustParse("200Gi"),
 		corev1.ResourcePods:             resource.MustParse("110"),
 	}
-	condition := func(kind corev1.NodeConditionType, status corev1.ConditionStatus, reason, message string) corev1.NodeCondition {
-		return corev1.NodeCondition{
-			Type: kind, Status: status, Reason: reason, Message: message, LastHeartbeatTime: created, LastTransitionTime: created,
-		}
-	}
-	node := &corev1.Node{
+	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: name, UID: uuid.NewUUID(), CreationTimestamp: created,
+			Name:              name,
+			UID:               uuid.NewUUID(),
+			CreationTimestamp: created,
 			Labels: map[string]string{
-				corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: "standard-16", poolLabel: strconv.Itoa(i % policyCount),
-				corev1.LabelTopologyRegion: "region-1", corev1.LabelTopologyZone: zoneName(i),
-				corev1.LabelOSStable: "linux", "beta.kubernetes.io/os": "linux",
-				corev1.LabelArchStable: "amd64", "beta.kubernetes.io/arch": "amd64",
+				corev1.LabelHostname:           name,
+				corev1.LabelInstanceTypeStable: "standard-16",
+				poolLabel:                      strconv.Itoa(i % policyCount),
+				corev1.LabelTopologyRegion:     "region-1",
+				corev1.LabelTopologyZone:       zoneName(i),
+				corev1.LabelOSStable:           "linux",
+				"beta.kubernetes.io/os":        "linux",
+				corev1.LabelArchStable:         "amd64",
+				"beta.kubernetes.io/arch":      "amd64",
 			},
 			Annotations: map[string]string{
 				"node.alpha.kubernetes.io/ttl":                           "0",
@@ -79,39 +84,90 @@ func newNode(i int, created metav1.Time) *corev1.Node {
 		},
 		Spec: corev1.NodeSpec{ProviderID: "example://" + zoneName(i) + "/" + name},
 		Status: corev1.NodeStatus{
-			Capacity: capacity, Allocatable: capacity,
-			Conditions: []corev1.NodeCondition{
-				condition(corev1.NodeMemoryPressure, corev1.ConditionFalse, "KubeletHasSufficientMemory", "enough memory"),
-				condition(corev1.NodeDiskPressure, corev1.ConditionFalse, "KubeletHasNoDiskPressure", "enough disk space"),
-				condition(corev1.NodePIDPressure, corev1.ConditionFalse, "KubeletHasSufficientPID", "enough process IDs"),
-				condition(corev1.NodeReady, corev1.ConditionTrue, "KubeletReady", "the kubelet is ready"),
-			},
+			Capacity:    capacity,
+			Allocatable: capacity,
+			Conditions:  healthyConditions(created),
+			Images:      pulledImages(i),
 			Addresses: []corev1.NodeAddress{
-				{Type: corev1.NodeInternalIP, Address: nodeIP(i)}, {Type: corev1.NodeHostName, Address: name},
+				{Type: corev1.NodeInternalIP, Address: nodeIP(i)},
+				{Type: corev1.NodeHostName, Address: name},
 			},
 			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: 10250}},
 			NodeInfo: corev1.NodeSystemInfo{
-				MachineID: digest("machine %d", i)[:32], SystemUUID: string(uuid.NewUUID()), BootID: string(uuid.NewUUID()),
-				KernelVersion: "6.12.0", OSImage: "Debian GNU/Linux 13", ContainerRuntimeVersion: "containerd://2.1.0",
-				KubeletVersion: "v1.37.2", OperatingSystem: "linux", Architecture: "amd64",
+				MachineID:               digest("machine %d", i)[:32],
+				SystemUUID:              string(uuid.NewUUID()),
+				BootID:                  string(uuid.NewUUID()),
+				KernelVersion:           "6.12.0",
+				OSImage:                 "Debian GNU/Linux 13",
+				ContainerRuntimeVersion: "containerd://2.1.0",
+				KubeletVersion:          "v1.37.2",
+				OperatingSystem:         "linux",
+				Architecture:            "amd64",
 			},
 		},
 	}
+}
+
+func healthyConditions(since metav1.Time) []corev1.NodeCondition {
+	conditions := []corev1.NodeCondition{
+		{
+			Type:    corev1.NodeMemoryPressure,
+			Status:  corev1.ConditionFalse,
+			Reason:  "KubeletHasSufficientMemory",
+			Message: "enough memory",
+		},
+		{
+			Type:    corev1.NodeDiskPressure,
+			Status:  corev1.ConditionFalse,
+			Reason:  "KubeletHasNoDiskPressure",
+			Message: "enough disk space",
+		},
+		{
+			Type:    corev1.NodePIDPressure,
+			Status:  corev1.ConditionFalse,
+			Reason:  "KubeletHasSufficientPID",
+			Message: "enough process IDs",
+		},
+		{
+			Type:    corev1.NodeReady,
+			Status:  corev1.ConditionTrue,
+			Reason:  "KubeletReady",
+			Message: "the kubelet is ready",
+		},
+	}
+	for i := range conditions {
+		conditions[i].LastHeartbeatTime = since
+		conditions[i].LastTransitionTime = since
+	}
+	return conditions
+}
+
+// pulledImages returns the images that a node lists, which are most of a Node's size.
+func pulledImages(node int) []corev1.ContainerImage {
+	var images []corev1.ContainerImage
 	for n := range imagesPerNode {
-		repository := fmt.Sprintf("registry.example.com/platform/service-%d", (i+n)%500)
-		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{
+		repository := fmt.Sprintf("registry.example.com/platform/service-%d", (node+n)%500)
+		images = append(images, corev1.ContainerImage{
 			Names:     []string{repository + "@sha256:" + digest("%s", repository), repository + ":v1.8.3"},
-			SizeBytes: int64(n+1) << 23,
+			SizeBytes: int64(n+1) * 8 * mebibyte,
 		})
 	}
-	return node
+	return images
 }
 
 func newLease(node *corev1.Node, duration time.Duration) *coordinationv1.Lease {
 	return &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: corev1.NamespaceNodeLease, Name: node.Name, UID: uuid.NewUUID(), CreationTimestamp: node.CreationTimestamp,
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
+			Namespace:         corev1.NamespaceNodeLease,
+			Name:              node.Name,
+			UID:               uuid.NewUUID(),
+			CreationTimestamp: node.CreationTimestamp,
+			OwnerReferences: []metav1.OwnerReference{{
+				APIVersion: "v1",
+				Kind:       "Node",
+				Name:       node.Name,
+				UID:        node.UID,
+			}},
 		},
 		Spec: coordinationv1.LeaseSpec{
 			HolderIdentity:       &node.Name,

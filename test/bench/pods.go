@@ -8,64 +8,95 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 )
+
+// runningPodConditions are all true of a pod that runs.
+var runningPodConditions = []corev1.PodConditionType{
+	corev1.PodReadyToStartContainers,
+	corev1.PodInitialized,
+	corev1.PodReady,
+	corev1.ContainersReady,
+	corev1.PodScheduled,
+}
 
 // newPod returns a running Deployment pod. Each Deployment has 50 replicas, on 50 nodes.
 func newPod(node, slot int, created metav1.Time) *corev1.Pod {
 	app := fmt.Sprintf("service-%d-%d", node/50, slot)
-	appHash, podHash := digest("%s", app), digest("%s on %d", app, node)
-	replicaSet, tokenVolume := app+"-"+appHash[:10], "kube-api-access-"+podHash[:5]
+	appHash := digest("%s", app)
+	podHash := digest("%s on %d", app, node)
+	replicaSet := app + "-" + appHash[:10]
+	tokenVolume := "kube-api-access-" + podHash[:5]
 	ip := fmt.Sprintf("10.%d.%d.%d", 64+node/256, node%256, slot+2)
-	toleration := func(key string) corev1.Toleration {
-		return corev1.Toleration{
-			Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300)),
-		}
-	}
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: metav1.NamespaceDefault, Name: replicaSet + "-" + podHash[:8], GenerateName: replicaSet + "-",
-			UID: types.UID(podHash[:36]), CreationTimestamp: created, Generation: 1,
+			Namespace:         metav1.NamespaceDefault,
+			Name:              replicaSet + "-" + podHash[:8],
+			GenerateName:      replicaSet + "-",
+			UID:               types.UID(podHash[:36]),
+			CreationTimestamp: created,
+			Generation:        1,
 			Labels: map[string]string{
-				appLabel: app, "app.kubernetes.io/version": "v1.8.3",
-				"app.kubernetes.io/component": "backend", "pod-template-hash": appHash[:10],
+				appLabel:                      app,
+				"app.kubernetes.io/version":   "v1.8.3",
+				"app.kubernetes.io/component": "backend",
+				"pod-template-hash":           appHash[:10],
 			},
-			Annotations: map[string]string{"prometheus.io/scrape": "true", "prometheus.io/port": "9090", "checksum/config": appHash},
+			Annotations: map[string]string{
+				"prometheus.io/scrape": "true",
+				"prometheus.io/port":   "9090",
+				"checksum/config":      appHash,
+			},
 			OwnerReferences: []metav1.OwnerReference{{
-				APIVersion: "apps/v1", Kind: "ReplicaSet", Name: replicaSet, UID: types.UID(appHash[:36]),
-				Controller: new(true), BlockOwnerDeletion: new(true),
+				APIVersion:         "apps/v1",
+				Kind:               "ReplicaSet",
+				Name:               replicaSet,
+				UID:                types.UID(appHash[:36]),
+				Controller:         new(true),
+				BlockOwnerDeletion: new(true),
 			}},
 		},
 		Spec: corev1.PodSpec{
 			NodeName:           nodeName(node),
 			ServiceAccountName: "default",
 			Priority:           new(int32(0)),
-			Containers:         []corev1.Container{newContainer(app, 8080, tokenVolume), newContainer("proxy", 9090, tokenVolume)},
-			Volumes:            newVolumes(app, tokenVolume),
-			Tolerations:        []corev1.Toleration{toleration(corev1.TaintNodeNotReady), toleration(corev1.TaintNodeUnreachable)},
+			Containers: []corev1.Container{
+				newContainer(app, 8080, tokenVolume),
+				newContainer("proxy", 9090, tokenVolume),
+			},
+			Volumes:     newVolumes(app, tokenVolume),
+			Tolerations: objects.TolerateDownNode(300),
 		},
 		Status: corev1.PodStatus{
-			Phase: corev1.PodRunning, QOSClass: corev1.PodQOSBurstable, StartTime: &created,
-			HostIP: nodeIP(node), HostIPs: []corev1.HostIP{{IP: nodeIP(node)}}, PodIP: ip, PodIPs: []corev1.PodIP{{IP: ip}},
+			Phase:     corev1.PodRunning,
+			QOSClass:  corev1.PodQOSBurstable,
+			StartTime: &created,
+			HostIP:    nodeIP(node),
+			HostIPs:   []corev1.HostIP{{IP: nodeIP(node)}},
+			PodIP:     ip,
+			PodIPs:    []corev1.PodIP{{IP: ip}},
 		},
 	}
-	for _, kind := range []corev1.PodConditionType{
-		corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.PodReady, corev1.ContainersReady, corev1.PodScheduled,
-	} {
+	for _, kind := range runningPodConditions {
 		pod.Status.Conditions = append(pod.Status.Conditions,
 			corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: created})
 	}
 	for _, container := range pod.Spec.Containers {
-		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, runningStatus(pod.Name, container, created))
+		status := runningStatus(pod.Name, container, created)
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, status)
 	}
 	return pod
 }
 
 func newContainer(name string, port int32, tokenVolume string) corev1.Container {
 	probe := func(path string) *corev1.Probe {
-		return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(port)}}}
+		get := &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(port)}
+		return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: get}}
 	}
 	fromField := func(name, path string) corev1.EnvVar {
-		return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
+		field := &corev1.ObjectFieldSelector{FieldPath: path}
+		return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: field}}
 	}
 	return corev1.Container{
 		Name:  name,
@@ -83,8 +114,11 @@ func newContainer(name string, port int32, tokenVolume string) corev1.Container 
 			fromField("POD_IP", "status.podIP"),
 		},
 		Resources: corev1.ResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("256Mi")},
-			Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("512Mi")},
+			Requests: corev1.ResourceList{
+				corev1.ResourceCPU:    resource.MustParse("100m"),
+				corev1.ResourceMemory: resource.MustParse("256Mi"),
+			},
+			Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("512Mi")},
 		},
 		LivenessProbe:  probe("/livez"),
 		ReadinessProbe: probe("/readyz"),
@@ -97,32 +131,42 @@ func newContainer(name string, port int32, tokenVolume string) corev1.Container 
 }
 
 func newVolumes(app, tokenVolume string) []corev1.Volume {
+	config := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: app}}
 	return []corev1.Volume{
-		{Name: "config", VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
-			LocalObjectReference: corev1.LocalObjectReference{Name: app},
-		}}},
+		{Name: "config", VolumeSource: corev1.VolumeSource{ConfigMap: config}},
 		{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
-		{Name: tokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
-			{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: "token", ExpirationSeconds: new(int64(3607))}},
-			{ConfigMap: &corev1.ConfigMapProjection{
-				LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"},
-				Items:                []corev1.KeyToPath{{Key: "ca.crt", Path: "ca.crt"}},
-			}},
-			{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{
-				{Path: "namespace", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.namespace"}},
-			}}},
-		}}}},
+		{Name: tokenVolume, VolumeSource: corev1.VolumeSource{Projected: serviceAccountVolume()}},
 	}
+}
+
+// serviceAccountVolume is the volume that admission gives every pod.
+func serviceAccountVolume() *corev1.ProjectedVolumeSource {
+	token := &corev1.ServiceAccountTokenProjection{Path: "token", ExpirationSeconds: new(int64(3607))}
+	rootCA := &corev1.ConfigMapProjection{
+		LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"},
+		Items:                []corev1.KeyToPath{{Key: "ca.crt", Path: "ca.crt"}},
+	}
+	namespace := &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{
+		{Path: "namespace", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.namespace"}},
+	}}
+	return &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
+		{ServiceAccountToken: token},
+		{ConfigMap: rootCA},
+		{DownwardAPI: namespace},
+	}}
 }
 
 func runningStatus(pod string, container corev1.Container, started metav1.Time) corev1.ContainerStatus {
 	status := corev1.ContainerStatus{
-		Name: container.Name, Ready: true, Started: new(true),
-		State:       corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}},
-		Image:       container.Image,
-		ImageID:     container.Image + "@sha256:" + digest("%s", container.Image),
-		ContainerID: "containerd://" + digest("%s/%s", pod, container.Name),
-		Resources:   &container.Resources, AllocatedResources: container.Resources.Requests,
+		Name:               container.Name,
+		Ready:              true,
+		Started:            new(true),
+		State:              corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}},
+		Image:              container.Image,
+		ImageID:            container.Image + "@sha256:" + digest("%s", container.Image),
+		ContainerID:        "containerd://" + digest("%s/%s", pod, container.Name),
+		Resources:          &container.Resources,
+		AllocatedResources: container.Resources.Requests,
 	}
 	for _, mount := range container.VolumeMounts {
 		status.VolumeMounts = append(status.VolumeMounts,

@@ -2,11 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"slices"
-	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
@@ -18,7 +15,8 @@ const (
 	withoutPolicies subject = "without-policies"
 )
 
-// policyText sets every field. The rule's condition never holds.
+// policyText takes the number of a pool, the pools' label and a grace period in seconds.
+// It sets every field. The rule's condition never holds.
 const policyText = `---
 apiVersion: node-lifecycle-manager.io/v1alpha1
 kind: NodeLifecyclePolicy
@@ -41,64 +39,89 @@ spec:
 // the policies cost. Each has a proxy, and one of those hides the CRD.
 func measurePolicies(ctx context.Context, b *bench, r *result) error {
 	r.Title = fmt.Sprintf("healthy, %d nodes under %d policies", r.Nodes, policyCount)
-	if !slices.Contains(b.subjects(), ours) {
+	if !b.measures(ours) {
 		return nil
 	}
-	spec := clusterSpec{binaries: b.current, nodes: r.Nodes, renewInterval: 10 * time.Second, noPods: true}
-	return b.withCluster(ctx, r, spec, func(ctx context.Context, c *cluster) error {
-		if err := errors.Join(c.addPolicies(ctx), c.awaitHeartbeats(ctx, spec.renewInterval)); err != nil {
-			return err
-		}
-		for _, s := range []subject{withoutPolicies, ours} {
-			identity, err := c.identity(s)
-			if err != nil {
-				return err
-			}
-			way, err := proxy.Start(c.CA, identity)
-			if err != nil {
-				return err
-			}
-			defer way.Stop()
-			if err := c.startBehind(ctx, s, way); err != nil {
-				return err
-			}
-		}
-		costs, err := c.measureWindow(ctx)
-		none, many := costs[withoutPolicies], costs[ours]
-		r.addBaseline("without policies", none)
-		memory, cpu := peakRSS, cpu
-		memory.Limit, cpu.Limit = new(1.1*none.peakMiB), new(1.1*none.cpuSecondsAMinute)
-		r.add(memory, ours, many.peakMiB)
-		r.add(cpu, ours, many.cpuSecondsAMinute)
-		// A baseline that is busy would flatter the other.
-		r.add(figure{Measure: "writes, housekeeping aside", Limit: new(0.0)}, ours, none.writes+many.writes)
-		return err
-	})
+	spec := clusterSpec{binaries: b.programs.current, nodes: r.Nodes, renewInterval: defaultRenewInterval}
+	return b.withCluster(ctx, r, spec, measurePoliciesOn)
 }
 
-// startBehind starts one of the two, and checks that only ours gets to read the policies.
-func (c *cluster) startBehind(ctx context.Context, s subject, way *proxy.Proxy) error {
-	if s == withoutPolicies {
-		way.Refuse(proxy.Resource(harness.Policies.Resource, "/apis/"+harness.Policies.GroupVersion().String()), http.StatusNotFound)
+func measurePoliciesOn(ctx context.Context, c *cluster) error {
+	if err := c.addPolicies(ctx); err != nil {
+		return err
 	}
-	running, err := c.startAs(ctx, s, way.Config, "--leader-elect-resource-name="+string(s))
+	if err := c.awaitHeartbeats(ctx); err != nil {
+		return err
+	}
+	for _, s := range []subject{withoutPolicies, ours} {
+		identity, err := c.identity(s)
+		if err != nil {
+			return err
+		}
+		front, err := proxy.Start(c.CA, identity)
+		if err != nil {
+			return err
+		}
+		defer front.Stop()
+		if err := c.startBehind(ctx, s, front); err != nil {
+			return err
+		}
+	}
+	// The bare watch has a proxy too, so that its events arrive as the managers' do.
+	watchFront, err := proxy.Start(c.CA, c.Config)
 	if err != nil {
 		return err
 	}
-	if err := running.settle(ctx); err != nil {
+	defer watchFront.Stop()
+	costs, err := c.measureWindow(ctx, watchFront.Config)
+	if err != nil {
 		return err
 	}
-	read := way.Count(proxy.All(proxy.Resource(harness.Policies.Resource), func(r proxy.Request) bool { return r.Status == http.StatusOK }))
-	if (read > 0) != (s == ours) {
-		return fmt.Errorf("%s read the policies %d times", s, read)
+
+	r := c.result
+	baseline := costs.of[withoutPolicies]
+	withPolicies := costs.of[ours]
+	r.addBaseline("without policies", baseline)
+	r.add(peakRSSFigure.atMost(1.1*baseline.peakMiB), ours, withPolicies.peakMiB)
+	r.add(cpuFigure.atMost(1.1*baseline.cpu), ours, withPolicies.cpu)
+	r.addBareWatch(costs)
+	// The writes of both count, because a baseline that is busy would flatter the other.
+	r.add(writesFigure, ours, baseline.writes+withPolicies.writes)
+	return nil
+}
+
+// startBehind starts one of the two managers, and checks that only ours gets to read the policies.
+func (c *cluster) startBehind(ctx context.Context, s subject, front *proxy.Proxy) error {
+	policies := harness.Policies.Resource
+	if s == withoutPolicies {
+		discovery := "/apis/" + harness.Policies.GroupVersion().String()
+		front.Refuse(proxy.Resource(policies, discovery), http.StatusNotFound)
+	}
+	running, err := c.startWith(ctx, s, front.Config, "--leader-elect-resource-name="+string(s))
+	if err != nil {
+		return err
+	}
+	if err := running.awaitQuiet(ctx); err != nil {
+		return err
+	}
+	succeeded := func(r proxy.Request) bool { return r.Status == http.StatusOK }
+	reads := front.Count(proxy.All(proxy.Resource(policies), succeeded))
+	hasRead := reads > 0
+	shouldRead := s == ours
+	if hasRead != shouldRead {
+		return fmt.Errorf("%s read the policies %d times", s, reads)
 	}
 	return nil
 }
 
 func (c *cluster) addPolicies(ctx context.Context) error {
-	var manifest []byte
-	for i := range policyCount {
-		manifest = fmt.Appendf(manifest, policyText, i, poolLabel, 50+i)
+	if err := harness.InstallPolicies(ctx, c.ControlPlane); err != nil {
+		return err
 	}
-	return errors.Join(harness.InstallPolicies(ctx, c.ControlPlane), harness.Apply(ctx, c.Config, manifest))
+	var manifest []byte
+	for pool := range policyCount {
+		graceSeconds := 50 + pool
+		manifest = fmt.Appendf(manifest, policyText, pool, poolLabel, graceSeconds)
+	}
+	return harness.Apply(ctx, c.Config, manifest)
 }

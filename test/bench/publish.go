@@ -30,11 +30,22 @@ func publish(resultsPath, docs string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	results = append(results, published...)
-	slices.SortStableFunc(results, func(a, b result) int { return scenarioIndex(a.Scenario) - scenarioIndex(b.Scenario) })
-	results = slices.CompactFunc(results, func(a, b result) bool { return a.Scenario == b.Scenario })
+	results = merge(results, published)
+	if err := replaceFigures(filepath.Join(docs, pageFile), results); err != nil {
+		return err
+	}
+	return save(filepath.Join(docs, dataFile), results)
+}
 
-	pagePath := filepath.Join(docs, pageFile)
+// merge returns one result for each scenario, in the order of scenarios. A new one replaces a published one.
+func merge(fresh, published []result) []result {
+	all := slices.Concat(fresh, published)
+	slices.SortStableFunc(all, func(a, b result) int { return scenarioIndex(a.Scenario) - scenarioIndex(b.Scenario) })
+	return slices.CompactFunc(all, func(a, b result) bool { return a.Scenario == b.Scenario })
+}
+
+// replaceFigures rewrites the part of a page that lies between the two markers.
+func replaceFigures(pagePath string, results []result) error {
 	page, err := os.ReadFile(pagePath)
 	if err != nil {
 		return err
@@ -44,13 +55,11 @@ func publish(resultsPath, docs string) error {
 	if !found {
 		return fmt.Errorf("%s lacks the markers %q and %q", pagePath, tableStart, tableEnd)
 	}
-	figures := markdown(results)
-	if len(chart(results)) > 0 {
-		figures += fmt.Sprintf("\n![Share of a lost zone's nodes and pods that each controller has marked, over time](%s)\n", chartFile)
+	figures := markdownTable(results)
+	if chart(results) != "" {
+		figures += fmt.Sprintf("\n![%s](%s)\n", chartTitle, chartFile)
 	}
-	return errors.Join(
-		os.WriteFile(pagePath, []byte(before+tableStart+figures+tableEnd+after), 0o644),
-		save(filepath.Join(docs, dataFile), results))
+	return os.WriteFile(pagePath, []byte(before+tableStart+figures+tableEnd+after), 0o644)
 }
 
 // save writes results to path, and their chart beside it.

@@ -19,18 +19,35 @@ func TestVerdict(t *testing.T) {
 	type values = map[subject]float64
 	for name, c := range map[string]struct {
 		figure figure
-		want   string
+		want   verdict
 	}{
 		"at the ratio":        {figure{MaxRatio: 0.5, Values: values{stock: 4, ours: 2}}, met},
 		"over the ratio":      {figure{MaxRatio: 0.5, Values: values{stock: 4, ours: 2.1}}, missed},
-		"stock not measured":  {figure{MaxRatio: 0.5, Values: values{ours: 2}}, none},
-		"ours not measured":   {figure{MaxRatio: 0.5, Limit: new(1.0), Values: values{stock: 4}}, none},
+		"stock not measured":  {figure{MaxRatio: 0.5, Values: values{ours: 2}}, unjudged},
+		"ours not measured":   {figure{MaxRatio: 0.5, Limit: new(1.0), Values: values{stock: 4}}, unjudged},
 		"at a limit of zero":  {figure{Limit: new(0.0), Values: values{stock: 9, ours: 0}}, met},
 		"over the limit":      {figure{Limit: new(0.0), Values: values{ours: 1}}, missed},
-		"no target to be met": {figure{Values: values{stock: 1, ours: 2}}, none},
+		"no target to be met": {figure{Values: values{stock: 1, ours: 2}}, unjudged},
 	} {
 		if got := c.figure.verdict(); got != c.want {
 			t.Errorf("%s: verdict %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestOursIsJudgedAgainstTheBareWatch(t *testing.T) {
+	for name, c := range map[string]struct {
+		ours, bareWatch float64
+		wantMisses      int
+	}{
+		"at the target":              {ours: 2.5, bareWatch: 2},
+		"over the target":            {ours: 2.6, bareWatch: 2, wantMisses: 1},
+		"too few heartbeats to time": {ours: 0.1, bareWatch: 0},
+	} {
+		var r result
+		r.addBareWatch(windowCosts{of: map[subject]cost{ours: {cpu: c.ours}}, bareWatchCPU: c.bareWatch})
+		if misses := r.missedTargets(); len(misses) != c.wantMisses {
+			t.Errorf("%s: missed %v, want %d misses", name, misses, c.wantMisses)
 		}
 	}
 }
@@ -55,13 +72,15 @@ func TestDelayCountsFromEachNodesOwnDeadline(t *testing.T) {
 		t.Errorf("timeline (-want +got):\n%s", diff)
 	}
 	seen.expect(nodeName(2), at(40))
-	if mark(2, 39); seen.mistake == nil {
+	mark(2, 39)
+	if seen.mistake == nil {
 		t.Error("a mark before the deadline was accepted")
 	}
 }
 
 func TestPublishReplacesOnlyTheScenariosThatRan(t *testing.T) {
-	docs, run := t.TempDir(), filepath.Join(t.TempDir(), resultsFile)
+	docs := t.TempDir()
+	run := filepath.Join(t.TempDir(), resultsFile)
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -69,12 +88,18 @@ func TestPublishReplacesOnlyTheScenariosThatRan(t *testing.T) {
 		}
 	}
 	measured := func(name string, value float64) result {
-		r := result{Scenario: name, Title: "a < b", Timelines: map[subject]timeline{ours: {PodsNotReady: []float64{value}}}}
+		r := result{
+			Scenario:  name,
+			Title:     "a < b",
+			Timelines: map[subject]timeline{ours: {PodsNotReady: []float64{value}}},
+		}
 		r.add(figure{Measure: "delay", Unit: "s"}, ours, value)
 		return r
 	}
 	must(os.WriteFile(filepath.Join(docs, pageFile), []byte("intro\n"+tableStart+tableEnd+"\noutro"), 0o600))
-	for _, results := range [][]result{{measured("zone-equal", 11), measured("zone-default", 22)}, {measured("zone-equal", 33)}} {
+	firstRun := []result{measured("zone-equal", 11), measured("zone-default", 22)}
+	secondRun := []result{measured("zone-equal", 33)}
+	for _, results := range [][]result{firstRun, secondRun} {
 		must(writeResults(run, results))
 		must(publish(run, docs))
 	}

@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -16,35 +14,64 @@ import (
 // servedEvery puts one pod in five behind a Service.
 const servedEvery = 5
 
+var (
+	lastPodFigure       = figure{Measure: "first deadline to the last pod not ready", Unit: "s"}
+	lastServedPodFigure = figure{Measure: "the same for pods behind Services", Unit: "s"}
+)
+
 // measureTraffic loses a zone, and compares the time until its Services are clear of it with that for all its pods.
 func measureTraffic(ctx context.Context, b *bench, r *result) error {
-	served := sets.New[string]()
-	o := outage{grace: 20 * time.Second, subjects: slices.DeleteFunc(b.subjects(), func(s subject) bool { return s != ours })}
-	apps := sets.New[string]()
-	for i := 0; i < r.Nodes; i += zoneCount {
-		o.victims = append(o.victims, i)
-		for slot := servedEvery - 1; slot < podsPerNode; slot += servedEvery {
-			pod := newPod(i, slot, metav1.Now())
-			served.Insert(pod.Name)
-			apps.Insert(pod.Labels[appLabel])
-		}
+	o := outage{grace: 20 * time.Second, victims: firstZone(r.Nodes)}
+	served := servedPods(o.victims)
+	o.prepare = func(ctx context.Context, c *cluster) error { return c.createServices(ctx, served) }
+	r.Title = fmt.Sprintf("a zone dies, %d of %d nodes and %d pods, %d of them behind Services",
+		len(o.victims), r.Nodes, o.podCount(), len(served))
+	if !b.measures(ours) {
+		return nil
 	}
-	o.prepare = func(ctx context.Context, c *cluster) (err error) {
-		for app := range apps {
-			_, failure := c.Client.CoreV1().Services(metav1.NamespaceDefault).Create(ctx, &corev1.Service{
-				ObjectMeta: metav1.ObjectMeta{Name: app},
-				Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: map[string]string{appLabel: app}},
-			}, metav1.CreateOptions{})
-			err = errors.Join(err, failure)
-		}
+	got, err := o.run(ctx, b, r, ours)
+	if err != nil {
 		return err
 	}
-	r.Title = fmt.Sprintf("a zone dies, %d of %d nodes and %d pods, %d of them behind Services", len(o.victims), r.Nodes, len(o.victims)*podsPerNode, len(served))
-	return o.run(ctx, b, r, func(s subject, seen *reactions, _ []request) {
-		traffic := maps.Clone(seen.notReady)
-		maps.DeleteFunc(traffic, func(pod string, _ reaction) bool { return !served.Has(pod) })
-		all := slices.Max(seen.timeline(seen.notReady))
-		r.add(figure{Measure: "first deadline to the last pod not ready", Unit: "s"}, s, all)
-		r.add(figure{Measure: "the same for pods behind Services", Unit: "s", Limit: new(0.3 * all)}, s, slices.Max(seen.timeline(traffic)))
-	})
+
+	seen := got.reactions
+	servedMarks := reactionsByName{}
+	for _, pod := range served {
+		servedMarks[pod.Name] = seen.notReady[pod.Name]
+	}
+	lastPod := slices.Max(seen.timeline(seen.notReady))
+	lastServedPod := slices.Max(seen.timeline(servedMarks))
+	r.add(lastPodFigure, ours, lastPod)
+	r.add(lastServedPodFigure.atMost(0.3*lastPod), ours, lastServedPod)
+	return nil
+}
+
+// servedPods returns those pods of the given nodes that are to be behind a Service.
+func servedPods(nodes []int) []*corev1.Pod {
+	var pods []*corev1.Pod
+	for _, node := range nodes {
+		for slot := servedEvery - 1; slot < podsPerNode; slot += servedEvery {
+			pods = append(pods, newPod(node, slot, metav1.Now()))
+		}
+	}
+	return pods
+}
+
+// createServices makes a Service for each application that the pods belong to.
+func (c *cluster) createServices(ctx context.Context, pods []*corev1.Pod) error {
+	apps := sets.New[string]()
+	for _, pod := range pods {
+		apps.Insert(pod.Labels[appLabel])
+	}
+	services := c.Client.CoreV1().Services(metav1.NamespaceDefault)
+	for app := range apps {
+		service := &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Name: app},
+			Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: map[string]string{appLabel: app}},
+		}
+		if _, err := services.Create(ctx, service, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

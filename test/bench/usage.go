@@ -4,23 +4,44 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 )
 
-const mebibyte = 1 << 20
+const (
+	mebibyte = 1 << 20
+	gibibyte = 1 << 30
+)
 
-// usage is what the kernel has charged a process so far.
-type usage struct{ cpuSeconds, peakMiB float64 }
+// usage is what the kernel had charged a process at one time.
+type usage struct {
+	at         time.Time
+	cpuSeconds float64
+	peakMiB    float64
+}
 
-func (c *controller) usage() (usage, error) {
-	proc, err := procfs.NewProc(c.PID())
+func usageOf(p *process.Process) (usage, error) {
+	proc, err := procfs.NewProc(p.PID())
 	if err != nil {
-		return usage{}, fmt.Errorf("%s has gone: %w:\n%s", c.subject, err, c.Tail(20))
+		return usage{}, fmt.Errorf("%s has gone: %w:\n%s", p.Name(), err, p.Tail(20))
 	}
-	stat, statErr := proc.Stat()
-	status, statusErr := proc.NewStatus()
-	return usage{stat.CPUTime(), float64(status.VmHWM) / mebibyte}, errors.Join(statErr, statusErr)
+	stat, err := proc.Stat()
+	if err != nil {
+		return usage{}, err
+	}
+	status, err := proc.NewStatus()
+	if err != nil {
+		return usage{}, err
+	}
+	return usage{at: time.Now(), cpuSeconds: stat.CPUTime(), peakMiB: float64(status.VmHWM) / mebibyte}, nil
+}
+
+// cpuSince returns the seconds of CPU for each minute since an earlier reading.
+func (u usage) cpuSince(earlier usage) float64 {
+	return (u.cpuSeconds - earlier.cpuSeconds) / u.at.Sub(earlier.at).Minutes()
 }
 
 func describeMachine() (string, error) {
@@ -28,14 +49,17 @@ func describeMachine() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	cpus, cpuErr := proc.CPUInfo()
-	memory, memoryErr := proc.Meminfo()
-	if err := errors.Join(cpuErr, memoryErr); err != nil {
+	cpus, err := proc.CPUInfo()
+	if err != nil {
+		return "", err
+	}
+	memory, err := proc.Meminfo()
+	if err != nil {
 		return "", err
 	}
 	if len(cpus) == 0 || memory.MemTotalBytes == nil {
 		return "", errors.New("/proc names no processor or no memory")
 	}
-	return fmt.Sprintf("%d cores of %s, %d GiB, %s/%s, %s",
-		runtime.NumCPU(), cpus[0].ModelName, *memory.MemTotalBytes>>30, runtime.GOOS, runtime.GOARCH, runtime.Version()), nil
+	hardware := fmt.Sprintf("%d cores of %s, %d GiB", runtime.NumCPU(), cpus[0].ModelName, *memory.MemTotalBytes/gibibyte)
+	return fmt.Sprintf("%s, %s/%s, %s", hardware, runtime.GOOS, runtime.GOARCH, runtime.Version()), nil
 }
