@@ -104,7 +104,8 @@ func (d *drawing) drawTimeAxis(last float64) float64 {
 	end := math.Ceil(last/step) * step
 	pixelsPerSecond := plotWidth / end
 	for second := 0.0; second <= end; second += step {
-		d.writeLine(`<text x="%.1f" y="%d" text-anchor="middle">%g</text>`, second*pixelsPerSecond, plotHeight+18, second)
+		x := second * pixelsPerSecond
+		d.writeLine(`<text x="%.1f" y="%d" text-anchor="middle">%g</text>`, x, plotHeight+18, second)
 	}
 	const label = "seconds after the first node's grace period ends"
 	d.writeLine(`<text x="%d" y="%d" text-anchor="middle" fill="#555">%s</text>`, plotWidth/2, plotHeight+38, label)

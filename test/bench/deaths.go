@@ -52,7 +52,8 @@ type zoneOutage struct {
 
 func (z zoneOutage) measure(ctx context.Context, b *bench, r *result) error {
 	o := outage{grace: 20 * time.Second, flags: z.flags, victims: firstZone(r.Nodes)}
-	r.Title = fmt.Sprintf("a zone dies, %d of %d nodes and %d pods, %s", len(o.victims), r.Nodes, o.podCount(), z.rateLimits)
+	r.Title = fmt.Sprintf("a zone dies, %d of %d nodes and %d pods, %s",
+		len(o.victims), r.Nodes, o.podCount(), z.rateLimits)
 	r.Timelines = map[subject]timeline{}
 	for _, s := range b.subjects(stock, ours) {
 		got, err := o.run(ctx, b, r, s)

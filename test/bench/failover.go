@@ -164,7 +164,9 @@ func (f *failover) addMachines(ctx context.Context, count int) (string, error) {
 }
 
 // startManager runs ours with the shipped RBAC, and a policy that lets it switch every machine off.
-func (f *failover) startManager(ctx context.Context, manager harness.Binary, deviceFile string) (*process.Process, error) {
+func (f *failover) startManager(
+	ctx context.Context, manager harness.Binary, deviceFile string,
+) (*process.Process, error) {
 	identity, err := harness.InstallRBAC(ctx, f.cp)
 	if err != nil {
 		return nil, err

@@ -34,7 +34,8 @@ func findPrograms(ctx context.Context, o options) (programs, error) {
 		if err != nil {
 			const advice = "run make test-compat VERSIONS=" + oldVersion +
 				", give --old-kubernetes, or leave it out of --scenario"
-			return programs{}, fmt.Errorf("scenario %s needs Kubernetes %s (%s): %w", oldScenario, oldVersion, advice, err)
+			return programs{}, fmt.Errorf("scenario %s needs Kubernetes %s (%s): %w",
+				oldScenario, oldVersion, advice, err)
 		}
 	}
 	if !o.measures(ours) {

@@ -15,7 +15,14 @@ var columns = []string{"Measure", "Stock", "Ours", "Ours / stock", "Target", "Ve
 
 // cells returns a figure's text for each of the columns.
 func (f figure) cells() []string {
-	return []string{f.Measure, f.valueCell(stock), f.valueCell(ours), f.ratioCell(), f.targetCell(), string(f.verdict())}
+	return []string{
+		f.Measure,
+		f.valueCell(stock),
+		f.valueCell(ours),
+		f.ratioCell(),
+		f.targetCell(),
+		string(f.verdict()),
+	}
 }
 
 func (f figure) valueCell(s subject) string {

@@ -60,6 +60,7 @@ func describeMachine() (string, error) {
 	if len(cpus) == 0 || memory.MemTotalBytes == nil {
 		return "", errors.New("/proc names no processor or no memory")
 	}
-	hardware := fmt.Sprintf("%d cores of %s, %d GiB", runtime.NumCPU(), cpus[0].ModelName, *memory.MemTotalBytes/gibibyte)
+	memoryGiB := *memory.MemTotalBytes / gibibyte
+	hardware := fmt.Sprintf("%d cores of %s, %d GiB", runtime.NumCPU(), cpus[0].ModelName, memoryGiB)
 	return fmt.Sprintf("%s, %s/%s, %s", hardware, runtime.GOOS, runtime.GOARCH, runtime.Version()), nil
 }

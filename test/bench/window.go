@@ -112,7 +112,9 @@ func (c *cluster) startBareWatch(ctx context.Context, config *rest.Config) (*pro
 type usages map[*process.Process]usage
 
 // usagesAroundWindow lets the window pass, under a profile if one was asked for.
-func (c *cluster) usagesAroundWindow(ctx context.Context, processes []*process.Process) (before, after usages, err error) {
+func (c *cluster) usagesAroundWindow(
+	ctx context.Context, processes []*process.Process,
+) (before, after usages, err error) {
 	window := c.bench.window
 	if window < standardWindow {
 		c.result.Resized = true
