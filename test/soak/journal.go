@@ -21,32 +21,47 @@ type journal struct {
 	*log.Logger
 	file *os.File
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// faults counts those of each kind.
 	faults map[string]int
 }
 
 func newJournal(dir string) (*journal, error) {
 	file, err := os.Create(filepath.Join(dir, "journal.log"))
-	return &journal{Logger: log.New(file, "", log.Lmicroseconds), file: file, faults: map[string]int{}}, err
+	if err != nil {
+		return nil, err
+	}
+	return &journal{Logger: log.New(file, "", log.Lmicroseconds), file: file, faults: map[string]int{}}, nil
 }
 
 func (j *journal) close() error { return j.file.Close() }
 
-func (j *journal) write(write storage.Write) {
+func (j *journal) recordWrite(write storage.Write) {
 	switch object := write.Object.(type) {
 	case *corev1.Node:
-		var taints []string
-		for _, taint := range object.Spec.Taints {
-			taints = append(taints, taint.ToString())
-		}
-		j.Printf("node %s pool=%s rack=%s ready=%s degraded=%s sick=%s taints=%v gone=%t", object.Name,
-			object.Labels[poolKey], object.Labels[rackKey], objects.NodeCondition(object, corev1.NodeReady).Status,
-			objects.NodeCondition(object, "HeartbeatDegraded").Status, objects.NodeCondition(object, sickness).Status, taints, write.Deleted)
+		j.Printf("%s gone=%t", describeNode(object), write.Deleted)
 	case *corev1.Pod:
-		j.Printf("pod %s %s on %s ready=%s disruption=%s terminating=%t gone=%t", object.Name, object.UID, object.Spec.NodeName,
-			objects.PodCondition(object, corev1.PodReady).Status, objects.PodCondition(object, corev1.DisruptionTarget).Reason,
-			objects.Terminating(object), write.Deleted)
+		j.Printf("%s gone=%t", describePod(object), write.Deleted)
 	}
+}
+
+func describeNode(node *corev1.Node) string {
+	var taints []string
+	for _, taint := range node.Spec.Taints {
+		taints = append(taints, taint.ToString())
+	}
+	ready := objects.NodeCondition(node, corev1.NodeReady).Status
+	degraded := objects.NodeCondition(node, "HeartbeatDegraded").Status
+	sick := objects.NodeCondition(node, sickness).Status
+	return fmt.Sprintf("node %s pool=%s rack=%s ready=%s degraded=%s sick=%s taints=%v",
+		node.Name, node.Labels[poolKey], node.Labels[rackKey], ready, degraded, sick, taints)
+}
+
+func describePod(pod *corev1.Pod) string {
+	ready := objects.PodCondition(pod, corev1.PodReady).Status
+	disruption := objects.PodCondition(pod, corev1.DisruptionTarget).Reason
+	return fmt.Sprintf("pod %s %s on %s ready=%s disruption=%s terminating=%t",
+		pod.Name, pod.UID, pod.Spec.NodeName, ready, disruption, objects.Terminating(pod))
 }
 
 func (j *journal) countFault(kind string) {
@@ -65,8 +80,8 @@ func (j *journal) faultCounts() string {
 	return strings.Join(counts, ", ")
 }
 
-// fault records the beginning of a fault.
-func (s *soak) fault(kind, format string, args ...any) {
+// logFault records the beginning of a fault.
+func (s *soak) logFault(kind, format string, args ...any) {
 	line := kind + ": " + fmt.Sprintf(format, args...)
 	s.journal.countFault(kind)
 	s.journal.Print("FAULT ", line)

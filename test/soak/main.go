@@ -1,6 +1,9 @@
 // Command soak runs two replicas of node-lifecycle-manager on a real control
 // plane under seeded random faults, while package observer judges every write.
 //
+// Faults run in lanes, which lanes.go lists: one at a time in a lane, and all lanes
+// at once. When they have stopped, the cluster must settle.
+//
 // The seed fixes each lane's sequence of faults, their targets and their
 // lengths. How the lanes interleave depends on the machine.
 package main
@@ -23,8 +26,12 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 )
 
-const minNodes, maxNodes = 30, 1000
+const (
+	minNodes = 30
+	maxNodes = 1000
+)
 
+// options holds the command line.
 type options struct {
 	seeds    []int64
 	duration time.Duration
@@ -34,38 +41,40 @@ type options struct {
 
 func main() {
 	log.SetFlags(log.Ltime)
-	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go would report each request that a simulated kubelet loses.
-	var o options
-	pflag.Int64SliceVar(&o.seeds, "seed", []int64{1}, "seed of the faults; several run side by side, each on its own control plane")
-	pflag.DurationVar(&o.duration, "duration", 10*time.Minute, "how long new faults begin; every kind comes at least once")
-	pflag.IntVar(&o.nodes, "nodes", 100, "number of nodes")
-	pflag.BoolVarP(&o.verbose, "verbose", "v", false, "print each fault, and keep the logs of a run that passes")
-	pflag.Parse()
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := o.run(ctx)
-	stop()
-	if err != nil {
+	// client-go would report each request that a simulated kubelet loses.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	if err := run(); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func (o options) validate() error {
+func parseOptions() (options, error) {
+	var o options
+	pflag.Int64SliceVar(&o.seeds, "seed", []int64{1},
+		"seed of the faults; several run side by side, each on its own control plane")
+	pflag.DurationVar(&o.duration, "duration", 10*time.Minute,
+		"how long new faults begin; every kind comes at least once")
+	pflag.IntVar(&o.nodes, "nodes", 100, "number of nodes")
+	pflag.BoolVarP(&o.verbose, "verbose", "v", false, "print each fault, and keep the logs of a run that passes")
+	pflag.Parse()
 	switch {
 	case pflag.NArg() > 0:
-		return fmt.Errorf("unexpected argument %q: see --help", pflag.Arg(0))
+		return options{}, fmt.Errorf("unexpected argument %q: see --help", pflag.Arg(0))
 	case o.duration <= 0:
-		return fmt.Errorf("invalid --duration %v: want a duration above 0", o.duration)
+		return options{}, fmt.Errorf("invalid --duration %v: want a duration above 0", o.duration)
 	case o.nodes < minNodes || o.nodes > maxNodes:
-		return fmt.Errorf("invalid --nodes %d: want %d to %d", o.nodes, minNodes, maxNodes)
+		return options{}, fmt.Errorf("invalid --nodes %d: want %d to %d", o.nodes, minNodes, maxNodes)
 	}
-	return nil
+	return o, nil
 }
 
-func (o options) run(ctx context.Context) error {
-	if err := o.validate(); err != nil {
+func run() error {
+	o, err := parseOptions()
+	if err != nil {
 		return err
 	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	dir, err := os.MkdirTemp("", "soak-")
 	if err != nil {
 		return err
@@ -74,10 +83,11 @@ func (o options) run(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(dir))
 	}
-	var runs errgroup.Group
+
+	var soaks errgroup.Group
 	for _, seed := range o.seeds {
-		runs.Go(func() error {
-			s := &soak{options: o, seed: seed, binary: binary, log: log.New(os.Stderr, fmt.Sprintf("seed %d: ", seed), log.Ltime|log.Lmsgprefix)}
+		s := newSoak(o, seed, binary)
+		soaks.Go(func() error {
 			err := s.run(ctx, dir)
 			if err != nil {
 				s.log.Printf("FAILED: %v", err)
@@ -85,7 +95,7 @@ func (o options) run(ctx context.Context) error {
 			return err
 		})
 	}
-	if runs.Wait() != nil {
+	if err := soaks.Wait(); err != nil {
 		return fmt.Errorf("the soak failed; the managers' logs and a journal of faults and writes are in %s", dir)
 	}
 	if o.verbose {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -15,37 +16,72 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/soak/observer"
 )
 
+// sickness is the condition that the rule of the gpu policy acts on.
+const sickness corev1.NodeConditionType = "KernelDeadlock"
+
 // policyKinds each draw a version of one policy.
-var policyKinds = []func(dice) observer.Policy{
-	func(d dice) observer.Policy {
-		return observer.Policy{
-			Name: "edge", Selector: pool("edge"), Grace: d.seconds(7, 9),
-			PodEvictionTimeout: new(oneOf(d, observer.Never, observer.Never, observer.Never, 9*time.Second)),
-			KeepPodsReady:      d.IntN(5) > 0, ExcludeDisruption: d.IntN(3) > 0,
-		}
-	},
-	func(d dice) observer.Policy {
-		return observer.Policy{
-			Name: "spot", Selector: pool("spot"), Grace: d.seconds(4, 5), EvictionRate: oneOf(d, 0.5, 3),
-			PodEvictionTimeout: new(oneOf(d, 0, 2*time.Second)), BudgetWait: new(oneOf(d, 0, time.Second)),
-		}
-	},
-	func(d dice) observer.Policy {
-		return observer.Policy{
-			Name: "gpu", Selector: pool("gpu"), BudgetWait: oneOf(d, nil, new(7*time.Second)),
-			Rule: &observer.ConditionRule{Type: sickness, For: 3 * time.Second, Drain: d.IntN(4) > 0, MaxAffected: 1 + d.IntN(2)},
-		}
-	},
-	func(d dice) observer.Policy {
-		return observer.Policy{Name: "metal", Selector: pool("metal"), Fencing: oneOf(d, observer.Observe, observer.PowerOff, observer.PowerOff, observer.PowerOff)}
-	},
-	// This one competes with the others. At their priority it loses to three by name, and wins over the last.
-	func(d dice) observer.Policy {
-		return observer.Policy{
-			Name: "rack", Selector: rack(d.IntN(2)), Priority: oneOf[int32](d, -1, 0, 1),
-			Grace: oneOf(d, 0, 8*time.Second), EvictionRate: oneOf(d, 0, 0.5), ExcludeDisruption: d.IntN(2) == 0,
-		}
-	},
+var policyKinds = []func(dice) observer.Policy{edgePolicy, spotPolicy, gpuPolicy, metalPolicy, rackPolicy}
+
+// edgePolicy is patient with silent nodes.
+func edgePolicy(d dice) observer.Policy {
+	return observer.Policy{
+		Name:               "edge",
+		Selector:           pool("edge"),
+		Grace:              d.seconds(7, 9),
+		PodEvictionTimeout: new(oneOf(d, observer.Never, observer.Never, observer.Never, 9*time.Second)),
+		KeepPodsReady:      !d.oneIn(5),
+		ExcludeDisruption:  !d.oneIn(3),
+	}
+}
+
+// spotPolicy is hasty, and has a queue of its own.
+func spotPolicy(d dice) observer.Policy {
+	return observer.Policy{
+		Name:               "spot",
+		Selector:           pool("spot"),
+		Grace:              d.seconds(4, 5),
+		EvictionRate:       oneOf(d, 0.5, 3),
+		PodEvictionTimeout: new(oneOf(d, 0, 2*time.Second)),
+		BudgetWait:         new(oneOf(d, 0, time.Second)),
+	}
+}
+
+// gpuPolicy has a condition rule.
+func gpuPolicy(d dice) observer.Policy {
+	return observer.Policy{
+		Name:       "gpu",
+		Selector:   pool("gpu"),
+		BudgetWait: oneOf(d, nil, new(7*time.Second)),
+		Rule: &observer.ConditionRule{
+			Type:        sickness,
+			For:         3 * time.Second,
+			Drain:       !d.oneIn(4),
+			MaxAffected: d.between(1, 2),
+		},
+	}
+}
+
+// metalPolicy has fencing.
+func metalPolicy(d dice) observer.Policy {
+	mode := oneOf(d, observer.Observe, observer.PowerOff, observer.PowerOff, observer.PowerOff)
+	return observer.Policy{Name: "metal", Selector: pool("metal"), Fencing: mode}
+}
+
+// rackPolicy competes with the others. At their priority it loses to three by name, and wins over spot.
+func rackPolicy(d dice) observer.Policy {
+	return observer.Policy{
+		Name:              "rack",
+		Selector:          rack(d.IntN(2)),
+		Priority:          oneOf[int32](d, -1, 0, 1),
+		Grace:             oneOf(d, 0, 8*time.Second),
+		EvictionRate:      oneOf(d, 0, 0.5),
+		ExcludeDisruption: d.oneIn(2),
+	}
+}
+
+func randomPolicy(d dice) observer.Policy {
+	draw := oneOf(d, policyKinds...)
+	return draw(d)
 }
 
 func (s *soak) createPolicies(ctx context.Context, d dice) error {
@@ -67,20 +103,21 @@ func (s *soak) createPolicies(ctx context.Context, d dice) error {
 
 // editPolicy is not undone: the cluster must converge under whatever policies stand at the end.
 func (s *soak) editPolicy(ctx context.Context, d dice) error {
-	p := oneOf(d, policyKinds...)(d)
-	s.fault("policy edited", "%s", p.Name)
+	p := randomPolicy(d)
+	s.logFault("policy edited", "%s", p.Name)
 	return s.applyPolicy(ctx, p)
 }
 
 // deletePolicy creates another of the same name later.
 func (s *soak) deletePolicy(ctx context.Context, d dice) error {
-	p, length := oneOf(d, policyKinds...)(d), d.seconds(1, 18)
-	s.fault("policy deleted", "%s for %v", p.Name, length)
+	p := randomPolicy(d)
+	length := d.seconds(1, 18)
+	s.logFault("policy deleted", "%s for %v", p.Name, length)
 	stored := s.observer.WillDeletePolicy(p.Name)
-	// Unlike Delete, this needs no NotFound to be ignored, which an API server that has just started may give for the whole CRD.
-	if err := persist(ctx, func() error {
-		return s.policies.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: "metadata.name=" + p.Name})
-	}); err != nil {
+	// Delete would need a NotFound to be ignored, which an API server that has just started may give for the whole CRD.
+	byName := metav1.ListOptions{FieldSelector: "metadata.name=" + p.Name}
+	err := retry(ctx, func() error { return s.policies.DeleteCollection(ctx, metav1.DeleteOptions{}, byName) })
+	if err != nil {
 		return err
 	}
 	stored(time.Now())
@@ -101,10 +138,12 @@ func (s *soak) applyPolicy(ctx context.Context, p observer.Policy) error {
 		return err
 	}
 	stored := s.observer.WillApplyPolicy(p)
-	if err := persist(ctx, func() error {
-		_, err := s.policies.Patch(ctx, p.Name, types.ApplyPatchType, manifest, metav1.PatchOptions{FieldManager: "soak"})
+	asSoak := metav1.PatchOptions{FieldManager: "soak"}
+	err = retry(ctx, func() error {
+		_, err := s.policies.Patch(ctx, p.Name, types.ApplyPatchType, manifest, asSoak)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	stored(time.Now())
@@ -112,20 +151,19 @@ func (s *soak) applyPolicy(ctx context.Context, p observer.Policy) error {
 	return nil
 }
 
+// specOf translates the observer's idea of a policy into the API's.
 func specOf(p observer.Policy) api.Spec {
 	spec := api.Spec{
-		NodeSelector: api.SelectLabel(p.Selector.Key, p.Selector.Value),
-		Priority:     p.Priority, KeepPodsReady: p.KeepPodsReady, ExcludeDisruption: p.ExcludeDisruption,
+		NodeSelector:      api.SelectLabel(p.Selector.Key, p.Selector.Value),
+		Priority:          p.Priority,
+		KeepPodsReady:     p.KeepPodsReady,
+		ExcludeDisruption: p.ExcludeDisruption,
 	}
 	if p.Grace != 0 {
 		spec.GracePeriod = api.Duration(p.Grace.String())
 	}
-	switch timeout := p.PodEvictionTimeout; {
-	case timeout == nil:
-	case *timeout == observer.Never:
-		spec.PodEvictionTimeout = api.Never
-	default:
-		spec.PodEvictionTimeout = api.Timeout(timeout.String())
+	if p.PodEvictionTimeout != nil {
+		spec.PodEvictionTimeout = timeoutOf(*p.PodEvictionTimeout)
 	}
 	if p.BudgetWait != nil {
 		spec.DisruptionBudgetWait = api.Duration(p.BudgetWait.String())
@@ -136,12 +174,29 @@ func specOf(p observer.Policy) api.Spec {
 	if p.Fencing != "" {
 		spec.Fencing = &api.Fencing{Mode: api.FencingMode(p.Fencing), PowerOn: true}
 	}
-	if r := p.Rule; r != nil {
-		rule := api.ConditionRule{Type: string(r.Type), Status: "True", For: api.Duration(r.For.String()), Action: api.NoSchedule}
-		if r.Drain {
-			rule.Action = api.Drain
-		}
-		spec.Conditions, spec.MaxAffected = []api.ConditionRule{rule}, new(intstr.FromInt(r.MaxAffected))
+	if p.Rule != nil {
+		spec.Conditions = []api.ConditionRule{ruleOf(*p.Rule)}
+		spec.MaxAffected = new(intstr.FromInt(p.Rule.MaxAffected))
 	}
 	return spec
+}
+
+func timeoutOf(timeout time.Duration) api.Timeout {
+	if timeout == observer.Never {
+		return api.Never
+	}
+	return api.Timeout(timeout.String())
+}
+
+func ruleOf(r observer.ConditionRule) api.ConditionRule {
+	rule := api.ConditionRule{
+		Type:   string(r.Type),
+		Status: "True",
+		For:    api.Duration(r.For.String()),
+		Action: api.NoSchedule,
+	}
+	if r.Drain {
+		rule.Action = api.Drain
+	}
+	return rule
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,99 +14,138 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 )
 
-// longestOff is how long a machine that a manager has switched off waits for the soak to switch it on, if no manager does.
+// longestOff is how long a machine stays off before the soak switches it on, if no manager does.
 const longestOff = 25 * time.Second
 
-// machines is the power of all nodes. Each has a device, but only the pool "metal" has fencing.
+// machines is the power of the mortal nodes. Each has a BMC, but only the pool metal has fencing.
 type machines struct {
-	*bmc.Service
-	mu  sync.Mutex
-	off map[string]time.Time
+	bmc *bmc.Service
+
+	mu       sync.Mutex
+	offSince map[string]time.Time
 }
 
-// startMachines returns the flag that names the device file.
-func (s *soak) startMachines(ctx context.Context) (flag string, err error) {
-	if s.machines.Service, err = bmc.Start(s.dir); err != nil {
+// startMachines serves the BMCs until ctx ends, and returns the path of their device file.
+func (s *soak) startMachines(ctx context.Context) (string, error) {
+	service, err := bmc.Start(s.dir)
+	if err != nil {
 		return "", err
 	}
-	context.AfterFunc(ctx, s.machines.Stop)
-	s.machines.off = map[string]time.Time{}
-	entries := map[string][]string{}
+	context.AfterFunc(ctx, service.Stop)
+	s.machines.bmc = service
+
+	devices := map[string][]string{}
 	for _, node := range s.mortalNodes() {
-		entries[node] = []string{s.machines.Entry(node)}
-		s.machines.Set(node, func(system *bmc.System) {
-			system.UUID, system.OnReset = objects.SystemUUID(node), func(on bool) {
-				s.journal.Printf("RESET of %s by a manager: on=%t", node, on)
-				s.observer.Switched(node, on, time.Now())
-				s.setPower(node, on)
-			}
+		devices[node] = []string{service.Entry(node)}
+		service.Set(node, func(system *bmc.System) {
+			system.UUID = objects.SystemUUID(node)
+			system.OnReset = func(on bool) { s.switchedByManager(node, on) }
 		})
 	}
-	go wait.Until(s.switchOnTheForgotten, time.Second, ctx.Done())
+	go wait.Until(s.powerOnForgottenMachines, time.Second, ctx.Done())
 	path := filepath.Join(s.dir, "devices.yaml")
-	return "--fence-devices=" + path, bmc.WriteFile(path, entries)
+	return path, bmc.WriteFile(path, devices)
 }
 
-// setPower stops a kubelet before its device says Off, and starts it once that says On.
-func (s *soak) setPower(node string, on bool) {
-	s.machines.mu.Lock()
-	defer s.machines.mu.Unlock()
-	switch _, off := s.machines.off[node]; {
-	case on && off:
-		delete(s.machines.off, node)
-		s.machines.SetPower(node, bmc.On)
-		s.observer.Power(node, true, time.Now())
-		s.resume([]string{node})
-	case !on && !off:
-		s.machines.off[node] = time.Now()
-		s.silence([]string{node})
-		s.observer.Power(node, false, time.Now())
-		s.machines.SetPower(node, bmc.Off)
+// switchedByManager has the observer judge a request to a BMC, and then carries it out.
+func (s *soak) switchedByManager(node string, on bool) {
+	s.journal.Printf("RESET of %s by a manager: on=%t", node, on)
+	s.observer.Switched(node, on, time.Now())
+	if on {
+		s.powerOn(node)
+	} else {
+		s.powerOff(node)
 	}
 }
 
-func (s *soak) switchOnTheForgotten() {
+// powerOff stops a kubelet before its BMC says Off, so that the BMC never seems to be miswired.
+func (s *soak) powerOff(node string) {
 	s.machines.mu.Lock()
-	off := maps.Clone(s.machines.off)
+	defer s.machines.mu.Unlock()
+	if _, off := s.machines.offSince[node]; off {
+		return
+	}
+	s.machines.offSince[node] = time.Now()
+	s.silence(node)
+	s.observer.Power(node, false, time.Now())
+	s.machines.bmc.SetPower(node, bmc.Off)
+}
+
+// powerOn starts a kubelet once its BMC says On.
+func (s *soak) powerOn(node string) {
+	s.machines.mu.Lock()
+	defer s.machines.mu.Unlock()
+	if _, off := s.machines.offSince[node]; !off {
+		return
+	}
+	delete(s.machines.offSince, node)
+	s.machines.bmc.SetPower(node, bmc.On)
+	s.observer.Power(node, true, time.Now())
+	s.resume(node)
+}
+
+func (s *soak) powerOnForgottenMachines() {
+	s.machines.mu.Lock()
+	offSince := maps.Clone(s.machines.offSince)
 	s.machines.mu.Unlock()
-	for node, since := range off {
+	for node, since := range offSince {
 		if time.Since(since) > longestOff {
-			s.setPower(node, true)
+			s.powerOn(node)
 		}
 	}
 }
 
 // cutPower has some machines come back by themselves, at any step of their release.
 func (s *soak) cutPower(ctx context.Context, d dice) error {
-	nodes, length := append(s.someWith(d, pool("metal"), 1+d.IntN(2)), s.someWith(d, pool("plain"), 1)...), d.seconds(1, 14)
-	s.fault("power cut", "%v for %v", nodes, length)
-	set := func(on bool) func([]string) {
-		return func(nodes []string) {
-			for _, node := range nodes {
-				s.setPower(node, on)
-			}
-		}
+	fenced := s.someWith(d, pool("metal"), d.between(1, 2))
+	unfenced := s.someWith(d, pool("plain"), 1)
+	nodes := slices.Concat(fenced, unfenced)
+	length := d.seconds(1, 14)
+	s.logFault("power cut", "%v for %v", nodes, length)
+
+	for _, node := range nodes {
+		s.powerOff(node)
 	}
-	return during(ctx, length, nodes, set(false), set(true))
+	if err := sleep(ctx, length); err != nil {
+		return err
+	}
+	for _, node := range nodes {
+		s.powerOn(node)
+	}
+	return nil
 }
 
 // hangMachine keeps a machine silent and switched on for long enough to outlast the holds that other faults cause.
 func (s *soak) hangMachine(ctx context.Context, d dice) error {
-	nodes, length := s.someWith(d, pool("metal"), 1), min(d.seconds(15, 60), s.duration/2)
-	s.fault("machine hangs", "%v for %v", nodes, length)
-	return during(ctx, length, nodes, s.silence, s.resume)
+	nodes := s.someWith(d, pool("metal"), 1)
+	length := min(d.seconds(15, 60), s.duration/2)
+	s.logFault("machine hangs", "%v for %v", nodes, length)
+	return s.silenceFor(ctx, length, nodes)
 }
 
-// spoilDevices makes some go dark, or accept a power-off and do nothing.
+// spoilDevices makes some BMCs go dark, or accept a power-off and do nothing.
 func (s *soak) spoilDevices(ctx context.Context, d dice) error {
-	nodes, length, dark := s.someWith(d, pool("metal"), 3), d.seconds(3, 15), d.IntN(2) == 0
-	s.fault("bad devices", "%v for %v; dark=%t, else deaf", nodes, length, dark)
-	set := func(bad bool) func([]string) {
-		return func(nodes []string) {
-			for _, node := range nodes {
-				s.machines.Set(node, func(system *bmc.System) { system.Dark, system.Deaf = bad && dark, bad && !dark })
-			}
-		}
+	nodes := s.someWith(d, pool("metal"), 3)
+	length := d.seconds(3, 15)
+	dark := d.oneIn(2)
+	s.logFault("bad devices", "%v for %v; dark=%t, else deaf", nodes, length, dark)
+
+	s.changeDevices(nodes, func(system *bmc.System) {
+		system.Dark = dark
+		system.Deaf = !dark
+	})
+	if err := sleep(ctx, length); err != nil {
+		return err
 	}
-	return during(ctx, length, nodes, set(true), set(false))
+	s.changeDevices(nodes, func(system *bmc.System) {
+		system.Dark = false
+		system.Deaf = false
+	})
+	return nil
+}
+
+func (s *soak) changeDevices(nodes []string, change func(*bmc.System)) {
+	for _, node := range nodes {
+		s.machines.bmc.Set(node, change)
+	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
@@ -31,37 +31,43 @@ func (s *soak) startReplicas(ctx context.Context, background *errgroup.Group) er
 	if err != nil {
 		return err
 	}
-	if s.adminKubeconfig, err = s.cp.Kubeconfig(s.cp.Config); err != nil {
-		return err
-	}
-	devices, err := s.startMachines(ctx)
+	deviceFile, err := s.startMachines(ctx)
 	if err != nil {
 		return err
 	}
 	for range 2 {
-		r := &replica{}
-		if r.proxy, err = proxy.Start(s.cp.CA, identity); err != nil {
-			return err
-		}
-		context.AfterFunc(ctx, r.proxy.Stop)
-		kubeconfig, err := s.cp.Kubeconfig(r.proxy.Config)
+		r, err := s.newReplica(ctx, identity, deviceFile)
 		if err != nil {
 			return err
 		}
-		shipped, err := harness.ShippedArgs(kubeconfig)
-		if err != nil {
-			return err
-		}
-		r.args = slices.Concat(shipped, managerFlags, []string{devices})
 		s.replicas = append(s.replicas, r)
 		background.Go(func() error { return s.supervise(ctx, r) })
 	}
 	return nil
 }
 
-// supervise fails if a manager exits for any reason but a signal from the soak or a lost Lease.
+// newReplica starts a replica's proxy, which serves until ctx ends.
+func (s *soak) newReplica(ctx context.Context, identity *rest.Config, deviceFile string) (*replica, error) {
+	front, err := proxy.Start(s.cp.CA, identity)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, front.Stop)
+	kubeconfig, err := s.cp.Kubeconfig(front.Config)
+	if err != nil {
+		return nil, err
+	}
+	shipped, err := harness.ShippedArgs(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	args := slices.Concat(shipped, managerFlags, []string{"--fence-devices=" + deviceFile})
+	return &replica{proxy: front, args: args}, nil
+}
+
+// supervise keeps a replica running until ctx ends. It fails if a manager exits without a good reason.
 func (s *soak) supervise(ctx context.Context, r *replica) error {
-	for {
+	for ctx.Err() == nil {
 		s.observer.ManagerStarting(time.Now())
 		manager, err := s.binary.Start(s.dir, r.args...)
 		if err != nil {
@@ -69,39 +75,25 @@ func (s *soak) supervise(ctx context.Context, r *replica) error {
 		}
 		r.current.Store(manager)
 		s.journal.Printf("MANAGER %d started with log %s", manager.PID(), manager.LogPath())
+
 		code, err := manager.Wait(ctx)
 		if err != nil {
-			manager.Kill()
+			manager.Kill() // The run is over.
 			return nil
 		}
 		s.journal.Printf("MANAGER %d exited with %d", manager.PID(), code)
-		switch {
-		case r.killed.Load() == manager:
-		case r.stopped.Load() == manager && code == 0:
-		case code == 1 && strings.Contains(manager.Logs(), harness.LogLostLease):
-		default:
+		if !r.exitWasExpected(manager, code) {
 			return fmt.Errorf("a manager exited with %d:\n%s", code, manager.Tail(40))
 		}
-		if sleep(ctx, time.Second) != nil {
-			return nil
-		}
+		_ = sleep(ctx, time.Second) // The loop notices if ctx has ended.
 	}
+	return nil
 }
 
-// withLeader waits until a replica leads, and applies a fault to it.
-func (s *soak) withLeader(ctx context.Context, kind string, apply func(*replica, *process.Process) error) error {
-	var chosen *replica
-	var leader *process.Process
-	if err := persist(ctx, func() error {
-		for _, chosen = range s.replicas {
-			if leader = chosen.current.Load(); leader != nil && !leader.Exited() && strings.Contains(leader.Logs(), harness.LogLeading) {
-				return nil
-			}
-		}
-		return errors.New("no replica leads")
-	}); err != nil {
-		return err
-	}
-	s.fault(kind, "process %d", leader.PID())
-	return apply(chosen, leader)
+// exitWasExpected is true after a signal from the soak, and after the loss of the leader's Lease.
+func (r *replica) exitWasExpected(manager *process.Process, code int) bool {
+	killed := r.killed.Load() == manager
+	stoppedCleanly := r.stopped.Load() == manager && code == 0
+	lostLease := code == 1 && strings.Contains(manager.Logs(), harness.LogLostLease)
+	return killed || stoppedCleanly || lostLease
 }

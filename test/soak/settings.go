@@ -8,14 +8,13 @@ import (
 )
 
 const (
-	zoneCount   = 3
-	podsPerNode = 4
 	// settleTimeout is generous because client-go's watches in the simulated kubelets back off for up to a minute.
 	settleTimeout = 3 * time.Minute
 	// A run of thoroughAfter or more fails unless it saw every kind of action.
 	thoroughAfter = 8 * time.Minute
 )
 
+// rules are what the observer holds the managers to.
 var rules = observer.Rules{
 	Grace:              6 * time.Second,
 	RenewInterval:      time.Second,
@@ -30,6 +29,7 @@ var rules = observer.Rules{
 	Jitter:             1500 * time.Millisecond,
 }
 
+// managerFlags give the managers the same rules. With no more than maxNodes, every zone counts as small.
 var managerFlags = []string{
 	"--node-monitor-period=1s",
 	fmt.Sprint("--node-monitor-grace-period=", rules.Grace),

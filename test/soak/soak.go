@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"time"
@@ -30,86 +29,137 @@ type soak struct {
 	binary harness.Binary
 	log    *log.Logger
 
+	// dir holds the journal and the managers' logs.
 	dir      string
-	cp       *controlplane.ControlPlane
-	fleet    *kubelet.Fleet
-	silences silences
-	machines machines
-	policies dynamic.ResourceInterface
-	replicas []*replica
+	journal  *journal
+	observer *observer.Observer
+
+	cp *controlplane.ControlPlane
 	// adminKubeconfig is for the operator's commands.
 	adminKubeconfig string
-	observer        *observer.Observer
-	journal         *journal
+	policies        dynamic.ResourceInterface
+	fleet           *kubelet.Fleet
+	silences        silences
+	machines        machines
+	replicas        []*replica
 }
 
+func newSoak(o options, seed int64, binary harness.Binary) *soak {
+	return &soak{
+		options:  o,
+		seed:     seed,
+		binary:   binary,
+		log:      log.New(os.Stderr, fmt.Sprintf("seed %d: ", seed), log.Ltime|log.Lmsgprefix),
+		observer: observer.New(rules),
+		silences: silences{causes: map[string]int{}},
+		machines: machines{offSince: map[string]time.Time{}},
+	}
+}
+
+// run keeps its files in a new folder of parent.
 func (s *soak) run(ctx context.Context, parent string) (err error) {
-	if s.dir, err = os.MkdirTemp(parent, fmt.Sprintf("seed-%d-", s.seed)); err != nil {
+	s.dir, err = os.MkdirTemp(parent, fmt.Sprintf("seed-%d-", s.seed))
+	if err != nil {
 		return err
 	}
-	if s.journal, err = newJournal(s.dir); err != nil {
+	s.journal, err = newJournal(s.dir)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.journal.close()) }()
+
 	s.log.Printf("Starting a control plane, %d nodes, %d pods and two managers", s.nodes, s.nodes*podsPerNode)
-	if s.cp, err = controlplane.Start(ctx, controlplane.Options{}); err != nil {
+	s.cp, err = controlplane.Start(ctx, controlplane.Options{})
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.cp.Stop()) }()
+	return s.judge(s.exerciseAndObserve(ctx))
+}
 
-	// Whatever fails first, be it a manager or the record of writes, ends the whole run.
+// exerciseAndObserve ends with whatever fails first, be it a fault, a manager or the record of writes.
+func (s *soak) exerciseAndObserve(ctx context.Context) error {
 	ctx, finish := context.WithCancel(ctx)
 	defer finish()
 	background, ctx := errgroup.WithContext(ctx)
-	s.observer, s.silences.causes = observer.New(rules), map[string]int{}
 	followed, err := storage.Follow(ctx, s.cp.Etcd, func(write storage.Write) {
 		s.observer.Observe(write.Object, write.Deleted, write.Seen)
-		s.journal.write(write)
+		s.journal.recordWrite(write)
 	})
 	if err != nil {
 		return err
 	}
 	background.Go(func() error { return <-followed })
 	background.Go(func() error {
-		err := s.exercise(ctx, background)
-		if err == nil {
-			finish()
+		if err := s.exercise(ctx, background); err != nil {
+			return err
 		}
-		return err
+		finish()
+		return nil
 	})
-	return s.judge(background.Wait())
+	return background.Wait()
 }
 
-func (s *soak) exercise(ctx context.Context, background *errgroup.Group) (err error) {
-	if s.fleet, err = kubelet.NewFleet(ctx, s.cp.Config, kubelet.Options{RenewInterval: rules.RenewInterval}); err != nil {
+// exercise builds the cluster, injects the faults, and waits for the cluster to recover.
+func (s *soak) exercise(ctx context.Context, background *errgroup.Group) error {
+	fleet, err := kubelet.NewFleet(ctx, s.cp.Config, kubelet.Options{RenewInterval: rules.RenewInterval})
+	if err != nil {
 		return err
 	}
-	defer s.fleet.Stop()
+	defer fleet.Stop()
+	s.fleet = fleet
+	s.adminKubeconfig, err = s.cp.Kubeconfig(s.cp.Config)
+	if err != nil {
+		return err
+	}
 	if err := s.populate(ctx); err != nil {
 		return err
 	}
 	if err := s.startReplicas(ctx, background); err != nil {
 		return err
 	}
-	if err := s.settle(ctx, nil); err != nil {
+	if err := s.awaitSettled(ctx, nil); err != nil {
 		return fmt.Errorf("before any fault: %w", err)
 	}
+
 	s.log.Printf("Injecting faults for %v", s.duration)
-	dead, err := s.injectFaults(ctx)
-	if err != nil {
+	dead := someOf(s.dice(deadStream), s.mortalNodes(), finalDeaths)
+	if err := s.injectFaults(ctx, dead); err != nil {
 		return err
 	}
 	s.log.Printf("Faults have stopped; %s stay dead", strings.Join(dead, ", "))
-	began := time.Now()
-	if err := s.settle(ctx, dead); err != nil {
+	stopped := time.Now()
+	if err := s.awaitSettled(ctx, dead); err != nil {
 		return err
 	}
-	s.log.Printf("Converged after %v", time.Since(began).Round(time.Second))
+	s.log.Printf("Converged after %v", time.Since(stopped).Round(time.Second))
 	return nil
 }
 
-func (s *soak) settle(ctx context.Context, dead []string) error {
-	for began := time.Now(); ; {
+// populate creates the budget, the policies, the nodes and their pods.
+func (s *soak) populate(ctx context.Context) error {
+	if err := s.createBudget(ctx); err != nil {
+		return err
+	}
+	if err := s.createPolicies(ctx, s.dice(policyStream)); err != nil {
+		return err
+	}
+	d := s.dice(populationStream)
+	for i, name := range s.allNodes() {
+		if _, err := s.fleet.Register(ctx, s.newNode(name)); err != nil {
+			return err
+		}
+		if err := s.createPods(ctx, d, name, i*podsPerNode); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitSettled waits until the managers have nothing left to do, given that only the named nodes are dead.
+func (s *soak) awaitSettled(ctx context.Context, dead []string) error {
+	deadline := time.Now().Add(settleTimeout)
+	for {
 		if err := sleep(ctx, 500*time.Millisecond); err != nil {
 			return err
 		}
@@ -117,75 +167,53 @@ func (s *soak) settle(ctx context.Context, dead []string) error {
 		if len(left) == 0 {
 			return nil
 		}
-		if time.Since(began) > settleTimeout {
-			return fmt.Errorf("%d things have not converged after %v:\n  %s", len(left), settleTimeout, strings.Join(left[:min(len(left), mostShown)], "\n  "))
+		if time.Now().After(deadline) {
+			shown := strings.Join(left[:min(len(left), mostShown)], "\n  ")
+			return fmt.Errorf("%d things have not converged after %v:\n  %s", len(left), settleTimeout, shown)
 		}
 	}
 }
 
-func (s *soak) judge(failure error) error {
-	counts, violations := s.observer.Counts(), s.observer.Violations()
+// judge prints what the run saw, and returns every reason why it failed.
+func (s *soak) judge(runErr error) error {
+	counts := s.observer.Counts()
 	summary := "Faults: " + s.journal.faultCounts() + "\nObserved:"
 	for _, action := range observer.Actions {
 		summary += fmt.Sprintf("\n  %6d %s", counts[action], action)
-		if counts[action] == 0 && s.duration >= thoroughAfter && failure == nil {
-			failure = fmt.Errorf("the run proves too little: it saw no %s", action)
-		}
 	}
 	s.log.Print(summary)
-	for _, violation := range violations[:min(len(violations), mostShown)] {
-		s.log.Printf("VIOLATION at %s", violation)
+
+	failure := runErr
+	if failure == nil && s.duration >= thoroughAfter {
+		failure = checkEveryActionSeen(counts)
 	}
-	for _, violation := range violations {
-		s.journal.Printf("VIOLATION at %s", violation)
+	if err := errors.Join(s.reportViolations(), failure); err != nil {
+		return err
 	}
-	if len(violations) > 0 {
-		return errors.Join(fmt.Errorf("%d violations", len(violations)), failure)
-	}
-	if failure == nil {
-		s.log.Print("Passed with no violation")
-	}
-	return failure
+	s.log.Print("Passed with no violation")
+	return nil
 }
 
-// dice is a source of seeded choices, for one goroutine.
-type dice struct{ *rand.Rand }
-
-func (s *soak) dice(stream int) dice {
-	return dice{rand.New(rand.NewPCG(uint64(s.seed), uint64(stream)))}
-}
-
-// seconds returns a duration between two numbers of seconds.
-func (d dice) seconds(low, high float64) time.Duration {
-	return time.Duration((low+(high-low)*d.Float64())*100) * 10 * time.Millisecond
-}
-
-func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
-
-func someOf(d dice, names []string, count int) []string {
-	var chosen []string
-	for _, i := range d.Perm(len(names))[:count] {
-		chosen = append(chosen, names[i])
-	}
-	return chosen
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
-}
-
-// persist repeats the soak's own requests through the faults that it causes.
-func persist(ctx context.Context, attempt func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
-	defer cancel()
-	for {
-		err := attempt()
-		if err == nil || sleep(ctx, 300*time.Millisecond) != nil {
-			return err
+func checkEveryActionSeen(counts map[observer.Action]int) error {
+	for _, action := range observer.Actions {
+		if counts[action] == 0 {
+			return fmt.Errorf("the run proves too little: it saw no %s", action)
 		}
 	}
+	return nil
+}
+
+// reportViolations prints the first violations and journals them all. It fails if there is any.
+func (s *soak) reportViolations() error {
+	violations := s.observer.Violations()
+	for i, violation := range violations {
+		s.journal.Printf("VIOLATION at %s", violation)
+		if i < mostShown {
+			s.log.Printf("VIOLATION at %s", violation)
+		}
+	}
+	if len(violations) > 0 {
+		return fmt.Errorf("%d violations", len(violations))
+	}
+	return nil
 }

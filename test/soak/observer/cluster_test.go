@@ -31,9 +31,17 @@ type cluster struct {
 func newCluster() *cluster {
 	c := &cluster{
 		Observer: New(Rules{
-			Grace: 6 * time.Second, RenewInterval: time.Second, PodEvictionTimeout: 8 * time.Second,
-			BudgetWait: 5 * time.Second, DegradedWindow: time.Minute, EvictionRate: 0.5, UnhealthyShare: 0.55,
-			MassSilenceShare: 0.6, ChangeLag: 10 * time.Second, InFlight: 2 * time.Second, Jitter: time.Second,
+			Grace:              6 * time.Second,
+			RenewInterval:      time.Second,
+			PodEvictionTimeout: 8 * time.Second,
+			BudgetWait:         5 * time.Second,
+			DegradedWindow:     time.Minute,
+			EvictionRate:       0.5,
+			UnhealthyShare:     0.55,
+			MassSilenceShare:   0.6,
+			ChangeLag:          10 * time.Second,
+			InFlight:           2 * time.Second,
+			Jitter:             time.Second,
 		}),
 		time:   time.Unix(1_000_000, 0),
 		state:  map[string]*corev1.Node{},
@@ -41,7 +49,9 @@ func newCluster() *cluster {
 	}
 	for _, name := range []string{"a", "b", "c", "d", "e", "f"} {
 		c.state[name] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{
-			Name: name, CreationTimestamp: metav1.NewTime(c.time), Labels: map[string]string{corev1.LabelTopologyZone: "z"},
+			Name:              name,
+			CreationTimestamp: metav1.NewTime(c.time),
+			Labels:            map[string]string{corev1.LabelTopologyZone: "z"},
 		}}
 		c.setReady(name, corev1.ConditionTrue)
 	}
@@ -82,7 +92,10 @@ func (c *cluster) setReady(name string, status corev1.ConditionStatus) {
 
 func (c *cluster) reportDegraded(name string) {
 	c.editNode(name, func(n *corev1.Node) {
-		n.Status.Conditions = append(n.Status.Conditions, corev1.NodeCondition{Type: degradedCondition, Status: corev1.ConditionTrue})
+		n.Status.Conditions = append(n.Status.Conditions, corev1.NodeCondition{
+			Type:   degradedCondition,
+			Status: corev1.ConditionTrue,
+		})
 	})
 }
 
@@ -123,7 +136,10 @@ type podOption func(*corev1.Pod)
 func tolerating(taint corev1.Taint, seconds int64) podOption {
 	return func(p *corev1.Pod) {
 		p.Spec.Tolerations = append(p.Spec.Tolerations, corev1.Toleration{
-			Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect, TolerationSeconds: &seconds,
+			Key:               taint.Key,
+			Operator:          corev1.TolerationOpExists,
+			Effect:            taint.Effect,
+			TolerationSeconds: &seconds,
 		})
 	}
 }
@@ -146,8 +162,12 @@ func ownedBy(kind string) podOption {
 
 func (c *cluster) addPod(node string, options ...podOption) *corev1.Pod {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "web", UID: types.UID("on-" + node), CreationTimestamp: metav1.NewTime(c.time)},
-		Spec:       corev1.PodSpec{NodeName: node},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:              "web",
+			UID:               types.UID("on-" + node),
+			CreationTimestamp: metav1.NewTime(c.time),
+		},
+		Spec: corev1.PodSpec{NodeName: node},
 		Status: corev1.PodStatus{
 			Phase:      corev1.PodRunning,
 			Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
@@ -172,6 +192,9 @@ func (c *cluster) drainPod(pod *corev1.Pod)  { c.terminate(pod, "EvictionByEvict
 func (c *cluster) terminate(pod *corev1.Pod, reason string) {
 	pod = pod.DeepCopy()
 	pod.DeletionTimestamp = &metav1.Time{Time: c.time}
-	pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.DisruptionTarget, Reason: reason})
+	pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{
+		Type:   corev1.DisruptionTarget,
+		Reason: reason,
+	})
 	c.Observe(pod, false, c.time)
 }

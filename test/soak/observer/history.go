@@ -19,12 +19,13 @@ type taintID struct {
 	effect     corev1.TaintEffect
 }
 
-func idOf(t corev1.Taint) taintID { return taintID{t.Key, t.Value, t.Effect} }
+func idOf(t corev1.Taint) taintID { return taintID{key: t.Key, value: t.Value, effect: t.Effect} }
 
 func isLifecycleKey(key string) bool {
 	return key == corev1.TaintNodeUnreachable || key == corev1.TaintNodeNotReady
 }
 
+// isForeign is true of a taint that the controller must leave alone.
 func isForeign(t corev1.Taint) bool {
 	return !strings.HasPrefix(t.Key, "node.kubernetes.io/") && t.Key != degradedKey && t.Key != unhealthyKey
 }
@@ -32,6 +33,7 @@ func isForeign(t corev1.Taint) bool {
 // nodeState is one version of a Node.
 type nodeState struct {
 	*corev1.Node
+	// from is when this version was stored.
 	from moment
 	// added holds the earliest time at which each taint can have appeared.
 	added map[taintID]time.Time
@@ -114,8 +116,9 @@ func (s nodeState) lifecycleTaint() string {
 type nodeHistory struct {
 	states     []nodeState
 	heartbeats []moment
-	renewTime  time.Time
-	power      power
+	// renewTime is the stamp of its Lease's last renewal.
+	renewTime time.Time
+	power     power
 	// releasedForOutageAt is the start of the loss of power for which the node was last released.
 	releasedForOutageAt time.Time
 }

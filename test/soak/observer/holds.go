@@ -16,6 +16,7 @@ const (
 	switchingOff
 )
 
+// hold is a time in which the controller surely may not do some kinds of work.
 type hold struct {
 	name        string
 	from, until time.Time
@@ -27,10 +28,13 @@ type hold struct {
 // MassSilence says that the given nodes send nothing over at least
 // the given time, which is shorter than the hold's limit.
 func (o *Observer) MassSilence(nodes []string, from, until time.Time) {
-	late := from.Add(2 * o.rules.RenewInterval)
-	o.addHold(hold{"mass silence", late, until, []work{podMarking, lifecycleTainting, lifecycleEviction, switchingOff}, func(node string) bool {
-		return slices.Contains(nodes, node) && o.massSilent(nodes, from)
-	}})
+	o.addHold(hold{
+		name:    "mass silence",
+		from:    from.Add(2 * o.rules.RenewInterval), // A node is late only then.
+		until:   until,
+		forbids: []work{podMarking, lifecycleTainting, lifecycleEviction, switchingOff},
+		covers:  func(node string) bool { return slices.Contains(nodes, node) && o.massSilent(nodes, from) },
+	})
 }
 
 func (o *Observer) addHold(h hold) {
@@ -44,6 +48,7 @@ func (o *Observer) binds(h hold, node string) bool {
 	return h.from.Before(o.decidedSince()) && o.now.latest.Before(h.until) && h.covers(node)
 }
 
+// checkHolds judges work that was done on a node against every hold.
 func (o *Observer) checkHolds(done work, node, what string) {
 	for _, h := range o.holds {
 		if slices.Contains(h.forbids, done) && o.binds(h, node) {

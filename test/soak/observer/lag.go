@@ -14,9 +14,10 @@ const (
 	NodeFeed
 )
 
-// outlasts takes an end of zero for one that has yet to come.
+// outlasts reports whether something ends after t. An end of zero has yet to come.
 func outlasts(end, t time.Time) bool { return end.IsZero() || end.After(t) }
 
+// hindrance is a time in which a fault kept some feeds from the controller.
 type hindrance struct {
 	from, until time.Time
 	feeds       []Feed

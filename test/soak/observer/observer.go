@@ -5,6 +5,9 @@
 // The order of writes is exact, but their times are known only within bounds.
 // Every check takes the bound that favours the controller: a slow machine can
 // hide a violation, but does not invent one.
+//
+// Observe is given each write. The test also says what it does itself, such as a
+// pause, a change of policy or a loss of power, and passes on what reaches a BMC.
 package observer
 
 import (
@@ -40,85 +43,6 @@ type Rules struct {
 	Jitter time.Duration
 }
 
-// Check names a promise that the observer verifies.
-type Check string
-
-// The checks.
-const (
-	LiveNodeMarked    Check = "live node marked"
-	MarkedAfterBlind  Check = "node marked straight after an outage"
-	LivePodMarked     Check = "pod marked on a live node"
-	ReadyNodeTainted  Check = "ready node tainted"
-	PodEarly          Check = "pod evicted early"
-	PodWithoutCause   Check = "pod evicted without cause"
-	PodForced         Check = "pod deleted by force"
-	BudgetIgnored     Check = "disruption budget ignored"
-	ForeignTaint      Check = "foreign taint changed"
-	ZoneRate          Check = "zone over its rate"
-	ZoneBrake         Check = "zone brake ignored"
-	HoldIgnored       Check = "hold ignored"
-	WronglyDegraded   Check = "healthy node degraded"
-	DegradedCap       Check = "too many degraded taints"
-	WronglyDrained    Check = "protected pod drained"
-	KeptPodMarked     Check = "pod marked despite keepPodsReady"
-	WronglyUnhealthy  Check = "unhealthy taint without cause"
-	RecoveredEarly    Check = "unhealthy taint removed early"
-	TooManyAffected   Check = "maxAffected exceeded"
-	ReleasedWithPower Check = "node with power released"
-	ReturnedEarly     Check = "out-of-service taint removed early"
-	WronglySwitched   Check = "machine switched against the rules"
-)
-
-// Action names something that the controller did. Counts of them show what a run exercised.
-type Action string
-
-// The actions.
-const (
-	NodeMarked       Action = "nodes marked Unknown"
-	NodeTainted      Action = "NoExecute taints added"
-	TaintSwapped     Action = "NoExecute taints swapped"
-	PodMarked        Action = "pods marked not ready"
-	PodEvicted       Action = "pods evicted for a taint"
-	BudgetWaitedOut  Action = "budgets waited out"
-	NodeDegraded     Action = "nodes reported degraded"
-	DegradedTaintSet Action = "degraded taints added"
-	PodDrained       Action = "pods drained from degraded nodes"
-
-	MarkedSooner        Action = "nodes marked sooner under a policy"
-	TaintedInOwnQueue   Action = "NoExecute taints from a policy's queue"
-	EvictedSooner       Action = "pods evicted sooner under a policy"
-	PodKeptReady        Action = "pods kept ready by a policy"
-	PodKeptByNever      Action = "pods kept by a timeout of Never"
-	UnhealthyTaintSet   Action = "unhealthy taints added"
-	PodDrainedByRule    Action = "pods drained by a condition rule"
-	MarkedInScopedPause Action = "nodes marked under a scoped pause"
-
-	NodeReleased Action = "nodes released on proof"
-	PodReleased  Action = "pods deleted by force"
-	SwitchedOff  Action = "machines switched off"
-	SwitchedOn   Action = "machines switched on"
-)
-
-// Actions lists every Action.
-var Actions = []Action{
-	NodeMarked, NodeTainted, TaintSwapped, PodMarked, PodEvicted, BudgetWaitedOut, NodeDegraded, DegradedTaintSet, PodDrained,
-	MarkedSooner, TaintedInOwnQueue, EvictedSooner, PodKeptReady, PodKeptByNever, UnhealthyTaintSet, PodDrainedByRule, MarkedInScopedPause,
-	NodeReleased, PodReleased, SwitchedOff, SwitchedOn,
-}
-
-// Violation is one broken promise.
-type Violation struct {
-	Check  Check
-	At     time.Time
-	Detail string
-}
-
-func (v Violation) String() string {
-	return fmt.Sprintf("%s %s: %s", clock(v.At), v.Check, v.Detail)
-}
-
-func clock(t time.Time) string { return t.Format("15:04:05.000") }
-
 // moment bounds the time at which a write was committed.
 type moment struct{ earliest, latest time.Time }
 
@@ -133,10 +57,12 @@ type Observer struct {
 	pods  map[types.UID]*corev1.Pod
 	zones map[string]*zoneHistory
 
+	// ownDeletes and removedTaints are what the test itself has announced.
 	ownDeletes    sets.Set[types.UID]
 	removedTaints sets.Set[taintID]
-	seenTaints    sets.Set[taintID]
-	holds         []hold
+	// seenTaints has every foreign taint so far. None may appear twice.
+	seenTaints sets.Set[taintID]
+	holds      []hold
 	// outageSince is zero unless the API server was stopped and has taken no write since.
 	outageSince, outageEnded time.Time
 
@@ -144,7 +70,8 @@ type Observer struct {
 	policies     []policySet
 	scopedPauses []*scopedPause
 	hindrances   []*hindrance
-	lastStart    time.Time
+	// lastStart is when a manager last started.
+	lastStart time.Time
 
 	violations []Violation
 	actions    map[Action]int
@@ -187,13 +114,16 @@ func (o *Observer) observeRenewal(lease *coordinationv1.Lease) {
 	// send it, so no later write can have been committed before that stamp.
 	sent := lease.Spec.RenewTime.Time
 	o.now.earliest = later(o.now.earliest, sent)
-	if !o.outageSince.IsZero() && sent.After(o.outageSince) {
-		o.outageSince, o.outageEnded = time.Time{}, sent
+	inOutage := !o.outageSince.IsZero()
+	if inOutage && sent.After(o.outageSince) {
+		o.outageSince = time.Time{}
+		o.outageEnded = sent
 	}
 	if lease.Namespace != corev1.NamespaceNodeLease {
 		return
 	}
-	if node := o.node(lease.Name); !sent.Equal(node.renewTime) {
+	node := o.node(lease.Name)
+	if !sent.Equal(node.renewTime) {
 		node.renewTime = sent
 		node.heartbeats = append(node.heartbeats, o.now)
 	}
@@ -237,7 +167,8 @@ func (o *Observer) Counts() map[Action]int {
 }
 
 func (o *Observer) violate(check Check, format string, args ...any) {
-	o.violations = append(o.violations, Violation{check, o.now.latest, fmt.Sprintf(format, args...)})
+	violation := Violation{Check: check, At: o.now.latest, Detail: fmt.Sprintf(format, args...)}
+	o.violations = append(o.violations, violation)
 }
 
 // decidedSince is the earliest time at which the write being judged may have been decided.

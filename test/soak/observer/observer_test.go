@@ -13,6 +13,7 @@ import (
 // most are enough nodes for a zone brake and for a mass silence.
 var most = []string{"a", "b", "c", "d"}
 
+// pick returns the bad value in the play with the mistake, and the good one in the other.
 func pick[T any](wrong bool, bad, good T) T {
 	if wrong {
 		return bad
@@ -97,7 +98,8 @@ var histories = []history{
 	}},
 	{"evict a namesake", PodWithoutCause, func(c *cluster, wrong bool) {
 		c.setTaints("a", foreign)
-		original, namesake := c.addPod("a"), c.addPod("b")
+		original := c.addPod("a")
+		namesake := c.addPod("b")
 		c.deletePod(pick(wrong, namesake, original))
 	}},
 	{"evict under an outgrown taint", PodWithoutCause, func(c *cluster, wrong bool) {
@@ -141,7 +143,8 @@ var histories = []history{
 		c.setTaints("a", foreign)
 		c.deletePod(pod)
 		pod = pod.DeepCopy()
-		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: c.time}, new(int64(0))
+		pod.DeletionTimestamp = &metav1.Time{Time: c.time}
+		pod.DeletionGracePeriodSeconds = new(int64(0))
 		if !wrong {
 			c.Observe(pod, false, c.time)
 		}
@@ -244,11 +247,12 @@ func drain(protection podOption) func(*cluster, bool) {
 func TestEachMistakeTripsItsCheckAlone(t *testing.T) {
 	for _, history := range slices.Concat(histories, policyHistories, scopedPauseHistories, powerHistories) {
 		t.Run(history.name, func(t *testing.T) {
-			right, wrong := newCluster(), newCluster()
+			right := newCluster()
 			history.play(right, false)
 			if got := right.Violations(); len(got) != 0 {
 				t.Errorf("without the mistake: %v, want no violation", got)
 			}
+			wrong := newCluster()
 			history.play(wrong, true)
 			if got := wrong.Violations(); len(got) != 1 || got[0].Check != history.want {
 				t.Errorf("with the mistake: %v, want only %q", got, history.want)

@@ -44,23 +44,33 @@ func (o *Observer) Paused(from, until time.Time) {
 
 // ScopePaused says that a scoped pause is in force over at least the given time.
 func (o *Observer) ScopePaused(scope Scope, from, until time.Time) {
-	o.addPause(scopedPauseName, from, until, func(node string) bool { return every(o.versionsInUse(node), scope.covers) })
+	o.addPause(scopedPauseName, from, until, func(node string) bool {
+		return every(o.versionsInUse(node), scope.covers)
+	})
 }
 
 const scopedPauseName = "scoped pause"
 
 func (o *Observer) addPause(name string, from, until time.Time, covers func(node string) bool) {
-	// The controller may trust its last look at the pause for a second.
-	o.addHold(hold{name, from.Add(time.Second), until, []work{lifecycleTainting, lifecycleEviction, otherEviction, switchingOff}, covers})
+	o.addHold(hold{
+		name:    name,
+		from:    from.Add(time.Second), // The controller may trust its last read of the pause for a second.
+		until:   until,
+		forbids: []work{lifecycleTainting, lifecycleEviction, otherEviction, switchingOff},
+		covers:  covers,
+	})
 }
 
+// surelyPausedAlone reports whether a scoped pause surely covered a node.
 func (o *Observer) surelyPausedAlone(node string) bool {
 	return slices.ContainsFunc(o.holds, func(h hold) bool { return h.name == scopedPauseName && o.binds(h, node) })
 }
 
-// maybePausedAlone gives the end of a pause as long to arrive as a policy, since both are polled.
+// maybePausedAlone reports whether a scoped pause may have covered a node.
+// It gives the end of a pause as long to arrive as a policy, since both are polled.
 func (o *Observer) maybePausedAlone(node string) bool {
-	known, versions := o.knownUntil(PolicyFeed), o.versionsInUse(node)
+	known := o.knownUntil(PolicyFeed)
+	versions := o.versionsInUse(node)
 	return slices.ContainsFunc(o.scopedPauses, func(p *scopedPause) bool {
 		return outlasts(p.until, known) && slices.ContainsFunc(versions, p.scope.covers)
 	})

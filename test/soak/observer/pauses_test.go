@@ -15,7 +15,7 @@ func (c *cluster) pause(scope Scope, length time.Duration) {
 var scopedPauseHistories = []history{
 	{"taint a node that is paused by name", HoldIgnored, func(c *cluster, wrong bool) {
 		c.pause(only(pick(wrong, "a", "b")), time.Minute)
-		c.doom()
+		c.loseNodeWithPod()
 	}},
 	{"evict from a node that is paused by selector", HoldIgnored, func(c *cluster, wrong bool) {
 		pod := c.addPod("a")
@@ -27,7 +27,7 @@ var scopedPauseHistories = []history{
 	}},
 	{"taint before a scoped pause ends", HoldIgnored, func(c *cluster, wrong bool) {
 		c.pause(only("a"), pick(wrong, 7*time.Second, 6*time.Second))
-		c.doom()
+		c.loseNodeWithPod()
 	}},
 	{"count paused nodes against a brake", ZoneBrake, func(c *cluster, wrong bool) {
 		c.pause(only(pick(wrong, "f", "c")), time.Minute)
@@ -47,7 +47,8 @@ func TestOnlyPausedNodesCountAsMarkedInAScopedPause(t *testing.T) {
 	c := newCluster()
 	c.Paused(c.time, c.time.Add(time.Minute))
 	c.pause(only("a"), time.Minute)
-	if c.lose("a", "b"); c.Counts()[MarkedInScopedPause] != 1 {
+	c.lose("a", "b")
+	if c.Counts()[MarkedInScopedPause] != 1 {
 		t.Errorf("%d %s, want 1", c.Counts()[MarkedInScopedPause], MarkedInScopedPause)
 	}
 }

@@ -60,13 +60,25 @@ type policySet struct {
 }
 
 // of returns the policy that a node follows, or an empty one.
-func (s policySet) of(node nodeState) (best Policy) {
+func (s policySet) of(node nodeState) Policy {
+	var best Policy
 	for _, p := range s.policies {
-		if p.Selector.selects(node) && (best.Name == "" || p.Priority > best.Priority || p.Priority == best.Priority && p.Name < best.Name) {
+		if !p.Selector.selects(node) {
+			continue
+		}
+		if best.Name == "" || p.outranks(best) {
 			best = p
 		}
 	}
 	return best
+}
+
+// outranks goes by the higher priority, and then by the first name.
+func (p Policy) outranks(other Policy) bool {
+	if p.Priority != other.Priority {
+		return p.Priority > other.Priority
+	}
+	return p.Name < other.Name
 }
 
 // WillApplyPolicy says that a policy is about to be created or edited. Call stored
@@ -95,5 +107,7 @@ func (o *Observer) willReplacePolicy(name string, with ...Policy) func(time.Time
 
 // policiesSince returns the sets that may have been stored at t or later.
 func (o *Observer) policiesSince(t time.Time) []policySet {
-	return o.policies[slices.IndexFunc(o.policies, func(s policySet) bool { return outlasts(s.replaced, t) }):]
+	// The newest set has not been replaced, so there always is a first.
+	first := slices.IndexFunc(o.policies, func(s policySet) bool { return outlasts(s.replaced, t) })
+	return o.policies[first:]
 }

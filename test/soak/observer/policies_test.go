@@ -14,7 +14,7 @@ const (
 	applied = 13
 )
 
-var pool = Label{"pool", "edge"}
+var pool = Label{Key: "pool", Value: "edge"}
 
 func (c *cluster) label(label Label, names ...string) {
 	for _, name := range names {
@@ -24,7 +24,8 @@ func (c *cluster) label(label Label, names ...string) {
 
 // apply gives a policy the name edge unless it has one.
 func (c *cluster) apply(p Policy) {
-	if p.Selector = pool; p.Name == "" {
+	p.Selector = pool
+	if p.Name == "" {
 		p.Name = "edge"
 	}
 	c.WillApplyPolicy(p)(c.time)
@@ -40,7 +41,10 @@ func (c *cluster) follow(p Policy, names ...string) {
 func (c *cluster) sicken(names ...string) {
 	for _, name := range names {
 		c.editNode(name, func(n *corev1.Node) {
-			n.Status.Conditions = append(n.Status.Conditions, corev1.NodeCondition{Type: deadlock, Status: corev1.ConditionTrue})
+			n.Status.Conditions = append(n.Status.Conditions, corev1.NodeCondition{
+				Type:   deadlock,
+				Status: corev1.ConditionTrue,
+			})
 		})
 	}
 }
@@ -52,8 +56,8 @@ func (c *cluster) markAfter(seconds int) {
 	c.setReady("a", corev1.ConditionUnknown)
 }
 
-// doom puts a pod with the tolerations of admission on node a, which is then lost and tainted.
-func (c *cluster) doom() *corev1.Pod {
+// loseNodeWithPod puts a pod with the tolerations of admission on node a, which is then lost and tainted.
+func (c *cluster) loseNodeWithPod() *corev1.Pod {
 	pod := c.addPod("a", tolerating(unreachable, admissionSeconds))
 	c.lose("a")
 	c.setTaints("a", unreachable)
@@ -123,7 +127,8 @@ var policyHistories = []history{
 	}},
 	{"miss an edit that was stored", LiveNodeMarked, func(c *cluster, wrong bool) {
 		c.follow(hasty, "a")
-		if stored := c.WillApplyPolicy(Policy{Name: "edge", Selector: pool}); wrong {
+		stored := c.WillApplyPolicy(Policy{Name: "edge", Selector: pool})
+		if wrong {
 			stored(c.time)
 		}
 		c.wait(applied)
@@ -154,7 +159,8 @@ var policyHistories = []history{
 	}},
 	{"forget the policies that were read", LiveNodeMarked, func(c *cluster, wrong bool) {
 		c.follow(patient, "a")
-		if c.Hindered(c.time, PolicyFeed); !wrong {
+		c.Hindered(c.time, PolicyFeed)
+		if !wrong {
 			c.ManagerStarting(c.time)
 		}
 		c.wait(30)
@@ -162,14 +168,15 @@ var policyHistories = []history{
 	}},
 	{"evict inside a policy's timeout", PodEarly, func(c *cluster, wrong bool) {
 		c.follow(Policy{PodEvictionTimeout: new(20 * time.Second)}, "a")
-		pod := c.doom()
+		pod := c.loseNodeWithPod()
 		c.wait(pick(wrong, 19, 20))
 		c.deletePod(pod)
 	}},
 	{"evict under Never", PodWithoutCause, func(c *cluster, wrong bool) {
 		c.follow(Policy{PodEvictionTimeout: new(Never)}, "a")
-		pod := c.doom()
-		if c.wait(60); !wrong {
+		pod := c.loseNodeWithPod()
+		c.wait(60)
+		if !wrong {
 			c.WillDeletePolicy("edge")
 		}
 		c.deletePod(pod)
@@ -288,7 +295,7 @@ func (c *cluster) drainByRule(p Policy, owner string) {
 
 func TestActionsCountOnlyWhatAPolicyChanged(t *testing.T) {
 	outage := func(c *cluster) {
-		c.doom()
+		c.loseNodeWithPod()
 		c.wait(8)
 		c.setReady("a", corev1.ConditionTrue)
 	}
@@ -299,7 +306,9 @@ func TestActionsCountOnlyWhatAPolicyChanged(t *testing.T) {
 	}{
 		{MarkedSooner, hasty, func(c *cluster) { c.markAfter(3) }},
 		{TaintedInOwnQueue, Policy{EvictionRate: 1}, outage},
-		{EvictedSooner, Policy{PodEvictionTimeout: new(time.Duration(0))}, func(c *cluster) { c.deletePod(c.doom()) }},
+		{EvictedSooner, Policy{PodEvictionTimeout: new(time.Duration(0))}, func(c *cluster) {
+			c.deletePod(c.loseNodeWithPod())
+		}},
 		{PodKeptReady, Policy{KeepPodsReady: true}, outage},
 		{PodKeptByNever, Policy{PodEvictionTimeout: new(Never)}, outage},
 		{PodDrainedByRule, ruling(true, 1), func(c *cluster) {
@@ -310,7 +319,8 @@ func TestActionsCountOnlyWhatAPolicyChanged(t *testing.T) {
 		for node, want := range map[string]int{"a": 1, "b": 0} {
 			c := newCluster()
 			c.follow(test.policy, node)
-			if test.play(c); c.Counts()[test.want] != want {
+			test.play(c)
+			if c.Counts()[test.want] != want {
 				t.Errorf("with the policy on node %s: %d %s, want %d", node, c.Counts()[test.want], test.want, want)
 			}
 		}
@@ -320,11 +330,12 @@ func TestActionsCountOnlyWhatAPolicyChanged(t *testing.T) {
 func TestUnsettledGoesByTheLatestPolicies(t *testing.T) {
 	c := newCluster()
 	p := ruling(false, 1)
-	p.KeepPodsReady, p.PodEvictionTimeout = true, new(Never)
+	p.KeepPodsReady = true
+	p.PodEvictionTimeout = new(Never)
 	c.sicken("b")
 	c.follow(p, "a", "b")
 	c.setTaints("b", unhealthy)
-	c.doom()
+	c.loseNodeWithPod()
 	c.setTaints("a", unreachable, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule})
 	if left := c.Unsettled([]string{"a"}); len(left) != 0 {
 		t.Errorf("under the policy there is left: %v", left)
