@@ -2,54 +2,163 @@ package main
 
 import "fmt"
 
+// headlines are the figures at the top. Queries use the shorthand of main.go.
 var headlines = []headline{
-	{"Leaders", "Without one, dead nodes go unnoticed.", `sum(nlm_leading{}) or vector(0)`, 1},
-	{"Blind", "Replicas that cannot see heartbeats, and so mark no node.", `sum(nlm_blind{})`, 0},
-	{"Nodes not Ready", "`status` names them.", `sum(node_collector_unhealthy_nodes_in_zone{})`, 0},
-	{"Degraded nodes", "Late or not Ready again and again.", ofLeader("nlm_degraded_nodes"), 0},
-	{"Holds", "A pause, a mass silence, a full disruption or unreadable policies.", "sum(" + ofLeader("nlm_hold_active") + ")", 0},
-	{"Pods stuck terminating", "Deleted, but their node is silent.", ofLeader("nlm_stuck_terminating_pods"), 0},
+	{
+		title:   "Leaders",
+		about:   "Without one, dead nodes go unnoticed.",
+		query:   `sum(nlm_leading{}) or vector(0)`,
+		healthy: 1,
+	},
+	{
+		title:   "Blind",
+		about:   "Replicas that cannot see heartbeats, and so mark no node.",
+		query:   `sum(nlm_blind{})`,
+		healthy: 0,
+	},
+	{
+		title:   "Nodes not Ready",
+		about:   "`status` names them.",
+		query:   `sum(node_collector_unhealthy_nodes_in_zone{})`,
+		healthy: 0,
+	},
+	{
+		title:   "Degraded nodes",
+		about:   "Late or not Ready again and again.",
+		query:   ofLeader("nlm_degraded_nodes"),
+		healthy: 0,
+	},
+	{
+		title:   "Holds",
+		about:   "A pause, a mass silence, a full disruption or unreadable policies.",
+		query:   "sum(" + ofLeader("nlm_hold_active") + ")",
+		healthy: 0,
+	},
+	{
+		title:   "Pods stuck terminating",
+		about:   "Deleted, but their node is silent.",
+		query:   ofLeader("nlm_stuck_terminating_pods"),
+		healthy: 0,
+	},
 }
 
 var rows = []row{
-	{"Nodes", []graph{
-		{"Ready nodes by zone", "At 45% or less, evictions may slow or stop.", "percent", []line{
-			{"{{zone}}", byZone(`min by (zone) (node_collector_zone_health{})`)}}},
-		{"Gaps between heartbeats", "Keep them well under the grace period. `tune` advises on it.", "s", []line{
-			{"median", quantile(0.5, "nlm_heartbeat_gap_seconds")},
-			{"99.9th percentile", quantile(0.999, "nlm_heartbeat_gap_seconds")}}},
-		{"Nodes held back, by cause", "`status NODE` says until when.", "short", []line{
-			{"{{cause}}", ofLeader("nlm_held_nodes") + " > 0"}}},
+	{title: "Nodes", graphs: []graph{
+		{
+			title: "Ready nodes by zone",
+			about: "At 45% or less, evictions may slow or stop.",
+			unit:  "percent",
+			lines: []line{
+				{legend: "{{zone}}", query: byZone(`min by (zone) (node_collector_zone_health{})`)},
+			},
+		},
+		{
+			title: "Gaps between heartbeats",
+			about: "Keep them well under the grace period. `tune` advises on it.",
+			unit:  "s",
+			lines: []line{
+				{legend: "median", query: quantile(0.5, "nlm_heartbeat_gap_seconds")},
+				{legend: "99.9th percentile", query: quantile(0.999, "nlm_heartbeat_gap_seconds")},
+			},
+		},
+		{
+			title: "Nodes held back, by cause",
+			about: "`status NODE` says until when.",
+			unit:  "short",
+			lines: []line{
+				{legend: "{{cause}}", query: ofLeader("nlm_held_nodes") + " > 0"},
+			},
+		},
 	}},
-	{"Actions", []graph{
-		{"Changes to nodes and pods", "`history` lists them.", "ops", []line{
-			{"{{action}}", `sum by (action) (rate(nlm_actions_total{}[$__rate_interval])) > 0`}}},
-		{"Evictions", "Nodes that got a NoExecute taint, and pods deleted for one.", "ops", []line{
-			{"nodes in {{zone}}", byZone(`sum by (zone) (rate(node_collector_evictions_total{}[$__rate_interval]))`)},
-			{"pods", `sum(rate(taint_eviction_controller_pod_deletions_total{}[$__rate_interval]))`}}},
-		{"Delay after the deadline", "99th percentile.", "s", []line{
-			{"marking a node Unknown", quantile(0.99, "nlm_detection_delay_seconds")},
-			{"deleting a pod", quantile(0.99, "taint_eviction_controller_pod_deletion_duration_seconds")}}},
+	{title: "Actions", graphs: []graph{
+		{
+			title: "Changes to nodes and pods",
+			about: "`history` lists them.",
+			unit:  "ops",
+			lines: []line{
+				{legend: "{{action}}", query: `sum by (action) (rate(nlm_actions_total{}[$__rate_interval])) > 0`},
+			},
+		},
+		{
+			title: "Evictions",
+			about: "Nodes that got a NoExecute taint, and pods deleted for one.",
+			unit:  "ops",
+			lines: []line{
+				{
+					legend: "nodes in {{zone}}",
+					query:  byZone(`sum by (zone) (rate(node_collector_evictions_total{}[$__rate_interval]))`),
+				},
+				{legend: "pods", query: `sum(rate(taint_eviction_controller_pod_deletions_total{}[$__rate_interval]))`},
+			},
+		},
+		{
+			title: "Delay after the deadline",
+			about: "99th percentile.",
+			unit:  "s",
+			lines: []line{
+				{legend: "marking a node Unknown", query: quantile(0.99, "nlm_detection_delay_seconds")},
+				{
+					legend: "deleting a pod",
+					query:  quantile(0.99, "taint_eviction_controller_pod_deletion_duration_seconds"),
+				},
+			},
+		},
 	}},
-	{"The manager", []graph{
-		{"Queues", "Nodes, or events, that wait for a request or for their zone's rate.", "short", []line{
-			{"{{queue}}", ofLeader("nlm_queue_depth")}}},
-		{"Requests", "The log names the object and the error of each failed write.", "reqps", []line{
-			{"{{code}}", `sum by (code) (rate(rest_client_requests_total{}[$__rate_interval]))`},
-			{"failed writes", `sum(rate(nlm_failed_writes_total{}[$__rate_interval]))`}}},
-		{"Memory", "Resident.", "bytes", []line{
-			{"{{instance}}", `process_resident_memory_bytes{}`}}},
-		{"CPU", "Of one core.", "percentunit", []line{
-			{"{{instance}}", `rate(process_cpu_seconds_total{}[$__rate_interval])`}}},
+	{title: "The manager", graphs: []graph{
+		{
+			title: "Queues",
+			about: "Nodes, or events, that wait for a request or for their zone's rate.",
+			unit:  "short",
+			lines: []line{
+				{legend: "{{queue}}", query: ofLeader("nlm_queue_depth")},
+			},
+		},
+		{
+			title: "Requests",
+			about: "The log names the object and the error of each failed write.",
+			unit:  "reqps",
+			lines: []line{
+				{legend: "{{code}}", query: `sum by (code) (rate(rest_client_requests_total{}[$__rate_interval]))`},
+				{legend: "failed writes", query: `sum(rate(nlm_failed_writes_total{}[$__rate_interval]))`},
+			},
+		},
+		{
+			title: "Memory",
+			about: "Resident.",
+			unit:  "bytes",
+			lines: []line{
+				{legend: "{{instance}}", query: `process_resident_memory_bytes{}`},
+			},
+		},
+		{
+			title: "CPU",
+			about: "Of one core.",
+			unit:  "percentunit",
+			lines: []line{
+				{legend: "{{instance}}", query: `rate(process_cpu_seconds_total{}[$__rate_interval])`},
+			},
+		},
 	}},
-	{"Policies and fencing, if you use them", []graph{
-		{"Nodes by policy", "With those under a scoped pause or a condition rule.", "short", []line{
-			{"{{policy}}", ofLeader("nlm_policy_nodes")},
-			{"paused", ofLeader("nlm_paused_nodes")},
-			{"unhealthy", ofLeader("nlm_unhealthy_nodes")}}},
-		{"Machines by power", "A released node has the out-of-service taint.", "short", []line{
-			{"{{power}}", ofLeader("nlm_machines")},
-			{"released", ofLeader("nlm_released_nodes")}}},
+	{title: "Policies and fencing, if you use them", graphs: []graph{
+		{
+			title: "Nodes by policy",
+			about: "With those under a scoped pause or a condition rule.",
+			unit:  "short",
+			lines: []line{
+				{legend: "{{policy}}", query: ofLeader("nlm_policy_nodes")},
+				{legend: "paused", query: ofLeader("nlm_paused_nodes")},
+				{legend: "unhealthy", query: ofLeader("nlm_unhealthy_nodes")},
+			},
+		},
+		{
+			title: "Machines by power",
+			about: "A released node has the out-of-service taint.",
+			unit:  "short",
+			lines: []line{
+				{legend: "{{power}}", query: ofLeader("nlm_machines")},
+				{legend: "released", query: ofLeader("nlm_released_nodes")},
+			},
+		},
 	}},
 }
 

@@ -2,18 +2,18 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"path/filepath"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/bmc"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/recorder"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/stateful"
 )
 
 const (
 	fencedNode = "a-1"
+	spareNode  = "c-0"
 	// The other nodes have no policy, and so show the drop-in alone.
 	fencingPolicy = `
 apiVersion: node-lifecycle-manager.io/v1alpha1
@@ -22,52 +22,68 @@ metadata: {name: metal}
 spec: {nodeSelector: {matchLabels: {kubernetes.io/hostname: ` + fencedNode + `}}, fencing: {mode: Observe}}`
 )
 
-// startBMC returns the path of the device file.
-func (s *stage) startBMC(ctx context.Context) (path string, err error) {
-	if s.bmc, err = bmc.Start(s.cp.Dir); err != nil {
+// startBMC gives the fenced node a BMC that reports its UUID, and returns the path of the device file.
+func (s *stage) startBMC(ctx context.Context) (string, error) {
+	if err := harness.InstallFencing(ctx, s.cp); err != nil {
+		return "", err
+	}
+	var err error
+	s.bmc, err = bmc.Start(s.cp.Dir)
+	if err != nil {
 		return "", err
 	}
 	s.bmc.Set(fencedNode, func(system *bmc.System) { system.UUID = objects.SystemUUID(fencedNode) })
-	path = filepath.Join(s.cp.Dir, "devices.yaml")
-	return path, errors.Join(bmc.WriteFile(path, map[string][]string{fencedNode: {s.bmc.Entry(fencedNode)}}), harness.InstallFencing(ctx, s.cp))
+	path := filepath.Join(s.cp.Dir, "devices.yaml")
+	return path, bmc.WriteFile(path, map[string][]string{fencedNode: {s.bmc.Entry(fencedNode)}})
 }
 
-func (s *stage) machineLosesPower(ctx context.Context) (err error) {
-	s.announce("Opt-in: a policy has the BMC of %s asked. The real StatefulSet controller puts a pod with a volume there.", fencedNode)
+func (s *stage) machineLosesPower(ctx context.Context) error {
+	s.announce("Opt-in: a policy has the BMC of %s asked. "+
+		"The real StatefulSet controller puts a pod with a volume there.", fencedNode)
 	if err := harness.Apply(ctx, s.cp.Config, []byte(fencingPolicy)); err != nil {
 		return err
 	}
-	if _, err := s.cp.StartControllerManager(s.cp.Config, stateful.Controllers, "--leader-elect=false"); err != nil {
+	if err := s.startDatabase(ctx); err != nil {
 		return err
 	}
-	if s.database, err = stateful.Start(ctx, s.cp, fencedNode, "c-0"); err != nil {
+	asked := func() bool { return len(s.bmc.Get(fencedNode).Asked) > 0 }
+	if err := s.await(ctx, "the manager to ask the BMC", asked); err != nil {
 		return err
 	}
-	if err := s.awaitDatabase(ctx, 0); err != nil {
-		return err
-	}
-	err = poll(ctx, "the manager to ask the BMC", func(context.Context) (bool, error) {
-		return len(s.bmc.Get(fencedNode).Asked) > 0, nil
-	})
-	if err != nil {
-		return err
-	}
+
 	s.announce("%s loses its power. The built-in controller would never replace this pod.", fencedNode)
 	s.fleet.Kubelet(fencedNode).Silence()
 	s.bmc.SetPower(fencedNode, bmc.Off)
 	if err := s.awaitDatabase(ctx, 1); err != nil {
 		return err
 	}
-	return s.status(ctx, "proved off")
+	return s.showStatus(ctx, "proved off")
 }
 
-func (s *stage) awaitDatabase(ctx context.Context, life int) error {
-	err := poll(ctx, stateful.Pod+" to start", func(context.Context) (bool, error) {
-		s.printTimeline()
-		return !s.database.Life(life).Started.IsZero(), nil
-	})
-	if pod := s.database.Life(life); err == nil {
-		fmt.Printf("%6.1fs  %-24s runs on %s, with its volume attached\n", pod.Started.Sub(s.sceneBegan).Seconds(), "pod/"+stateful.Pod, pod.Node)
+// startDatabase returns once the StatefulSet's pod runs on the fenced node.
+func (s *stage) startDatabase(ctx context.Context) error {
+	_, err := s.cp.StartControllerManager(s.cp.Config, stateful.Controllers, "--leader-elect=false")
+	if err != nil {
+		return err
 	}
-	return err
+	s.database, err = stateful.Start(ctx, s.cp, fencedNode, spareNode)
+	if err != nil {
+		return err
+	}
+	return s.awaitDatabase(ctx, 0)
+}
+
+// awaitDatabase waits for the nth pod of the StatefulSet to start, counted from 0.
+func (s *stage) awaitDatabase(ctx context.Context, n int) error {
+	started := func() bool { return !s.database.Life(n).Started.IsZero() }
+	if err := s.await(ctx, stateful.Pod+" to start", started); err != nil {
+		return err
+	}
+	life := s.database.Life(n)
+	s.printChange(recorder.Change{
+		At:     life.Started,
+		Object: "pod/" + stateful.Pod,
+		What:   "runs on " + life.Node + ", with its volume attached",
+	})
+	return nil
 }

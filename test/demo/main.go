@@ -15,10 +15,21 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 )
 
+// invitation takes the paths of a kubeconfig, the manager and its log.
+const invitation = `
+The cluster keeps running until Ctrl-C. In another terminal:
+
+  export KUBECONFIG=%s
+  kubectl get nodes,pods -o wide
+  kubectl taint node a-0 example.com/maintenance:NoExecute
+  %s status
+  tail -f %s
+`
+
 func main() {
 	keep := flag.Bool("keep", false, "keep the cluster running after the demo, until Ctrl-C")
 	flag.Parse()
-	klog.SetLogger(klog.Logger{})
+	klog.SetLogger(klog.Logger{}) // This keeps client-go's log off the screen.
 	if err := run(*keep); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
@@ -33,12 +44,14 @@ func run(keep bool) error {
 		fmt.Println("\nInterrupted. Everything has stopped.")
 		return nil
 	}
-	if err == nil {
-		fmt.Println("\nDone. Everything has stopped. `make demo KEEP=1` leaves the cluster running for you to try.")
+	if err != nil {
+		return err
 	}
-	return err
+	fmt.Println("\nDone. Everything has stopped. `make demo KEEP=1` leaves the cluster running for you to try.")
+	return nil
 }
 
+// show starts a cluster, plays the scenes on it and removes it.
 func show(ctx context.Context, keep bool) (err error) {
 	binaries, err := controlplane.FindBinaries(ctx, os.Stdout)
 	if err != nil {
@@ -58,21 +71,11 @@ func show(ctx context.Context, keep bool) (err error) {
 	if err := s.setUp(ctx); err != nil {
 		return err
 	}
-	for _, scene := range []func(context.Context) error{s.nodeDies, s.nodeReturns, s.nodeStarves, s.nodeIsRelieved, s.machineLosesPower, s.recap} {
-		if err := scene(ctx); err != nil {
-			return fmt.Errorf("%w\nthe manager's log ends:\n%s", err, s.manager.Tail(20))
-		}
+	if err := s.play(ctx); err != nil {
+		return err
 	}
 	if keep {
-		fmt.Printf(`
-The cluster keeps running until Ctrl-C. In another terminal:
-
-  export KUBECONFIG=%s
-  kubectl get nodes,pods -o wide
-  kubectl taint node a-0 example.com/maintenance:NoExecute
-  %s status
-  tail -f %s
-`, s.kubeconfig, s.binary, s.manager.LogPath())
+		fmt.Printf(invitation, s.kubeconfig, s.binary, s.manager.LogPath())
 		<-ctx.Done()
 	}
 	return nil

@@ -2,13 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
@@ -20,14 +19,9 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/stateful"
 )
 
-const (
-	renewInterval = time.Second
-	// statusLag is how far the leader's status record may be behind.
-	statusLag = 1500 * time.Millisecond
-	// patience bounds each wait, so that a demo that goes wrong ends with an error.
-	patience = 45 * time.Second
-)
+const renewInterval = time.Second
 
+// managerFlags shorten the timings, so that no scene keeps its audience waiting.
 var managerFlags = []string{
 	"--node-monitor-period=500ms",
 	"--node-monitor-grace-period=5s",
@@ -48,11 +42,14 @@ type stage struct {
 	database   *stateful.Set
 
 	sceneBegan time.Time
-	printed    map[recorder.Change]bool
+	// printed has the changes of this scene that are on the screen.
+	printed map[recorder.Change]bool
 }
 
-func (s *stage) setUp(ctx context.Context) (err error) {
-	if s.binary, err = harness.Build(ctx, s.cp.Dir); err != nil {
+func (s *stage) setUp(ctx context.Context) error {
+	var err error
+	s.binary, err = harness.Build(ctx, s.cp.Dir)
+	if err != nil {
 		return err
 	}
 	version, err := s.binary.Run(ctx, "--version")
@@ -60,10 +57,12 @@ func (s *stage) setUp(ctx context.Context) (err error) {
 		return err
 	}
 	fmt.Print("This is ", version.Stdout)
-	if s.kubeconfig, err = s.cp.Kubeconfig(s.cp.Config); err != nil {
+	s.kubeconfig, err = s.cp.Kubeconfig(s.cp.Config)
+	if err != nil {
 		return err
 	}
-	if s.record, err = recorder.Start(ctx, s.cp.Client); err != nil {
+	s.record, err = recorder.Start(ctx, s.cp.Client)
+	if err != nil {
 		return err
 	}
 	fmt.Printf("Starting it with the shipped RBAC and short timings:\n  %s\n", strings.Join(managerFlags, "\n  "))
@@ -83,37 +82,36 @@ func (s *stage) startManager(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	args, err := harness.ShippedArgs(kubeconfig)
+	shipped, err := harness.ShippedArgs(kubeconfig)
 	if err != nil {
 		return err
 	}
-	devices, err := s.startBMC(ctx)
+	deviceFile, err := s.startBMC(ctx)
 	if err != nil {
 		return err
 	}
-	args = append(args, "--fence-devices="+devices)
-	if s.manager, err = s.binary.Start(s.cp.Dir, append(args, managerFlags...)...); err != nil {
+	args := slices.Concat(shipped, []string{"--fence-devices=" + deviceFile}, managerFlags)
+	s.manager, err = s.binary.Start(s.cp.Dir, args...)
+	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	return s.manager.WaitForLog(ctx, harness.LogLeading)
 }
 
-func (s *stage) populate(ctx context.Context) (err error) {
-	if s.fleet, err = kubelet.NewFleet(ctx, s.cp.Config, kubelet.Options{RenewInterval: renewInterval}); err != nil {
+// populate adds three nodes to each of three zones. Each has one pod, but the node that will die has several.
+func (s *stage) populate(ctx context.Context) error {
+	var err error
+	s.fleet, err = kubelet.NewFleet(ctx, s.cp.Config, kubelet.Options{RenewInterval: renewInterval})
+	if err != nil {
 		return err
 	}
 	pods := podsOfTheDyingNode()
 	for _, zone := range []string{"a", "b", "c"} {
 		for i := range 3 {
 			name := fmt.Sprintf("%s-%d", zone, i)
-			node := stateful.Node(name, zone)
-			node.Status.NodeInfo.SystemUUID = objects.SystemUUID(name)
-			if _, err := s.fleet.Register(ctx, node); err != nil {
-				return err
-			}
-			if err := await(ctx, s, &s.record.Nodes, name, objects.Untainted); err != nil {
+			if err := s.addNode(ctx, name, zone); err != nil {
 				return err
 			}
 			if name != dyingNode {
@@ -122,14 +120,28 @@ func (s *stage) populate(ctx context.Context) (err error) {
 		}
 	}
 	for _, pod := range pods {
-		if _, err := objects.CreatePod(ctx, s.cp.Client, pod); err != nil {
-			return err
-		}
-		if err := await(ctx, s, &s.record.Pods, pod.Name, objects.PodReady); err != nil {
+		if err := s.addPod(ctx, pod); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// addNode returns once the manager has taken off the not-ready taint, which admission gives a new node.
+func (s *stage) addNode(ctx context.Context, name, zone string) error {
+	node := stateful.Node(name, zone)
+	node.Status.NodeInfo.SystemUUID = objects.SystemUUID(name)
+	if _, err := s.fleet.Register(ctx, node); err != nil {
+		return err
+	}
+	return s.awaitNode(ctx, name, objects.Untainted)
+}
+
+func (s *stage) addPod(ctx context.Context, pod *corev1.Pod) error {
+	if _, err := objects.CreatePod(ctx, s.cp.Client, pod); err != nil {
+		return err
+	}
+	return s.awaitPod(ctx, pod.Name, objects.PodReady)
 }
 
 func podsOfTheDyingNode() []*corev1.Pod {
@@ -141,6 +153,7 @@ func podsOfTheDyingNode() []*corev1.Pod {
 	}
 }
 
+// stop ends whatever setUp has started.
 func (s *stage) stop() {
 	if s.manager != nil {
 		s.manager.Kill()
@@ -151,61 +164,4 @@ func (s *stage) stop() {
 	if s.fleet != nil {
 		s.fleet.Stop()
 	}
-}
-
-// announce begins a scene, and with it the clock of the timeline.
-func (s *stage) announce(format string, args ...any) {
-	fmt.Printf("\n== "+format+"\n", args...)
-	s.sceneBegan, s.printed = time.Now(), map[recorder.Change]bool{}
-}
-
-// printTimeline prints what the API has shown since the last call.
-func (s *stage) printTimeline() {
-	if s.sceneBegan.IsZero() {
-		return
-	}
-	for _, change := range s.record.Timeline() {
-		if change.At.After(s.sceneBegan) && !s.printed[change] {
-			s.printed[change] = true
-			fmt.Printf("%6.1fs  %-24s %s\n", change.At.Sub(s.sceneBegan).Seconds(), change.Object, change.What)
-		}
-	}
-}
-
-// await prints the timeline until an object's newest version matches.
-func await[T recorder.Object](ctx context.Context, s *stage, history *recorder.History[T], name string, matches func(T) bool) error {
-	return poll(ctx, name+" to change", func(context.Context) (bool, error) {
-		latest, found := history.Latest(name)
-		s.printTimeline()
-		return found && matches(latest.Object), nil
-	})
-}
-
-// status prints the status command's output, once the leader's record has caught up and it contains want.
-func (s *stage) status(ctx context.Context, want string, args ...string) error {
-	time.Sleep(statusLag)
-	return s.command(ctx, want, append([]string{"status"}, args...)...)
-}
-
-// command prints a subcommand's output once it contains want.
-func (s *stage) command(ctx context.Context, want string, args ...string) error {
-	return poll(ctx, args[0]+" to show "+want, func(ctx context.Context) (bool, error) {
-		result, err := s.binary.Run(ctx, append(args, "--kubeconfig="+s.kubeconfig)...)
-		if err == nil && result.ExitCode != 0 {
-			err = errors.New(result.Stderr)
-		}
-		if err != nil || !strings.Contains(result.Stdout, want) {
-			return false, err
-		}
-		s.printTimeline()
-		fmt.Printf("\n$ node-lifecycle-manager %s\n%s\n", strings.Join(args, " "), result.Stdout)
-		return true, nil
-	})
-}
-
-func poll(ctx context.Context, goal string, reached wait.ConditionWithContextFunc) error {
-	if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, reached); err != nil {
-		return fmt.Errorf("waiting for %s: %w", goal, err)
-	}
-	return nil
 }
