@@ -27,7 +27,7 @@ func (c *cluster) newTerminal() terminal {
 	dir := c.t.TempDir()
 	bin := filepath.Join(dir, "bin")
 	must(c.t, os.Mkdir(bin, 0o700))
-	return terminal{c.t, dir, append(os.Environ(),
+	return terminal{t: c.t, dir: dir, env: append(os.Environ(),
 		"ROOT="+root, "KUBECONFIG="+c.kubeconfig(c.cp.Config), "PATH="+bin+":"+os.Getenv("PATH"), "GOBIN="+bin,
 		"KUBECACHEDIR="+dir, "HELM_CACHE_HOME="+dir, "HELM_CONFIG_HOME="+dir, "KWOK_WORKDIR="+dir)}
 }
@@ -42,7 +42,8 @@ func (term terminal) write(name, content string) {
 
 func (term terminal) command(script string) *exec.Cmd {
 	command := exec.CommandContext(term.t.Context(), "bash", "-eo", "pipefail", "-c", script)
-	command.Dir, command.Env = term.dir, term.env
+	command.Dir = term.dir
+	command.Env = term.env
 	return command
 }
 

@@ -9,9 +9,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
@@ -32,14 +35,20 @@ func newBareMetal(t *testing.T) (*metal, terminal) {
 	m := newMetal(t, 3, "fencing: {}")
 	m.spoiled = true
 	term := m.newTerminal()
-	term.run(`cd "$ROOT/manifests"; kubectl delete -f crd.yaml -f rbac-policies.yaml -f rbac-fencing.yaml`)
+	term.run(`cd "$ROOT/manifests"; kubectl delete -f crd.yaml -f rbac-fencing.yaml`)
 	term.run(operatorCRDs)
 	return m, term
 }
 
 func (term terminal) deployment() appsv1.Deployment {
 	term.t.Helper()
-	return decoded[appsv1.Deployment](term.t, term.run("kubectl -n kube-system get deployment node-lifecycle-manager -o json"))
+	text := term.run("kubectl -n kube-system get deployment node-lifecycle-manager -o json")
+	return decoded[appsv1.Deployment](term.t, text)
+}
+
+func (term terminal) secret(name string) corev1.Secret {
+	term.t.Helper()
+	return decoded[corev1.Secret](term.t, term.run("kubectl -n kube-system get -o json secret "+name))
 }
 
 // runPod plays the kubelet for the installed Deployment, with its mounts under the terminal's folder.
@@ -50,15 +59,21 @@ func (c *cluster) runPod(term terminal, port portClient) {
 	pod := template.Spec
 	term.write(account+"/token", term.run("kubectl -n kube-system create token "+pod.ServiceAccountName))
 	term.write(account+"/ca.crt", string(c.cp.CA.PEM()))
-	local := strings.NewReplacer(account, term.path(account), "=/etc/", "="+term.path("etc")+"/", "https://127.0.0.1:6443", c.cp.URL)
+	local := strings.NewReplacer(
+		account, term.path(account),
+		"=/etc/", "="+term.path("etc")+"/",
+		"https://127.0.0.1:6443", c.cp.URL,
+	)
 	for _, mount := range pod.Containers[0].VolumeMounts {
-		switch volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]; {
+		i := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+		volume := pod.Volumes[i]
+		switch {
 		case volume.DownwardAPI != nil:
 			item := volume.DownwardAPI.Items[0]
 			annotation := strings.Split(item.FieldRef.FieldPath, "'")[1]
 			term.write(filepath.Join(mount.MountPath, item.Path), local.Replace(template.Annotations[annotation]))
 		case volume.Secret != nil:
-			for name, content := range decoded[corev1.Secret](c.t, term.run("kubectl -n kube-system get -o json secret "+volume.Secret.SecretName)).Data {
+			for name, content := range term.secret(volume.Secret.SecretName).Data {
 				term.write(filepath.Join(mount.MountPath, name), string(content))
 			}
 		}
@@ -67,7 +82,8 @@ func (c *cluster) runPod(term terminal, port portClient) {
 	for _, arg := range pod.Containers[0].Args {
 		args = append(args, local.Replace(arg))
 	}
-	started, err := binary.Start(c.t.TempDir(), slices.Concat(args, shortTimings, []string{"--bind-address=127.0.0.1", port.flag()})...)
+	args = slices.Concat(args, shortTimings, []string{"--bind-address=127.0.0.1", port.flag()})
+	started, err := binary.Start(c.t.TempDir(), args...)
 	must(c.t, err)
 	c.adopt(started, nil).awaitLog(harness.LogLeading)
 }
@@ -94,7 +110,7 @@ func (m *metal) expectAllToWork(term terminal) {
 	m.expectUnfenced(m.kubelets[1:]...)
 
 	secret := term.run("kubectl -n kube-system get podmonitor node-lifecycle-manager -o jsonpath='{..credentials.name}'")
-	account := decoded[corev1.Secret](m.t, term.run("kubectl -n kube-system get -o json secret "+secret)).Annotations[corev1.ServiceAccountNameKey]
+	account := term.secret(secret).Annotations[corev1.ServiceAccountNameKey]
 	port.withToken(term.run("kubectl -n kube-system create token "+account)).await("/metrics", http.StatusOK)
 	args := strings.Join(term.deployment().Spec.Template.Spec.Containers[0].Args, " ")
 	expectMentions(m.t, args, "--bind-address=0.0.0.0")
@@ -140,16 +156,60 @@ func TestEcosystemTheChartFitsItsReplicasToTheNodes(t *testing.T) {
 		labelled int
 		flags    string
 		want     int32
-	}{{1, "", 1}, {3, "", 3}, {6, "", 5}, {6, "--set replicas=6", 6}, {6, `--set 'nodeSelector.kubernetes\.io/hostname=a-4'`, 1}} {
+	}{
+		{1, "", 1},
+		{2, "", 2},
+		{3, "", 2},
+		{6, "", 5},
+		{6, "--set replicas=6", 6},
+		{6, `--set 'nodeSelector.kubernetes\.io/hostname=a-4'`, 1},
+	} {
 		c.label("node-role.kubernetes.io/control-plane", "", kubelets[:step.labelled]...)
 		c.label(corev1.LabelHostname, "a-4", kubelets[4])
 		term.run(helmInstall + step.flags)
 		expectEqual(t, fmt.Sprint("the replicas for ", step), step.want, *term.deployment().Spec.Replicas)
 	}
-	expectEqual(t, "the selector", map[string]string{corev1.LabelHostname: "a-4"}, term.deployment().Spec.Template.Spec.NodeSelector)
+	selector := term.deployment().Spec.Template.Spec.NodeSelector
+	expectEqual(t, "the selector", map[string]string{corev1.LabelHostname: "a-4"}, selector)
+
+	silence(kubelets[:2]...)
+	c.startManager()
+	c.nodes.ever("a-0", objects.Unknown)
+	c.nodes.ever("a-1", objects.Unknown)
+	term.run(helmInstall + "--reset-values")
+	expectEqual(t, "the replicas for four nodes that are alive", 3, *term.deployment().Spec.Replicas)
 }
 
-func TestEcosystemTheChartsPodIsNeverEvicted(t *testing.T) {
+// The Lease has another name here, so that the manager also shows that the chart's roles follow it.
+func TestEcosystemTheChartsPodLeavesOnlyADeadNode(t *testing.T) {
+	c := newCluster(t)
+	c.spoiled = true
+	term := c.newTerminal()
+	kubelets := c.addNodes("a", 6)
+	term.run(helmInstall + "--set replicas=2 --set 'args={--leader-elect-resource-name=other}'")
+	tolerations := term.deployment().Spec.Template.Spec.Tolerations
+	for _, key := range []string{notReady, unreachable, "example.com/uninitialized"} {
+		taint := &corev1.Taint{Key: key, Effect: noSchedule}
+		if !schedulinghelpers.TolerationsTolerateTaint(logr.Discard(), tolerations, taint, false) {
+			t.Errorf("the pod cannot start on a node with %v", taint)
+		}
+	}
+	c.addPod("on-a-dead-node", "a-0", tolerations...)
+	c.addPod("without-network", "a-1", tolerations...)
+	port := c.newPortClient()
+	c.runPod(term, port)
+	c.awaitAdmitted(kubelets...)
+
+	kubelets[1].SetReady(false)
+	kubelets[0].Silence()
+	tainted := c.nodes.ever("a-0", objects.HasNoExecute).At
+	sleepUntil(tainted, time.Minute-slack)
+	onTime(t, "the eviction", c.pods.ever("on-a-dead-node", objects.Terminating).At, tainted, time.Minute-rounding)
+	c.pods.never("without-network", objects.Terminating)
+	port.expect("/readyz", http.StatusOK)
+}
+
+func TestEcosystemTheChartsLoneReplicaIsNeverEvicted(t *testing.T) {
 	c := newCluster(t)
 	c.spoiled = true
 	term := c.newTerminal()
@@ -173,6 +233,10 @@ func TestEcosystemTheChartRefusesBadValuesByName(t *testing.T) {
 		"replica: 3":               "replica",
 		"image: {tag: 1.10}":       "tag",
 		"apiServer: localhost":     "apiServer",
+
+		"policies: {spot: {nodeSelector: {pool: spot}}}":                "policies.spot.nodeSelector.pool is an unknown field",
+		"policies: {edge: {allNodes: true, podEvictionTimeOut: Never}}": "podEvictionTimeOut is an unknown field",
+
 		"fencing: {devices: {a: [{agent: {command: c, parameters: {plug: 010}}}]}}": "plug",
 		"fencing: {devices: {a: [{redfish: {url: u}}]}, existingSecret: mine}":      "one or the other",
 	} {

@@ -29,7 +29,7 @@ var (
 // policyDelay is the longest that a change of policy may take to apply.
 const policyDelay = 10 * time.Second
 
-// newClusterWithPolicies has the CRD and its role.
+// newClusterWithPolicies has the CRD.
 func newClusterWithPolicies(t *testing.T) *cluster {
 	t.Helper()
 	c := newCluster(t)
@@ -41,15 +41,35 @@ func (c *cluster) policies() dynamic.ResourceInterface {
 	return dynamic.NewForConfigOrDie(c.cp.Config).Resource(harness.Policies)
 }
 
-// tryPolicy applies a policy whose spec is some fields in YAML. Without a selector, it selects pool=NAME.
-func (c *cluster) tryPolicy(name, fields string) error {
-	if !strings.Contains(fields, "nodeSelector") {
-		fields = fmt.Sprintf("nodeSelector: {matchLabels: {pool: %s}}, %s", name, fields)
-	}
+// policyObject returns a policy whose spec is some fields in YAML.
+func (c *cluster) policyObject(name, fields string) *unstructured.Unstructured {
+	c.t.Helper()
+	text := fmt.Appendf(nil, "{apiVersion: %s, kind: NodeLifecyclePolicy, metadata: {name: %s}, spec: {%s}}",
+		harness.Policies.GroupVersion(), name, fields)
 	var policy unstructured.Unstructured
-	must(c.t, yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: %s, kind: NodeLifecyclePolicy, metadata: {name: %s}, spec: {%s}}",
-		harness.Policies.GroupVersion(), name, fields), &policy))
-	_, err := c.policies().Apply(c.ctx, name, &policy, metav1.ApplyOptions{FieldManager: "test"})
+	must(c.t, yaml.Unmarshal(text, &policy))
+	return &policy
+}
+
+// orPool adds the selector pool=NAME to some fields that do not say which nodes they are for.
+func orPool(name, fields string) string {
+	if strings.Contains(fields, "nodeSelector") || strings.Contains(fields, "allNodes") {
+		return fields
+	}
+	return fmt.Sprintf("nodeSelector: {matchLabels: {pool: %s}}, %s", name, fields)
+}
+
+// tryPolicy applies a policy. Without a selector, it selects pool=NAME.
+func (c *cluster) tryPolicy(name, fields string) error {
+	policy := c.policyObject(name, orPool(name, fields))
+	_, err := c.policies().Apply(c.ctx, name, policy, metav1.ApplyOptions{FieldManager: "test"})
+	return err
+}
+
+// wouldAccept asks the API server about a spec as client-side apply would, so that unknown fields are pruned.
+func (c *cluster) wouldAccept(fields string) error {
+	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	_, err := c.policies().Create(c.ctx, c.policyObject("trial", fields), dryRun)
 	return err
 }
 
@@ -76,7 +96,8 @@ func (c *cluster) label(key, value string, kubelets ...*kubelet.Kubelet) {
 func (c *cluster) awaitColumns(name, want string) {
 	c.t.Helper()
 	eventually(c.t, "kubectl get shows "+want, func() bool {
-		body, err := c.client.CoreV1().RESTClient().Get().SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").
+		body, err := c.client.CoreV1().RESTClient().Get().
+			SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").
 			AbsPath("/apis", harness.Policies.GroupVersion().String(), harness.Policies.Resource, name).DoRaw(c.ctx)
 		must(c.t, err)
 		var table metav1.Table

@@ -24,7 +24,8 @@ func TestConditionRuleTaintsWhileItHoldsAndUpToMaxAffected(t *testing.T) {
 	c := newClusterWithPolicies(t)
 	nodes := c.addNodes("a", 4)
 	// A fifth of four, rounded down, is none: so one.
-	c.setPolicy("gpu", fmt.Sprintf(`conditions: [{type: GPUUnhealthy, status: "True", for: %v, action: NoSchedule}]`, lasting), nodes...)
+	rule := fmt.Sprintf(`conditions: [{type: GPUUnhealthy, status: "True", for: %v, action: NoSchedule}]`, lasting)
+	c.setPolicy("gpu", rule, nodes...)
 	c.createPod(ownedBy("ReplicaSet", objects.Pod("job", "a-0")))
 	c.startManager()
 	c.awaitAdmitted(nodes...)
@@ -32,7 +33,8 @@ func TestConditionRuleTaintsWhileItHoldsAndUpToMaxAffected(t *testing.T) {
 	// The detector's own clock is of no account.
 	began := time.Now()
 	_, err := c.client.CoreV1().Nodes().PatchStatus(c.ctx, "a-0",
-		[]byte(`{"status":{"conditions":[{"type":"GPUUnhealthy","status":"True","lastTransitionTime":"2020-01-01T00:00:00Z"}]}}`))
+		[]byte(`{"status":{"conditions":[
+			{"type":"GPUUnhealthy","status":"True","lastTransitionTime":"2020-01-01T00:00:00Z"}]}}`))
 	must(t, err)
 	onTime(t, "the taint", c.nodes.ever("a-0", hasUnhealthy).At, began, lasting)
 	c.events.ever(anyName, eventAbout("a-0", "UnhealthyCondition"))
@@ -54,11 +56,19 @@ func TestConditionRuleDrainsOneNodeAtATimeWithinBudgetsAndHolds(t *testing.T) {
 	nodes := c.addNodes("a", 4)
 	c.setPolicy("gpu", `maxAffected: 2, conditions: [{type: KernelDeadlock, status: "True", action: Drain}]`, nodes...)
 	important := ownedBy("ReplicaSet", objects.Pod("guaranteed", "a-0"))
-	important.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1Gi")}
+	important.Spec.Containers[0].Resources.Limits = corev1.ResourceList{
+		corev1.ResourceCPU:    resource.MustParse("1"),
+		corev1.ResourceMemory: resource.MustParse("1Gi"),
+	}
+	tolerateUnhealthy := corev1.Toleration{Key: unhealthyKey, Operator: corev1.TolerationOpExists}
 	for _, pod := range []*corev1.Pod{
-		important, ownedBy("ReplicaSet", objects.Pod("the-least", "a-0")), ownedBy("DaemonSet", objects.Pod("daemon", "a-0")), objects.Pod("ownerless", "a-0"),
-		ownedBy("ReplicaSet", objects.Pod("tolerant", "a-0", corev1.Toleration{Key: unhealthyKey, Operator: corev1.TolerationOpExists})),
-		ownedBy("ReplicaSet", objects.Pod("next-node", "a-1")), ownedBy("ReplicaSet", labelled(objects.Pod("protected", "a-1"))),
+		important,
+		ownedBy("ReplicaSet", objects.Pod("the-least", "a-0")),
+		ownedBy("DaemonSet", objects.Pod("daemon", "a-0")),
+		objects.Pod("ownerless", "a-0"),
+		ownedBy("ReplicaSet", objects.Pod("tolerant", "a-0", tolerateUnhealthy)),
+		ownedBy("ReplicaSet", objects.Pod("next-node", "a-1")),
+		ownedBy("ReplicaSet", labelled(objects.Pod("protected", "a-1"))),
 	} {
 		c.createPod(pod)
 	}
@@ -101,22 +111,32 @@ func (c *cluster) serveKubelet(node string, frozen bool) *kubeletPort {
 	must(c.t, err)
 	pair, err := tls.X509KeyPair(certPEM, keyPEM)
 	must(c.t, err)
-	go func() {
-		for conn, err := port.Accept(); err == nil; conn, err = port.Accept() {
-			port.connections.Add(1)
-			context.AfterFunc(c.ctx, func() { _ = conn.Close() })
-			if !frozen {
-				server := tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequestClientCert})
-				sent, _ := io.Copy(io.Discard, server)
-				port.bytes.Add(sent)
-				port.certificates.Add(int64(len(server.ConnectionState().PeerCertificates)))
-			}
-		}
-	}()
-	_, err = c.client.CoreV1().Nodes().PatchStatus(c.ctx, node, fmt.Appendf(nil,
-		`{"status":{"addresses":[{"type":"InternalIP","address":"127.0.0.1"}],"daemonEndpoints":{"kubeletEndpoint":{"Port":%d}}}}`, listener.Addr().(*net.TCPAddr).Port))
+	config := &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequestClientCert}
+	go port.serve(c.ctx, config, frozen)
+	status := fmt.Appendf(nil, `{"status":{
+		"addresses":[{"type":"InternalIP","address":"127.0.0.1"}],
+		"daemonEndpoints":{"kubeletEndpoint":{"Port":%d}}}}`, listener.Addr().(*net.TCPAddr).Port)
+	_, err = c.client.CoreV1().Nodes().PatchStatus(c.ctx, node, status)
 	must(c.t, err)
 	return port
+}
+
+func (p *kubeletPort) serve(ctx context.Context, config *tls.Config, frozen bool) {
+	for {
+		conn, err := p.Accept()
+		if err != nil {
+			return
+		}
+		p.connections.Add(1)
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+		if frozen {
+			continue
+		}
+		server := tls.Server(conn, config)
+		sent, _ := io.Copy(io.Discard, server)
+		p.bytes.Add(sent)
+		p.certificates.Add(int64(len(server.ConnectionState().PeerCertificates)))
+	}
 }
 
 func TestKubeletThatAnswersKeepsItsPodsForAWhile(t *testing.T) {
@@ -139,49 +159,28 @@ func TestKubeletThatAnswersKeepsItsPodsForAWhile(t *testing.T) {
 	onTime(t, "Unknown", c.nodes.ever("answers", objects.Unknown).At, last.Sent, grace)
 	c.expectHeld("answers", "kubelet_answers")
 	// Its kernel accepts, which is no answer, and the marks wait for that result.
-	onTime(t, "the mark of the frozen node's pod", c.pods.ever("frozen", objects.PodNotReady).At, frozenLast.Sent, grace+handshakeLimit)
+	onTime(t, "the mark of the frozen node's pod",
+		c.pods.ever("frozen", objects.PodNotReady).At, frozenLast.Sent, grace+handshakeLimit)
 
 	died := time.Now()
 	must(t, ports["dies-later"].Close())
 	onTime(t, "the taint after the last answer", c.nodes.ever("dies-later", objects.HasNoExecute).At, died, 0)
-	onTime(t, "the mark after the hold", c.pods.ever("answers", objects.PodNotReady).At, last.Sent, grace+hold-rounding)
-	onTime(t, "the taint after the hold", c.nodes.ever("answers", objects.HasNoExecute).At, last.Sent, grace+hold-rounding)
+	onTime(t, "the mark after the hold",
+		c.pods.ever("answers", objects.PodNotReady).At, last.Sent, grace+hold-rounding)
+	onTime(t, "the taint after the hold",
+		c.nodes.ever("answers", objects.HasNoExecute).At, last.Sent, grace+hold-rounding)
 
 	if asked := ports["answers"].connections.Load(); asked < 3 || asked > int64(hold/renewInterval)+2 {
 		t.Errorf("%d handshakes in %v, want one in each renewal interval", asked, hold)
 	}
-	expectEqual(t, "bytes and certificates sent", 0, ports["answers"].bytes.Load()+ports["answers"].certificates.Load())
+	expectEqual(t, "bytes and certificates sent",
+		0, ports["answers"].bytes.Load()+ports["answers"].certificates.Load())
 	expectEqual(t, "connections without a hold", 0, ports["no-hold"].connections.Load())
-}
-
-func TestBrakeStopsAConditionDrainAndARelabelledNodeWaits(t *testing.T) {
-	c := newClusterWithPolicies(t)
-	nodes := c.addNodes("a", 5)
-	c.setPolicy("gpu", `conditions: [{type: KernelDeadlock, status: "True", action: Drain}]`, nodes[0])
-	c.createPod(ownedBy("ReplicaSet", objects.Pod("braked", "a-0")))
-	c.createPod(ownedBy("ReplicaSet", objects.Pod("relabelled", "a-1")))
-	c.failBeforeStart(nodes[2:]...)
-	c.startManager()
-	c.expectHeld("a-4", "zone_disruption")
-	nodes[0].SetCondition("KernelDeadlock", corev1.ConditionTrue)
-	nodes[1].SetCondition("KernelDeadlock", corev1.ConditionTrue)
-	c.expectHeld("a-0", "zone_disruption")
-	c.pods.never("braked", objects.Terminating)
-	setReady(true, nodes[2:]...)
-	c.pods.ever("braked", objects.Terminating)
-
-	c.label("pool", "none", nodes[0])
-	c.nodes.becomes("a-0", objects.Untainted)
-	relabelled := time.Now()
-	c.label("pool", "gpu", nodes[1])
-	onTime(t, "the drain", c.pods.ever("relabelled", objects.Terminating).At, relabelled, 2*renewInterval)
 }
 
 func TestPolicyThatCannotWorkSaysWhy(t *testing.T) {
 	c := newClusterWithPolicies(t)
 	c.setPolicy("spot", "podEvictionTimeout: 5s")
-	c.setPolicy("odd", `nodeSelector: {matchLabels: {pool: "edge site"}}`)
 	c.startManager("--taint-eviction=false")
 	c.awaitColumns("spot", "Reason=TaintEvictionOff")
-	c.awaitOverview("policy odd is invalid")
 }

@@ -2,38 +2,69 @@ package integration
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 )
 
-func TestPolicySchemaRefusesByFieldWithAReason(t *testing.T) {
+// The schema and the manager must agree, so each spec goes to both.
+func TestPolicySchemaAndValidateRefuseByFieldWithAReason(t *testing.T) {
 	c := newClusterWithPolicies(t)
+	validate := func(fields string) error {
+		var spec api.Spec
+		must(t, yaml.Unmarshal([]byte("{"+fields+"}"), &spec))
+		return policy.Validate(spec)
+	}
+	labelled := func(label string) string { return "nodeSelector: {matchLabels: {" + label + "}}" }
+	expression := func(fields string) string { return "nodeSelector: {matchExpressions: [{" + fields + "}]}" }
+	name63 := strings.Repeat("x", 63)
+	prefix253 := strings.Repeat("x", 253)
 	rule := func(fields string) string { return "conditions: [{" + fields + "}]" }
 	for fields, want := range map[string][]string{
-		"gracePeriod: 0s":              {"spec.gracePeriod", "must be above 0"},
-		"gracePeriod: 0h0m":            {"spec.gracePeriod", "must be above 0"},
-		"gracePeriod: 5 minutes":       {"spec.gracePeriod", "such as 90s"},
-		"gracePeriod: 1d":              {"spec.gracePeriod", "such as 90s"},
-		"gracePeriod: 90000h":          {"spec.gracePeriod", "10 years"},
-		"startupGracePeriod: 0s":       {"spec.startupGracePeriod", "must be above 0"},
-		"podEvictionTimeout: -1s":      {"spec.podEvictionTimeout", "must be Never, or a duration"},
-		"podEvictionTimeout: never":    {"spec.podEvictionTimeout", "must be Never, or a duration"},
-		"disruptionBudgetWait: -5m":    {"spec.disruptionBudgetWait", "from 0"},
-		"kubeletAnswersHold: -5m":      {"spec.kubeletAnswersHold", "from 0"},
-		"evictionRate: -0.5":           {"spec.evictionRate", "greater than or equal to 0"},
-		"degradedAction: Drain":        {"spec.degradedAction", `"None", "Report", "Taint", "Evict"`},
-		"maxAffected: 0":               {"spec.maxAffected", "count from 1"},
-		"maxAffected: 101%":            {"spec.maxAffected", "1% to 100%"},
-		"maxAffected: some":            {"spec.maxAffected", "1% to 100%"},
-		"fencing: {mode: Reboot}":      {"spec.fencing.mode", "PowerOff"},
-		"fencing: {after: -1s}":        {"spec.fencing.after", "from 0"},
-		"fencing: {maxAtOnce: 0}":      {"spec.fencing.maxAtOnce", "greater than or equal to 1"},
-		"gracePeriode: 1m":             {"gracePeriode", "not declared"},
-		"priority: 1 # nodeSelector\n": {"spec.nodeSelector", "Required"},
+		"gracePeriod: 0s":           {"spec.gracePeriod", "must be above 0"},
+		"gracePeriod: 0h0m":         {"spec.gracePeriod", "must be above 0"},
+		"gracePeriod: 5 minutes":    {"spec.gracePeriod", "such as 90s"},
+		"gracePeriod: 1d":           {"spec.gracePeriod", "such as 90s"},
+		"gracePeriod: 90000h":       {"spec.gracePeriod", "10 years"},
+		"startupGracePeriod: 0s":    {"spec.startupGracePeriod", "must be above 0"},
+		"podEvictionTimeout: -1s":   {"spec.podEvictionTimeout", "must be Never, or a duration"},
+		"podEvictionTimeout: never": {"spec.podEvictionTimeout", "must be Never, or a duration"},
+		"disruptionBudgetWait: -5m": {"spec.disruptionBudgetWait", "from 0"},
+		"kubeletAnswersHold: -5m":   {"spec.kubeletAnswersHold", "from 0"},
+		"evictionRate: -0.5":        {"spec.evictionRate", "greater than or equal to 0"},
+		"degradedAction: Drain":     {"spec.degradedAction", `"None", "Report", "Taint", "Evict"`},
+		"maxAffected: 0":            {"spec.maxAffected", "count from 1"},
+		"maxAffected: 101%":         {"spec.maxAffected", "1% to 100%"},
+		"maxAffected: some":         {"spec.maxAffected", "1% to 100%"},
+		"fencing: {mode: Reboot}":   {"spec.fencing.mode", "PowerOff"},
+		"fencing: {after: -1s}":     {"spec.fencing.after", "from 0"},
+		"fencing: {maxAtOnce: 0}":   {"spec.fencing.maxAtOnce", "greater than or equal to 1"},
 
-		"nodeSelector: {matchExpressions: [{key: a, operator: Is, values: [b]}]}": {"spec.nodeSelector", "must be In or NotIn"},
-		"nodeSelector: {matchExpressions: [{key: a, operator: In}]}":              {"spec.nodeSelector", "must be In or NotIn"},
+		"fencing: {maintenanceGrace: -1s}": {"spec.fencing.maintenanceGrace", "from 0"},
+		"fencing: {maxSilentTogether: 0}":  {"spec.fencing.maxSilentTogether", "greater than or equal to 1"},
+
+		"allNodes: false":                     {"exactly one of nodeSelector and allNodes"},
+		"allNodes: true, " + labelled("a: b"): {"exactly one of nodeSelector and allNodes"},
+		"allNodes: true, nodeSelector: {}":    {"exactly one of nodeSelector and allNodes"},
+		"nodeSelector: {}":                    {"spec.nodeSelector", "allNodes: true"},
+		"nodeSelector: {pool: spot}":          {"spec.nodeSelector", "needs matchLabels"},
+		labelled(""):                          {"spec.nodeSelector", "needs matchLabels"},
+		labelled("pool: New York"):            {"spec.nodeSelector.matchLabels.pool", "should match"},
+		labelled("pool: x" + name63):          {"spec.nodeSelector.matchLabels.pool", "63"},
+		labelled("not a key: x"):              {"spec.nodeSelector.matchLabels", "label key"},
+		labelled("Example.com/pool: x"):       {"spec.nodeSelector.matchLabels", "label key"},
+		labelled("x" + name63 + ": x"):        {"spec.nodeSelector.matchLabels", "label key"},
+		labelled("x" + prefix253 + "/a: x"):   {"spec.nodeSelector.matchLabels", "label key"},
+
+		expression("key: a, operator: Is, values: [b]"):   {"matchExpressions[0]", "must be In or NotIn"},
+		expression("key: a, operator: In"):                {"matchExpressions[0]", "must be In or NotIn"},
+		expression("key: a b, operator: Exists"):          {"matchExpressions[0].key", "label key"},
+		expression("key: a, operator: In, values: [b c]"): {"matchExpressions[0].values[0]", "should match"},
 
 		rule(`type: Ready, status: "False", action: Drain`):                       {"spec.conditions[0].type", "must not be Ready"},
 		rule(`type: X, status: Maybe, action: Drain`):                             {"spec.conditions[0].status", "Unknown"},
@@ -42,15 +73,29 @@ func TestPolicySchemaRefusesByFieldWithAReason(t *testing.T) {
 		rule(`type: X, status: "True", action: Fence`):                            {"Fence needs fencing.mode: PowerOff"},
 		rule(`type: X, status: "True", action: Fence`) + ", fencing: {after: 1s}": {"Fence needs fencing.mode: PowerOff"},
 	} {
-		if err := c.tryPolicy("bad", fields); err == nil {
-			t.Fatalf("%s was accepted", fields)
-		} else {
-			expectMentions(t, err.Error(), want...)
+		fields = orPool("bad", fields)
+		if validate(fields) == nil {
+			t.Errorf("Validate accepts %s", fields)
 		}
+		err := c.wouldAccept(fields)
+		if err == nil {
+			t.Errorf("the schema accepts %s", fields)
+			continue
+		}
+		expectMentions(t, err.Error(), want...)
 	}
-	must(t, c.tryPolicy("good", `priority: -3, gracePeriod: 1h30m, startupGracePeriod: 1.5s, podEvictionTimeout: Never, evictionRate: 0.5,
-		disruptionBudgetWait: 0s, degradedAction: None, keepPodsReady: true, excludeDisruption: true, kubeletAnswersHold: "0", maxAffected: 100%,
-		conditions: [{type: KernelDeadlock, status: "True", for: 5m, action: Fence}], fencing: {mode: PowerOff, after: 0s, maxAtOnce: 2, powerOn: true}`))
+
+	for _, fields := range []string{
+		labelled(prefix253 + "/" + name63 + ": " + name63 + `, A_b.c: ""`),
+		expression("key: example.com/a, operator: NotIn, values: [b, C.d]") + ", allNodes: false",
+		`allNodes: true, priority: -3, gracePeriod: 1h30m, startupGracePeriod: 1.5s, podEvictionTimeout: Never,
+		evictionRate: 0.5, disruptionBudgetWait: 0s, degradedAction: None, keepPodsReady: true, excludeDisruption: true,
+		kubeletAnswersHold: "0", maxAffected: 100%, conditions: [{type: X, status: "True", for: 5m, action: Fence}],
+		fencing: {mode: PowerOff, after: 0s, maxAtOnce: 2, powerOn: true, maintenanceGrace: 1h, maxSilentTogether: 3}`,
+	} {
+		must(t, c.wouldAccept(fields))
+		must(t, validate(fields))
+	}
 }
 
 // describedSchema is the part of an OpenAPI schema that kubectl explain prints.
@@ -79,12 +124,13 @@ func TestPolicyFieldsAreAllExplained(t *testing.T) {
 		Components struct{ Schemas map[string]describedSchema }
 	}
 	eventually(t, "the schema is served", func() bool {
-		body, err := c.client.CoreV1().RESTClient().Get().AbsPath("/openapi/v3/apis", harness.Policies.GroupVersion().String()).
+		body, err := c.client.CoreV1().RESTClient().Get().
+			AbsPath("/openapi/v3/apis", harness.Policies.GroupVersion().String()).
 			SetHeader("Accept", "application/json").DoRaw(c.ctx)
 		return err == nil && json.Unmarshal(body, &served) == nil
 	})
-	policy := served.Components.Schemas["io.node-lifecycle-manager.v1alpha1.NodeLifecyclePolicy"]
-	expectEqual(t, "fields without a description", nil, policy.undescribed(""))
+	schema := served.Components.Schemas["io.node-lifecycle-manager.v1alpha1.NodeLifecyclePolicy"]
+	expectEqual(t, "fields without a description", nil, schema.undescribed(""))
 }
 
 func TestPolicyExamplesApplyAndWork(t *testing.T) {

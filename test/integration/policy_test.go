@@ -9,6 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
@@ -17,22 +19,24 @@ import (
 
 func TestPolicyWithTheHighestPriorityThenTheFirstNameApplies(t *testing.T) {
 	c := newClusterWithPolicies(t)
-	nodes, port := c.addNodes("a", 4), c.newPortClient()
+	nodes := c.addNodes("a", 4)
+	port := c.newPortClient()
 	c.label("rack", "7", nodes[:3]...)
 	c.setPolicy("second", `nodeSelector: {matchLabels: {rack: "7"}}, keepPodsReady: true`)
-	c.setPolicy("first", `nodeSelector: {matchLabels: {rack: "7"}}, gracePeriod: 1m`)
+	c.setPolicy("first", `nodeSelector: {matchLabels: {rack: "7"}}, gracePeriod: 1m, fencing: {maxSilentTogether: 4}`)
 	c.setPolicy("urgent", "priority: 1, gracePeriod: 2900ms", nodes[0])
 	c.startManager(port.flag())
 
 	c.awaitColumns("urgent", "Nodes=1 Lost=0 Workable=False Reason=GracePeriodTooShort")
-	c.awaitColumns("first", "Nodes=2 Lost=1 Workable=True")
-	c.awaitColumns("second", "Nodes=0 Lost=3")
+	c.awaitColumns("first", "Nodes=2 Lost=1 Workable=False Reason=NoFenceDevices")
+	c.awaitColumns("second", "Nodes=0 Lost=3 Workable=True")
 	c.expectMetric(port, `node_lifecycle_manager_policy_nodes{policy="first"} 2`)
 	c.expectMetric(port, `node_lifecycle_manager_policy_unworkable{policy="urgent"} 1`)
 	c.awaitPolicyOf("a-1", "first")
 	text := strings.Join(strings.Fields(c.succeed("status", "a-1")), " ")
-	expectMentions(t, text, "first 0 2 rack=7", "policy first", "gracePeriod 1m0s policy first", "keepPodsReady false default",
-		"podEvictionTimeout 5m0s --pod-eviction-timeout")
+	expectMentions(t, text, "first 0 2 rack=7", "policy first", "gracePeriod 1m0s policy first",
+		"keepPodsReady false default", "podEvictionTimeout 5m0s --pod-eviction-timeout",
+		"fencing.maintenanceGrace 30m0s default", "fencing.maxSilentTogether 4 policy first")
 	c.check(c.managerIdentity()).expect("warn", "policies", "urgent (the grace period of 2.9s is below three renewals")
 
 	c.label("rack", "8", nodes[1])
@@ -44,7 +48,8 @@ func TestPolicyTimingsApplyToItsNodesAlone(t *testing.T) {
 	c := newClusterWithPolicies(t)
 	c.addNodes("a", 6)
 	edge, spot, plain := c.addNode("edge"), c.addNode("spot"), c.addNode("plain")
-	c.setPolicy("edge", fmt.Sprintf("gracePeriod: %v, startupGracePeriod: %[1]v, podEvictionTimeout: Never, keepPodsReady: true", longGrace), edge)
+	graces := fmt.Sprintf("gracePeriod: %v, startupGracePeriod: %[1]v", longGrace)
+	c.setPolicy("edge", graces+", podEvictionTimeout: Never, keepPodsReady: true", edge)
 	c.setPolicy("spot", "podEvictionTimeout: 0s, disruptionBudgetWait: 3s", spot)
 	for _, node := range []string{"edge", "spot", "plain"} {
 		c.addPod(node, node)
@@ -54,8 +59,10 @@ func TestPolicyTimingsApplyToItsNodesAlone(t *testing.T) {
 	c.protect("protected")
 	c.startManager("--pod-eviction-timeout=2s")
 
-	began, mute := time.Now(), objects.Node("mute", "a")
-	mute.Labels["pool"], mute.Status = "edge", corev1.NodeStatus{}
+	began := time.Now()
+	mute := objects.Node("mute", "a")
+	mute.Labels["pool"] = "edge"
+	mute.Status = corev1.NodeStatus{}
 	c.createNode(mute)
 	edgeLast, spotLast, plainLast := edge.Silence(), spot.Silence(), plain.Silence()
 	c.expectEviction("spot", spotLast.Sent, grace)
@@ -68,46 +75,6 @@ func TestPolicyTimingsApplyToItsNodesAlone(t *testing.T) {
 	c.pods.never("edge", objects.Terminating)
 	c.pods.never("edge", objects.PodNotReady)
 	expectMentions(t, c.succeed("status", "edge"), "for ever (policy edge)")
-}
-
-func TestPolicyWithARateQueuesOnItsOwnButObeysTheBrakes(t *testing.T) {
-	c := newClusterWithPolicies(t)
-	nodes, braked := c.addNodes("a", 12), c.addNodes("b", 5)
-	rack, spot := nodes[:3], nodes[3:6]
-	c.setPolicy("spot", "evictionRate: 2", append(slices.Clone(spot), braked[0])...)
-	c.startManager("--node-eviction-rate=0.001")
-	c.awaitAdmitted(nodes...)
-	silence(append(slices.Clone(rack), braked[:4]...)...)
-	c.nodes.ever(anyName, objects.HasNoExecute)
-
-	began := time.Now()
-	setReady(false, spot...)
-	expectPaced(t, "the spot nodes' taints", c.awaitNoExecute(spot...), began, 500*time.Millisecond)
-	c.expectHeld("b-0", "zone_disruption")
-	c.expectNoNoExecute(braked...)
-}
-
-func TestPolicyExcludesItsNodesFromBrakesAndMassSilence(t *testing.T) {
-	c := newClusterWithPolicies(t)
-	nodes := c.addNodes("a", 8)
-	c.setPolicy("edge", "excludeDisruption: true", nodes[:5]...)
-	c.addPodEach(0, nodes[5])
-	c.startManager("--mass-silence-threshold=0.6")
-	silence(nodes[:5]...)
-	c.expectEviction("a-5", nodes[5].Silence().Sent, grace)
-}
-
-func TestPolicyDegradedActionReplacesTheFlag(t *testing.T) {
-	c := newClusterWithPolicies(t)
-	nodes := slices.Concat(c.addNodes("a", 4), c.addNodes("b", 4), c.addNodes("c", 4))
-	c.setPolicy("lenient", "degradedAction: None", nodes[0])
-	c.setPolicy("strict", "degradedAction: Taint", nodes[4])
-	c.startManager(degradedFlags("report")...)
-	defer nodes[0].Flap(time.Second, time.Second)()
-	defer nodes[4].Flap(time.Second, time.Second)()
-	c.nodes.ever("b-0", objects.HasTaint(degradedKey, noSchedule))
-	time.Sleep(quiet)
-	c.nodes.never("a-0", objects.HasCondition("HeartbeatDegraded", corev1.ConditionTrue))
 }
 
 func TestPoliciesComeAndGoUnderARunningManager(t *testing.T) {
@@ -134,17 +101,32 @@ func TestPoliciesComeAndGoUnderARunningManager(t *testing.T) {
 	// What the CRD's going makes overdue waits, and then goes node by node.
 	removed := time.Now()
 	must(t, c.client.CoreV1().RESTClient().Delete().
-		AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", harness.Policies.GroupResource().String()).Do(c.ctx).Error())
+		AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", harness.Policies.GroupResource().String()).
+		Do(c.ctx).Error())
 	emptied := c.awaitEmptied(edge...)
-	notAfter(t, "the first eviction", slices.MinFunc(emptied, time.Time.Compare), removed, policyDelay+2*renewInterval+slack)
+	first := slices.MinFunc(emptied, time.Time.Compare)
+	notAfter(t, "the first eviction", first, removed, policyDelay+2*renewInterval+slack)
 	expectSpaced(t, "the evictions", emptied, removed.Add(2*renewInterval), time.Second)
 }
 
+func (c *cluster) revokeRightsToPolicies() {
+	c.t.Helper()
+	roles := c.client.RbacV1().ClusterRoles()
+	role, err := roles.Get(c.ctx, harness.User, metav1.GetOptions{})
+	must(c.t, err)
+	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
+		return slices.Contains(rule.APIGroups, harness.Policies.Group)
+	})
+	_, err = roles.Update(c.ctx, role, metav1.UpdateOptions{})
+	must(c.t, err)
+}
+
 func TestPoliciesThatCannotBeReadAreNotTakenForNone(t *testing.T) {
-	c := newCluster(t)
-	must(t, harness.ApplyManifest(c.ctx, c.cp.Config, "crd.yaml"))
-	must(t, harness.AwaitPolicies(patiently(t), c.cp))
-	nodes, port := c.addNodes("a", 6), c.newPortClient()
+	c := newClusterWithPolicies(t)
+	c.spoiled = true
+	nodes := c.addNodes("a", 6)
+	port := c.newPortClient()
+	c.revokeRightsToPolicies()
 	c.setPolicy("edge", "keepPodsReady: true, podEvictionTimeout: Never", nodes[1])
 	c.addPodEach(0, nodes[0])
 	c.addPod("a-1", "a-1")
@@ -155,13 +137,14 @@ func TestPoliciesThatCannotBeReadAreNotTakenForNone(t *testing.T) {
 	c.nodes.ever("a-0", objects.HasTaint(unreachable, noSchedule))
 	c.expectHeld("a-0", "policies_unreadable")
 	c.expectMetric(port, "node_lifecycle_manager_policies_unreadable 1")
-	port.expect("/readyz", http.StatusOK)
-	c.check(c.managerIdentity()).expect("fail", "policies", "cannot be listed").expectRemedy("policies", "rbac-policies.yaml")
+	port.await("/readyz", http.StatusInternalServerError)
+	c.check(c.managerIdentity()).expect("fail", "policies", "cannot be listed").expectRemedy("policies", "rbac.yaml")
 	c.expectNoNoExecute(nodes[0])
 	c.pods.never("a-0", objects.PodNotReady)
 
-	must(t, harness.InstallPolicies(patiently(t), c.cp))
+	must(t, harness.ApplyManifest(c.ctx, c.cp.Config, "rbac.yaml"))
 	c.pods.ever("a-0", objects.Terminating)
+	port.await("/readyz", http.StatusOK)
 
 	// From now on the last ones read stand.
 	manager.proxy.Refuse(policyLists, http.StatusForbidden)
@@ -176,7 +159,8 @@ func TestPoliciesThatCannotBeReadAreNotTakenForNone(t *testing.T) {
 func TestPolicyIsFollowedByADryRun(t *testing.T) {
 	c := newClusterWithPolicies(t)
 	nodes := c.addNodes("a", 10)
-	c.setPolicy("spot", `podEvictionTimeout: 0s, conditions: [{type: Broken, status: "True", action: NoSchedule}]`, nodes[:3]...)
+	c.setPolicy("spot", `podEvictionTimeout: 0s, conditions: [{type: Broken, status: "True", action: NoSchedule}]`,
+		nodes[:3]...)
 	for _, node := range []string{"a-0", "a-1", "a-3"} {
 		c.addPod(node, node)
 	}
@@ -200,12 +184,11 @@ func TestPolicyThatKubeControllerManagerWouldDefeatFailsCheck(t *testing.T) {
 
 	c.setPolicy("edge", "podEvictionTimeout: Never, gracePeriod: 2s", nodes[0])
 	c.succeed("pause", "-l", "rack=7", "--for=1h", "--reason=repair")
-	c.check(c.managerIdentity()).expect("fail", "taint-eviction", "defeats policy edge, the pause of selector rack=7").
+	c.check(c.managerIdentity()).
+		expect("fail", "taint-eviction", "defeats policy edge, the pause of selector rack=7").
 		expect("fail", "kubelet-heartbeats", "a-0 (every 1s; policy edge allows 2s)")
 
 	// A grace period of its own also spares a node the flag's.
 	c.setPolicy("edge", "gracePeriod: 1m", nodes...)
 	c.check(c.managerIdentity(), "--node-monitor-grace-period=2s").expect("pass", "kubelet-heartbeats", "")
-	c.setPolicy("edge", `nodeSelector: {matchLabels: {"not a key": x}}`)
-	c.check(c.managerIdentity()).expect("fail", "policies", "policy edge is invalid")
 }

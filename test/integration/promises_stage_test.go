@@ -12,18 +12,20 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/promises"
 )
 
-// releaseStage is a cluster in which everything that a release stores comes about, under that
-// release's RBAC. The recorded files show this very scene, so a change here means recording again.
+// releaseStage is a cluster in which everything that a release stores comes about.
+// The recorded files show this very scene, so a change here means recording again.
 type releaseStage struct {
 	*cluster
 	manager, operator *rest.Config
 }
 
 // stageZones gives the zone of each node. No zone's brakes come on.
-var stageZones = map[string]string{"swapped": "a", "held": "a", "degraded": "a", "lost-0": "b", "lost-1": "b", "drained": "b"}
+var stageZones = map[string]string{
+	"swapped": "a", "held": "a", "degraded": "a",
+	"lost-0": "b", "lost-1": "b", "drained": "b",
+}
 
 // stageFlags do not follow the shipped manifests: these are what a user of the release has typed.
 var stageFlags = []string{
@@ -32,23 +34,17 @@ var stageFlags = []string{
 	"--mass-silence-threshold=0.5", "--disruption-budget-wait=1m", "--degraded-node-action=taint",
 }
 
-func (c *cluster) newReleaseStage(release promises.Release, rbac []byte) *releaseStage {
+func (c *cluster) newReleaseStage() *releaseStage {
 	c.t.Helper()
-	manager, operator, err := release.InstallRBAC(c.ctx, c.cp.Config, rbac)
-	must(c.t, err)
-	s := &releaseStage{cluster: c}
-	s.manager, err = c.cp.ConfigFor(manager)
-	must(c.t, err)
-	s.operator, err = c.cp.ConfigFor(operator)
-	must(c.t, err)
-	return s
+	return &releaseStage{cluster: c, manager: c.managerIdentity(), operator: c.operatorIdentity()}
 }
 
 // start returns a manager whose caches are warm.
 func (s *releaseStage) start(build harness.Binary, flags ...string) *controller {
 	s.t.Helper()
 	via := s.newProxyAs(s.manager)
-	started, err := build.Start(s.t.TempDir(), slices.Concat(stageFlags, []string{"--kubeconfig=" + s.kubeconfig(via.Config)}, flags)...)
+	args := slices.Concat(stageFlags, []string{"--kubeconfig=" + s.kubeconfig(via.Config)}, flags)
+	started, err := build.Start(s.t.TempDir(), args...)
 	must(s.t, err)
 	return s.adopt(started, via).awaitLog(harness.LogSynced)
 }
@@ -88,8 +84,9 @@ type standingNode struct {
 	Clocks   []struct{ Since, Swapped time.Time }
 }
 
-func (s *releaseStage) standing(build harness.Binary) (now standing) {
+func (s *releaseStage) standing(build harness.Binary) standing {
 	s.t.Helper()
+	var now standing
 	must(s.t, json.Unmarshal(s.operate(build, "status -o json"), &now))
 	return now
 }

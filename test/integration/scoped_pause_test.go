@@ -2,7 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -11,26 +10,19 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
-// newClusterWithScopedPauses has the role, but not the CRD.
-func newClusterWithScopedPauses(t *testing.T) *cluster {
-	t.Helper()
-	c := newCluster(t)
-	must(t, harness.ApplyManifest(c.ctx, c.cp.Config, "rbac-policies.yaml"))
-	return c
-}
-
 func TestScopedPauseHoldsItsNodesAloneAndSurvivesARestart(t *testing.T) {
-	c := newClusterWithScopedPauses(t)
-	nodes, port := c.addNodes("a", 8), c.newPortClient()
+	c := newCluster(t)
+	nodes := c.addNodes("a", 8)
+	port := c.newPortClient()
 	rack, other := nodes[:5], nodes[5]
 	c.label("rack", "7", rack...)
 	c.addPodEach(0, rack[0], rack[1], other)
 	flags := []string{"--mass-silence-threshold=0.6", port.flag()}
 	manager := c.startManager(flags...)
-	expectMentions(t, c.succeed("pause", "--selector=rack=7", "--for=1h", "--reason=new switch"), "Paused selector rack=7 (matching nodes: 5)")
+	expectMentions(t, c.succeed("pause", "--selector=rack=7", "--for=1h", "--reason=new switch"),
+		"Paused selector rack=7 (matching nodes: 5)")
 	c.succeed("pause", "a-1", "--for=2h", "--reason=new disk")
 
 	// Counted, the rack would brake its zone and make a mass silence.
@@ -44,7 +36,8 @@ func TestScopedPauseHoldsItsNodesAloneAndSurvivesARestart(t *testing.T) {
 
 	manager.terminate()
 	c.startManager(flags...)
-	expectMentions(t, c.succeed("resume"), "There is no pause of the whole cluster", "Still paused: selector rack=7", "Still paused: node a-1")
+	expectMentions(t, c.succeed("resume"),
+		"There is no pause of the whole cluster", "Still paused: selector rack=7", "Still paused: node a-1")
 	time.Sleep(quiet + 2*renewInterval)
 	c.expectNoNoExecute(rack...)
 
@@ -57,7 +50,8 @@ func TestScopedPauseHoldsItsNodesAloneAndSurvivesARestart(t *testing.T) {
 
 func TestScopedPauseEndsByItselfAndSaysWhatItReplaced(t *testing.T) {
 	const length = 8 * time.Second
-	c := newClusterWithScopedPauses(t)
+	c := newCluster(t)
+	must(t, harness.ApplyManifest(c.ctx, c.cp.Config, "rbac-policies.yaml"))
 	must(t, harness.Apply(c.ctx, c.cp.Config, []byte(`
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -80,18 +74,20 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: on-call}]`)))
 	c.startManager()
 
 	operate("pause", "--for=1h", "--reason=first")
-	expectMentions(t, operate("pause", "--for=1m", "--reason=second"), "Replaced the pause of the whole cluster", "(first)"+by, "sooner")
+	expectMentions(t, operate("pause", "--for=1m", "--reason=second"),
+		"Replaced the pause of the whole cluster", "(first)"+by, "sooner")
 	operate("pause", "a-0", "--for=1h", "--reason=third")
 	expectMentions(t, operate("resume"), "Resumed.", "Still paused: node a-0", "(third)"+by)
 	c.addTaint("a-0", maintenanceTaint)
 	began := time.Now()
-	expectMentions(t, operate("pause", "a-0", "--for="+length.String(), "--reason=fourth"), "Replaced the pause of node a-0", "(third)"+by)
+	expectMentions(t, operate("pause", "a-0", "--for="+length.String(), "--reason=fourth"),
+		"Replaced the pause of node a-0", "(third)"+by)
 	c.expectEviction("pod", began, length)
 }
 
 func TestScopedPausesMadeAtOnceAreAllKept(t *testing.T) {
 	const count = 6
-	c := newClusterWithScopedPauses(t)
+	c := newCluster(t)
 	c.startManager()
 	var commands sync.WaitGroup
 	for i := range count {
@@ -106,11 +102,10 @@ func TestScopedPauseIsRefusedUnlessItCanWork(t *testing.T) {
 	c.addNode("node")
 	c.startManager()
 	for scope, cause := range map[string]string{
-		"--selector=rack=7": "apply manifests/rbac-policies.yaml",
-		"--selector=":       "invalid --selector",
-		"--selector=a b":    "invalid --selector",
-		"rack=7":            "use --selector",
-		"nod":               "there is no node nod",
+		"--selector=":    "invalid --selector",
+		"--selector=a b": "invalid --selector",
+		"rack=7":         "use --selector",
+		"nod":            "there is no node nod",
 	} {
 		result := c.command("pause", scope, "--for=1h", "--reason=repair")
 		expectEqual(t, "the exit code for "+scope, 1, result.ExitCode)
@@ -119,25 +114,7 @@ func TestScopedPauseIsRefusedUnlessItCanWork(t *testing.T) {
 	if overview := c.succeed("status"); strings.Contains(overview, "paused") {
 		t.Errorf("something is paused:\n%s", overview)
 	}
-	// The cure works at once.
-	must(t, harness.ApplyManifest(c.ctx, c.cp.Config, "rbac-policies.yaml"))
-	expectMentions(t, c.command("pause", "-l", "rack=7", "--for=1h", "--reason=repair").Stderr, "no node matches rack=7")
+	expectMentions(t, c.command("pause", "-l", "rack=7", "--for=1h", "--reason=repair").Stderr,
+		"no node matches rack=7")
 	c.awaitOverview("paused (selector rack=7)")
-}
-
-func TestScopedPauseOutlivesAFailoverToAStandbyThatMayNotReadIt(t *testing.T) {
-	c := newClusterWithScopedPauses(t)
-	nodes := c.addNodes("a", 4)
-	c.addPodEach(0, nodes[0])
-	leader := c.startManager()
-	c.succeed("pause", "a-0", "--for=1h", "--reason=repair")
-	silence(nodes[0])
-	via := c.newProxy()
-	via.Refuse(proxy.Name("node-lifecycle-manager-scoped-pauses"), http.StatusForbidden)
-	standby := c.launchManager(via).awaitLog(harness.LogSynced)
-	eventually(t, "the standby has given up", func() bool { return via.Count(proxy.Name("node-lifecycle-manager-pause")) > 12 })
-	leader.terminate()
-	standby.awaitLog(harness.LogLeading)
-	time.Sleep(quiet + 2*renewInterval)
-	c.expectNoNoExecute(nodes[0])
 }

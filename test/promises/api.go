@@ -31,11 +31,12 @@ func (r Release) RecordAPI(ctx context.Context, source string) error {
 	}
 	for importPath, pkg := range loaded {
 		text, err := stubOf(pkg)
-		if err == nil {
-			err = r.Write(path.Join(apiDir, strings.TrimPrefix(importPath, publicPrefix)+stubSuffix), text)
-		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", importPath, err)
+		}
+		file := path.Join(apiDir, strings.TrimPrefix(importPath, publicPrefix)+stubSuffix)
+		if err := r.Write(file, text); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -58,9 +59,10 @@ func (r Release) BrokenAPI(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	checker := types.Config{Importer: current, IgnoreFuncBodies: true}
 	var broken []string
 	for importPath, stub := range stubs {
-		released, err := (&types.Config{Importer: current, IgnoreFuncBodies: true}).Check(importPath, files, []*ast.File{stub}, nil)
+		released, err := checker.Check(importPath, files, []*ast.File{stub}, nil)
 		if err != nil || current[importPath] == nil {
 			broken = append(broken, fmt.Sprintf("%s, or something that it names, is gone: %v", importPath, err))
 			continue
@@ -76,12 +78,15 @@ func (r Release) BrokenAPI(ctx context.Context) ([]string, error) {
 
 func (r Release) parseStubs(files *token.FileSet) (map[string]*ast.File, error) {
 	stubs := map[string]*ast.File{}
-	return stubs, fs.WalkDir(os.DirFS(r.path(apiDir)), ".", func(name string, _ fs.DirEntry, err error) error {
-		if pkg, isStub := strings.CutSuffix(name, stubSuffix); isStub && err == nil {
-			stubs[publicPrefix+pkg], err = parser.ParseFile(files, r.path(path.Join(apiDir, name)), nil, 0)
+	err := fs.WalkDir(os.DirFS(r.path(apiDir)), ".", func(name string, _ fs.DirEntry, err error) error {
+		pkg, isStub := strings.CutSuffix(name, stubSuffix)
+		if err != nil || !isStub {
+			return err
 		}
+		stubs[publicPrefix+pkg], err = parser.ParseFile(files, r.path(path.Join(apiDir, name)), nil, 0)
 		return err
 	})
+	return stubs, err
 }
 
 // packageSet holds packages by import path.
@@ -95,7 +100,8 @@ func (s packageSet) Import(importPath string) (*types.Package, error) {
 }
 
 func load(ctx context.Context, dir string, patterns ...string) (packageSet, error) {
-	loaded, err := packages.Load(&packages.Config{Context: ctx, Dir: dir, Env: goEnvironment(), Mode: packages.NeedName | packages.NeedTypes}, patterns...)
+	config := &packages.Config{Context: ctx, Dir: dir, Env: goEnvironment(), Mode: packages.NeedName | packages.NeedTypes}
+	loaded, err := packages.Load(config, patterns...)
 	set := packageSet{}
 	for _, pkg := range loaded {
 		for _, problem := range pkg.Errors {

@@ -65,7 +65,8 @@ var (
 	ownMetric = regexp.MustCompile(`^(node_collector|node_lifecycle_manager|taint_eviction_controller)_`)
 	// libraryMetrics are those of our dependencies that the docs name. Their label values are not ours.
 	libraryMetrics = []string{
-		"rest_client_requests_total", "workqueue_depth", "leader_election_master_status", "process_resident_memory_bytes", "go_goroutines",
+		"rest_client_requests_total", "workqueue_depth", "leader_election_master_status",
+		"process_resident_memory_bytes", "go_goroutines",
 	}
 )
 
@@ -98,7 +99,8 @@ func (f Facts) AddMetrics(scrape string) error {
 var (
 	timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
 	// freeText matches the paths of prose and of identities, whose content is no promise.
-	freeText = regexp.MustCompile(`(\.(message|detail|saw|next|why|failure|warnings\[\]|leader|holderIdentity)|(^status[^.]*|\.gz)\.version)$`)
+	freeText = regexp.MustCompile(
+		`(\.(message|detail|saw|next|why|failure|warnings\[\]|leader|holderIdentity)|^status[^.]*\.version)$`)
 )
 
 // AddShape adds a line for each leaf of a value's JSON: its path, and its content or, where that
@@ -141,6 +143,7 @@ func walk(path string, value any, visit func(path string, leaf any)) error {
 func walkPlain(path string, value any, visit func(path string, leaf any)) {
 	switch value := value.(type) {
 	case nil:
+		return
 	case map[string]any:
 		for key, field := range value {
 			walkPlain(path+"."+key, field, visit)

@@ -17,9 +17,6 @@ import (
 
 const releasesDir = "test/promises/testdata"
 
-// ErrNoHistory says that this clone lacks a release's commit.
-var ErrNoHistory = errors.New("the release's commit is not in this clone")
-
 // Release is one folder of test data.
 type Release struct {
 	// Name is the release's tag or commit.
@@ -40,16 +37,19 @@ func Releases() ([]Release, error) {
 		return nil, err
 	}
 	entries, err := os.ReadDir(filepath.Join(root, releasesDir))
+	if err != nil {
+		return nil, err
+	}
 	var releases []Release
 	for _, entry := range entries {
 		if entry.IsDir() {
 			releases = append(releases, Release{Name: entry.Name(), root: root})
 		}
 	}
-	if err == nil && len(releases) == 0 {
-		err = fmt.Errorf("%s holds no release", releasesDir)
+	if len(releases) == 0 {
+		return nil, fmt.Errorf("%s holds no release", releasesDir)
 	}
-	return releases, err
+	return releases, nil
 }
 
 func (r Release) path(file string) string { return filepath.Join(r.root, releasesDir, r.Name, file) }
@@ -71,11 +71,11 @@ type Build struct {
 	Binary harness.Binary
 }
 
-// Build makes the release from its commit, once, in the user's cache folder. It may return ErrNoHistory.
+// Build makes the release from its commit, once, in the user's cache folder. Only recording needs it.
 func (r Release) Build(ctx context.Context) (Build, error) {
 	commit, err := run(ctx, r.root, "git", "rev-parse", "--verify", "--quiet", r.Name+"^{commit}")
 	if err != nil {
-		return Build{}, fmt.Errorf("%w: %w", ErrNoHistory, err)
+		return Build{}, fmt.Errorf("finding the commit of %s: %w", r.Name, err)
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -99,13 +99,15 @@ func (r Release) buildInto(ctx context.Context, commit, dir string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(work) }()
-	if _, err := run(ctx, r.root, "git", "archive", "--output", filepath.Join(work, "source.tar"), commit); err != nil {
+	archive := filepath.Join(work, "source.tar")
+	if _, err := run(ctx, r.root, "git", "archive", "--output", archive, commit); err != nil {
 		return err
 	}
-	if _, err := run(ctx, work, "tar", "-xf", "source.tar"); err != nil {
+	if _, err := run(ctx, work, "tar", "-xf", archive); err != nil {
 		return err
 	}
-	if _, err := run(ctx, work, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", "bin/", "./cmd/node-lifecycle-manager"); err != nil {
+	_, err = run(ctx, work, "go", "build", "-buildvcs=false", "-o", "bin/", "./cmd/node-lifecycle-manager")
+	if err != nil {
 		return err
 	}
 	if err := os.Rename(work, dir); err != nil && !errors.Is(err, os.ErrExist) {
@@ -119,7 +121,9 @@ func goEnvironment() []string { return append(os.Environ(), "CGO_ENABLED=0", "GO
 func run(ctx context.Context, dir, name string, args ...string) (string, error) {
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, goEnvironment(), &stderr
+	cmd.Dir = dir
+	cmd.Env = goEnvironment()
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)

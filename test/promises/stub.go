@@ -67,26 +67,34 @@ func (s *stub) declare(object types.Object) {
 
 func (s *stub) declareType(named *types.Named) {
 	if fields, ok := named.Underlying().(*types.Struct); ok {
-		s.line("\ntype %s struct {", s.typeOf(named))
-		for field := range fields.Fields() {
-			switch {
-			case !field.Exported():
-			case field.Embedded():
-				s.line("%s", s.typeOf(field.Type()))
-			default:
-				s.line("%s %s", field.Name(), s.typeOf(field.Type()))
-			}
-		}
-		if !types.Comparable(named) {
-			s.line("_ [0]func() // not comparable")
-		}
-		s.line("}")
+		s.declareStruct(named, fields)
 	} else {
 		s.line("\n%s", types.ObjectString(named.Obj(), s.qualify))
 	}
 	for method := range named.Methods() {
-		if signature := method.Signature(); method.Exported() {
-			s.line("func (%s) %s%s", s.typeOf(signature.Recv().Type()), method.Name(), strings.TrimPrefix(s.typeOf(signature), "func"))
+		if !method.Exported() {
+			continue
+		}
+		receiver := s.typeOf(method.Signature().Recv().Type())
+		signature := strings.TrimPrefix(s.typeOf(method.Signature()), "func")
+		s.line("func (%s) %s%s", receiver, method.Name(), signature)
+	}
+}
+
+func (s *stub) declareStruct(named *types.Named, fields *types.Struct) {
+	s.line("\ntype %s struct {", s.typeOf(named))
+	for field := range fields.Fields() {
+		if !field.Exported() {
+			continue
+		}
+		if field.Embedded() {
+			s.line("%s", s.typeOf(field.Type()))
+		} else {
+			s.line("%s %s", field.Name(), s.typeOf(field.Type()))
 		}
 	}
+	if !types.Comparable(named) {
+		s.line("_ [0]func() // not comparable")
+	}
+	s.line("}")
 }

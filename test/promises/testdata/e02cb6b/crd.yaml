@@ -1,0 +1,394 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: nodelifecyclepolicies.node-lifecycle-manager.io
+spec:
+  group: node-lifecycle-manager.io
+  names:
+    kind: NodeLifecyclePolicy
+    listKind: NodeLifecyclePolicyList
+    plural: nodelifecyclepolicies
+    shortNames:
+    - nlp
+    singular: nodelifecyclepolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.priority
+      name: Priority
+      type: integer
+    - description: The nodes that follow it.
+      jsonPath: .status.nodes
+      name: Nodes
+      type: integer
+    - description: The nodes that it selects, but that follow another policy.
+      jsonPath: .status.lostNodes
+      name: Lost
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Workable")].status
+      name: Workable
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Workable")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodeLifecyclePolicy gives the nodes that it selects their own timings, rate and rules.
+          A node follows one policy, and nothing is merged between policies.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is the policy's settings. A field that is left out comes
+              from the manager's flags.
+            properties:
+              conditions:
+                description: Conditions are rules that act on node conditions, such
+                  as those of Node Problem Detector.
+                items:
+                  description: ConditionRule acts on a node condition that lasts.
+                  properties:
+                    action:
+                      description: |-
+                        Action is what follows. Each gives the node the taint node-lifecycle-manager.io/unhealthy:NoSchedule.
+                        Drain also moves its pods with the Eviction API, and Fence has the machine powered off.
+                      enum:
+                      - NoSchedule
+                      - Drain
+                      - Fence
+                      maxLength: 16
+                      type: string
+                    for:
+                      description: For is how long the condition must last, on the
+                        manager's own clock. The default is 0.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration from 0 to 10 years, such as 90s
+                          or 1h30m
+                        rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                          && duration(self) <= duration('87600h')
+                    status:
+                      description: Status is the one that means trouble. In YAML,
+                        quote "True" and "False".
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Type is the condition's type, such as KernelDeadlock.
+                      maxLength: 316
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must not be Ready, which gracePeriod and podEvictionTimeout
+                          govern
+                        rule: self != 'Ready'
+                  required:
+                  - action
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              degradedAction:
+                description: DegradedAction is what is done with a node that is late
+                  or not Ready again and again, as --degraded-node-action.
+                enum:
+                - None
+                - Report
+                - Taint
+                - Evict
+                type: string
+              disruptionBudgetWait:
+                description: DisruptionBudgetWait is how long a PodDisruptionBudget
+                  may refuse the eviction of a pod that is due, as --disruption-budget-wait.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 0 to 10 years, such as 90s or 1h30m
+                  rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                    && duration(self) <= duration('87600h')
+              evictionRate:
+                description: |-
+                  EvictionRate is the nodes a second, per zone, that get a NoExecute taint. With it, the
+                  policy's nodes queue on their own. A braked zone still slows or stops them.
+                minimum: 0
+                type: number
+              excludeDisruption:
+                description: |-
+                  ExcludeDisruption leaves the nodes out of the zones' brakes, as the label
+                  node.kubernetes.io/exclude-disruption does, and out of mass silence.
+                type: boolean
+              fencing:
+                description: Fencing has each machine's fence devices asked for proof
+                  of power-off.
+                properties:
+                  after:
+                    description: After is a further wait after the grace period before
+                      a power-off. The default is 0.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 0 to 10 years, such as 90s
+                        or 1h30m
+                      rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                        && duration(self) <= duration('87600h')
+                  maxAtOnce:
+                    description: MaxAtOnce is the most machines that are being powered
+                      off at one time. The default is 1.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  mode:
+                    default: Observe
+                    description: Mode is Observe, which only asks the devices, or
+                      PowerOff, which may also cut the power.
+                    enum:
+                    - Observe
+                    - PowerOff
+                    maxLength: 16
+                    type: string
+                  powerOn:
+                    description: PowerOn switches a machine that we powered off on
+                      again, once it is empty.
+                    type: boolean
+                type: object
+              gracePeriod:
+                description: GracePeriod is the silence allowed to a node before it
+                  is marked Unknown, as --node-monitor-grace-period.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be above 0
+                  rule: self.matches('[1-9]')
+                - message: must be a duration from 0 to 10 years, such as 90s or 1h30m
+                  rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                    && duration(self) <= duration('87600h')
+              keepPodsReady:
+                description: KeepPodsReady leaves the pods of a silent node in their
+                  Services, for a site that may only have lost its uplink.
+                type: boolean
+              kubeletAnswersHold:
+                description: |-
+                  KubeletAnswersHold is the longest that a silent node keeps its pods while its kubelet
+                  completes TLS handshakes. With 0, the default, no connection is made to any node.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 0 to 10 years, such as 90s or 1h30m
+                  rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                    && duration(self) <= duration('87600h')
+              maxAffected:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  MaxAffected is the most of the policy's nodes that condition rules and power-off may hold at
+                  once: a count, or a share such as 20%, which is the default. A share is rounded down, to at least 1.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a count from 1 to 1000000, or a share from 1% to
+                    100%
+                  rule: 'type(self) == int ? self >= 1 && self <= 1000000 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+              nodeSelector:
+                description: |-
+                  NodeSelector picks the nodes; {} picks all. A kubelet can set most of its own
+                  labels, but none that starts with node-restriction.kubernetes.io/.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: matchExpressions[].operator must be In or NotIn with values,
+                    or Exists or DoesNotExist without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    has(e.values) && size(e.values) > 0 ? e.operator == ''In'' ||
+                    e.operator == ''NotIn'' : e.operator == ''Exists'' || e.operator
+                    == ''DoesNotExist'')'
+              podEvictionTimeout:
+                description: |-
+                  PodEvictionTimeout stands in for the 300 s of a pod's two default tolerations, as
+                  --pod-eviction-timeout. It is a duration, or Never. A pod's own toleration still wins.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be Never, or a duration from 0 to 10 years, such as
+                    90s or 1h30m
+                  rule: self == 'Never' || self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                    && duration(self) <= duration('87600h')
+              priority:
+                default: 0
+                description: 'Priority decides between policies that select one node:
+                  the highest wins, and then the first name.'
+                format: int32
+                type: integer
+              startupGracePeriod:
+                description: StartupGracePeriod is the silence allowed to a node that
+                  has no Ready condition yet, as --node-startup-grace-period.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be above 0
+                  rule: self.matches('[1-9]')
+                - message: must be a duration from 0 to 10 years, such as 90s or 1h30m
+                  rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                    && duration(self) <= duration('87600h')
+            required:
+            - nodeSelector
+            type: object
+            x-kubernetes-validations:
+            - message: 'conditions[].action Fence needs fencing.mode: PowerOff'
+              rule: '!has(self.conditions) || self.conditions.all(c, c.action != ''Fence'')
+                || has(self.fencing) && self.fencing.mode == ''PowerOff'''
+          status:
+            description: Status is kept by the leading manager.
+            properties:
+              conditions:
+                description: Conditions has Workable, which is False if the policy
+                  cannot work as written, and says why.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lostNodes:
+                description: LostNodes counts the nodes that it selects, but that
+                  follow another policy.
+                format: int32
+                type: integer
+              nodes:
+                description: Nodes counts the nodes that follow the policy.
+                format: int32
+                type: integer
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
