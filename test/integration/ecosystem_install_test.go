@@ -24,8 +24,11 @@ const (
 	helmInstall = `helm upgrade --install node-lifecycle-manager "$ROOT/manifests" -n kube-system --take-ownership `
 	// operatorCRDs installs the Prometheus operator's own schemas, against which the API server validates ours.
 	operatorCRDs = `
-dir=$(go mod download -json github.com/prometheus-operator/prometheus-operator@v0.93.0 | sed -n 's/.*"Dir": "\(.*\)".*/\1/p')
-for kind in podmonitors prometheusrules; do kubectl create -f "$dir/example/prometheus-operator-crd/monitoring.coreos.com_$kind.yaml"; done
+dir=$(go mod download -json github.com/prometheus-operator/prometheus-operator@v0.93.0 |
+	sed -n 's/.*"Dir": "\(.*\)".*/\1/p')
+for kind in podmonitors prometheusrules; do
+	kubectl create -f "$dir/example/prometheus-operator-crd/monitoring.coreos.com_$kind.yaml"
+done
 kubectl wait --for=condition=Established crd --all`
 )
 
@@ -88,7 +91,8 @@ func (c *cluster) runPod(term terminal, port portClient) {
 	c.adopt(started, nil).awaitLog(harness.LogLeading)
 }
 
-// copyDevices puts the files of the devices in the terminal's folder, and returns `nodes` that name them without a path.
+// copyDevices puts the files of the devices in the terminal's folder, and returns `nodes` that name them
+// without a path.
 func (m *metal) copyDevices(term terminal) string {
 	var nodes []string
 	for node, entries := range m.entries {
@@ -109,13 +113,15 @@ func (m *metal) expectAllToWork(term terminal) {
 	m.awaitGone("a-0")
 	m.expectUnfenced(m.kubelets[1:]...)
 
-	secret := term.run("kubectl -n kube-system get podmonitor node-lifecycle-manager -o jsonpath='{..credentials.name}'")
+	secret := term.run("kubectl -n kube-system get podmonitor node-lifecycle-manager " +
+		"-o jsonpath='{..credentials.name}'")
 	account := term.secret(secret).Annotations[corev1.ServiceAccountNameKey]
 	port.withToken(term.run("kubectl -n kube-system create token "+account)).await("/metrics", http.StatusOK)
 	args := strings.Join(term.deployment().Spec.Template.Spec.Containers[0].Args, " ")
 	expectMentions(m.t, args, "--bind-address=0.0.0.0")
 	expectEqual(m.t, "the alerts", term.run(`sed -n 's/.*- alert: //p' "$ROOT/manifests/alerts.yaml"`),
-		term.run(`kubectl -n kube-system get prometheusrule node-lifecycle-manager -o jsonpath='{range ..rules[*]}{.alert}{"\n"}{end}'`))
+		term.run(`kubectl -n kube-system get prometheusrule node-lifecycle-manager `+
+			`-o jsonpath='{range ..rules[*]}{.alert}{"\n"}{end}'`))
 }
 
 func TestEcosystemTheChartInstallsEveryFeature(t *testing.T) {
@@ -127,7 +133,8 @@ podMonitor: {enabled: true, labels: {release: ours}}
 prometheusRule: {enabled: true}
 dashboard: {enabled: true}
 fencing: {devices: `+m.copyDevices(term)+"}")
-	term.run(helmInstall + `-f values.yaml --set-file 'fencing.files.bmc-password=bmc-password,fencing.files.bmc-ca\.pem=bmc-ca.pem'`)
+	term.run(helmInstall + `-f values.yaml ` +
+		`--set-file 'fencing.files.bmc-password=bmc-password,fencing.files.bmc-ca\.pem=bmc-ca.pem'`)
 	// Error messages advise this, so it must not take the account's rights away.
 	term.run(`kubectl apply -f "$ROOT/manifests/rbac.yaml"`)
 	m.expectAllToWork(term)
@@ -138,8 +145,10 @@ fencing: {devices: `+m.copyDevices(term)+"}")
 
 func TestEcosystemTheKustomizationInstallsEveryFeature(t *testing.T) {
 	m, term := newBareMetal(t)
-	term.write("devices.yaml", "{apiVersion: node-lifecycle-manager.io/v1alpha1, kind: FenceDevices, nodes: "+m.copyDevices(term)+"}")
-	term.write("kustomization.yaml", strings.Replace(term.documented("deployment.md", "With kustomize"), "password]", "bmc-password, bmc-ca.pem]", 1))
+	term.write("devices.yaml",
+		"{apiVersion: node-lifecycle-manager.io/v1alpha1, kind: FenceDevices, nodes: "+m.copyDevices(term)+"}")
+	kustomization := term.documented("deployment.md", "With kustomize")
+	term.write("kustomization.yaml", strings.Replace(kustomization, "password]", "bmc-password, bmc-ca.pem]", 1))
 	term.run(`cp -R "$ROOT/manifests" .; kubectl apply -k .; kubectl wait --for=condition=Established crd --all`)
 	must(t, harness.AwaitPolicies(patiently(t), m.cp))
 	m.setPolicy("metal", "allNodes: true, fencing: {}")
@@ -234,7 +243,7 @@ func TestEcosystemTheChartRefusesBadValuesByName(t *testing.T) {
 		"image: {tag: 1.10}":       "tag",
 		"apiServer: localhost":     "apiServer",
 
-		"policies: {spot: {nodeSelector: {pool: spot}}}":                "policies.spot.nodeSelector.pool is an unknown field",
+		"policies: {spot: {nodeSelector: {pool: spot}}}":                "nodeSelector.pool is an unknown field",
 		"policies: {edge: {allNodes: true, podEvictionTimeOut: Never}}": "podEvictionTimeOut is an unknown field",
 
 		"fencing: {devices: {a: [{agent: {command: c, parameters: {plug: 010}}}]}}": "plug",

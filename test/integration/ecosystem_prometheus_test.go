@@ -39,9 +39,11 @@ type prometheus struct {
 func (c *cluster) startPrometheus(term terminal, first, second portClient) prometheus {
 	c.t.Helper()
 	p := prometheus{c.t, process.Loopback(c.newPortClient().port), time.Now()}
-	term.write("prometheus.yaml", fmt.Sprintf(prometheusConfig, c.cp.TokenFor("prometheus", monitoringGroup), process.Loopback(first.port), process.Loopback(second.port)))
+	term.write("prometheus.yaml", fmt.Sprintf(prometheusConfig, c.cp.TokenFor("prometheus", monitoringGroup),
+		process.Loopback(first.port), process.Loopback(second.port)))
 	term.run(`sed 's/^    for: .*/    for: 2s/' "$ROOT/manifests/alerts.yaml" >alerts.yaml`)
-	started, err := process.Start(term.command("exec prometheus --config.file=prometheus.yaml --storage.tsdb.path=data --web.listen-address="+p.address), c.t.TempDir())
+	const prometheus = "exec prometheus --config.file=prometheus.yaml --storage.tsdb.path=data"
+	started, err := process.Start(term.command(prometheus+" --web.listen-address="+p.address), c.t.TempDir())
 	must(c.t, err)
 	c.adopt(started, nil).awaitLog("Server is ready")
 	return p
@@ -118,7 +120,8 @@ func TestEcosystemPrometheusShowsAnOutageOnEveryPanelAndAlerts(t *testing.T) {
 			t.Errorf("%s has no query", panel.Title)
 		}
 		for _, target := range panel.Targets {
-			if series := p.series(target.Expr); len(series) == 0 || strings.Contains(string(series[0].Metric["zone"]), "\x00") {
+			series := p.series(target.Expr)
+			if len(series) == 0 || strings.Contains(string(series[0].Metric["zone"]), "\x00") {
 				t.Errorf("%s: %s gives %v", panel.Title, target.Expr, series)
 			}
 		}

@@ -16,13 +16,15 @@ import (
 func TestEcosystemKubectlRunsItAsAPlugin(t *testing.T) {
 	c := newCluster(t)
 	term := c.newTerminal()
-	term.run(fmt.Sprintf("ln -s %q bin/kubectl-node_lifecycle; ln -s %[1]q bin/kubectl_complete-node_lifecycle", binary))
+	term.run(fmt.Sprintf("ln -s %q bin/kubectl-node_lifecycle", binary))
+	term.run(fmt.Sprintf("ln -s %q bin/kubectl_complete-node_lifecycle", binary))
 	silence(c.addNodes("a", 3)[0])
 	c.startManager()
 	c.awaitOverview("a-0")
 
 	expectMentions(t, term.run("kubectl node-lifecycle status --help"), "kubectl node-lifecycle status")
-	expectMentions(t, term.run(`kubectl node-lifecycle status a-0 --context="$(kubectl config current-context)" -o yaml`), "name: a-0")
+	expectMentions(t, term.run(`kubectl node-lifecycle status a-0 --context="$(kubectl config current-context)" -o yaml`),
+		"name: a-0")
 	expectMentions(t, term.run("kubectl node-lifecycle status --exit-code || echo exit $?"), "exit 2")
 	expectMentions(t, term.run("kubectl __complete node-lifecycle history a-"), "a-2")
 	expectMentions(t, term.refuse("kubectl node-lifecycle history --as=visitor"), `"visitor" cannot`)
@@ -33,7 +35,8 @@ func TestEcosystemTheRehearsalWithKWOKLosesARack(t *testing.T) {
 	term := c.newTerminal()
 	term.run(term.documented("rehearsal.md", "Set up"))
 	power := func(rack int) *process.Process {
-		started, err := process.Start(term.command(fmt.Sprintf("RACK=%d; exec %s", rack, term.documented("rehearsal.md", "Power a rack"))), t.TempDir())
+		script := fmt.Sprintf("RACK=%d; exec %s", rack, term.documented("rehearsal.md", "Power a rack"))
+		started, err := process.Start(term.command(script), t.TempDir())
 		must(t, err)
 		return c.adopt(started, nil).Process
 	}
@@ -54,7 +57,9 @@ func TestEcosystemTheRehearsalWithKWOKLosesARack(t *testing.T) {
 	c.awaitGone("kwok-1-a")
 	c.nodes.never("kwok-2-a", objects.Unknown)
 	c.pods.never("kwok-2-a", objects.Terminating)
-	eventually(t, "history has the eviction", func() bool { return strings.Contains(c.succeed("history", "-l", "kwok-rack=1"), "default/kwok-1-b") })
+	eventually(t, "history has the eviction", func() bool {
+		return strings.Contains(c.succeed("history", "-l", "kwok-rack=1"), "default/kwok-1-b")
+	})
 
 	term.run(term.documented("rehearsal.md", "Clean up"))
 	expectEqual(t, "what is left", "", term.run("kubectl get pods,nodes -o name"))
@@ -70,7 +75,8 @@ git init -q --bare repository
 	export GIT_DIR=$PWD/repository GIT_WORK_TREE=$ROOT
 	git add -A && git -c user.name=test -c user.email=test@localhost commit -qm test && git tag v0.9.9
 )
-export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.file://$PWD/repository.insteadOf GIT_CONFIG_VALUE_0=https://$module GIT_ALLOW_PROTOCOL=file
+export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.file://$PWD/repository.insteadOf
+export GIT_CONFIG_VALUE_0=https://$module GIT_ALLOW_PROTOCOL=file
 export GOPROXY=file://$(go env GOMODCACHE)/cache/download GONOPROXY=$module GOSUMDB=off GOFLAGS='-modcacherw -trimpath'
 GOMODCACHE=$PWD/modules go install "$module/cmd/node-lifecycle-manager@v0.9.9"`
 
@@ -88,8 +94,9 @@ func TestEcosystemEachWayToGetTheBinaryMarksANode(t *testing.T) {
 			expectMentions(t, term.run("node-lifecycle-manager --version"), "node-lifecycle-manager v0.9.9 ")
 
 			kubelets := c.addNodes("a", 2)
-			started, err := harness.Binary(term.path("bin/node-lifecycle-manager")).Start(t.TempDir(),
-				append([]string{"--kubeconfig=" + c.kubeconfig(c.managerIdentity()), "--secure-port=0"}, shortTimings...)...)
+			installed := harness.Binary(term.path("bin/node-lifecycle-manager"))
+			args := []string{"--kubeconfig=" + c.kubeconfig(c.managerIdentity()), "--secure-port=0"}
+			started, err := installed.Start(t.TempDir(), append(args, shortTimings...)...)
 			must(t, err)
 			c.adopt(started, nil)
 			c.awaitAdmitted(kubelets...)

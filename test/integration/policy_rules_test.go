@@ -83,7 +83,8 @@ func TestConditionRuleDrainsOneNodeAtATimeWithinBudgetsAndHolds(t *testing.T) {
 
 	c.succeed("resume")
 	c.pods.ever("next-node", objects.Terminating)
-	c.awaitStatus("a-1", "is held by a budget", func(n reportedNode) bool { return n.Held.Cause == "disruption_budget" })
+	c.awaitStatus("a-1", "is held by a budget",
+		func(n reportedNode) bool { return n.Held.Cause == "disruption_budget" })
 	var order []string
 	for _, eviction := range manager.proxy.Requests(proxy.All(proxy.Resource("pods/eviction"), succeeded)) {
 		order = append(order, eviction.Name)
@@ -143,7 +144,9 @@ func TestKubeletThatAnswersKeepsItsPodsForAWhile(t *testing.T) {
 	const hold, handshakeLimit = 10 * time.Second, 2 * time.Second
 	c := newClusterWithPolicies(t)
 	c.addNodes("a", 6)
-	nodes := []*kubelet.Kubelet{c.addNode("answers"), c.addNode("dies-later"), c.addNode("frozen"), c.addNode("no-hold")}
+	nodes := []*kubelet.Kubelet{
+		c.addNode("answers"), c.addNode("dies-later"), c.addNode("frozen"), c.addNode("no-hold"),
+	}
 	ports := map[string]*kubeletPort{}
 	for _, k := range nodes {
 		ports[k.Name()] = c.serveKubelet(k.Name(), k.Name() == "frozen")

@@ -66,12 +66,13 @@ func TestPolicySchemaAndValidateRefuseByFieldWithAReason(t *testing.T) {
 		expression("key: a b, operator: Exists"):          {"matchExpressions[0].key", "label key"},
 		expression("key: a, operator: In, values: [b c]"): {"matchExpressions[0].values[0]", "should match"},
 
-		rule(`type: Ready, status: "False", action: Drain`):                       {"spec.conditions[0].type", "must not be Ready"},
-		rule(`type: X, status: Maybe, action: Drain`):                             {"spec.conditions[0].status", "Unknown"},
-		rule(`type: X, status: "True", for: -1s, action: Drain`):                  {"spec.conditions[0].for", "from 0"},
-		rule(`type: X, status: "True", action: Reboot`):                           {"spec.conditions[0].action", "NoSchedule"},
-		rule(`type: X, status: "True", action: Fence`):                            {"Fence needs fencing.mode: PowerOff"},
-		rule(`type: X, status: "True", action: Fence`) + ", fencing: {after: 1s}": {"Fence needs fencing.mode: PowerOff"},
+		rule(`type: Ready, status: "False", action: Drain`):      {"spec.conditions[0].type", "must not be Ready"},
+		rule(`type: X, status: Maybe, action: Drain`):            {"spec.conditions[0].status", "Unknown"},
+		rule(`type: X, status: "True", for: -1s, action: Drain`): {"spec.conditions[0].for", "from 0"},
+		rule(`type: X, status: "True", action: Reboot`):          {"spec.conditions[0].action", "NoSchedule"},
+		rule(`type: X, status: "True", action: Fence`):           {"Fence needs fencing.mode: PowerOff"},
+
+		rule(`type: X, status: "True", action: Fence`) + ", fencing: {}": {"Fence needs fencing.mode: PowerOff"},
 	} {
 		fields = orPool("bad", fields)
 		if validate(fields) == nil {

@@ -60,7 +60,8 @@ func (s *releaseStage) expectStatusOpensWhole(record map[string]any) {
 	must(s.t, err)
 	whole := promises.Facts{}
 	must(s.t, whole.AddContent("", record))
-	expectFacts(s.t, "the decoded status record", whole, func(f promises.Facts) { must(s.t, f.AddContent("", decoded)) })
+	expectFacts(s.t, "the decoded status record", whole,
+		func(f promises.Facts) { must(s.t, f.AddContent("", decoded)) })
 }
 
 // expectShownWhole expects the JSON of a subcommand to have every value of a record.

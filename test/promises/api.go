@@ -100,7 +100,8 @@ func (s packageSet) Import(importPath string) (*types.Package, error) {
 }
 
 func load(ctx context.Context, dir string, patterns ...string) (packageSet, error) {
-	config := &packages.Config{Context: ctx, Dir: dir, Env: goEnvironment(), Mode: packages.NeedName | packages.NeedTypes}
+	const mode = packages.NeedName | packages.NeedTypes
+	config := &packages.Config{Context: ctx, Dir: dir, Env: goEnvironment(), Mode: mode}
 	loaded, err := packages.Load(config, patterns...)
 	set := packageSet{}
 	for _, pkg := range loaded {

@@ -57,7 +57,8 @@ func spellOut(namespace string, rule rbacv1.PolicyRule) []permission {
 	for _, resource := range rule.Resources {
 		for _, name := range names {
 			for _, verb := range rule.Verbs {
-				all = append(all, permission{Namespace: namespace, Group: group, Resource: resource, Name: name, Verb: verb})
+				p := permission{Namespace: namespace, Group: group, Resource: resource, Name: name, Verb: verb}
+				all = append(all, p)
 			}
 		}
 	}

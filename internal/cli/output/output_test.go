@@ -13,7 +13,10 @@ import (
 
 // A YAML parser reads both formats here, as kubectl and yq would.
 func TestAnyTextSurvivesBothFormats(t *testing.T) {
-	texts := []string{"", "<<", "~", "no", "1e3", "010", " a\nb", "\ta\n b\n\n", "a: b #c", "---\n", "\U0001F600\U0010FFFF"}
+	texts := []string{
+		"", "<<", "~", "no", "1e3", "010",
+		" a\nb", "\ta\n b\n\n", "a: b #c", "---\n", "\U0001F600\U0010FFFF",
+	}
 	for r := range rune(0x10000) {
 		ordinary := r > unicode.MaxLatin1 && unicode.IsPrint(r) || unicode.Is(unicode.Co, r)
 		if utf8.ValidRune(r) && !ordinary {

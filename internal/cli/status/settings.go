@@ -65,7 +65,8 @@ func (r *Report) describeSettings(s *policy.NodeSettings) []Setting {
 		timeout = string(api.Never)
 	}
 	add("gracePeriod", s.GracePeriod, origin(spec.GracePeriod != "", "--node-monitor-grace-period"))
-	add("startupGracePeriod", s.StartupGracePeriod, origin(spec.StartupGracePeriod != "", "--node-startup-grace-period"))
+	add("startupGracePeriod", s.StartupGracePeriod,
+		origin(spec.StartupGracePeriod != "", "--node-startup-grace-period"))
 	add("podEvictionTimeout", timeout, origin(spec.PodEvictionTimeout != "", "--pod-eviction-timeout"))
 	add("evictionRate", ptr.Deref(s.Rate, r.Settings.EvictionRate), origin(s.Rate != nil, "--node-eviction-rate"))
 	add("disruptionBudgetWait", s.BudgetWait, origin(spec.DisruptionBudgetWait != "", "--disruption-budget-wait"))
