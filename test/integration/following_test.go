@@ -61,7 +61,7 @@ func TestPodBoundBetweenTheListAndTheWatchIsFound(t *testing.T) {
 	release := manager.proxy.Hold(podWatches)
 	c.addTaint("a-0", maintenanceTaint)
 	manager.awaitRequest(podWatches)
-	// Later lists must not be what finds it.
+	// No later list may find the pod in place of the watch.
 	manager.proxy.Refuse(podLists, http.StatusTooManyRequests)
 	c.addPod("pod", "a-0")
 	release()

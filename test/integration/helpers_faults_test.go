@@ -21,7 +21,9 @@ func frozenManager(m *controller) func() { return m.c.freeze(m.Process) }
 
 func frozenAPIServer(m *controller) func() { return m.c.freeze(m.c.cp.APIServer()) }
 
+// freeze keeps a process from running, as a starved machine would.
 func (c *cluster) freeze(frozen *process.Process) (thaw func()) {
+	c.t.Helper()
 	must(c.t, frozen.Freeze())
 	return func() { must(c.t, frozen.Thaw()) }
 }

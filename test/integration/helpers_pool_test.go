@@ -22,8 +22,7 @@ import (
 var wipedPrefixes = []string{
 	"/registry/node-lifecycle-manager.io/",
 	"/registry/apiextensions.k8s.io/customresourcedefinitions/",
-	"/registry/clusterrolebindings/node-lifecycle-manager:policies",
-	"/registry/rolebindings/kube-system/node-lifecycle-manager:policies",
+	"/registry/clusterrolebindings/node-lifecycle-manager:policies-operator",
 	"/registry/clusterrolebindings/node-lifecycle-manager:fencing",
 	"/registry/volumeattachments/",
 	"/registry/persistentvolumes/",

@@ -36,7 +36,7 @@ func TestOddLeasesAndNodesAreJudgedLikeAnyOther(t *testing.T) {
 	c.createNode(oddStatus)
 	names := []string{"bare", "odd-status"}
 	for name, spec := range leases {
-		// A zone each, so that no brake applies.
+		// Each node has a zone of its own, so that no brake applies.
 		c.createNode(objects.Node(name, name))
 		c.writeLeaseSpec(name, spec)
 		names = append(names, name)

@@ -60,7 +60,7 @@ func TestParitySmallZoneInPartialDisruptionGetsNoTaints(t *testing.T) {
 	c.startSubject()
 
 	c.awaitNoExecute(slices.Concat(twoDown[:2], belowShare[:3])...)
-	nothingHappensFor(2 * monitorPeriod)
+	nothingHappensFor(2 * monitorPeriod) // Stock judges its zones once in each period, and tells nobody.
 	c.startOver(disrupted[:3]...)
 	nothingHappensFor(quiet)
 	c.expectNoNoExecuteNow(disrupted...)
@@ -122,7 +122,7 @@ func TestParityFullDisruptionLiftsNoExecuteTaints(t *testing.T) {
 	for _, k := range first {
 		c.nodes.becomes(k.Name(), hasOnlyTaints(notReady+":NoSchedule"))
 	}
-	nothingHappensFor(2 * monitorPeriod)
+	nothingHappensFor(2 * monitorPeriod) // Stock judges its zones once in each period, and tells nobody.
 	c.startOver(last...)
 	lifted := time.Now()
 	sleepUntil(tainted[1], 5*time.Second+quiet)
