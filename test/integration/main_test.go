@@ -26,8 +26,9 @@ import (
 )
 
 // defaultParallelism is how many tests run at once. The tests mostly wait, so it is more than there are cores.
-// Each needs a control plane, which takes about five seconds of CPU to start and 300 MB to run.
-const defaultParallelism = "12"
+// Each needs a control plane, which takes about five seconds of CPU to start and 300 MB to run. Tests that are short
+// of CPU miss their deadlines, so raise it with -parallel only where cores are idle.
+const defaultParallelism = "8"
 
 var (
 	stock = flag.Bool("stock", false, "run the TestParity tests against kube-controller-manager")
