@@ -195,6 +195,7 @@ func TestEcosystemTheChartsPodLeavesOnlyADeadNode(t *testing.T) {
 	c.spoiled = true
 	term := c.newTerminal()
 	kubelets := c.addNodes("a", 6)
+	term.run(`kubectl delete -f "$ROOT/manifests/rbac.yaml"`)
 	term.run(helmInstall + "--set replicas=2 --set 'args={--leader-elect-resource-name=other}'")
 	tolerations := term.deployment().Spec.Template.Spec.Tolerations
 	for _, key := range []string{notReady, unreachable, "example.com/uninitialized"} {
