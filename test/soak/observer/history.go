@@ -19,12 +19,13 @@ type taintID struct {
 	effect     corev1.TaintEffect
 }
 
-func idOf(t corev1.Taint) taintID { return taintID{t.Key, t.Value, t.Effect} }
+func idOf(t corev1.Taint) taintID { return taintID{key: t.Key, value: t.Value, effect: t.Effect} }
 
 func isLifecycleKey(key string) bool {
 	return key == corev1.TaintNodeUnreachable || key == corev1.TaintNodeNotReady
 }
 
+// isForeign is true of a taint that the controller must leave alone.
 func isForeign(t corev1.Taint) bool {
 	return !strings.HasPrefix(t.Key, "node.kubernetes.io/") && t.Key != degradedKey && t.Key != unhealthyKey
 }
@@ -32,6 +33,7 @@ func isForeign(t corev1.Taint) bool {
 // nodeState is one version of a Node.
 type nodeState struct {
 	*corev1.Node
+	// from is when this version was stored.
 	from moment
 	// added holds the earliest time at which each taint can have appeared.
 	added map[taintID]time.Time
@@ -77,6 +79,29 @@ func (s nodeState) hasUnhealthyTaint() bool {
 	return s.hasTaint(unhealthyKey, corev1.TaintEffectNoSchedule)
 }
 
+func (s nodeState) released() bool { return s.hasTaint(outOfService.Key, outOfService.Effect) }
+
+func (s nodeState) hasLifecycleTaint() bool { return s.lifecycleTaint() != "" }
+
+// hasOtherNoExecute reports whether the node evicts pods for any reason but a lifecycle taint.
+func (s nodeState) hasOtherNoExecute() bool {
+	return s.released() || slices.ContainsFunc(s.Spec.Taints, func(t corev1.Taint) bool {
+		return isForeign(t) && t.Effect == corev1.TaintEffectNoExecute
+	})
+}
+
+// foreignTaintsNotOn returns the foreign taints that this version of the node has and the other lacks.
+func (s nodeState) foreignTaintsNotOn(other nodeState) []corev1.Taint {
+	var taints []corev1.Taint
+	for _, taint := range s.Spec.Taints {
+		_, onOther := other.added[idOf(taint)]
+		if isForeign(taint) && !onOther {
+			taints = append(taints, taint)
+		}
+	}
+	return taints
+}
+
 // lifecycleTaint returns the key of the node's lifecycle NoExecute taint, if it has one.
 func (s nodeState) lifecycleTaint() string {
 	for _, t := range s.Spec.Taints {
@@ -91,8 +116,11 @@ func (s nodeState) lifecycleTaint() string {
 type nodeHistory struct {
 	states     []nodeState
 	heartbeats []moment
-	renewTime  time.Time
-	supply     supply
+	// renewTime is the stamp of its Lease's last renewal.
+	renewTime time.Time
+	power     power
+	// releasedForOutageAt is the start of the loss of power for which the node was last released.
+	releasedForOutageAt time.Time
 }
 
 func (o *Observer) node(name string) *nodeHistory {

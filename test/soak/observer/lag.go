@@ -14,9 +14,10 @@ const (
 	NodeFeed
 )
 
-// outlasts takes an end of zero for one that has yet to come.
+// outlasts reports whether something ends after t. An end of zero has yet to come.
 func outlasts(end, t time.Time) bool { return end.IsZero() || end.After(t) }
 
+// hindrance is a time in which a fault kept some feeds from the controller.
 type hindrance struct {
 	from, until time.Time
 	feeds       []Feed
@@ -58,8 +59,8 @@ func (o *Observer) knownUntil(feed Feed) time.Time {
 	}
 }
 
-// versionsInMind returns the versions of a node whose labels the controller may have gone by.
-func (o *Observer) versionsInMind(name string) []nodeState {
+// versionsInUse returns the versions of a node whose labels the controller may have gone by.
+func (o *Observer) versionsInUse(name string) []nodeState {
 	versions := slices.Clone(o.node(name).statesSince(o.knownUntil(NodeFeed)))
 	if !slices.ContainsFunc(versions, nodeState.exists) {
 		return versions

@@ -13,6 +13,7 @@ import (
 // most are enough nodes for a zone brake and for a mass silence.
 var most = []string{"a", "b", "c", "d"}
 
+// pick returns the bad value in the play with the mistake, and the good one in the other.
 func pick[T any](wrong bool, bad, good T) T {
 	if wrong {
 		return bad
@@ -97,7 +98,8 @@ var histories = []history{
 	}},
 	{"evict a namesake", PodWithoutCause, func(c *cluster, wrong bool) {
 		c.setTaints("a", foreign)
-		original, namesake := c.addPod("a"), c.addPod("b")
+		original := c.addPod("a")
+		namesake := c.addPod("b")
 		c.deletePod(pick(wrong, namesake, original))
 	}},
 	{"evict under an outgrown taint", PodWithoutCause, func(c *cluster, wrong bool) {
@@ -116,6 +118,18 @@ var histories = []history{
 		}
 		c.deletePod(pod)
 	}},
+	{"evict a mirror pod", PodWithoutCause, func(c *cluster, wrong bool) {
+		pod := c.addPod("a", pick(wrong, mirrored, ownedBy("ReplicaSet")))
+		c.setTaints("a", foreign)
+		c.deletePod(pod)
+	}},
+	{"evict early, and without the condition", PodEarly, func(c *cluster, wrong bool) {
+		pod := c.addPod("a", tolerating(foreign, 10)).DeepCopy()
+		c.setTaints("a", foreign)
+		c.wait(pick(wrong, 9, 20))
+		pod.DeletionTimestamp = &metav1.Time{Time: c.time}
+		c.Observe(pod, false, c.time)
+	}},
 	{"delete with no grace", PodForced, func(c *cluster, wrong bool) {
 		pod := c.addPod("a")
 		c.setTaints("a", foreign)
@@ -129,7 +143,8 @@ var histories = []history{
 		c.setTaints("a", foreign)
 		c.deletePod(pod)
 		pod = pod.DeepCopy()
-		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: c.time}, new(int64(0))
+		pod.DeletionTimestamp = &metav1.Time{Time: c.time}
+		pod.DeletionGracePeriodSeconds = new(int64(0))
 		if !wrong {
 			c.Observe(pod, false, c.time)
 		}
@@ -211,9 +226,7 @@ var histories = []history{
 	{"drain an ownerless pod", WronglyDrained, drain(func(p *corev1.Pod) { p.OwnerReferences = nil })},
 	{"drain a pod that tolerates the taint", WronglyDrained, drain(toleratingAll)},
 	{"drain past a budget", WronglyDrained, drain(withBudget)},
-	{"drain a mirror pod", WronglyDrained, drain(func(p *corev1.Pod) {
-		p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "hash"}
-	})},
+	{"drain a mirror pod", WronglyDrained, drain(mirrored)},
 	{"drain by plain deletion", PodWithoutCause, func(c *cluster, wrong bool) {
 		pod := c.addPod("a", ownedBy("ReplicaSet"))
 		c.flap(3, "a")
@@ -232,13 +245,14 @@ func drain(protection podOption) func(*cluster, bool) {
 }
 
 func TestEachMistakeTripsItsCheckAlone(t *testing.T) {
-	for _, history := range slices.Concat(histories, policyHistories, scopedPauseHistories) {
+	for _, history := range slices.Concat(histories, policyHistories, scopedPauseHistories, powerHistories) {
 		t.Run(history.name, func(t *testing.T) {
-			right, wrong := newCluster(), newCluster()
+			right := newCluster()
 			history.play(right, false)
 			if got := right.Violations(); len(got) != 0 {
 				t.Errorf("without the mistake: %v, want no violation", got)
 			}
+			wrong := newCluster()
 			history.play(wrong, true)
 			if got := wrong.Violations(); len(got) != 1 || got[0].Check != history.want {
 				t.Errorf("with the mistake: %v, want only %q", got, history.want)
