@@ -4,121 +4,81 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/reachability"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/retry"
 )
 
-// Attempts is our own requests about one node or pod: what is on its way, and what came of the rest.
+// statusPatience is how long a pod's deletion waits for the write of its DisruptionTarget condition.
+const statusPatience = 10 * time.Second
+
+// Attempts is our own requests about one node or pod: what is in flight, and what came of the rest.
 type Attempts struct {
-	// Writing serialises writes, each of which needs the version that the last one left.
+	// Writing says that a write is in flight. The next must wait, since it needs the version that this one leaves.
 	Writing bool
-	Sent    time.Time
+	// Sent is when the latest write was sent.
+	Sent time.Time
 	// Stale says that our copy is known to be behind.
 	Stale bool
-	// Read is of the object itself, and the other two of a node's Lease and its pods.
-	Read, LeaseRead, PodList retry.Reading
-	// Handshake is with a node's kubelet, and KubeletAnswers how the latest ended.
+	// Read is the live read of the object itself.
+	Read retry.Reading
+	// backoffs has an entry for each class of writes whose latest try failed.
+	backoffs map[action.Class]*retry.Backoff
+
+	// These are only for nodes.
+
+	// LeaseRead is the live read of the node's Lease, and PodList the list of its pods.
+	LeaseRead, PodList retry.Reading
+	// Handshake is the check of the node's kubelet, and KubeletAnswers says how the latest ended.
 	Handshake      retry.Reading
 	KubeletAnswers bool
 
-	// Announced says that a pod's eviction has begun, OverBudget that its budget refused
-	// the latest try, and Removed that one succeeded, whatever the watch has shown so far.
-	Announced, OverBudget, Removed bool
+	// These are only for pods.
+
+	// EvictionReported says that the start of the pod's eviction has been reported.
+	EvictionReported bool
+	// OverBudget says that a disruption budget refused the latest eviction.
+	OverBudget bool
+	// Budget is the wait for that budget.
+	Budget BudgetWait
+	// Removed says that a deletion or an eviction succeeded, whatever the watch has shown so far.
+	Removed bool
 	// ForceDeleted is Removed for a deletion with no grace period.
 	ForceDeleted bool
-	// FailedTurn is the latest turn of its node in which a pod's overdue removal failed.
+	// FailedTurn is the latest turn of the pod's node in which its overdue removal failed.
 	FailedTurn time.Time
-	Budget     BudgetWait
-
-	// StatusRefused says that a pod's deletion goes ahead without its DisruptionTarget condition.
+	// StatusRefused says that the pod's deletion goes ahead without its DisruptionTarget condition.
 	StatusRefused bool
 	// statusRefusedSince is the start of a run of refusals to write that condition.
 	statusRefusedSince time.Time
-
-	writes map[action.Class]*retry.Backoff
 }
 
-// Waited is the time that a disruption budget has had to let a pod go. None of it lies before Began.
-type Waited struct {
-	Spent time.Duration
-	Began time.Time
-}
+// Most objects never get a request, and share these zero values. Neither is ever written.
+var (
+	noAttempts Attempts
+	noBackoff  retry.Backoff
+)
 
-// After leaves out all that may have been waited before a deadline.
-func (w Waited) After(deadline time.Time) Waited {
-	began := kube.Later(w.Began, deadline)
-	return Waited{max(0, w.Spent-began.Sub(w.Began)), began}
-}
+// Attempts returns our requests about the node. The caller must not change them.
+func (n *NodeInfo) Attempts() *Attempts { return cmp.Or(n.attempts, &noAttempts) }
 
-// BudgetWait is the running count of that time.
-type BudgetWait struct {
-	// Waited was counted up to Since. Counting says that we could ask from then on.
-	Waited   Waited
-	Since    reachability.Stamp
-	Counting bool
-	// Asked says that this process has had an answer to an eviction, and Unanswered that the latest was shed or lost.
-	Asked, Unanswered bool
-}
-
-// By returns all that has counted so far.
-func (b *BudgetWait) By(s *reachability.Monitor) Waited {
-	waited := b.Waited
-	if b.Counting {
-		waited.Spent += s.Since(b.Since)
-	}
-	return waited
-}
-
-// untried stands in for the Attempts of most objects, which never get a request. It is never written.
-var untried Attempts
-
-// Attempts is for reading.
-func (n *NodeInfo) Attempts() *Attempts { return cmp.Or(n.attempts, &untried) }
-
-// Attempts is for reading.
-func (p *PodInfo) Attempts() *Attempts { return cmp.Or(p.attempts, &untried) }
+// Attempts returns our requests about the pod. The caller must not change them.
+func (p *PodInfo) Attempts() *Attempts { return cmp.Or(p.attempts, &noAttempts) }
 
 // EditAttempts returns the pod's Attempts for writing.
-func (p *PodInfo) EditAttempts() *Attempts { return ensure(&p.attempts) }
-
-func ensure(attempts **Attempts) *Attempts {
-	if *attempts == nil {
-		*attempts = &Attempts{}
+func (p *PodInfo) EditAttempts() *Attempts {
+	if p.attempts == nil {
+		p.attempts = &Attempts{}
 	}
-	return *attempts
+	return p.attempts
 }
 
-// Backoff returns that of one class of writes.
+// Backoff returns the backoff of one class of writes. The caller must not change it.
 func (a *Attempts) Backoff(class action.Class) *retry.Backoff {
-	return cmp.Or(a.writes[class], &untried.Read.Backoff)
+	return cmp.Or(a.backoffs[class], &noBackoff)
 }
 
-// Forgive forgets that removals of a pod failed.
-func (a *Attempts) Forgive() {
-	a.OverBudget = false
-	delete(a.writes, action.PodRemoval)
-}
-
-// Postpone lengthens the backoff of a write that has just failed.
-func (a *Attempts) Postpone(class action.Class, until time.Time) {
-	if backoff := a.writes[class]; backoff != nil {
-		backoff.NotBefore = kube.Later(backoff.NotBefore, until)
-	}
-}
-
-// CancelEviction forgets the eviction of a pod that no longer has a deadline.
-func (p *PodInfo) CancelEviction() {
-	if a := p.attempts; a != nil {
-		a.Announced, a.Budget = false, BudgetWait{}
-		a.StatusRefused = false
-		a.statusRefusedSince = time.Time{}
-		a.Forgive()
-	}
-}
-
-// Reading returns the state of a kind of request; nil for a write to the API server.
+// Reading returns the state of one kind of read. It is nil for a write.
 func (a *Attempts) Reading(kind action.Kind) *retry.Reading {
 	switch kind {
 	case action.ReadNode, action.ReadPod:
@@ -133,82 +93,142 @@ func (a *Attempts) Reading(kind action.Kind) *retry.Reading {
 	return nil
 }
 
-// Sent notes that a request about a node or one of its pods is on its way.
-func (n *NodeInfo) Sent(request *action.Request) {
-	a := ensure(&n.attempts)
-	if request.Pod != nil {
-		a = n.Pod(request.Pod.UID).EditAttempts()
-	}
-	if r := a.Reading(request.Kind); r != nil {
-		r.Send(request.At)
-	} else {
-		a.Writing, a.Sent = true, request.At
+// ResetRemoval forgets that removals of a pod failed, so that the next can go at once.
+func (a *Attempts) ResetRemoval() {
+	a.OverBudget = false
+	delete(a.backoffs, action.PodRemoval)
+}
+
+// Postpone lengthens the backoff of a write that has just failed.
+func (a *Attempts) Postpone(class action.Class, until time.Time) {
+	if backoff := a.backoffs[class]; backoff != nil {
+		backoff.NotBefore = kube.Later(backoff.NotBefore, until)
 	}
 }
 
-// Done takes in the result of such a request, whose answer stays fresh for so long.
-func (inv *Cache) Done(result action.Result, now time.Time, freshness time.Duration) {
-	var a *Attempts
-	var asked, known kube.Object
-	switch n := inv.nodes[result.Node.Name]; {
-	case n == nil:
-	case result.Pod != nil:
-		if p := n.Pod(result.Pod.UID); p != nil {
-			a, asked, known = p.attempts, result.Pod, p.Pod
-		}
-	case n.Object != nil && n.Object.UID == result.Node.UID:
-		a, asked, known = n.attempts, result.Node, n.Object
-	}
+// CancelEviction forgets the eviction of a pod that no longer has a deadline.
+func (p *PodInfo) CancelEviction() {
+	a := p.attempts
 	if a == nil {
 		return
 	}
-	r := a.Reading(result.Kind)
-	if r == nil {
-		a.wrote(result, now, known.Identity().Version == asked.Identity().Version)
+	a.EvictionReported = false
+	a.Budget = BudgetWait{}
+	a.StatusRefused = false
+	a.statusRefusedSince = time.Time{}
+	a.ResetRemoval()
+}
+
+// Sent notes that a request about a node or one of its pods is in flight.
+func (n *NodeInfo) Sent(request *action.Request) {
+	if n.attempts == nil {
+		n.attempts = &Attempts{}
+	}
+	a := n.attempts
+	if request.Pod != nil {
+		a = n.Pod(request.Pod.UID).EditAttempts()
+	}
+	if reading := a.Reading(request.Kind); reading != nil {
+		reading.Send(request.At)
 		return
 	}
-	if r == &a.Handshake {
+	a.Writing = true
+	a.Sent = request.At
+}
+
+// Done takes in the result of such a request. freshness is how long the answer to a read stands for the present.
+func (c *Cache) Done(result action.Result, now time.Time, freshness time.Duration) {
+	a, cached := c.target(result)
+	if a == nil {
+		return
+	}
+	var asked kube.Object = result.Node
+	if result.Pod != nil {
+		asked = result.Pod
+	}
+
+	reading := a.Reading(result.Kind)
+	if reading == nil {
+		sameVersion := cached.Identity().Version == asked.Identity().Version
+		a.writeDone(result, now, sameVersion)
+		return
+	}
+	reading.Record(result, now, freshness)
+	if result.Kind == action.Handshake {
 		a.KubeletAnswers = result.KubeletAnswers
 	}
-	if r.Record(result, now, freshness); r == &a.Read && result.Answered() {
-		if a.Stale = false; result.Outcome == action.Missing || result.Update.Objects[0].Identity().UID != asked.Identity().UID {
-			inv.Remove(asked)
-		}
+	if reading != &a.Read || !result.Answered() {
+		return
+	}
+	a.Stale = false
+	gone := result.Outcome == action.Missing || result.Update.Objects[0].Identity().UID != asked.Identity().UID
+	if gone {
+		c.Remove(asked)
 	}
 }
 
-func (a *Attempts) wrote(result action.Result, now time.Time, unchanged bool) {
-	traits := result.Kind.Traits()
-	a.Writing, a.Stale = false, unchanged && (result.Outcome == action.Outdated || result.Outcome == action.Missing)
-	if backoff := *a.Backoff(traits.Class); result.Outcome == action.OK {
-		delete(a.writes, traits.Class)
-	} else {
-		if backoff.Record(result, now); a.writes == nil {
-			a.writes = map[action.Class]*retry.Backoff{}
-		}
-		a.writes[traits.Class] = &backoff
+// target returns the Attempts and our copy of the object that a request was about. Both are nil if it is gone.
+func (c *Cache) target(result action.Result) (*Attempts, kube.Object) {
+	n := c.nodes[result.Node.Name]
+	if n == nil {
+		return nil, nil
 	}
-	if result.Kind == action.SetDisruptionTarget || result.Kind == action.FailPod {
-		a.followStatusWrite(result, now)
+	if result.Pod != nil {
+		pod := n.Pod(result.Pod.UID)
+		if pod == nil {
+			return nil, nil
+		}
+		return pod.attempts, pod.Pod
+	}
+	if n.Object == nil || n.Object.UID != result.Node.UID {
+		return nil, nil
+	}
+	return n.attempts, n.Object
+}
+
+// writeDone takes in the result of a write. sameVersion says that our copy is still the one that the write was for.
+func (a *Attempts) writeDone(result action.Result, now time.Time, sameVersion bool) {
+	traits := result.Kind.Traits()
+	succeeded := result.Outcome == action.OK
+	objectChanged := result.Outcome == action.Outdated || result.Outcome == action.Missing
+
+	a.Writing = false
+	a.Stale = objectChanged && sameVersion
+	if succeeded {
+		delete(a.backoffs, traits.Class)
+	} else {
+		a.editBackoff(traits.Class).Record(result, now)
 	}
 	if traits.Class == action.PodRemoval {
-		a.OverBudget, a.Removed = result.Outcome == action.OverBudget, result.Outcome == action.OK && traits.Removes
+		a.OverBudget = result.Outcome == action.OverBudget
+		a.Removed = succeeded && traits.Removes
 	}
-	a.ForceDeleted = a.ForceDeleted || result.Kind == action.ForceDeletePod && result.Outcome == action.OK
-	if result.Kind == action.EvictPod && result.Outcome != action.Outdated {
-		a.Budget.Unanswered = result.Outcome == action.Lost || result.Outcome == action.Failed && result.RetryAfter > 0
-		a.Budget.Asked = a.Budget.Asked || !a.Budget.Unanswered
+
+	switch result.Kind {
+	case action.SetDisruptionTarget, action.FailPod:
+		a.statusWriteDone(result, now)
+	case action.EvictPod:
+		a.Budget.evictionDone(result)
+	case action.ForceDeletePod:
+		a.ForceDeleted = a.ForceDeleted || succeeded
 	}
 }
 
-// statusPatience is how long a pod's deletion waits for the write of its DisruptionTarget condition.
-const statusPatience = 10 * time.Second
+func (a *Attempts) editBackoff(class action.Class) *retry.Backoff {
+	if a.backoffs == nil {
+		a.backoffs = map[action.Class]*retry.Backoff{}
+	}
+	if a.backoffs[class] == nil {
+		a.backoffs[class] = &retry.Backoff{}
+	}
+	return a.backoffs[class]
+}
 
-// followStatusWrite gives up on a pod's DisruptionTarget condition once it has been refused for long enough.
-func (a *Attempts) followStatusWrite(result action.Result, now time.Time) {
+// statusWriteDone gives up on a pod's DisruptionTarget condition once it has been refused for long enough.
+func (a *Attempts) statusWriteDone(result action.Result, now time.Time) {
 	// An API server that is away, or asks us to slow down, has refused nothing.
-	refused := result.Outcome == action.Refused || result.Outcome == action.Failed && result.RetryAfter == 0
-	if !refused {
+	serverError := result.Outcome == action.Failed && result.RetryAfter == 0
+	if result.Outcome != action.Refused && !serverError {
 		a.statusRefusedSince = time.Time{}
 		return
 	}
@@ -219,10 +239,10 @@ func (a *Attempts) followStatusWrite(result action.Result, now time.Time) {
 	lastTry := a.statusRefusedSince.Add(statusPatience)
 	if !now.Before(lastTry) {
 		a.StatusRefused = true
-		delete(a.writes, class)
+		delete(a.backoffs, class)
 		return
 	}
-	if backoff := a.writes[class]; backoff.NotBefore.After(lastTry) {
+	if backoff := a.backoffs[class]; backoff.NotBefore.After(lastTry) {
 		backoff.NotBefore = lastTry
 	}
 }

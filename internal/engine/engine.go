@@ -1,10 +1,16 @@
-// Package engine joins the packages that watch, judge and decide. It takes what was
-// observed and the time, and hands out requests one by one; it does no I/O and starts
-// no goroutine.
+// Package engine joins the packages that watch, assess and decide. It takes what was observed and the time, and
+// hands out requests one by one. It does no I/O and starts no goroutine. Its caller repeats four calls:
 //
-// Work follows from state. Whenever something about a node changes, or a time that it
-// asked for comes, the node is planned again from scratch, and a request is built only
-// at the moment at which it can be sent. So no queued decision can go stale.
+//	Observe  takes in a change of a Node, a Lease or a pod, and enqueues the node (observe.go).
+//	Advance  makes a new plan for each node that is enqueued, or whose timer is due (reconcile.go).
+//	Next     builds the most urgent request that any plan has (dispatch.go).
+//	Done     takes in the result of that request, and enqueues its node again (results.go).
+//
+// A heartbeat in time only moves a timestamp. When heartbeats stop, Advance gets the node from the liveness tracker,
+// and from there on package plan says what happens to it.
+//
+// Work follows from state. A node is always planned from scratch, and a request is built only at the moment at
+// which it can be sent. So no queued decision can go stale.
 package engine
 
 import (
@@ -23,7 +29,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/reachability"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/fifo"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
@@ -37,104 +42,108 @@ import (
 // Tick is the longest that a caller may leave between two calls of Advance.
 const Tick = reachability.Tick
 
-// Engine is not safe for concurrent use.
+// Engine holds all that the manager knows. It is not safe for concurrent use.
 type Engine struct {
-	settings   policy.ManagerSettings
-	subscriber journal.Stream
+	settings policy.ManagerSettings
 
-	monitor      *reachability.Monitor
-	policySet    *policy.Set
-	policyStatus *policystatus.Tracker
-	cache        *cache.Cache
-	conditions   *conditions.Tracker
-	liveness     *liveness.Tracker
-	zones        *zones.Zones
-	degraded     *degraded.Tracker
-	podWatch     *podwatch.Watcher
-	traffic      *traffic.Services
-	fencer       Fencer
-	holds        *hold.Set
+	// What we know of the cluster.
+	cache     *cache.Cache
+	policySet *policy.Set
+	podWatch  *podwatch.Watcher
+	traffic   *traffic.Services
+
+	// What we make of that. The monitor is also the clock.
+	monitor    *reachability.Monitor
+	liveness   *liveness.Tracker
+	conditions *conditions.Tracker
+	degraded   *degraded.Tracker
+	zones      *zones.Zones
+	holds      *hold.Set
+	fencer     Fencer
+
+	// nodes has every Node object.
+	nodes map[string]*node
+	// troubled has the nodes whose plan depends on more than their own state. Each of them has a plan.
+	troubled map[string]*node
+	// awaitingPauseRead has the nodes that cannot go on without a live read of the pauses.
+	awaitingPauseRead map[string]*node
+	// queue has the nodes to plan now, and timers those to plan later.
+	queue      fifo.Queue[*node]
+	timers     timers
+	dispatcher dispatcher
+
+	// What we report.
+	subscriber   journal.Stream
 	events       journal.Events
 	history      *history.Recorder
 	gaps         *gaps.Meter
+	policyStatus *policystatus.Tracker
 	publisher    publisher
-
-	// nodes has every Node object, and troubled those whose plan depends on more than their own state.
-	nodes, troubled map[string]*node
-	// awaitingPause has those that cannot go on without a fresh look at the pause.
-	awaitingPause map[string]*node
-	unplanned     fifo.Queue[*node]
-	timers        timers
-	sender        sender
-	// view is kept only to spare an allocation for each plan.
-	view plan.View
 }
 
 // node ties together what each package knows of one Node object.
 type node struct {
 	*liveness.TrackedNode
-	membership zones.Membership
-	renewals   gaps.Renewals
-	badTime    degraded.BadTime
-	timing     conditions.Timers
-	notice     hold.Notice
+	membership      zones.Membership
+	renewals        gaps.Renewals
+	badTime         degraded.BadTime
+	conditionTimers conditions.Timers
+	notice          hold.Notice
 	// fenced is the Fencer's latest answer.
 	fenced FencerResult
-	// plan is nil while the node needs nothing.
+	// plan is the latest one. It is nil while the node needs nothing.
 	plan *plan.Plan
 
-	unplanned, gone bool
-	queued          [action.ClassCount]bool
-	timer           timer
+	// enqueued says that the node is in the Engine's queue, and dispatching in which of the dispatcher's.
+	enqueued    bool
+	dispatching [action.ClassCount]bool
+	timer       timer
+	// deleted says that the Node is gone. The node may still be in a queue.
+	deleted bool
 }
 
-// New returns an Engine that knows nothing and does not lead. All that happens goes to subscriber.
+// New returns an Engine that knows nothing and does not lead. All that happens is reported to subscriber.
 func New(settings policy.ManagerSettings, subscriber journal.Stream, now time.Time) *Engine {
 	e := &Engine{
-		settings: settings, subscriber: subscriber, sender: newSender(),
-		nodes: map[string]*node{}, troubled: map[string]*node{}, awaitingPause: map[string]*node{},
+		settings:          settings,
+		fencer:            noFencer{},
+		nodes:             map[string]*node{},
+		troubled:          map[string]*node{},
+		awaitingPauseRead: map[string]*node{},
+		dispatcher:        newDispatcher(),
+		subscriber:        subscriber,
 	}
 	e.monitor = reachability.NewMonitor(&e.settings, e.emit, now)
-	e.history, e.gaps = history.NewRecorder(e.monitor, e.emit), gaps.NewMeter(e.monitor, e.emit)
+
 	e.policySet = policy.NewSet(settings.Settings)
-	e.policyStatus = policystatus.NewTracker(&e.settings, e.policySet)
 	e.cache = cache.New(e.policySet, observer{e})
-	e.conditions = conditions.NewTracker(e.monitor)
-	e.liveness = liveness.NewTracker(e.monitor, e.emit)
-	e.zones = zones.New(settings.Settings, e.monitor, e.liveness, e.emit, e.enqueueNamed)
-	e.degraded = degraded.NewTracker(settings.Settings, e.monitor, e.liveness, e.emit)
 	e.podWatch = podwatch.NewWatcher(e.monitor, e.emit, settings.GracePeriod.Duration, e.cache.KeepPods)
 	e.traffic = traffic.New(e.monitor, e.emit)
-	e.fencer = noFencer{}
-	e.holds = hold.NewSet(hold.Env{
-		Settings: &e.settings, PolicySet: e.policySet, Monitor: e.monitor, Cache: e.cache, Liveness: e.liveness, Zones: e.zones,
-		PodWatch: e.podWatch, Emit: e.emit,
-	})
-	return e
-}
 
-// emit is the one stream of transitions.
-func (e *Engine) emit(t journal.Transition) {
-	t.At = e.monitor.Now()
-	if e.subscriber(t); !e.settings.DryRun {
-		if e.history.Take(t); e.leading() {
-			e.events.Take(t)
-		}
-	}
-	switch t.Kind {
-	case journal.BecameBlind:
-		e.degraded.Blinded(t.Since)
-	case journal.StoreRewound:
-		e.podWatch.Rewound()
-	case journal.BlindnessEnded, journal.SharedLatenessEnded:
-		e.enqueueAll(e.troubled)
-	}
+	e.liveness = liveness.NewTracker(e.monitor, e.emit)
+	e.conditions = conditions.NewTracker(e.monitor)
+	e.degraded = degraded.NewTracker(settings.Settings, e.monitor, e.liveness, e.emit)
+	e.zones = zones.New(settings.Settings, e.monitor, e.liveness, e.emit, e.enqueueNamed)
+	e.holds = hold.NewSet(hold.Env{
+		Settings: &e.settings,
+		Monitor:  e.monitor,
+		Cache:    e.cache,
+		Liveness: e.liveness,
+		Zones:    e.zones,
+		PodWatch: e.podWatch,
+		Emit:     e.emit,
+	})
+
+	e.history = history.NewRecorder(e.monitor, e.emit)
+	e.gaps = gaps.NewMeter(e.monitor, e.emit)
+	e.policyStatus = policystatus.NewTracker(&e.settings, e.policySet)
+	return e
 }
 
 // Synced reports whether Nodes and Leases have been listed.
 func (e *Engine) Synced() bool { return !e.monitor.Synced().IsZero() }
 
-// PodsListed reports whether the pods that matter have been too.
+// PodsListed reports whether Nodes, Leases and the pods that matter have been listed.
 func (e *Engine) PodsListed() bool {
 	for name := range e.troubled {
 		if unknown, _ := e.podWatch.Unknown(name); unknown {
@@ -150,16 +159,16 @@ func (e *Engine) Lead(now time.Time) {
 	e.holds.Handover.Begin()
 	e.fencer.Lead()
 	e.emit(journal.Transition{Kind: journal.Led, Detail: e.settings.Identity})
-	for _, n := range sorted(e.nodes) {
+	for _, n := range byName(e.nodes) {
 		e.emit(journal.Transition{Kind: journal.NodeRegistered, Node: n.Object})
 		e.enqueue(n)
 	}
 }
 
-// Inherit takes over another leader's running waits, which a dry run does not read for itself.
-func (e *Engine) Inherit(recorded *records.Status) { e.holds.Handover.Inherit(recorded) }
-
 func (e *Engine) leading() bool { return !e.holds.Handover.Began().IsZero() }
+
+// Inherit takes over the mass silence in another leader's status record, which a dry run does not read for itself.
+func (e *Engine) Inherit(recorded *records.Status) { e.holds.Handover.Inherit(recorded) }
 
 // Stalled records that this process did not run between two times.
 func (e *Engine) Stalled(from, now time.Time) {
@@ -173,71 +182,7 @@ func (e *Engine) WriteSeen(now time.Time) {
 	e.monitor.WriteSeen()
 }
 
-// Advance brings every plan up to date. Call it after inputs and before Next.
-func (e *Engine) Advance(now time.Time) {
-	e.monitor.SetTime(now)
-	e.monitor.Judge(e.leading(), e.publisher.writing)
-	for n := e.liveness.PopQuiet(); n != nil; n = e.liveness.PopQuiet() {
-		e.enqueueNamed(n.Name)
-	}
-	for n := e.timers.popDue(e.monitor.Now()); n != nil; n = e.timers.popDue(e.monitor.Now()) {
-		e.enqueue(n)
-	}
-	for _, name := range e.degraded.Sweep() {
-		e.enqueueNamed(name)
-	}
-	e.zones.Judge()
-	e.tallyPolicies()
-	// Planning a node judges its liveness, which can start a hold, which changes other plans.
-	for e.judgeCluster(); e.unplanned.Len() > 0; e.judgeCluster() {
-		for e.unplanned.Len() > 0 {
-			n := e.unplanned.Pop()
-			n.unplanned = false
-			e.replan(n)
-		}
-	}
-}
-
-func (e *Engine) judgeCluster() {
-	for _, name := range e.conditions.Share() {
-		e.enqueueNamed(name)
-	}
-	if followed, held := e.podWatch.Judge(len(e.nodes)), e.holds.Judge(); followed || held {
-		e.publisher.changed = true
-		e.enqueueAll(e.troubled)
-	}
-	e.fencer.Advance(e.holds.On(nil))
-}
-
-// WakeAt returns when Advance next has something to do, at the latest one Tick on.
-func (e *Engine) WakeAt() time.Time {
-	now := e.monitor.Now()
-	_, quiet := e.liveness.Next()
-	alarm := kube.Alarm{At: now.Add(Tick)}
-	alarm.Set(time.Time{}, quiet)
-	if alarm.Set(time.Time{}, e.timers.next()); e.unplanned.Len() > 0 {
-		return now
-	}
-	return alarm.At
-}
-
-// enqueue has a node planned again.
-func (e *Engine) enqueue(n *node) {
-	if n != nil && !n.unplanned {
-		n.unplanned = true
-		e.unplanned.Push(n)
-	}
-}
-
-func (e *Engine) enqueueNamed(name string) { e.enqueue(e.nodes[name]) }
-
-func (e *Engine) enqueueAll(nodes map[string]*node) {
-	for _, n := range sorted(nodes) {
-		e.enqueue(n)
-	}
-}
-
-// sorted keeps runs repeatable where the order of a map would decide who goes first.
-func sorted(nodes map[string]*node) []*node {
+// byName sorts nodes. It keeps runs repeatable where the order of a map would decide who goes first.
+func byName(nodes map[string]*node) []*node {
 	return slices.SortedFunc(maps.Values(nodes), func(a, b *node) int { return strings.Compare(a.Name, b.Name) })
 }

@@ -10,15 +10,22 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
-// nextHousekeeping returns a request that keeps our own view and record right, or nil.
+// nextHousekeeping returns a request that keeps our cache and our records right, or nil.
 func (e *Engine) nextHousekeeping() *action.Request {
-	if e.monitor.Ping(len(e.awaitingPause) > 0 && !e.holds.Pause.Failing()) {
-		return &action.Request{Kind: action.ReadPause}
+	inOrderOfUrgency := [...]func() *action.Request{
+		e.nextPauseRead,
+		e.holds.Handover.Next,
+		e.monitor.NextRepair,
+		e.monitor.NextLeasePoll,
+		e.sampleLease,
+		e.monitor.NextNodePoll,
+		e.traffic.Next,
+		e.samplePods,
+		e.nextStatusWrite,
+		e.history.Next,
+		e.nextPolicyStatus,
 	}
-	for _, next := range [...]func() *action.Request{
-		e.holds.Handover.Next, e.monitor.NextRepair, e.monitor.NextLeasePoll, e.sampleLease, e.monitor.NextNodePoll,
-		e.traffic.Next, e.samplePods, e.nextStatus, e.history.Next, e.nextPolicyStatus,
-	} {
+	for _, next := range inOrderOfUrgency {
 		if request := next(); request != nil {
 			return request
 		}
@@ -26,36 +33,68 @@ func (e *Engine) nextHousekeeping() *action.Request {
 	return nil
 }
 
+// nextPauseRead reads the pauses, which is also the ping that shows whether the API server answers.
+func (e *Engine) nextPauseRead() *action.Request {
+	awaited := len(e.awaitingPauseRead) > 0 && !e.holds.Pause.Failing()
+	due := e.monitor.Ping(awaited)
+	if !due {
+		return nil
+	}
+	return &action.Request{Kind: action.ReadPause}
+}
+
+// sampleLease reads one Lease now and then, to find out whether their watch has stalled.
 func (e *Engine) sampleLease() *action.Request {
-	if !e.monitor.SampleLease() {
+	due := e.monitor.SampleLease()
+	if !due {
 		return nil
 	}
-	return longestUnread(e.nodes, action.Request{Kind: action.ReadLease}, func(n *node) (time.Time, bool) {
-		return n.Attempts().LeaseRead.Sent, n.Lease != nil && !n.Attempts().LeaseRead.Busy
-	})
-}
-
-func (e *Engine) samplePods() *action.Request {
-	if !e.leading() || !e.podWatch.Sample() {
-		return nil
-	}
-	return longestUnread(e.troubled, action.Request{Kind: action.List, Resource: kube.Pods}, func(n *node) (time.Time, bool) {
-		list := &n.Attempts().PodList
-		return list.Asked, n.plan.PodsMatter && e.podWatch.Coverage(n.Name) == podwatch.Current && !list.Busy &&
-			e.monitor.Now().Sub(list.Asked) >= e.monitor.SamplePeriod()/2
-	})
-}
-
-// longestUnread addresses a request to the eligible node that was read longest ago.
-func longestUnread(nodes map[string]*node, request action.Request, lastRead func(*node) (at time.Time, eligible bool)) *action.Request {
-	var oldest time.Time
-	for _, n := range nodes {
-		if at, eligible := lastRead(n); eligible && (request.Node == nil || cmp.Or(at.Compare(oldest), strings.Compare(n.Name, request.Node.Name)) < 0) {
-			request.Node, oldest = n.Object, at
+	var oldest leastRecentlyRead
+	for _, n := range e.nodes {
+		read := &n.Attempts().LeaseRead
+		if n.Lease != nil && !read.Busy {
+			oldest.consider(n, read.Sent)
 		}
 	}
-	if request.Node == nil {
+	if oldest.node == nil {
 		return nil
 	}
-	return &request
+	return &action.Request{Kind: action.ReadLease, Node: oldest.node.Object}
+}
+
+// samplePods lists one node's pods now and then, to find out whether their watch has stalled.
+func (e *Engine) samplePods() *action.Request {
+	if !e.leading() {
+		return nil
+	}
+	due := e.podWatch.Sample()
+	if !due {
+		return nil
+	}
+	var oldest leastRecentlyRead
+	for _, n := range e.troubled {
+		list := &n.Attempts().PodList
+		watched := n.plan.WatchPods && e.podWatch.Coverage(n.Name) == podwatch.Current
+		listedLately := e.monitor.Now().Sub(list.Asked) < e.monitor.SamplePeriod()/2
+		if watched && !list.Busy && !listedLately {
+			oldest.consider(n, list.Asked)
+		}
+	}
+	if oldest.node == nil {
+		return nil
+	}
+	return &action.Request{Kind: action.List, Resource: kube.Pods, Node: oldest.node.Object}
+}
+
+// leastRecentlyRead finds the node that was read longest ago. Names break ties, so that runs are repeatable.
+type leastRecentlyRead struct {
+	node *node
+	at   time.Time
+}
+
+func (l *leastRecentlyRead) consider(n *node, readAt time.Time) {
+	if l.node == nil || cmp.Or(readAt.Compare(l.at), strings.Compare(n.Name, l.node.Name)) < 0 {
+		l.node = n
+		l.at = readAt
+	}
 }

@@ -10,97 +10,124 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
-// Observe takes in news from a watch or a list.
+// Observe takes in news from a watch or a list. The cache calls the observer below for each object that changes.
 func (e *Engine) Observe(now time.Time, update kube.Update) {
-	if e.monitor.SetTime(now); update.Source == kube.Interrupted {
+	e.monitor.SetTime(now)
+	if update.Source == kube.Interrupted {
 		e.monitor.Doubt()
 		return
 	}
 	if update.Resource == kube.Pods {
-		e.enqueueNamed(e.podWatch.Take(update, func(update kube.Update, position kube.Version) {
-			e.cache.Apply(update, position, e.monitor.Now())
-		}))
+		e.observePods(update)
 		return
 	}
-	if update.Resource == kube.Nodes && update.Source == kube.Relisted && update.Version < e.monitor.Position(kube.Nodes) {
+
+	position := e.monitor.Position(update.Resource)
+	storeRestored := update.Source == kube.Relisted && update.Version < position
+	if storeRestored && update.Resource == kube.Nodes {
 		e.podWatch.Rewound()
 	}
 	e.monitor.Answered(update.Resource)
-	e.cache.Apply(update, e.monitor.Position(update.Resource), e.monitor.Now())
+	e.cache.Apply(update, position, e.monitor.Now())
 	e.monitor.Delivered(update)
 }
 
-// observer passes each change in the inventory on to the packages that it concerns.
+// observePods goes through the pod watcher, which knows which of its watches an update belongs to.
+func (e *Engine) observePods(update kube.Update) {
+	apply := func(update kube.Update, position kube.Version) { e.cache.Apply(update, position, e.monitor.Now()) }
+	name := e.podWatch.Take(update, apply)
+	e.enqueueNamed(name)
+}
+
+// observer passes each change in the cache on to the packages that it concerns.
 type observer struct{ *Engine }
 
+// Rewound implements cache.Observer.
 func (e observer) Rewound() { e.monitor.Rewound() }
 
-func (e observer) NodeChanged(item *cache.NodeInfo, old *kube.Node) {
-	n, object := e.nodes[item.Name], item.Object
-	if old == nil || object == nil || old.Ready != object.Ready || old.Excluded != object.Excluded || old.Zone != object.Zone {
-		e.publisher.changed = true
-	}
-	switch {
-	case object == nil:
-		e.forget(n, old)
-		return
-	case old == nil:
-		n = &node{TrackedNode: e.liveness.Add(item)}
-		n.badTime, e.nodes[item.Name] = degraded.NewNode(n.TrackedNode, &n.membership), n
-		e.announce(journal.NodeRegistered, object)
-	default:
-		e.liveness.NodeChanged(n.TrackedNode, old)
-		if e.tellReadiness(old, object); old.BootID != object.BootID && old.BootID != "" {
-			e.gaps.Rebooted(&n.renewals, item)
-		}
-	}
-	e.zones.Place(&n.membership, item)
-	e.degraded.NodeChanged(&n.badTime, old, e.leading())
-	e.enqueue(n)
-}
-
-func (e *Engine) forget(n *node, old *kube.Node) {
-	e.announce(journal.NodeRemoved, old)
-	e.zones.Place(&n.membership, n.TrackedNode.NodeInfo)
-	e.liveness.Forget(n.TrackedNode)
-	e.degraded.Forget(&n.badTime)
-	e.conditions.Forget(&n.timing)
-	e.fencer.Forget(n.Name)
-	e.podWatch.Forget(n.Name)
-	e.timers.set(n, time.Time{})
-	delete(e.nodes, n.Name)
-	delete(e.troubled, n.Name)
-	n.gone = true
-}
-
-func (e *Engine) announce(kind journal.Kind, object *kube.Node) {
-	if e.leading() {
-		e.emit(journal.Transition{Kind: kind, Node: object})
-	}
-}
-
-func (e observer) LeaseChanged(item *cache.NodeInfo, old *kube.Lease) {
-	e.monitor.LeaseChanged(old, item.Lease)
-	n := e.nodes[item.Name]
-	if n == nil {
+// LeaseChanged implements cache.Observer. This is where most heartbeats arrive.
+func (e observer) LeaseChanged(info *cache.NodeInfo, old *kube.Lease) {
+	e.monitor.LeaseChanged(old, info.Lease)
+	n, ok := e.nodes[info.Name]
+	if !ok {
 		return
 	}
-	if old != nil && item.Lease != nil && !old.Renewed.Equal(item.Lease.Renewed) {
-		e.gaps.Renewed(&n.renewals, item)
+	renewed := old != nil && info.Lease != nil && !old.Renewed.Equal(info.Lease.Renewed)
+	if renewed {
+		e.gaps.Renewed(&n.renewals, info)
 	}
-	if e.liveness.LeaseChanged(n.TrackedNode, old) || n.fenced.Busy {
+	// The heartbeat of a healthy node changes no plan.
+	wasInTrouble := e.liveness.LeaseChanged(n.TrackedNode, old)
+	if wasInTrouble || n.fenced.Busy {
 		e.degraded.Judge(&n.badTime)
 		e.enqueue(n)
 	}
 }
 
-func (e observer) PodChanged(item *cache.NodeInfo, old, pod *kube.Pod) {
-	n := e.troubled[item.Name]
-	if n == nil || !n.plan.PodsMatter {
+// NodeChanged implements cache.Observer.
+func (e observer) NodeChanged(info *cache.NodeInfo, old *kube.Node) {
+	if info.Object == nil {
+		e.nodeDeleted(e.nodes[info.Name], old)
 		return
 	}
-	if n.State() == liveness.Confirmed && old != nil && pod != nil && pod.Ready && !old.Ready {
-		// Only a kubelet does that, so our other watches may be behind.
+	if old == nil {
+		e.nodeAdded(info)
+	} else {
+		e.nodeUpdated(e.nodes[info.Name], old)
+	}
+	n := e.nodes[info.Name]
+	e.zones.Place(&n.membership, info)
+	e.degraded.NodeChanged(&n.badTime, old, e.leading())
+	e.enqueue(n)
+}
+
+func (e *Engine) nodeAdded(info *cache.NodeInfo) {
+	n := &node{TrackedNode: e.liveness.Add(info)}
+	n.badTime = degraded.NewNode(n.TrackedNode, &n.membership)
+	e.nodes[info.Name] = n
+	e.publisher.changed = true
+	e.emitIfLeading(journal.Transition{Kind: journal.NodeRegistered, Node: info.Object})
+}
+
+func (e *Engine) nodeUpdated(n *node, old *kube.Node) {
+	object := n.Object
+	zoneCountsChange := old.Ready != object.Ready || old.Excluded != object.Excluded || old.Zone != object.Zone
+	if zoneCountsChange {
+		e.publisher.changed = true
+	}
+	e.liveness.NodeChanged(n.TrackedNode, old)
+	e.emitReadiness(old, object)
+	rebooted := old.BootID != "" && old.BootID != object.BootID
+	if rebooted {
+		e.gaps.Rebooted(&n.renewals, n.NodeInfo)
+	}
+}
+
+func (e *Engine) nodeDeleted(n *node, old *kube.Node) {
+	e.publisher.changed = true
+	e.emitIfLeading(journal.Transition{Kind: journal.NodeRemoved, Node: old})
+	// Without its Object, the node leaves its zone.
+	e.zones.Place(&n.membership, n.NodeInfo)
+	e.liveness.Forget(n.TrackedNode)
+	e.degraded.Forget(&n.badTime)
+	e.conditions.Forget(&n.conditionTimers)
+	e.fencer.Forget(n.Name)
+	e.podWatch.Forget(n.Name)
+	e.timers.cancel(n)
+	delete(e.nodes, n.Name)
+	delete(e.troubled, n.Name)
+	n.deleted = true
+}
+
+// PodChanged implements cache.Observer.
+func (e observer) PodChanged(info *cache.NodeInfo, old, pod *kube.Pod) {
+	n, ok := e.troubled[info.Name]
+	if !ok || !n.plan.WatchPods {
+		return
+	}
+	becameReady := old != nil && pod != nil && !old.Ready && pod.Ready
+	if becameReady && n.State() == liveness.Confirmed {
+		// Only a kubelet makes a pod Ready, so our other watches may be behind.
 		e.liveness.Doubt(n.TrackedNode)
 	}
 	e.enqueue(n)

@@ -9,59 +9,33 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
-// Done takes in the result of a request that Next handed out. Its Update, if
-// any, must have gone through Observe.
+// Done takes in the result of a request that Next handed out. Its Update, if any, must have gone through Observe.
 func (e *Engine) Done(now time.Time, result action.Result) {
 	e.monitor.SetTime(now)
-	e.sender.slots[result.Class].Release(result.Slot, result.Outcome == action.OK, e.monitor.Now())
-	if (result.Outcome == action.OK || result.OthersAnswer) && result.Kind.IsWrite() && !result.Kind.Traits().Removes && !result.Class.OffCluster() && !e.settings.DryRun {
+	e.dispatcher.slots[result.Class].Release(result.Slot, result.Outcome == action.OK, e.monitor.Now())
+	if e.provesWritesWork(result) {
 		e.monitor.WriteSeen()
 	}
-	switch {
-	case result.Node != nil:
-		e.nodeDone(result)
-	case result.Kind == action.ReadPause:
-		e.pauseDone(result)
-	case result.Kind == action.ReadStatus:
-		e.holds.Handover.Done(result)
-	case result.Kind == action.ListServices:
-		if e.traffic.Done(result) {
-			e.enqueueAll(e.troubled)
-		}
-	case result.Kind == action.WriteStatus:
-		e.statusDone(result)
-	case result.Kind == action.ReadHistory || result.Kind == action.WriteHistory:
-		problem := e.history.Problem()
-		e.history.Done(result)
-		e.publisher.changed = e.publisher.changed || problem != e.history.Problem()
-	case result.Kind == action.WritePolicyStatus:
-		e.policyStatus.Done()
-	case result.Kind == action.WriteEvent:
-		e.events.Done(result, e.monitor.Now())
-	case result.Kind == action.List || result.Kind == action.SampleNodes:
-		e.monitor.PollDone(result)
-		for result.Resource == kube.Leases && e.sender.queues[action.LeaseChecks].Len() > 0 {
-			e.dequeue(action.LeaseChecks)
-		}
+	if result.Node != nil {
+		e.nodeRequestDone(result)
+	} else {
+		e.clusterRequestDone(result)
 	}
 	e.emit(journal.Transition{Kind: journal.Answered, Node: result.Node, Pod: result.Pod, Result: &result})
-	e.tellTaints(&result)
+	e.emitTaints(&result)
 }
 
-func (e *Engine) pauseDone(result action.Result) {
-	problems := e.holds.Pause.Problems()
-	_, readable := e.holds.Scoped.InForce()
-	answered := e.holds.Pause.Done(result)
-	if _, is := e.holds.Scoped.InForce(); is != readable || !slices.Equal(problems, e.holds.Pause.Problems()) {
-		e.publisher.changed = true
+// provesWritesWork reports whether a result shows that the API server takes writes. A deletion does not, because
+// even a full etcd allows one.
+func (e *Engine) provesWritesWork(result action.Result) bool {
+	if e.settings.DryRun || !result.Kind.IsWrite() || result.Kind.Traits().Removes {
+		return false
 	}
-	if answered {
-		e.enqueueAll(e.awaitingPause)
-		clear(e.awaitingPause)
-	}
+	return result.Outcome == action.OK || result.OthersAnswer
 }
 
-func (e *Engine) nodeDone(result action.Result) {
+// nodeRequestDone takes in the result of a request about a node or one of its pods.
+func (e *Engine) nodeRequestDone(result action.Result) {
 	switch {
 	case result.Taints.StartsEviction():
 		e.zones.TaintDone(result)
@@ -71,25 +45,100 @@ func (e *Engine) nodeDone(result action.Result) {
 		e.podWatch.ListFailed(result.Node.Name)
 	}
 	e.cache.Done(result, e.monitor.Now(), e.freshness(result.Kind))
-	n := e.nodes[result.Node.Name]
-	switch e.enqueue(n); {
-	case n == nil:
-	case result.Pod != nil:
-		pod := n.Pod(result.Pod.UID)
-		e.zones.RemovalDone(&n.membership, pod, result)
-		if pod != nil && result.Kind == action.DrainPod && result.Outcome != action.OK && result.Outcome != action.Outdated {
-			pod.EditAttempts().Postpone(action.PodRemoval, e.monitor.Now().Add(result.Rest))
-		}
-	case result.Kind == action.SetDegraded && result.Outcome == action.OK:
+
+	n, ok := e.nodes[result.Node.Name]
+	if !ok {
+		return
+	}
+	e.enqueue(n)
+	if result.Pod != nil {
+		e.podRequestDone(n, result)
+	}
+	if result.Kind == action.SetDegraded && result.Outcome == action.OK {
 		e.degraded.Reported(&n.badTime)
 	}
 }
 
-// freshness returns how long an answer stands for the present.
+func (e *Engine) podRequestDone(n *node, result action.Result) {
+	pod := n.Pod(result.Pod.UID)
+	e.zones.RemovalDone(&n.membership, pod, result)
+
+	failed := result.Outcome != action.OK && result.Outcome != action.Outdated
+	if pod != nil && result.Kind == action.DrainPod && failed {
+		// The pods behind this one get their turn meanwhile.
+		pod.EditAttempts().Postpone(action.PodRemoval, e.monitor.Now().Add(result.Rest))
+	}
+}
+
+// freshness returns how long the answer to a kind of read stands for the present.
 func (e *Engine) freshness(kind action.Kind) time.Duration {
 	if kind == action.Handshake {
 		// The answer must last until the next handshake has ended.
 		return 2*e.monitor.Interval() + 2*time.Second
 	}
 	return e.settings.Freshness
+}
+
+// clusterRequestDone gives the result of a request that is about no one node to whoever made the request.
+func (e *Engine) clusterRequestDone(result action.Result) {
+	switch result.Kind {
+	case action.ReadPause:
+		e.pauseReadDone(result)
+	case action.ReadStatus:
+		e.holds.Handover.Done(result)
+	case action.WriteStatus:
+		e.statusWriteDone(result)
+	case action.ReadHistory, action.WriteHistory:
+		e.historyRequestDone(result)
+	case action.WritePolicyStatus:
+		e.policyStatus.Done()
+	case action.WriteEvent:
+		e.events.Done(result, e.monitor.Now())
+	case action.ListServices:
+		e.servicesListDone(result)
+	case action.List, action.SampleNodes:
+		e.pollDone(result)
+	}
+}
+
+func (e *Engine) pauseReadDone(result action.Result) {
+	problemsBefore := e.holds.Pause.Problems()
+	_, readableBefore := e.holds.Scoped.InForce()
+
+	answered := e.holds.Pause.Done(result)
+
+	_, readable := e.holds.Scoped.InForce()
+	if readable != readableBefore || !slices.Equal(problemsBefore, e.holds.Pause.Problems()) {
+		e.publisher.changed = true
+	}
+	if answered {
+		e.enqueueAll(e.awaitingPauseRead)
+		clear(e.awaitingPauseRead)
+	}
+}
+
+func (e *Engine) historyRequestDone(result action.Result) {
+	problemBefore := e.history.Problem()
+	e.history.Done(result)
+	if e.history.Problem() != problemBefore {
+		e.publisher.changed = true
+	}
+}
+
+func (e *Engine) servicesListDone(result action.Result) {
+	changed := e.traffic.Done(result)
+	if changed {
+		e.enqueueAll(e.troubled)
+	}
+}
+
+func (e *Engine) pollDone(result action.Result) {
+	e.monitor.PollDone(result)
+	if result.Resource != kube.Leases {
+		return
+	}
+	// The list stands in for the reads of single Leases that were waiting.
+	for e.dispatcher.queues[action.LeaseChecks].Len() > 0 {
+		e.enqueue(e.dispatcher.pop(action.LeaseChecks))
+	}
 }

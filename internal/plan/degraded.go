@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -10,51 +9,85 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
 
-func (p planner) window() time.Duration { return p.Manager.DegradedNodeWindow.Duration }
+// degradedWindow is the time over which a node's episodes of lateness are added up.
+func degradedWindow(v *View) time.Duration { return v.Manager.DegradedNodeWindow.Duration }
 
-// drainStep is the time between two pods of a degraded node's drain.
-func (p planner) drainStep() time.Duration { return p.window() / 20 }
+// degradedDrainSpacing is the time between two pods of a degraded node's drain.
+func degradedDrainSpacing(v *View) time.Duration { return degradedWindow(v) / 20 }
 
-func (p planner) wantsDegradedTaint() bool {
-	return p.Settings.Degraded >= policy.Taint && p.Degraded.Degraded && p.Degraded.Taintable && p.Object.Degraded == v1.ConditionTrue
+// wantsDegradedTaint reports whether a degraded node should carry its taint. The condition is written first.
+func wantsDegradedTaint(v *View) bool {
+	if v.Settings.Degraded < policy.Taint {
+		return false
+	}
+	return v.Degraded.Degraded && v.Degraded.Taintable && v.Object.Degraded == v1.ConditionTrue
 }
 
 // stillFailing reports whether a node's episodes go on.
-func (p planner) stillFailing() bool {
-	return !p.Degraded.Dead && (p.Degraded.Failing || p.Now.Sub(p.Degraded.LastCounted) < p.drainStep())
+func stillFailing(v *View) bool {
+	if v.Degraded.Dead {
+		return false
+	}
+	return v.Degraded.Failing || v.Now.Sub(v.Degraded.LastCounted) < degradedDrainSpacing(v)
 }
 
-// reportDegraded keeps the condition in line with the verdict.
-func (p planner) reportDegraded() {
-	d := &p.Degraded
-	if !p.PoliciesRead {
-		return
+// reportDegraded sets the degraded condition on a node that keeps being late, and removes it when that stops.
+func reportDegraded(v *View) decision {
+	if !v.PoliciesRead {
+		return decision{}
 	}
-	if !d.Degraded {
-		reason := "no episode for half the window"
-		if p.Settings.Degraded == policy.Off && p.Settings.Policy != "" {
-			reason = "policy " + p.Settings.Policy + " has no degraded action"
-		} else if p.Settings.Degraded == policy.Off {
-			reason = "--degraded-node-action is off"
-		}
-		if p.Object.Degraded != "" {
-			p.intend(Intent{Send: action.ClearDegraded, Reason: reason})
-		}
-		return
+	if !v.Degraded.Degraded {
+		return clearDegraded(v)
 	}
-	intent := Intent{Step: Recover, At: d.LastCounted.Add(p.window() / 2)}
+	intent := nextDegradedStep(v)
+	if v.Object.Degraded != v1.ConditionTrue || degradedMessageOutdated(v) {
+		intent.Send = action.SetDegraded
+		intent.Reason = "Node was " + v.Degraded.Tally.String() + "."
+	}
+	return intend(intent)
+}
+
+// clearDegraded removes the condition from a node that is not degraded.
+func clearDegraded(v *View) decision {
+	if v.Object.Degraded == "" {
+		return decision{}
+	}
+	intent := Intent{Send: action.ClearDegraded}
 	switch {
-	case p.Settings.Degraded >= policy.Taint && !d.Taintable && !d.Dead:
-		intent = Intent{Step: AwaitTaintPlace}
-	case p.Settings.Degraded == policy.Evict && !d.Tally.WarrantsDrain() && p.stillFailing():
-		intent = Intent{Step: AwaitMoreBadTime}
-	case d.Failing:
-		intent = Intent{Step: StayDegraded}
+	case v.Settings.Degraded != policy.Off:
+		intent.Reason = "no episode for half the window"
+	case v.Settings.Policy != "":
+		intent.Reason = "policy " + v.Settings.Policy + " has no degraded action"
+	default:
+		intent.Reason = "--degraded-node-action is off"
 	}
-	// A new process has less evidence than the message that it found, so it leaves that for a while.
-	outdated := !p.Manager.DryRun && d.Tally.Degraded() && p.Now.Sub(cmp.Or(d.Reported, p.LedSince)) >= p.window()/2
-	if p.Object.Degraded != v1.ConditionTrue || outdated {
-		intent.Send, intent.Reason = action.SetDegraded, "Node was "+d.Tally.String()+"."
+	return intend(intent)
+}
+
+// nextDegradedStep says what a degraded node waits for.
+func nextDegradedStep(v *View) Intent {
+	assessment := &v.Degraded
+	switch {
+	case v.Settings.Degraded >= policy.Taint && !assessment.Taintable && !assessment.Dead:
+		return Intent{Step: AwaitTaintPlace}
+	case v.Settings.Degraded == policy.Evict && !assessment.Tally.WarrantsDrain() && stillFailing(v):
+		return Intent{Step: AwaitMoreBadTime}
+	case assessment.Failing:
+		return Intent{Step: StayDegraded}
+	default:
+		return Intent{Step: Recover, At: assessment.LastCounted.Add(degradedWindow(v) / 2)}
 	}
-	p.intend(intent)
+}
+
+// degradedMessageOutdated reports whether the figures in the condition's message are half a window old.
+func degradedMessageOutdated(v *View) bool {
+	if v.Manager.DryRun || !v.Degraded.Tally.Degraded() {
+		return false
+	}
+	written := v.Degraded.Reported
+	if written.IsZero() {
+		// A new leader has less evidence than the message that it found, so it leaves that for a while.
+		written = v.LeaderSince
+	}
+	return v.Now.Sub(written) >= degradedWindow(v)/2
 }

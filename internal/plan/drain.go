@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/conditions"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
@@ -20,104 +20,204 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
 
-// longestLeaving is how long the pods that a condition rule has evicted keep their node's turn while they stop.
-const longestLeaving = time.Minute
+const (
+	// longestTermination is how long the pods that a condition rule has evicted keep their node's turn while they stop.
+	longestTermination = time.Minute
+	// drainRecheck is how often a condition rule's drain looks again at what others keep it waiting for.
+	drainRecheck = time.Second
+)
 
 // drain is one reason to move a node's pods with the Eviction API.
 type drain struct {
-	// taint is the node's mark of it. Pods that tolerate it stay.
-	taint  string
-	reason string
-	// step is the time between two pods, and active false while the drain rests but keeps its turn.
-	step   time.Duration
-	active bool
+	// taintKey is that of the NoSchedule taint that goes with the drain. Pods that tolerate it stay.
+	taintKey string
+	reason   string
+	// spacing is the time between two pods. It is zero for a condition rule, whose pods go as fast as they may.
+	spacing time.Duration
+	// suspended says that the drain moves no pod for now, but keeps its turn.
+	suspended bool
 }
 
-// drainOf returns the drain that a node is due for, or nil. It waits for the taint, or the pods might come straight back.
-func (p planner) drainOf() *drain {
-	switch own := p.ownTaints(); {
-	case p.Conditions.Drain && p.Conditions.Place == conditions.Placed && slices.ContainsFunc(p.Object.Taints, taints.IsUnhealthy):
-		return &drain{taint: taints.UnhealthyKey, reason: ruleReason(p.View), active: true}
-	case p.Settings.Degraded == policy.Evict && own.Degraded && slices.ContainsFunc(p.Object.Taints, taints.IsDegraded) && p.Degraded.Tally.WarrantsDrain() && !p.Degraded.Dead:
-		// Slowly, in the hope of curing it.
-		return &drain{taint: taints.DegradedKey, reason: "its node is degraded: " + p.Degraded.Tally.String(), step: p.drainStep(), active: p.stillFailing()}
+// dueDrain returns the drain that a node is due for, or nil. Its taint comes first, or the pods might come back.
+func dueDrain(v *View) *drain {
+	ruleDrains := v.Conditions.Drain && v.Conditions.Place == conditions.Placed
+	if ruleDrains && v.hasTaint(taints.IsUnhealthy) {
+		return &drain{taintKey: taints.UnhealthyKey, reason: ruleReason(v)}
 	}
-	return nil
+
+	if v.Settings.Degraded != policy.Evict || v.Degraded.Dead || !v.Degraded.Tally.WarrantsDrain() {
+		return nil
+	}
+	if !ownTaints(v).Degraded || !v.hasTaint(taints.IsDegraded) {
+		return nil
+	}
+	// A degraded node is drained slowly, in the hope that losing one pod cures it.
+	return &drain{
+		taintKey:  taints.DegradedKey,
+		reason:    "its node is degraded: " + v.Degraded.Tally.String(),
+		spacing:   degradedDrainSpacing(v),
+		suspended: !stillFailing(v),
+	}
 }
 
-// drainable leaves a silent node the pods whose owners want them to stay on one.
-func (p planner) drainable(pod *cache.PodInfo, d *drain) bool {
-	patient := eviction.FirstToleration(pod.Tolerations, &v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute})
-	return pod.Movable && !leaving(pod) &&
-		eviction.FirstToleration(pod.Tolerations, &v1.Taint{Key: d.taint, Effect: v1.TaintEffectNoSchedule}) == nil &&
-		(p.State() != liveness.Confirmed || patient == nil || patient.TolerationSeconds != nil)
+// drainTurn is what drainPods decides.
+type drainTurn struct {
+	decision
+	// queued says that the node has, or takes, its zone's one turn to be drained.
+	queued bool
+}
+
+// drainPods moves pods off a degraded or unhealthy node, one node in a zone at a time.
+func drainPods(v *View) drainTurn {
+	var turn drainTurn
+	d := dueDrain(v)
+	if d == nil {
+		return turn
+	}
+	queue := v.Membership.Queue(zones.DrainQueue)
+	hasTurn := queue.Head() == v.Name
+	if hasTurn && d.spacing == 0 && slices.ContainsFunc(v.Pods, leaving) {
+		// Such a drain is over in a moment, so its turn lasts until its pods have stopped.
+		turnEnds := queue.Landed().Add(longestTermination)
+		turn.queued = v.Now.Before(turnEnds)
+		turn.Wait = waitUntil(v, turnEnds)
+	}
+
+	pods := podsToDrain(v, d)
+	if len(pods) == 0 {
+		return turn
+	}
+	if d.suspended {
+		turn.queued = hasTurn
+		return turn
+	}
+
+	// A node that could not use the turn does not take it, so that it keeps no other node waiting.
+	pod, wait := nextPodToDrain(v, pods)
+	turn.include(wait)
+	switch {
+	case pod == nil:
+		turn.intents = []Intent{{Step: Drain, Held: budgetHold(pods[0], time.Time{}, time.Time{})}}
+	case v.Holds.OnNodeAlone(hold.Draining):
+		turn.intents = []Intent{{Step: Drain, Held: v.Holds.Against(hold.Draining)}}
+		turn.include(waitForHold(v, hold.Draining))
+	case v.Settings.Rate != nil && *v.Settings.Rate == 0:
+		turn.intents = []Intent{{Step: Drain, Held: drainBrake(v)}}
+	case queue.IsNext(v.Name):
+		turn.queued = true
+		turn.add(drainPod(v, d, pod, queue.Landed()))
+	default:
+		turn.add(awaitDrainTurn(v, d, queue.Head()))
+	}
+	return turn
+}
+
+// podsToDrain returns the pods that a drain has yet to move, in their order.
+func podsToDrain(v *View, d *drain) []*cache.PodInfo {
+	var pods []*cache.PodInfo
+	for _, pod := range v.Pods {
+		if drainable(v, d, pod) {
+			pods = append(pods, pod)
+		}
+	}
+	slices.SortFunc(pods, drainOrder)
+	return pods
+}
+
+func drainable(v *View, d *drain, pod *cache.PodInfo) bool {
+	if !pod.Movable || leaving(pod) {
+		return false
+	}
+	drainTaint := v1.Taint{Key: d.taintKey, Effect: v1.TaintEffectNoSchedule}
+	if eviction.FirstToleration(pod.Tolerations, &drainTaint) != nil {
+		return false
+	}
+	// A silent node keeps the pods whose owners want them to stay on one for ever.
+	unreachable := v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute}
+	toleration := eviction.FirstToleration(pod.Tolerations, &unreachable)
+	staysForEver := toleration != nil && toleration.TolerationSeconds == nil
+	return !v.silent() || !staysForEver
 }
 
 func leaving(pod *cache.PodInfo) bool { return pod.Terminating || pod.Attempts().Removed }
 
 // drainOrder puts the least important pods first, and among equals those without limits, which are the likely cause.
 func drainOrder(a, b *cache.PodInfo) int {
-	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.QoS, b.QoS), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(
+		cmp.Compare(a.Priority, b.Priority),
+		cmp.Compare(a.QoS, b.QoS),
+		cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.Name, b.Name),
+	)
 }
 
-// drainPods moves pods off a degraded or unhealthy node, one node in a zone at a time.
-func (p planner) drainPods() {
-	d := p.drainOf()
-	if d == nil {
-		return
-	}
-	line := p.Membership.Queue(zones.DrainQueue)
-	itsTurn := line.Head() == p.Name
-	// A drain without steps is over in a moment, so its turn lasts until its pods have stopped.
-	p.Queues[zones.DrainQueue] = itsTurn && d.step == 0 && slices.ContainsFunc(p.Pods, leaving) && !p.reached(line.Landed().Add(longestLeaving))
-	pods := slices.DeleteFunc(slices.SortedFunc(slices.Values(p.Pods), drainOrder), func(pod *cache.PodInfo) bool { return !p.drainable(pod, d) })
-	if len(pods) == 0 {
-		return
-	}
-	if !d.active {
-		p.Queues[zones.DrainQueue] = itsTurn
-		return
-	}
-	next := slices.IndexFunc(pods, func(pod *cache.PodInfo) bool { return p.mayTry(pod.Attempts().Backoff(action.PodRemoval)) })
-	// Pods that may not go must not keep the zone's other nodes waiting.
-	switch {
-	case next < 0 || p.removalsHang():
-		p.intend(Intent{Step: Drain, Held: budgetHold(pods[0], time.Time{}, time.Time{})})
-	case p.Holds.Alone&hold.Draining != 0:
-		p.intend(Intent{Step: Drain, Held: p.held(hold.Draining)})
-	case p.Settings.Rate != nil && *p.Settings.Rate == 0:
-		p.intend(Intent{Step: Drain, Held: p.Zones.PaceCountingLateNodes(p.Membership.Zone, p.TrackedNode).Brake})
-	case line.IsNext(p.Name):
-		p.Queues[zones.DrainQueue] = true
-		p.drainPod(pods[next], d, line)
-	default:
-		intent := Intent{Step: AwaitDrainTurn, About: line.Head()}
-		if d.step == 0 {
-			// The line has no queue, so that nobody is woken when it is free.
-			p.wake(p.Now.Add(time.Second))
-			intent.Held = p.held(hold.Draining)
+// nextPodToDrain returns the first pod whose removal is not backed off. It is nil too while removals hang.
+func nextPodToDrain(v *View, pods []*cache.PodInfo) (*cache.PodInfo, Wait) {
+	var wait Wait
+	for _, pod := range pods {
+		ok, podWait := mayTry(v, pod.Attempts().Backoff(action.PodRemoval))
+		wait.include(podWait)
+		if !ok {
+			continue
 		}
-		p.intend(intent)
+		hanging, untilHanging := removalsHang(v)
+		wait.include(untilHanging)
+		if hanging {
+			return nil, wait
+		}
+		return pod, wait
 	}
+	return nil, wait
 }
 
-func (p planner) drainPod(pod *cache.PodInfo, d *drain, line *zones.Queue) {
-	brake := p.Zones.PaceCountingLateNodes(p.Membership.Zone, p.TrackedNode).Brake
-	if brake != nil && brake.Cause == records.ZoneDisruption {
-		brake.Detail = "zone " + zones.DisplayName(p.Object.Zone) + " is in PartialDisruption, or would be with its late nodes, so nothing is drained"
+// awaitDrainTurn waits for the drain of another node.
+func awaitDrainTurn(v *View, d *drain, other string) decision {
+	intent := Intent{Step: AwaitDrainTurn, About: other}
+	if d.spacing > 0 {
+		return intend(intent)
 	}
-	intent := Intent{Step: Drain, Held: cmp.Or(p.held(hold.Draining), brake)}
-	// The previous leader may have moved a pod just before it went.
-	opens := kube.Later(line.Landed(), p.LedSince).Add(d.step)
-	switch opens = kube.Later(opens, p.SettingsChanged.Add(p.Monitor.TwoIntervals())); {
-	case intent.Held != nil && d.step == 0:
-		// Other nodes' recovery can lift a brake.
-		p.wake(p.Now.Add(time.Second))
-	case intent.Held != nil:
-	case !p.reached(opens):
-		intent.At = opens
-	case !slices.ContainsFunc(p.Pods, func(other *cache.PodInfo) bool { return other.Attempts().Writing }):
-		intent.Send, intent.Pod, intent.Reason, intent.Rest = action.DrainPod, pod, d.reason, d.step
+	intent.Held = v.Holds.Against(hold.Draining)
+	// Only the node that has the turn is in the queue, so nothing tells the others when the turn is free.
+	return decision{intents: []Intent{intent}, Wait: waitUntil(v, v.Now.Add(drainRecheck))}
+}
+
+// drainPod evicts one pod of the node that has the turn. previous is when the zone's last pod was drained.
+func drainPod(v *View, d *drain, pod *cache.PodInfo, previous time.Time) decision {
+	held := v.Holds.Against(hold.Draining)
+	if held == nil {
+		held = drainBrake(v)
 	}
-	p.intend(intent)
+	if held != nil {
+		waiting := intend(Intent{Step: Drain, Held: held})
+		if d.spacing == 0 {
+			// Other nodes' recovery can lift a brake.
+			waiting.Wait = waitUntil(v, v.Now.Add(drainRecheck))
+		}
+		return waiting
+	}
+
+	// The previous leader may have drained a pod just before it went.
+	earliest := kube.Later(previous, v.LeaderSince).Add(d.spacing)
+	// An operator gets time to undo a change of policy.
+	earliest = kube.Later(earliest, v.SettingsChanged.Add(v.Monitor.TwoIntervals()))
+	if v.Now.Before(earliest) {
+		return decision{intents: []Intent{{Step: Drain, At: earliest}}, Wait: waitUntil(v, earliest)}
+	}
+
+	beingWritten := func(other *cache.PodInfo) bool { return other.Attempts().Writing }
+	if slices.ContainsFunc(v.Pods, beingWritten) {
+		return intend(Intent{Step: Drain})
+	}
+	return intend(Intent{Step: Drain, Send: action.DrainPod, Pod: pod, Reason: d.reason, RetryDelay: d.spacing})
+}
+
+// drainBrake returns what slows the taints of the node's zone, or nil. Whatever slows those stops a drain.
+func drainBrake(v *View) *records.Hold {
+	brake := v.Zones.PaceCountingLateNodes(v.Membership.Zone, v.TrackedNode).Brake
+	if brake == nil || brake.Cause != records.ZoneDisruption {
+		return brake
+	}
+	detail := fmt.Sprintf("zone %s is in PartialDisruption, or would be with its late nodes, so nothing is drained",
+		zones.DisplayName(v.Object.Zone))
+	return &records.Hold{Cause: records.ZoneDisruption, Detail: detail}
 }

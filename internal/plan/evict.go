@@ -1,154 +1,273 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/eviction"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
 )
 
-// evictPods removes the pods whose tolerations have run out.
-func (p planner) evictPods() {
-	outlook, due := p.duePods()
-	if outlook.About = podCount(p.Deadlines); p.Deadlines > 0 && p.Manager.TaintEviction {
-		p.intend(outlook)
-	} else if p.Deadlines > 0 {
-		p.intend(Intent{Step: LeaveEviction, About: outlook.About})
-	}
-	awaitsTurn := func(intent Intent) bool {
-		return intent.Overdue && p.Membership.AwaitsTurn(intent.Pod, p.Holds.Resumed)
-	}
-	for _, intent := range due {
-		// A pod that cannot be removed must not keep the whole zone waiting.
-		p.Queues[zones.BacklogQueue] = awaitsTurn(intent) && p.mayTryRemoval(intent.Pod) || p.Queues[zones.BacklogQueue]
-	}
-	p.Queues[zones.BacklogQueue] = p.Queues[zones.BacklogQueue] && !p.removalsHang()
-	itsTurn := p.Queues[zones.BacklogQueue] && p.backlogOpen()
-	for _, intent := range due {
-		if itsTurn || !awaitsTurn(intent) {
-			p.evict(intent)
-		}
-	}
+// EvictionSchedule tells which of a node's pods have a deadline.
+type EvictionSchedule struct {
+	// Pods counts those that have one, and are not terminating yet.
+	Pods int
+	// Scheduled are the pods that have gained a deadline since the last plan, and Cancelled those that have lost it.
+	Scheduled, Cancelled []*cache.PodInfo
 }
 
-// duePods returns the outlook for all pods, and the pods that may go now but for pacing.
-func (p planner) duePods() (outlook Intent, due []Intent) {
-	if len(p.Clocks) == 0 && !slices.ContainsFunc(p.Pods, func(pod *cache.PodInfo) bool { return pod.EvictionScheduled }) {
-		return outlook, nil
+// evictions is what evictPods decides.
+type evictions struct {
+	decision
+	schedule EvictionSchedule
+	// queued says that the node waits in its zone's backlog.
+	queued bool
+}
+
+// evictPods removes the pods whose tolerations of the node's NoExecute taints have run out.
+//
+// A pod is overdue if a lifecycle taint made it due while nothing could be evicted. So that the end of a hold does
+// not empty many nodes at once, the nodes with such pods form a backlog in each zone, and take turns.
+func evictPods(v *View) evictions {
+	var e evictions
+	wasScheduled := func(pod *cache.PodInfo) bool { return pod.EvictionScheduled }
+	if len(v.Clocks) == 0 && !slices.ContainsFunc(v.Pods, wasScheduled) {
+		return e
 	}
-	lifecycleHold, otherHold := p.held(hold.Evicting), p.held(hold.EvictingForOthers)
-	for _, pod := range p.Pods {
-		// A kubelet would only put a mirror pod back.
-		if pod.Mirror || pod.Terminating && (pod.DisruptionTarget || pod.Attempts().StatusRefused) {
+	pods := evictionCandidates(v)
+	e.schedule = scheduleOf(pods)
+	e.Wait = awaitDeadlines(v, pods)
+	e.add(announceEvictions(v, pods, e.schedule.Pods))
+
+	turn := awaitBacklogTurn(v, pods)
+	e.queued = turn.queued
+	e.add(turn.decision)
+
+	for i := range pods {
+		pod := &pods[i]
+		if pod.state.due() && (turn.granted || !needsBacklogTurn(v, pod)) {
+			intent, wait := evictPod(v, pod)
+			e.intents = append(e.intents, intent)
+			e.include(wait)
+		}
+	}
+	return e
+}
+
+// candidate is a pod that a NoExecute taint may evict.
+type candidate struct {
+	*cache.PodInfo
+	// lifecycle is the pod's first deadline under the not-ready and unreachable taints, and other that under the rest.
+	lifecycle, other eviction.Deadline
+	state            evictionState
+}
+
+func (c *candidate) firstDeadline() eviction.Deadline { return eviction.Earlier(c.lifecycle, c.other) }
+
+// evictionState says whether a pod may be evicted now.
+type evictionState uint8
+
+const (
+	// notDue is a pod whose deadline is yet to come, or whose eviction a hold stops.
+	notDue evictionState = iota
+	// delayedOnNode is an overdue pod that waits a little longer, after a hold on its node alone has ended.
+	delayedOnNode
+	// delayedInCluster is an overdue pod that is terminating anyway. It takes no turn, but awaits the backlog's start.
+	delayedInCluster
+	// overdue is a pod that goes in its node's turn.
+	overdue
+	// dueForLifecycleTaint and dueForOtherTaint are pods that go now.
+	dueForLifecycleTaint
+	dueForOtherTaint
+)
+
+func (s evictionState) due() bool {
+	return s == overdue || s == dueForLifecycleTaint || s == dueForOtherTaint
+}
+
+// evictionCandidates returns the pods that are left to evict, with their deadlines.
+func evictionCandidates(v *View) []candidate {
+	fullDisruption := v.Zones.Cluster().Down()
+	candidates := make([]candidate, 0, len(v.Pods))
+	for _, pod := range v.Pods {
+		if !evictable(v, pod) {
 			continue
 		}
-		if pod.Attempts().Removed || pod.Attempts().ForceDeleted || p.forces(pod) && pod.Attempts().Backoff(action.PodRelease).Failures == 0 {
-			continue
+		c := candidate{PodInfo: pod}
+		c.lifecycle, c.other = v.Settings.Eviction.Deadlines(v.Clocks, v.Object.Ready, pod.Tolerations, pod.Landed)
+		if fullDisruption {
+			c.lifecycle = eviction.Deadline{}
 		}
-		lifecycle, other := p.deadlines(pod)
-		first := eviction.Earlier(lifecycle, other)
-		if first.Set() && !pod.Terminating {
-			p.Deadlines, outlook.Deadline = p.Deadlines+1, eviction.Earlier(outlook.Deadline, first)
-			outlook.Held = cmp.Or(outlook.Held, delaying(lifecycleHold, lifecycle), delaying(otherHold, other))
+		c.state = evictionStateOf(v, &c)
+		candidates = append(candidates, c)
+	}
+	return candidates
+}
+
+// evictable reports whether an eviction would still do anything to a pod.
+func evictable(v *View, pod *cache.PodInfo) bool {
+	if pod.Mirror {
+		// Its kubelet would only put it back.
+		return false
+	}
+	attempts := pod.Attempts()
+	if attempts.Removed || attempts.ForceDeleted {
+		return false
+	}
+	// A pod that is terminating still gets its DisruptionTarget condition, which Jobs' failure policies read.
+	conditionSettled := pod.DisruptionTarget || attempts.StatusRefused
+	if pod.Terminating && conditionSettled {
+		return false
+	}
+	beingReleased := releasedNow(v, pod) && attempts.Backoff(action.PodRelease).Failures == 0
+	return !beingReleased
+}
+
+func evictionStateOf(v *View, pod *candidate) evictionState {
+	if !v.Manager.TaintEviction {
+		return notDue
+	}
+	holds := &v.Holds
+	if pod.other.Due(v.Now) && holds.Against(hold.EvictingForOthers) == nil {
+		return dueForOtherTaint
+	}
+	if !pod.lifecycle.Due(v.Now) || holds.Against(hold.Evicting) != nil {
+		return notDue
+	}
+	if pod.lifecycle.At.Before(holds.JustEnded.Ended) && v.Now.Before(holds.JustEnded.Opens) {
+		return delayedOnNode
+	}
+	if !pod.lifecycle.At.Before(holds.Resumed) {
+		return dueForLifecycleTaint
+	}
+	if !pod.Terminating {
+		return overdue
+	}
+	if v.Now.Before(holds.BacklogStarts) {
+		return delayedInCluster
+	}
+	return dueForLifecycleTaint
+}
+
+func scheduleOf(pods []candidate) EvictionSchedule {
+	var schedule EvictionSchedule
+	for i := range pods {
+		pod := &pods[i]
+		hasDeadline := pod.lifecycle.Set() || pod.other.Set()
+		if hasDeadline && !pod.Terminating {
+			schedule.Pods++
 		}
-		switch lingering, overdue := p.Holds.Lingering, lifecycle.At.Before(p.Holds.Resumed); {
-		case !p.Manager.TaintEviction:
-		case other.Due(p.Now) && otherHold == nil:
-			due = append(due, Intent{Pod: pod, Deadline: other, Waited: p.waited(pod, first)})
-		case !lifecycle.Due(p.Now) || lifecycleHold != nil:
-		case lifecycle.At.Before(lingering.Ended) && !p.reached(lingering.Opens):
-			outlook.Held = cmp.Or(outlook.Held, lingering.Lingering)
-		// A pod that is leaving anyway takes no turn.
-		case !pod.Terminating || !overdue || p.reached(p.Holds.Opens):
-			due = append(due, Intent{Pod: pod, Deadline: lifecycle, Overdue: overdue && !pod.Terminating, Waited: p.waited(pod, first)})
+		if hasDeadline && !pod.EvictionScheduled {
+			schedule.Scheduled = append(schedule.Scheduled, pod.PodInfo)
+		}
+		if !hasDeadline && pod.EvictionScheduled {
+			schedule.Cancelled = append(schedule.Cancelled, pod.PodInfo)
 		}
 	}
-	outlook.Step, outlook.At = Evict, outlook.Deadline.At
-	return outlook, due
+	return schedule
 }
 
-// deadlines returns a pod's first under the lifecycle taints and under all others, and notes if it gained or lost any.
-func (p planner) deadlines(pod *cache.PodInfo) (lifecycle, other eviction.Deadline) {
-	if lifecycle, other = p.Settings.Eviction.Deadlines(p.Clocks, p.Object.Ready, pod.Tolerations, pod.Landed); p.Zones.Cluster().Down() {
-		lifecycle = eviction.Deadline{}
-	}
-	p.wake(lifecycle.At)
-	p.wake(other.At)
-	if doomed := lifecycle.Set() || other.Set(); doomed && !pod.EvictionScheduled {
-		p.EvictionScheduled = append(p.EvictionScheduled, pod)
-	} else if !doomed && pod.EvictionScheduled {
-		p.EvictionCancelled = append(p.EvictionCancelled, pod)
-	}
-	return lifecycle, other
-}
-
-// delaying returns a hold unless it will be over by the deadline.
-func delaying(hold *records.Hold, deadline eviction.Deadline) *records.Hold {
-	if hold == nil || !deadline.Set() || !hold.Until.IsZero() && hold.Until.Before(deadline.At) {
-		return nil
-	}
-	return hold
-}
-
-// mayTryRemoval reports whether neither the removal nor a read before it is backed off.
-func (p planner) mayTryRemoval(pod *cache.PodInfo) bool {
-	return p.mayTry(pod.Attempts().Backoff(action.PodRemoval)) && p.mayTry(&pod.Attempts().Read.Backoff) && p.mayTry(&p.Attempts().Read.Backoff)
-}
-
-// backlogOpen reports whether it is this node's turn to lose its overdue pods.
-func (p planner) backlogOpen() bool {
-	held := &records.Hold{Cause: records.Backlog, Detail: "its pods came due while nothing could be evicted, and such nodes go one by one"}
-	if line := p.Membership.Queue(zones.BacklogQueue); line.IsNext(p.Name) {
-		if held.Until = kube.Later(p.Holds.Opens, line.OpensAt(cmp.Or(p.Zones.RatesFor(p.Settings).Rate, p.Zones.Rate))); p.reached(held.Until) {
-			return true
+// awaitDeadlines waits for the first moment at which a pod's evictionState may change.
+func awaitDeadlines(v *View, pods []candidate) Wait {
+	wait := waitForHold(v, hold.Evicting|hold.EvictingForOthers)
+	for i := range pods {
+		pod := &pods[i]
+		wait.RequeueAt.Set(v.Now, pod.lifecycle.At)
+		wait.RequeueAt.Set(v.Now, pod.other.At)
+		if pod.state == delayedOnNode {
+			wait.RequeueAt.Set(v.Now, v.Holds.JustEnded.Opens)
+		}
+		if pod.state == delayedInCluster {
+			wait.RequeueAt.Set(v.Now, v.Holds.BacklogStarts)
 		}
 	}
-	p.intend(Intent{Held: held})
-	return false
+	return wait
 }
 
-// waited returns how long this leader and the one before have waited for a pod's budget, since its present deadline.
-func (p planner) waited(pod *cache.PodInfo, deadline eviction.Deadline) cache.Waited {
-	budget, held := &pod.Attempts().Budget, p.InheritedWait
-	switch {
-	case !budget.Since.At.IsZero():
-		return budget.By(p.Monitor).After(deadline.At)
-	// New settings can move a deadline into the past, when its budget was not asked.
-	case held.Until.IsZero() || p.SettingsChanged.After(cmp.Or(held.Since, p.LedSince)):
-		return cache.Waited{Began: p.Now}
+// announceEvictions says in the status when the first of so many scheduled pods goes, and what delays any.
+func announceEvictions(v *View, pods []candidate, scheduled int) decision {
+	if scheduled == 0 {
+		return decision{}
 	}
-	// The record tells of one pod on the node, and an older release's not of when its wait began.
-	began := cmp.Or(held.Since, deadline.At)
-	spent := min(p.Settings.BudgetWait-held.Until.Sub(p.LedSince), p.LedSince.Sub(began))
-	return cache.Waited{Spent: spent, Began: began}.After(deadline.At)
+	if !v.Manager.TaintEviction {
+		return intend(Intent{Step: LeaveEviction, About: podCount(scheduled)})
+	}
+	var first eviction.Deadline
+	var held *records.Hold
+	for i := range pods {
+		pod := &pods[i]
+		if !pod.Terminating {
+			first = eviction.Earlier(first, pod.firstDeadline())
+		}
+		if held == nil {
+			held = holdOnPod(v, pod)
+		}
+	}
+	return intend(Intent{Step: Evict, About: podCount(scheduled), At: first.At, Held: held})
 }
 
-// evict picks the request for a due pod: the Eviction API while its budget has time, then the condition, then the deletion.
-func (p planner) evict(intent Intent) {
-	pod, wait := intent.Pod, p.Settings.BudgetWait
-	budget := &pod.Attempts().Budget
-	switch ends := p.Now.Add(wait - intent.Waited.Spent); {
-	case wait > 0 && !pod.Terminating && (!p.reached(ends) || !budget.Asked || budget.Unanswered):
-		intent.Send, intent.Held = action.EvictPod, budgetHold(pod, intent.Waited.Began, ends)
-	case !pod.DisruptionTarget && !pod.Attempts().StatusRefused:
-		intent.Send = action.SetDisruptionTarget
-	default:
+// holdOnPod returns what will keep a pod past its deadline, or nil.
+func holdOnPod(v *View, pod *candidate) *records.Hold {
+	if held := v.Holds.Against(hold.Evicting); !pod.Terminating && outlasts(held, pod.lifecycle) {
+		return held
+	}
+	if held := v.Holds.Against(hold.EvictingForOthers); !pod.Terminating && outlasts(held, pod.other) {
+		return held
+	}
+	if pod.state == delayedOnNode {
+		return v.Holds.JustEnded.Lingering
+	}
+	return nil
+}
+
+// outlasts reports whether a hold may still be there at a deadline.
+func outlasts(held *records.Hold, deadline eviction.Deadline) bool {
+	if held == nil || !deadline.Set() {
+		return false
+	}
+	return held.Until.IsZero() || !held.Until.Before(deadline.At)
+}
+
+// evictPod picks the next request for a due pod. The Eviction API is asked while the pod's disruption budget has
+// time, if it is given any. Then comes the DisruptionTarget condition, and then the deletion.
+func evictPod(v *View, pod *candidate) (Intent, Wait) {
+	attempts := pod.Attempts()
+	budget := &attempts.Budget
+	intent := Intent{
+		Pod:      pod.PodInfo,
+		Deadline: pod.lifecycle,
+		Overdue:  pod.state == overdue,
+		Waited:   budget.WaitedSince(pod.firstDeadline().At, v.Monitor),
+	}
+	if pod.state == dueForOtherTaint {
+		intent.Deadline = pod.other
+	}
+
+	if v.Settings.BudgetWait > 0 && !pod.Terminating {
+		ends := v.Now.Add(v.Settings.BudgetWait - intent.Waited.Spent)
+		// However short the wait, the budget must have given an answer.
+		if v.Now.Before(ends) || !budget.Answered() {
+			intent.Send = action.EvictPod
+			intent.Held = budgetHold(pod.PodInfo, intent.Waited.Began, ends)
+			return intent, waitUntil(v, ends)
+		}
+	}
+	if pod.DisruptionTarget || attempts.StatusRefused {
 		intent.Send = action.DeletePod
+	} else {
+		intent.Send = action.SetDisruptionTarget
 	}
-	p.intend(intent)
+	return intent, Wait{}
 }
 
-// budgetHold returns nil unless a budget refused the pod's latest eviction.
+// budgetHold returns nil unless a disruption budget refused the pod's latest eviction.
 func budgetHold(pod *cache.PodInfo, since, until time.Time) *records.Hold {
 	if !pod.Attempts().OverBudget {
 		return nil
 	}
-	return &records.Hold{Cause: records.Budget, Since: since, Until: until, Detail: "a PodDisruptionBudget protects pod " + pod.Key()}
+	detail := "a PodDisruptionBudget protects pod " + pod.Key()
+	return &records.Hold{Cause: records.Budget, Detail: detail, Since: since, Until: until}
 }

@@ -12,54 +12,101 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
 )
 
-// Evidence returns what is wrong with a node, in words and as codes; none if nothing is worth telling.
-func Evidence(v *View, plan *Plan) (words string, signs []records.Sign) {
-	var saw []string
-	note := func(holds bool, sign records.Sign, text string) bool {
-		if holds {
-			saw, signs = append(saw, text), append(signs, sign)
-		}
-		return holds
+// Evidence is what is wrong with a node, for the status. The zero value says that nothing is.
+type Evidence struct {
+	// Signs are stable codes.
+	Signs   []records.Sign
+	phrases []string
+}
+
+// String gives the evidence in words.
+func (e Evidence) String() string { return strings.Join(e.phrases, "; ") }
+
+func (e *Evidence) add(sign records.Sign, phrase string) {
+	if !slices.Contains(e.Signs, sign) {
+		e.Signs = append(e.Signs, sign)
 	}
-	switch {
-	case note(v.Proof.Off, records.ProvedOff, "proved off"):
-	case note(v.State() == liveness.Confirmed, records.Silent, "silent"):
-	case note(v.Object.Ready == "", records.NeverPosted, "has never posted its status"):
-	case note(v.State() >= liveness.Late, records.Late, "late"):
-	case note(v.FoundUnknown(), records.FoundUnknown, "Unknown at first sight"):
-	case note(v.Object.Ready == v1.ConditionUnknown, records.RenewsOnly, "renews its Lease but has not posted its status"):
+	e.phrases = append(e.phrases, phrase)
+}
+
+// Diagnose returns what is wrong with a node.
+func Diagnose(v *View, plan *Plan) Evidence {
+	var e Evidence
+	if sign, phrase := silenceSign(v); sign != "" {
+		e.add(sign, phrase)
 	}
-	note(v.Object.Ready == v1.ConditionFalse, records.ReportsNotReady, "its kubelet reports not Ready")
+	if v.Object.Ready == v1.ConditionFalse {
+		e.add(records.ReportsNotReady, "its kubelet reports not Ready")
+	}
+
 	if v.Degraded.Degraded && v.Degraded.Tally.Degraded() {
-		note(true, records.IsDegraded, "degraded: "+v.Degraded.Tally.String())
-	} else {
-		note(v.Degraded.Degraded, records.IsDegraded, "degraded earlier")
+		e.add(records.IsDegraded, "degraded: "+v.Degraded.Tally.String())
+	} else if v.Degraded.Degraded {
+		e.add(records.IsDegraded, "degraded earlier")
 	}
+
 	if v.Conditions.Rule != nil {
-		note(true, records.RuleHolds, ruleReason(v))
-	} else {
-		note(!v.Conditions.Next.At.IsZero(), records.RulePending, "has a condition that a rule of its policy acts on")
+		e.add(records.RuleHolds, ruleReason(v))
+	} else if !v.Conditions.Next.At.IsZero() {
+		e.add(records.RulePending, "has a condition that a rule of its policy acts on")
 	}
-	for _, clock := range v.Clocks {
-		matters := plan.Deadlines > 0 || v.PodsUnknown && plan.Failure != ""
-		note(matters && !taints.IsLifecycle(clock.Taint), records.ForeignTaint, "has taint "+clock.Taint.ToString())
+
+	// Other people's taints are worth a line only if they evict a pod, or might for all we know.
+	cannotListPods := v.PodsUnknown && plan.Failure != ""
+	if plan.Evictions.Pods > 0 || cannotListPods {
+		for _, clock := range v.Clocks {
+			if !taints.IsLifecycle(clock.Taint) {
+				e.add(records.ForeignTaint, "has taint "+clock.Taint.ToString())
+			}
+		}
 	}
-	note(LeftOutOfService(v.Object), records.LeftOutOfService, "is Ready but still has the taint "+v1.TaintNodeOutOfService)
-	stuck := StuckPods(v.TrackedNode)
-	note(stuck > 0, records.StuckPods, podCount(stuck)+" stuck Terminating")
-	note(len(saw) == 0 && plan.Failure != "", records.WriteFails, "a write fails")
-	return strings.Join(saw, "; "), slices.Compact(signs)
+
+	if LeftOutOfService(v.Object) {
+		e.add(records.LeftOutOfService, "is Ready but still has the taint "+v1.TaintNodeOutOfService)
+	}
+	if stuck := StuckPods(v.TrackedNode); stuck > 0 {
+		e.add(records.StuckPods, podCount(stuck)+" stuck Terminating")
+	}
+	if len(e.Signs) == 0 && plan.Failure != "" {
+		e.add(records.WriteFails, "a write fails")
+	}
+	return e
+}
+
+// silenceSign returns the strongest sign that a node is down. It is empty if there is none.
+func silenceSign(v *View) (records.Sign, string) {
+	switch {
+	case v.Proof.Off:
+		return records.ProvedOff, "proved off"
+	case v.silent():
+		return records.Silent, "silent"
+	case v.Object.Ready == "":
+		return records.NeverPosted, "has never posted its status"
+	case v.State() >= liveness.Late:
+		return records.Late, "late"
+	case v.FoundUnknown():
+		return records.FoundUnknown, "Unknown at first sight"
+	case v.unknown():
+		return records.RenewsOnly, "renews its Lease but has not posted its status"
+	default:
+		return "", ""
+	}
 }
 
 // LeftOutOfService reports whether a node is back, and somebody has yet to take their taint off.
 func LeftOutOfService(n *kube.Node) bool {
-	return n.Ready == v1.ConditionTrue && slices.ContainsFunc(n.Taints, func(t v1.Taint) bool { return t.Key == v1.TaintNodeOutOfService })
+	hasKey := func(taint v1.Taint) bool { return taint.Key == v1.TaintNodeOutOfService }
+	return n.Ready == v1.ConditionTrue && slices.ContainsFunc(n.Taints, hasKey)
 }
 
 // StuckPods counts the deleted pods that no kubelet is there to finish.
-func StuckPods(n *liveness.TrackedNode) (count int) {
+func StuckPods(n *liveness.TrackedNode) int {
+	if n.State() < liveness.Lapsed || n.Object.Ready != v1.ConditionUnknown {
+		return 0
+	}
+	count := 0
 	for _, pod := range n.Pods {
-		if n.State() >= liveness.Lapsed && n.Object.Ready == v1.ConditionUnknown && pod.Terminating {
+		if pod.Terminating {
 			count++
 		}
 	}

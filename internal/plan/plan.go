@@ -1,180 +1,153 @@
-// Package plan decides. Make is a pure function from a View of one node to its Plan:
-// it changes nothing, so asking what comes next has no effect. Sending, the status
-// record and the dry run all read that one Plan.
+// Package plan decides what one node needs. Make is a pure function from a View of the node to its Plan, so asking
+// what comes next changes nothing. Sending, the status record and the dry run all read that one Plan.
+//
+// A node that falls silent meets these rules, in this order:
+//
+//  1. readLease asks the API server for its Lease, once its grace period is over (silence.go).
+//  2. markUnknown sets Ready=Unknown, if that shows no heartbeat either (silence.go).
+//  3. updateNode adds the NoExecute taint, when awaitTaintTurn grants it the turn in its zone (taints.go).
+//  4. markPods sets Ready=False on its pods (pods.go).
+//  5. evictPods deletes each pod whose toleration of the taint has run out (evict.go).
+//
+// No rule remembers how far it got. Each looks at the objects as they are, and the result of its write is what
+// makes the next rule apply. A rule returns intents, and a Wait that says when to run it again. Next then turns an
+// intent into a request, after the live reads that its kind needs (request.go).
+//
+// To add a rule, write a function from a View to a decision, and call it in planAsLeader.
 package plan
 
 import (
-	"cmp"
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/podwatch"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/traffic"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/conditions"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/degraded"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/reachability"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/eviction"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
-
-// View is all that the rules may know. They only ask its parts questions.
-type View struct {
-	*liveness.TrackedNode
-	Silence    liveness.Silence
-	Degraded   degraded.Assessment
-	Conditions conditions.Findings
-	Proof      Proof
-	Errands    Errands
-	Holds      hold.Summary
-	Membership *zones.Membership
-	// Coverage says how well we know its pods, and PodsUnknown that we have yet to see any.
-	Coverage    podwatch.Coverage
-	PodsUnknown bool
-
-	Manager  *policy.ManagerSettings
-	Monitor  *reachability.Monitor
-	Zones    *zones.Zones
-	Traffic  *traffic.Services
-	Now      time.Time
-	LedSince time.Time
-	// LeaseShown and PauseFresh say that those second looks are fresh.
-	LeaseShown, PauseFresh bool
-	// PoliciesRead says that its Settings can be trusted.
-	PoliciesRead bool
-	// InheritedWait is the previous leader's wait for a disruption budget; zero if it had none.
-	InheritedWait records.Hold
-	// Troubled is the number of nodes in trouble.
-	Troubled int
-}
-
-// Intent is one thing that we mean to do.
-type Intent struct {
-	// Step names it for people. Empty is not worth telling.
-	Step Step
-	// About completes the Step's words.
-	About string
-	// At is when it is expected, if that is known, and Held what keeps it waiting.
-	At   time.Time
-	Held *records.Hold
-
-	// Send is the request that carries it out; empty until it is due and nothing holds it.
-	Send   action.Kind
-	Reason string
-	Pod    *cache.PodInfo
-	// Rest is as in a Request.
-	Rest time.Duration
-	// Class, if set, is the request's urgency in the place of its kind's.
-	Class action.Class
-	// Deadline, Overdue and Waited are those of a pod's eviction.
-	Deadline eviction.Deadline
-	Overdue  bool
-	Waited   cache.Waited
-}
-
-func (i *Intent) class() action.Class {
-	class := i.Send.Traits().Class
-	if i.Pod != nil && i.Pod.Attempts().Backoff(class).Failures > 0 {
-		return action.PodRetries
-	}
-	return cmp.Or(i.Class, class)
-}
 
 // Plan is what a node needs, as of one moment.
 type Plan struct {
+	// At is that moment.
 	At time.Time
-	// Intents are in the order of the node's fate.
+	// Intents are in the order in which they befall the node.
 	Intents []Intent
-	// PodsMatter has its pods followed, and WantsServices the Services listed.
-	PodsMatter, WantsServices bool
-	// Taints and Annotations are what an UpdateNode changes.
-	Taints      taints.Change
-	Annotations map[string]string
-	// Queues are those in which it waits, and Pace its zone's if it is next to be tainted.
+	// Wait says when to plan again.
+	Wait
+	// CanSend has the classes in which Next has a request.
+	CanSend [action.ClassCount]bool
+
+	// WatchPods asks for the node's pods to be watched, and ListServices for the Services to be listed.
+	WatchPods, ListServices bool
+	// Update is what an intent of the kind UpdateNode writes.
+	Update NodeUpdate
+	// Evictions tells which pods have a deadline.
+	Evictions EvictionSchedule
+	// Queues has the queues of its zone in which the node waits.
 	Queues [zones.QueueKindCount]bool
-	Pace   *zones.Pace
-	// EvictionScheduled and EvictionCancelled are the pods that have gained and lost a deadline. Deadlines counts those that have one.
-	EvictionScheduled, EvictionCancelled []*cache.PodInfo
-	Deadlines                            int
-
-	// Sends has the classes in which a request can go at once.
-	Sends [action.ClassCount]bool
-	// AwaitsPause says that it needs a fresh look at the pause, and Again when to plan anew.
-	AwaitsPause bool
-	RequeueAt   kube.Alarm
-	// Failure is the error of a request that is being retried.
-	Failure string
+	// Pace is the zone's rate of taints. It is nil unless this node is next to be tainted.
+	Pace *zones.Pace
 }
 
-// planner is a Plan being made.
-type planner struct {
-	*View
-	*Plan
+// decision is what a rule returns. The zero value says that there is nothing to do.
+type decision struct {
+	intents []Intent
+	Wait
 }
 
-// The rules follow the order of a node's fate. A new action needs one.
-var (
-	leadersRules = []func(planner){
-		planner.runErrands, planner.prepareRelease, planner.markUnknown, planner.checkLease, planner.askKubelet,
-		planner.updateTaints, planner.followPods, planner.releasePods, planner.markPods, planner.evictPods, planner.drainPods,
-		planner.followConditions, planner.reportDegraded,
-	}
-	standbysRules = []func(planner){planner.markUnknown, planner.followPods}
-)
-
-// Make fills in the plan for a node. It uses the old one only for its memory.
-func Make(v *View, plan *Plan) {
-	clear(plan.Intents)
-	*plan = Plan{At: v.Now, RequeueAt: v.Silence.RequeueAt, Intents: plan.Intents[:0]}
-	plan.RequeueAt.Set(v.Now, v.Proof.Until)
-	plan.RequeueAt.Set(v.Now, v.Conditions.Next.At)
-	p, rules := planner{v, plan}, leadersRules
-	if v.LedSince.IsZero() {
-		rules = standbysRules
-	}
-	for _, rule := range rules {
-		rule(p)
-	}
-	for i := range plan.Intents {
-		if intent := &plan.Intents[i]; intent.Send != "" && !plan.Sends[intent.class()] {
-			plan.Sends[intent.class()] = p.nextKind(intent) != ""
-		}
-	}
-	if 4*len(plan.Intents) < cap(plan.Intents) {
-		plan.Intents = append([]Intent(nil), plan.Intents...)
-	}
+// intend returns the decision to do one thing.
+func intend(intent Intent) decision {
+	return decision{intents: []Intent{intent}}
 }
 
-// Outlook returns the first Step worth telling, with the first thing that holds any.
-func (p *Plan) Outlook() (next Intent) {
-	for i := len(p.Intents) - 1; i >= 0; i-- {
+// add joins another decision to d.
+func (d *decision) add(other decision) {
+	d.intents = append(d.intents, other.intents...)
+	d.include(other.Wait)
+}
+
+// Make returns the plan for a node. It allocates nothing for a healthy node without taints.
+func Make(v *View) Plan {
+	var plan Plan
+	if v.leading() {
+		plan = planAsLeader(v)
+	} else {
+		plan = planAsStandby(v)
+	}
+	plan.At = v.Now
+	plan.WatchPods = podsMatter(v)
+	plan.include(awaitHealthChange(v))
+
+	canSend, wait := sendableClasses(v, plan.Intents)
+	plan.CanSend = canSend
+	plan.include(wait)
+	return plan
+}
+
+// planAsLeader runs every rule. Their order is only that of the intents: no rule sees the Plan.
+func planAsLeader(v *View) Plan {
+	turn := awaitTaintTurn(v)
+	update := nodeUpdate(v, turn.granted)
+	evictions := evictPods(v)
+	drain := drainPods(v)
+
+	var plan Plan
+	plan.add(runErrands(v))
+	plan.add(prepareRelease(v))
+	plan.add(markUnknown(v))
+	plan.add(readLease(v))
+	plan.add(askKubelet(v))
+	plan.add(turn.decision)
+	plan.add(updateNode(v, update))
+	plan.add(listPods(v))
+	plan.add(releasePods(v))
+	plan.add(markPods(v))
+	plan.add(evictions.decision)
+	plan.add(drain.decision)
+	plan.add(explainConditionRules(v))
+	plan.add(reportDegraded(v))
+
+	plan.ListServices = mayMarkPodsSoon(v)
+	plan.Update = update
+	plan.Evictions = evictions.schedule
+	plan.Queues[zones.TaintQueue] = turn.queued
+	plan.Queues[zones.BacklogQueue] = evictions.queued
+	plan.Queues[zones.DrainQueue] = drain.queued
+	plan.Pace = turn.pace
+	return plan
+}
+
+// planAsStandby writes nothing. It keeps what a new leader needs in order to act at once.
+func planAsStandby(v *View) Plan {
+	var plan Plan
+	plan.add(markUnknown(v))
+	plan.add(listPods(v))
+	return plan
+}
+
+func (p *Plan) add(d decision) {
+	p.Intents = append(p.Intents, d.intents...)
+	p.include(d.Wait)
+}
+
+// awaitHealthChange waits for the first moment at which time alone changes what is known of the node.
+func awaitHealthChange(v *View) Wait {
+	wait := Wait{RequeueAt: v.Silence.RequeueAt}
+	wait.RequeueAt.Set(v.Now, v.Proof.Until)
+	wait.RequeueAt.Set(v.Now, v.Conditions.Next.At)
+	return wait
+}
+
+// NextStep sums the plan up for the status: the first Step, with the first hold on any intent.
+func (p *Plan) NextStep() Intent {
+	var next Intent
+	for i := range p.Intents {
 		intent := &p.Intents[i]
-		if next.Held = cmp.Or(intent.Held, next.Held); intent.Step != "" {
-			next.Step, next.About, next.At = intent.Step, intent.About, intent.At
+		if next.Step == "" && intent.Step != "" {
+			next.Step = intent.Step
+			next.About = intent.About
+			next.At = intent.At
+		}
+		if next.Held == nil {
+			next.Held = intent.Held
 		}
 	}
 	return next
-}
-
-func (p planner) intend(intent Intent) { p.Intents = append(p.Intents, intent) }
-
-func (p planner) wake(at time.Time) { p.RequeueAt.Set(p.Now, at) }
-
-// reached reports whether a time has come, and has the node planned again then if not.
-func (p planner) reached(at time.Time) bool {
-	p.wake(at)
-	return !p.Now.Before(at)
-}
-
-func (p planner) held(work hold.Work) *records.Hold {
-	if p.Holds.Alone&work != 0 {
-		p.wake(p.Holds.Ends.At)
-	}
-	return p.Holds.Against(work)
 }

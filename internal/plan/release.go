@@ -55,50 +55,56 @@ func outOfService(node *kube.Node) bool {
 	return node.Ready == v1.ConditionUnknown && slices.ContainsFunc(node.Taints, taints.IsOutOfService)
 }
 
-// releasing reports whether there is proof, at this moment, that the node's machine is off.
-func (v *View) releasing() bool { return v.Now.Before(v.Proof.Until) }
-
-// forces reports whether a pod is to be deleted by force now.
-func (v *View) forces(pod *cache.PodInfo) bool {
-	return v.releasing() && v.Manager.TaintEviction && DueForRelease(v.NodeInfo, pod, v.Now)
+// releasedNow reports whether a pod is to be deleted by force now. The other rules leave such a pod alone.
+func releasedNow(v *View, pod *cache.PodInfo) bool {
+	return v.provedOff() && v.Manager.TaintEviction && DueForRelease(v.NodeInfo, pod, v.Now)
 }
 
 // runErrands makes the live reads that another controller has asked for.
-func (p planner) runErrands() {
-	if p.Errands.ReadNode {
-		p.intend(Intent{Send: action.ReadNode, Class: action.NodeTaints})
+func runErrands(v *View) decision {
+	var d decision
+	if v.Errands.ReadNode {
+		d.intents = append(d.intents, Intent{Send: action.ReadNode, Class: action.NodeTaints})
 	}
-	if p.Errands.ReadLease {
-		p.intend(Intent{Send: action.ReadLease})
+	if v.Errands.ReadLease {
+		d.intents = append(d.intents, Intent{Send: action.ReadLease})
 	}
-	if p.Errands.ReadPause {
-		p.lookAtPause()
+	if v.Errands.ReadPause {
+		d.Wait = waitForPauseRead(v)
 	}
+	return d
 }
 
 // prepareRelease makes the live reads on which each write of a release rests.
-func (p planner) prepareRelease() {
-	if !p.releasing() || !NeedsRelease(p.NodeInfo, p.Manager.TaintEviction, p.Now) {
-		return
+func prepareRelease(v *View) decision {
+	if !v.provedOff() || !NeedsRelease(v.NodeInfo, v.Manager.TaintEviction, v.Now) {
+		return decision{}
 	}
-	if !p.leaseFresh() {
-		p.intend(Intent{Send: action.ReadLease})
+	d := decision{Wait: waitForPauseRead(v)}
+	if !v.leaseFresh() {
+		d.intents = []Intent{{Send: action.ReadLease}}
 	}
-	p.lookAtPause()
+	return d
+}
+
+// mayAddOutOfService reports whether a node that is proved off may get the out-of-service taint now.
+// The attach/detach controller believes that taint even on a Ready node, so Unknown comes first.
+func mayAddOutOfService(v *View) bool {
+	return v.provedOff() && v.unknown() && v.leaseFresh() && v.PauseFresh
 }
 
 // releasePods ends the pods of a machine that is off. The phase Failed tells their owners that they have stopped.
-func (p planner) releasePods() {
-	if !p.releasing() || !outOfService(p.Object) {
-		return
+func releasePods(v *View) decision {
+	if !v.provedOff() || !outOfService(v.Object) {
+		return decision{}
 	}
 	// Only a StatefulSet's pod cannot be replaced while it exists, so those go first.
 	var stateful, others []Intent
-	for _, pod := range p.Pods {
-		if !p.forces(pod) {
+	for _, pod := range v.Pods {
+		if !releasedNow(v, pod) {
 			continue
 		}
-		intent := Intent{Step: Release, Send: action.FailPod, Pod: pod, Reason: "its machine is off: " + p.Proof.Reason}
+		intent := Intent{Step: Release, Send: action.FailPod, Pod: pod, Reason: "its machine is off: " + v.Proof.Reason}
 		if pod.Finished || pod.Attempts().StatusRefused {
 			intent.Send = action.ForceDeletePod
 		}
@@ -108,5 +114,5 @@ func (p planner) releasePods() {
 			others = append(others, intent)
 		}
 	}
-	p.Intents = append(append(p.Intents, stateful...), others...)
+	return decision{intents: append(stateful, others...)}
 }

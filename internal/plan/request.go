@@ -1,127 +1,168 @@
 package plan
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/retry"
 )
 
-// Next builds the plan's first request of a class that can go now. That may be a
-// second look, which must come before the write. The plan must be of this moment.
+// Next builds the plan's first request of a class that can go now, or returns nil. The request may be a live read
+// that must come before a write. The plan must be of this moment.
 func Next(v *View, plan *Plan, class action.Class) *action.Request {
-	// What a request waits for is noted when the node is planned, not here.
-	p := planner{v, &Plan{}}
 	var chosen *Intent
+	var chosenKind action.Kind
 	for i := range plan.Intents {
 		intent := &plan.Intents[i]
-		if intent.Send == "" || intent.class() != class || p.nextKind(intent) == "" {
+		if intent.Send == "" || intent.class() != class {
 			continue
 		}
-		// Retries take turns. Otherwise the first will do.
-		if chosen == nil || intent.Pod.Attempts().Sent.Before(chosen.Pod.Attempts().Sent) {
-			chosen = intent
+		// The plan has the Wait already, from sendableClasses.
+		kind, _ := nextKind(v, intent)
+		if kind == "" {
+			continue
 		}
 		if class != action.PodRetries {
-			break
+			return build(v, plan, intent, kind)
+		}
+		// Retries take turns: the pod that was tried longest ago goes first.
+		if chosen == nil || intent.Pod.Attempts().Sent.Before(chosen.Pod.Attempts().Sent) {
+			chosen = intent
+			chosenKind = kind
 		}
 	}
 	if chosen == nil {
 		return nil
 	}
-	return build(v, plan, chosen, p.nextKind(chosen))
+	return build(v, plan, chosen, chosenKind)
 }
 
-func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Request {
-	r := &action.Request{Kind: kind, Node: v.Object}
-	if intent.Pod != nil && kind != action.ReadNode {
-		r.Pod = intent.Pod.Pod
+// sendableClasses returns the classes in which some intent has a request that can go now.
+func sendableClasses(v *View, intents []Intent) ([action.ClassCount]bool, Wait) {
+	var sendable [action.ClassCount]bool
+	var wait Wait
+	for i := range intents {
+		intent := &intents[i]
+		if intent.Send == "" || sendable[intent.class()] {
+			continue
+		}
+		kind, intentWait := nextKind(v, intent)
+		sendable[intent.class()] = kind != ""
+		wait.include(intentWait)
 	}
+	return sendable, wait
+}
+
+// nextKind returns the request that brings an intent closer: its own, or a live read that must come first.
+// It is empty while the intent must wait. Every write passes through here, so none rests on the cache alone.
+func nextKind(v *View, intent *Intent) (action.Kind, Wait) {
+	if v.Attempts().Reading(intent.Send) != nil {
+		return readIfPossible(v, v.Attempts(), intent.Send)
+	}
+
+	traits := intent.Send.Traits()
+	if needs(traits, action.LiveLease) && !leaseShowsSilence(v) {
+		// readLease or prepareRelease asks for the Lease.
+		return "", Wait{}
+	}
+	target, _ := targetOf(v, intent)
+	ok, wait := mayTry(v, target.Backoff(traits.Class))
+	if !ok || target.Writing {
+		return "", wait
+	}
+	if needs(traits, action.LivePause) {
+		wait.include(waitForPauseRead(v))
+	}
+	kind, readWait := readOrWrite(v, intent)
+	wait.include(readWait)
+	return kind, wait
+}
+
+// readOrWrite returns the first live read of the Node or the pod that a write still lacks, or else the write.
+func readOrWrite(v *View, intent *Intent) (action.Kind, Wait) {
+	traits := intent.Send.Traits()
+	node := v.Attempts()
+	target, readTarget := targetOf(v, intent)
+	due := intent.Deadline.At
+
+	if needs(traits, action.LiveNode) && !node.Read.Shows(due, v.Now) {
+		return readIfPossible(v, node, action.ReadNode)
+	}
+	if needs(traits, action.LivePod) && !target.Read.Shows(due, v.Now) {
+		return readIfPossible(v, target, readTarget)
+	}
+	if needs(traits, action.LivePause) && !v.PauseFresh {
+		return "", Wait{}
+	}
+	// A pod that changes faster than we can write must not escape that way. It is written by its UID alone, and
+	// having just read it is the best guard that there is.
+	byUIDAlone := intent.Pod != nil && target.Backoff(traits.Class).Outrun()
+	lacksGuard := byUIDAlone && !target.Read.Shows(time.Time{}, v.Now)
+	if target.Stale || lacksGuard {
+		return readIfPossible(v, target, readTarget)
+	}
+	return intent.Send, Wait{}
+}
+
+func needs(traits *action.Traits, read action.LiveReads) bool { return traits.LiveReads&read != 0 }
+
+// targetOf returns our requests about the object that an intent writes, and the kind that reads that object.
+func targetOf(v *View, intent *Intent) (*cache.Attempts, action.Kind) {
+	if intent.Pod != nil {
+		return intent.Pod.Attempts(), action.ReadPod
+	}
+	return v.Attempts(), action.ReadNode
+}
+
+// leaseShowsSilence reports whether the Lease was read just now, and the node is still taken for dead.
+func leaseShowsSilence(v *View) bool {
+	if v.SilenceVerified {
+		return true
+	}
+	return v.provedOff() && v.leaseFresh()
+}
+
+// readIfPossible returns the kind of a read, unless that read is in flight or backed off.
+func readIfPossible(v *View, attempts *cache.Attempts, kind action.Kind) (action.Kind, Wait) {
+	ok, wait := mayRead(v, attempts.Reading(kind))
+	if !ok {
+		return "", wait
+	}
+	return kind, wait
+}
+
+// build makes the request of a kind that nextKind returned for an intent.
+func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Request {
+	request := &action.Request{Kind: kind, Node: v.Object}
+	if intent.Pod != nil && kind != action.ReadNode {
+		request.Pod = intent.Pod.Pod
+	}
+	if kind == action.List {
+		request.Resource = kube.Pods
+	}
+	if !kind.IsChange() {
+		return request
+	}
+
+	request.Reason = intent.Reason
+	request.Due = intent.Deadline.At
 	switch {
-	case kind == action.List:
-		r.Resource = kube.Pods
-	case !kind.IsChange():
 	case intent.Pod != nil:
-		r.Reason, r.Due, r.Paced, r.AnyVersion = intent.Reason, intent.Deadline.At, intent.Overdue, intent.Pod.Attempts().Backoff(kind.Traits().Class).Outrun()
-		if r.Rest = intent.Rest; intent.Deadline.Set() {
-			r.Reason, r.Taint = intent.Deadline.Why(), intent.Deadline.Taint
+		request.Paced = intent.Overdue
+		request.AnyVersion = intent.Pod.Attempts().Backoff(kind.Traits().Class).Outrun()
+		request.Rest = intent.RetryDelay
+		if intent.Deadline.Set() {
+			request.Reason = intent.Deadline.Why()
+			request.Taint = intent.Deadline.Taint
 		}
 	case kind == action.UpdateNode:
-		r.Reason, r.Taints, r.Annotations = intent.Reason, plan.Taints, plan.Annotations
+		request.Taints = plan.Update.Taints
+		request.Annotations = plan.Update.Annotations
 	default:
-		heard, heartbeat := v.Heard()
-		r.Reason, r.Due, r.Heard, r.NeverHeard = intent.Reason, intent.Deadline.At, heard, !heartbeat
+		heard, wasHeartbeat := v.Heard()
+		request.Heard = heard
+		request.NeverHeard = !wasHeartbeat
 	}
-	return r
-}
-
-// nextKind returns the request that brings an intent closer; "" if it must wait.
-func (p planner) nextKind(intent *Intent) action.Kind {
-	traits, node := intent.Send.Traits(), p.Attempts()
-	if reading := node.Reading(intent.Send); reading != nil {
-		return p.read(reading, intent.Send)
-	}
-	target, reread := node, action.ReadNode
-	if intent.Pod != nil {
-		target, reread = intent.Pod.Attempts(), action.ReadPod
-	}
-	backoff := target.Backoff(traits.Class)
-	if traits.LiveReads&action.LiveLease != 0 && !p.showsSilence() || !p.mayTry(backoff) || target.Writing {
-		return ""
-	}
-	pauseSeen := traits.LiveReads&action.LivePause == 0 || p.lookAtPause()
-	switch due := intent.Deadline.At; {
-	case traits.LiveReads&action.LiveNode != 0 && !node.Read.Shows(due, p.Now):
-		return p.read(&node.Read, action.ReadNode)
-	case traits.LiveReads&action.LivePod != 0 && !target.Read.Shows(due, p.Now):
-		return p.read(&target.Read, reread)
-	case !pauseSeen:
-		return ""
-	// A pod that changes faster than we can write must not escape that way. It is
-	// written by UID alone, and having just read it is the best guard that there is.
-	case target.Stale, intent.Pod != nil && backoff.Outrun() && !target.Read.Shows(time.Time{}, p.Now):
-		return p.read(&target.Read, reread)
-	}
-	return intent.Send
-}
-
-// showsSilence reports whether the second look at the Lease is fresh.
-func (p planner) showsSilence() bool { return p.LeaseShown || p.releasing() && p.leaseFresh() }
-
-func (p planner) leaseFresh() bool { return p.Attempts().LeaseRead.Shows(time.Time{}, p.Now) }
-
-func (p planner) read(reading *retry.Reading, kind action.Kind) action.Kind {
-	if reading.Busy || !p.mayTry(&reading.Backoff) {
-		return ""
-	}
-	return kind
-}
-
-// mayTry reports whether a request is not backed off, and has the node planned again when that ends.
-func (p planner) mayTry(backoff *retry.Backoff) bool {
-	p.Failure = cmp.Or(p.Failure, backoff.LastError)
-	return !backoff.Waiting(p.Monitor) || p.reached(backoff.NotBefore)
-}
-
-// lookAtPause reports whether the pause was read just now, and has it read if not.
-func (p planner) lookAtPause() bool {
-	p.AwaitsPause = p.AwaitsPause || !p.PauseFresh
-	return p.PauseFresh
-}
-
-// hangs reports whether a request has been out for so long that its node must give up its turn in a zone.
-func (p planner) hangs(out bool, sent time.Time) bool {
-	return out && p.reached(sent.Add(p.Monitor.Interval()))
-}
-
-// removalsHang reports whether a request hangs that the node's removals wait for.
-func (p planner) removalsHang() bool {
-	return p.hangs(p.Attempts().Read.Busy, p.Attempts().Read.Sent) || slices.ContainsFunc(p.Pods, func(pod *cache.PodInfo) bool {
-		a := pod.Attempts()
-		return p.hangs(a.Writing || a.Read.Busy, kube.Later(a.Sent, a.Read.Sent))
-	})
+	return request
 }

@@ -4,47 +4,95 @@ import (
 	"fmt"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
 )
 
-// markUnknown marks a node whose grace period is over, or that is proved off.
-func (p planner) markUnknown() {
-	if p.releasing() && p.Object.Ready != v1.ConditionUnknown {
-		p.intend(Intent{Step: MarkUnknown, Send: action.MarkUnknown, Reason: p.Proof.Reason})
-		return
+// markUnknown sets Ready=Unknown on a node whose grace period is over, or whose machine is proved off.
+// The write goes out only while a live read of the Lease, which readLease asks for, shows no heartbeat.
+func markUnknown(v *View) decision {
+	if v.unknown() {
+		return decision{}
 	}
-	if !p.Quiet() || p.Object.Ready == v1.ConditionUnknown {
-		return
+	if v.provedOff() {
+		return intend(Intent{Step: MarkUnknown, Send: action.MarkUnknown, Reason: v.Proof.Reason})
 	}
-	intent, blind := Intent{Step: MarkUnknown}, p.Monitor.Blind()
-	if blind || p.Silence.Wait > max(p.Silence.Left, 0) {
-		intent.Held = p.Monitor.Hold()
+	if !v.Quiet() {
+		return decision{}
 	}
-	if !blind && p.Silence.Wait > 0 {
-		intent.At = p.Now.Add(p.Silence.Wait)
+
+	intent := Intent{Step: MarkUnknown}
+	blind := v.Monitor.Blind()
+	delayedByPastBlindness := v.Silence.Wait > max(v.Silence.Left, 0)
+	if blind || delayedByPastBlindness {
+		intent.Held = v.Monitor.Hold()
 	}
-	if since, deadline := p.Expired(); !since.IsZero() && !p.LedSince.IsZero() {
-		heard, _ := p.Heard()
-		intent.Send, intent.Deadline.At = action.MarkUnknown, deadline
-		intent.Reason = fmt.Sprintf("no heartbeat for %v, and %v are allowed", p.Now.Sub(heard).Round(time.Second), p.Grace())
+	if !blind && v.Silence.Wait > 0 {
+		intent.At = v.Now.Add(v.Silence.Wait)
 	}
-	p.intend(intent)
+
+	expiredSince, graceEnded := v.Expired()
+	if !expiredSince.IsZero() && v.leading() {
+		heard, _ := v.Heard()
+		silence := v.Now.Sub(heard).Round(time.Second)
+		intent.Send = action.MarkUnknown
+		intent.Deadline.At = graceEnded
+		intent.Reason = fmt.Sprintf("no heartbeat for %v, and %v are allowed", silence, v.Grace())
+	}
+	return intend(intent)
 }
 
-// checkLease takes the second look at an expired node. Where neither the watch nor
-// a list works, it also reads the Lease of any quiet node once in a renewal interval.
-func (p planner) checkLease() {
-	a, confirmed := p.Attempts(), p.State() == liveness.Confirmed
-	if since, _ := p.Expired(); since.IsZero() || confirmed && p.Object.Ready == v1.ConditionUnknown || p.LeaseShown {
-		if p.Quiet() && p.Lease != nil && p.Monitor.LeasesUnlisted() && p.reached(a.LeaseRead.Sent.Add(p.Monitor.Interval())) {
-			p.intend(Intent{Send: action.ReadLease})
-		}
-	} else if !a.Writing && (!confirmed || p.mayTry(a.Backoff(action.NodeConditions))) && p.read(&a.LeaseRead, action.ReadLease) != "" {
-		// The taint that follows needs a fresh look at the pause: ask for both at once.
-		p.lookAtPause()
-		p.intend(Intent{Send: action.ReadLease})
+// readLease reads a node's Lease from the API server where the cache is not enough.
+func readLease(v *View) decision {
+	expiredSince, _ := v.Expired()
+	alreadyMarked := v.silent() && v.unknown()
+	if expiredSince.IsZero() || alreadyMarked || v.SilenceVerified {
+		return pollLease(v)
 	}
+	return verifySilence(v)
+}
+
+// verifySilence reads the Lease of a node whose grace period is over, since our watch may have missed a heartbeat.
+func verifySilence(v *View) decision {
+	var d decision
+	attempts := v.Attempts()
+	if attempts.Writing {
+		return d
+	}
+	if v.silent() {
+		// An answer would be stale again before the failed write may be retried.
+		ok, wait := mayTry(v, attempts.Backoff(action.NodeConditions))
+		d.include(wait)
+		if !ok {
+			return d
+		}
+	}
+	ok, wait := mayRead(v, &attempts.LeaseRead)
+	d.include(wait)
+	if !ok {
+		return d
+	}
+	d.intents = []Intent{{Send: action.ReadLease}}
+	// The taint that follows needs a live read of the pauses, so ask for both at once.
+	d.include(waitForPauseRead(v))
+	return d
+}
+
+// pollLease reads a quiet node's Lease once in a renewal interval, while Leases can be neither watched nor listed.
+func pollLease(v *View) decision {
+	if !v.Quiet() || v.Lease == nil || !v.Monitor.LeasesUnlisted() {
+		return decision{}
+	}
+	return sendAt(v, action.ReadLease, v.Attempts().LeaseRead.Sent.Add(v.Monitor.Interval()))
+}
+
+// askKubelet tries to reach a silent node's kubelet once in a renewal interval, if its policy says so.
+func askKubelet(v *View) decision {
+	until, asks := hold.AsksKubelet(v.TrackedNode, v.Now)
+	if !asks {
+		return decision{}
+	}
+	d := sendAt(v, action.Handshake, v.Attempts().Handshake.Sent.Add(v.Monitor.Interval()))
+	d.include(waitUntil(v, until))
+	return d
 }

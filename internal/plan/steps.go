@@ -6,7 +6,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
-// Step is a part of a node's fate, as a stable code.
+// Step is what comes next for a node, as a stable code in the status.
 type Step string
 
 // The steps, with their words. %s stands for an Intent's About.
@@ -33,12 +33,13 @@ var (
 
 var words = map[Step]string{}
 
+// step defines a Step together with its words.
 func step(code Step, text string) Step {
 	words[code] = text
 	return code
 }
 
-// Words tells an Intent to people.
+// Words describes the intent's Step for people.
 func (i Intent) Words() string { return strings.Replace(words[i.Step], "%s", i.About, 1) }
 
 func podCount(count int) string { return table.Count(count, "pod") }

@@ -2,18 +2,21 @@ package hold
 
 import "github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
 
-// blindness holds while we could not have heard, and until kubelets have had time to return.
+// blindness holds while we could not have heard a heartbeat, and until kubelets have had time to return.
 type blindness struct {
 	Env
 	wholeCluster
 }
 
-func (blindness) Stops() Work   { return onSilence | Releasing }
+func (blindness) Stops() Work { return onSilence | Releasing }
+
 func (h blindness) Judge() bool { return h.Monitor.Changed() }
 
-func (h blindness) State(*liveness.TrackedNode) (v State) {
-	if v.Ended, v.Opens = h.Monitor.Resumed(); !h.Monitor.Trusting() {
-		v.Reason = h.Monitor.Hold()
+func (h blindness) State(*liveness.TrackedNode) State {
+	var state State
+	state.Ended, state.Opens = h.Monitor.Resumed()
+	if !h.Monitor.Trusting() {
+		state.Reason = h.Monitor.Hold()
 	}
-	return v
+	return state
 }

@@ -14,38 +14,54 @@ import (
 type fullDisruption struct {
 	Env
 	wholeCluster
+	// down says that no node was Ready at the last update, and synced that the nodes had been listed by then.
 	down, synced bool
 }
 
 func (*fullDisruption) Stops() Work { return Tainting }
 
-func (h *fullDisruption) State(*liveness.TrackedNode) (v State) {
+func (h *fullDisruption) State(*liveness.TrackedNode) State {
 	if h.Zones.Cluster().Down() {
-		v.Reason = zones.FullDisruption
+		return State{Reason: zones.FullDisruption}
 	}
-	return v
+	return State{}
 }
 
 func (h *fullDisruption) Judge() bool {
-	was, cold := h.down, !h.synced
-	h.down, h.synced = h.Zones.Cluster().Down(), !h.Monitor.Synced().IsZero()
-	switch {
-	case h.down && !was:
-		h.Emit(journal.Transition{Kind: journal.FullDisruptionBegan})
-	case !h.down && (was || cold && h.synced && h.justEnded()):
+	wasDown := h.down
+	wasSynced := h.synced
+	h.down = h.Zones.Cluster().Down()
+	h.synced = !h.Monitor.Synced().IsZero()
+
+	if h.down {
+		if !wasDown {
+			h.Emit(journal.Transition{Kind: journal.FullDisruptionBegan})
+		}
+		return !wasDown
+	}
+	justSynced := h.synced && !wasSynced
+	ended := wasDown || (justSynced && h.endedJustBeforeStart())
+	if ended {
 		h.Emit(journal.Transition{Kind: journal.FullDisruptionEnded})
 		h.Liveness.GiveNewGrace()
-	default:
-		return false
 	}
-	return true
+	return ended
 }
 
-// justEnded lets a process that starts cold see it too: every Ready node has only just come back.
-func (h *fullDisruption) justEnded() bool {
-	now, grace := h.Monitor.Now(), h.Settings.GracePeriod.Duration
+// endedJustBeforeStart lets a new process see the end of a full disruption that it did not witness: some nodes are
+// down, and every Ready node has come back within the last grace period.
+func (h *fullDisruption) endedJustBeforeStart() bool {
+	now := h.Monitor.Now()
+	grace := h.Settings.GracePeriod.Duration
+	// A cutoff in the future yields every node.
 	for n := range h.Liveness.Doubtful(now.Add(time.Second)) {
-		if o := n.Object; o.Ready == v1.ConditionTrue && h.Zones.Counts(n.NodeInfo) && (now.Sub(o.ReadySince) > grace || o.ReadySince.Sub(o.Created) <= grace) {
+		node := n.Object
+		if node.Ready != v1.ConditionTrue || !h.Zones.Counts(n.NodeInfo) {
+			continue
+		}
+		readyForLong := now.Sub(node.ReadySince) > grace
+		readySinceItJoined := node.ReadySince.Sub(node.Created) <= grace
+		if readyForLong || readySinceItJoined {
 			return false
 		}
 	}

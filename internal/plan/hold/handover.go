@@ -1,7 +1,6 @@
 package hold
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -13,77 +12,86 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/retry"
 )
 
-// Handover is the start of a term. What came due while nobody led is overdue, and a new
-// leader reads the status record to learn of holds that began before it could see them.
+// Handover is the hold at the start of a leader's term. Evictions that came due while nobody led are overdue. The
+// new leader also reads the previous one's status record, to learn of holds that began before it could see them.
 type Handover struct {
 	Env
 	wholeCluster
-	pause    *Pause
-	policies *Policies
-	mass     *massSilence
+	pause *Pause
+	mass  *massSilence
 
-	began reachability.Stamp
-	// doubted is when the unread record might last have shown a running mass silence.
-	doubted reachability.Stamp
+	// began is the start of the term.
+	began time.Time
+	// pending says that the status record is yet to be read, and may still tell us something.
 	pending bool
 	reading retry.Reading
-	// budgetWaits has each node's wait for a disruption budget.
-	budgetWaits map[string]records.Hold
-	last        State
+	// massSilenceSuspected is when the nodes last looked as they would in a mass silence that we did not see begin.
+	massSilenceSuspected reachability.Stamp
+	state                State
 }
 
-var unread = &records.Hold{Cause: records.Blind, Detail: "the previous leader's holds are not read yet"}
+var statusNotRead = &records.Hold{Cause: records.Blind, Detail: "the previous leader's holds are not read yet"}
 
 // Begin starts the term.
 func (h *Handover) Begin() {
-	now, wait := h.Monitor.Now(), h.Monitor.TwoIntervals()
-	// A process that starts cold cannot yet tell which kubelets are on their way back.
-	h.last = State{Ended: kube.Later(now, h.Monitor.Synced().Add(wait)), Opens: now.Add(wait)}
-	h.began, h.doubted, h.pending = h.Monitor.Stamp(), h.Monitor.Stamp(), !h.Settings.DryRun
-	if h.pending && !h.pause.scoped.readable {
-		// As a standby it may have given up on their record, and the previous leader may have read it.
-		h.pause.scoped.known, h.pause.failures, h.pause.reading = false, 0, retry.Reading{}
+	now := h.Monitor.Now()
+	timeToReturn := h.Monitor.TwoIntervals()
+	h.began = now
+	h.massSilenceSuspected = h.Monitor.Stamp()
+	h.pending = !h.Settings.DryRun
+	h.state = State{
+		// A process that has just started cannot yet tell which kubelets are on their way back.
+		Ended: kube.Later(now, h.Monitor.Synced().Add(timeToReturn)),
+		Opens: now.Add(timeToReturn),
+	}
+	if h.pending {
+		h.distrustPauses()
 	}
 }
 
-// Began returns when the term began; zero on a standby.
-func (h *Handover) Began() time.Time { return h.began.At }
+// Began returns when the term began. It is zero on a standby.
+func (h *Handover) Began() time.Time { return h.began }
 
 // Pending reports whether the status record is still wanted, and so must not be overwritten.
 func (h *Handover) Pending() bool { return h.pending }
-
-// BudgetWait returns the previous leader's wait for a budget on a node; zero if it had none.
-func (h *Handover) BudgetWait(node string) records.Hold { return h.budgetWaits[node] }
 
 // Stops implements Hold.
 func (*Handover) Stops() Work { return onSilence }
 
 // State implements Hold.
-func (h *Handover) State(*liveness.TrackedNode) State { return h.last }
+func (h *Handover) State(*liveness.TrackedNode) State { return h.state }
 
-// Judge stops asking once the record can tell us nothing that matters.
+// Judge holds while the unread status record might show a mass silence. It gives the record up once that can tell
+// us nothing that matters.
 func (h *Handover) Judge() bool {
-	was := h.last.Reason
-	if h.last.Reason = nil; h.pending {
-		if h.mayHideMassSilence() {
-			h.last.Reason = unread
+	before := h.state.Reason
+	h.state.Reason = nil
+	if h.pending {
+		h.watchForMassSilence()
+		if h.recordMayShowMassSilence() {
+			h.state.Reason = statusNotRead
+		} else if h.pausesKnown() {
+			h.pending = false
 		}
-		young := h.Monitor.Since(h.began) <= h.Monitor.TwoIntervals()
-		h.pending = h.last.Reason != nil || !h.pause.known || !h.pause.scoped.known || young && (!h.policies.read || h.PolicySet.WaitsForBudgets())
 	}
-	return h.last.Reason != was
+	return h.state.Reason != before
 }
 
-// mayHideMassSilence reports whether the record might show a hold that runs, or that waits for the last nodes.
-func (h *Handover) mayHideMassSilence() bool {
-	now, longest := h.Monitor.Now(), h.Settings.MassSilenceHold.Duration
-	if h.Settings.MassSilenceThreshold == 0 || now.Sub(h.began.At) >= longest {
+// watchForMassSilence notes whether enough nodes are silent for a hold that began as long ago as one can last.
+func (h *Handover) watchForMassSilence() {
+	earliestStart := h.Monitor.Now().Add(-h.Settings.MassSilenceHold.Duration)
+	if h.mass.enabled() && h.mass.shareReached(earliestStart) {
+		h.massSilenceSuspected = h.Monitor.Stamp()
+	}
+}
+
+// recordMayShowMassSilence reports whether the previous leader may have had a hold that is still on, or ending.
+func (h *Handover) recordMayShowMassSilence() bool {
+	anyWouldBeOver := h.Monitor.Now().Sub(h.began) >= h.Settings.MassSilenceHold.Duration
+	if !h.mass.enabled() || anyWouldBeOver {
 		return false
 	}
-	if h.mass.shareReached(now.Add(-longest)) {
-		h.doubted = h.Monitor.Stamp()
-	}
-	return h.Monitor.Since(h.doubted) <= h.Monitor.TwoIntervals()
+	return h.Monitor.Since(h.massSilenceSuspected) <= h.Monitor.TwoIntervals()
 }
 
 // Next returns the read of the status record, or nil.
@@ -95,37 +103,53 @@ func (h *Handover) Next() *action.Request {
 	return &action.Request{Kind: action.ReadStatus}
 }
 
-// Done takes in its result.
+// Done takes in the result of that read.
 func (h *Handover) Done(result action.Result) {
-	if h.reading.Record(result, h.Monitor.Now(), 0); !result.Answered() || !h.pending {
+	h.reading.Record(result, h.Monitor.Now(), 0)
+	if !result.Answered() || !h.pending {
 		return
 	}
-	recorded := cmp.Or(result.Recorded, &records.Status{})
+	recorded := result.Recorded
+	if recorded == nil {
+		recorded = &records.Status{}
+	}
+	h.pending = false
+	h.inheritPauses(recorded)
+	h.Inherit(recorded)
+}
+
+// Inherit takes over a mass silence that a status record shows.
+func (h *Handover) Inherit(recorded *records.Status) {
+	for _, hold := range recorded.Holds {
+		if hold.Cause == records.MassSilence {
+			h.mass.inherit(hold)
+		}
+	}
+}
+
+// distrustPauses has the scoped pauses learnt anew, if this process gave up on their record as a standby.
+// The previous leader may have been able to read it.
+func (h *Handover) distrustPauses() {
+	if h.pause.scoped.readable {
+		return
+	}
+	h.pause.scoped.known = false
+	h.pause.failures = 0
+	h.pause.reading = retry.Reading{}
+}
+
+func (h *Handover) pausesKnown() bool { return h.pause.known && h.pause.scoped.known }
+
+// inheritPauses takes the previous leader's word for the pauses that this process has not read itself.
+func (h *Handover) inheritPauses(recorded *records.Status) {
 	for _, hold := range recorded.Holds {
 		if hold.Cause == records.Paused && !h.pause.known {
 			h.pause.record = hold.Pause()
 		}
 	}
+	h.pause.known = true
 	if scoped := h.pause.scoped; !scoped.known {
-		scoped.recorded, scoped.known = slices.Clone(recorded.ScopedPauses), true
-	}
-	h.pending, h.pause.known = false, true
-	h.Inherit(recorded)
-}
-
-// Inherit takes over the waits that a status record shows to be running.
-func (h *Handover) Inherit(recorded *records.Status) {
-	for _, hold := range recorded.Holds {
-		if hold.Cause == records.MassSilence {
-			h.mass.adopt(hold)
-		}
-	}
-	h.budgetWaits = map[string]records.Hold{}
-	// A leader rewrites its record at least this often, so nobody led for the rest.
-	unled := max(h.Monitor.Now().Sub(recorded.Updated.Add(records.Refresh)), 0)
-	for _, n := range recorded.Nodes {
-		if n.Held != nil && n.Held.Cause == records.Budget && !n.Held.Until.IsZero() {
-			h.budgetWaits[n.Name] = records.Hold{Since: n.Held.Since, Until: n.Held.Until.Add(unled)}
-		}
+		scoped.recorded = slices.Clone(recorded.ScopedPauses)
+		scoped.known = true
 	}
 }

@@ -1,7 +1,6 @@
 package hold
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -14,122 +13,131 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
+// fewestForMassSilence keeps a tiny cluster from taking one or two dead nodes for a mass silence.
 const fewestForMassSilence = 3
 
 // massSilence holds while so many nodes are silent that the network or the control plane is the likelier cause.
+// This file counts the nodes, and masssilence_state.go has the states.
 type massSilence struct {
 	Env
 	wholeCluster
-	holding bool
-	// since is when the share was reached; zero while it is not.
-	since time.Time
-	// dropped is when the share last dropped, and lingers how long the hold keeps effect:
-	// kubelets do not all return at once, and the last ones are as alive as the first.
-	dropped, lingers time.Time
-	// adopted is when a running hold was taken over from the previous leader.
-	adopted reachability.Stamp
-	last    State
-	// counted spares a walk over a lost zone at every heartbeat of the others.
-	counted count
+	state silenceState
+	// wasOn says that the hold was on at the last update.
+	wasOn bool
+	// ended is the State since the hold last ended.
+	ended State
+	// inherited is when a hold was taken over from the previous leader. It is zero if none was.
+	inherited reachability.Stamp
+	// lastCount spares a walk over a lost zone at every heartbeat of the others.
+	lastCount silenceCount
 }
 
-// count is a result of shareReached, with what it rests on.
-type count struct {
+// silenceCount is a result of shareReached, with what it rests on.
+type silenceCount struct {
+	reached   bool
 	revision  uint64
 	began, at time.Time
-	reached   bool
 }
 
 func (*massSilence) Stops() Work { return onSilence }
 
-func (h *massSilence) ends() time.Time { return h.since.Add(h.Settings.MassSilenceHold.Duration) }
+func (h *massSilence) enabled() bool {
+	return h.Settings.MassSilenceThreshold > 0 && h.Settings.MassSilenceHold.Duration > 0
+}
 
-func (h *massSilence) running() bool { return !h.since.IsZero() && h.Monitor.Now().Before(h.ends()) }
+func (h *massSilence) clock() silenceClock {
+	return silenceClock{
+		now:          h.Monitor.Now(),
+		limit:        h.Settings.MassSilenceHold.Duration,
+		timeToReturn: h.Monitor.TwoIntervals(),
+	}
+}
 
 func (h *massSilence) State(*liveness.TrackedNode) State {
-	v := h.last
-	switch {
-	case !h.holding:
-	case h.since.IsZero():
-		v.Reason = &records.Hold{Cause: records.MassSilence, Detail: "mass silence is ending, and the last nodes get time to return", Until: h.lingers}
-	default:
-		v.Reason = &records.Hold{Cause: records.MassSilence, Since: h.since, Until: h.ends(), Detail: fmt.Sprintf(
-			"mass silence: at least %.0f%% of all nodes are late or silent, which points to the network or the control plane", 100*h.Settings.MassSilenceThreshold)}
+	state := h.ended
+	if !h.state.on() {
+		return state
 	}
-	return v
+	detail := "mass silence is ending, and the last nodes get time to return"
+	if h.state.phase == holding {
+		detail = fmt.Sprintf("mass silence: at least %.0f%% of all nodes are late or silent, "+
+			"which points to the network or the control plane", 100*h.Settings.MassSilenceThreshold)
+	}
+	state.Reason = &records.Hold{Cause: records.MassSilence, Detail: detail, Since: h.state.since, Until: h.state.until}
+	return state
 }
 
 func (h *massSilence) Judge() bool {
-	if h.Settings.MassSilenceThreshold == 0 {
+	if !h.enabled() {
 		return false
 	}
-	now, was := h.Monitor.Now(), h.holding
-	h.followShare(now)
-	switch h.holding = h.running() || now.Before(h.lingers); {
-	case h.holding && !was:
-		h.Emit(journal.Transition{Kind: journal.MassSilenceBegan, Until: kube.Later(h.ends(), h.lingers)})
-	case was && !h.holding:
-		if h.Emit(journal.Transition{Kind: journal.MassSilenceEnded}); !h.since.IsZero() {
-			h.dropped = now
-		}
-		h.last = State{Ended: now, Opens: kube.Later(h.last.Opens, h.dropped.Add(h.Monitor.TwoIntervals()))}
+	clock := h.clock()
+	h.state = h.state.next(clock, h.manySilent(clock.now))
+	if h.state.on() == h.wasOn {
+		return false
 	}
-	return h.holding != was
+	h.wasOn = h.state.on()
+	if h.wasOn {
+		h.Emit(journal.Transition{Kind: journal.MassSilenceBegan, Until: h.state.until})
+		return true
+	}
+	h.Emit(journal.Transition{Kind: journal.MassSilenceEnded})
+	h.ended = State{Ended: clock.now, Opens: kube.Later(h.ended.Opens, h.state.backlogStarts)}
+	return true
 }
 
-func (h *massSilence) followShare(now time.Time) {
-	running, began := h.running(), now
-	if running {
-		began = h.since
+// manySilent reports whether to take the threshold as reached.
+func (h *massSilence) manySilent(now time.Time) bool {
+	stillHolding := h.state.phase == holding && now.Before(h.state.until)
+	if !stillHolding {
+		return h.cachedShareReached(now)
 	}
 	// A process that has just started finds nobody late, however silent they are.
-	tooEarly := running && !h.adopted.At.IsZero() && h.Monitor.Since(h.adopted) <= h.Monitor.TwoIntervals()
-	switch {
-	case tooEarly || h.stillOrNowReached(began):
-		h.since = cmp.Or(h.since, now)
-	case running:
-		h.since, h.dropped, h.lingers = time.Time{}, now, now.Add(min(h.Monitor.TwoIntervals(), h.ends().Sub(now)))
-	case !h.since.IsZero():
-		h.since, h.dropped = time.Time{}, h.ends()
-	}
+	justInherited := !h.inherited.At.IsZero() && h.Monitor.Since(h.inherited) <= h.Monitor.TwoIntervals()
+	return justInherited || h.cachedShareReached(h.state.since)
 }
 
-// stillOrNowReached counts again at once if a node has changed, or if an earlier start makes the
-// long dead part of the event. What time alone changes can wait for a tick.
-func (h *massSilence) stillOrNowReached(began time.Time) bool {
+// cachedShareReached counts again at once if a node has changed, or if an earlier start makes the long dead part of
+// the event. What time alone changes can wait for a tick.
+func (h *massSilence) cachedShareReached(began time.Time) bool {
 	now := h.Monitor.Now()
-	if c := h.counted; c.revision != h.Liveness.Revision() || began.Before(c.began) || now.Sub(c.at) >= reachability.Tick {
-		h.counted = count{h.Liveness.Revision(), began, now, h.shareReached(began)}
+	revision := h.Liveness.Revision()
+	last := h.lastCount
+	outdated := last.revision != revision || began.Before(last.began) || now.Sub(last.at) >= reachability.Tick
+	if outdated {
+		h.lastCount = silenceCount{reached: h.shareReached(began), revision: revision, began: began, at: now}
 	}
-	return h.counted.reached
+	return h.lastCount.reached
 }
 
-// shareReached reports whether enough nodes are late or silent. Those that were
-// Unknown well before the event began are no part of it, on either side of the share.
+// shareReached reports whether enough nodes are late or silent, for an event that began at some time.
+// Nodes that were Unknown well before that are no part of it, on either side of the share.
 func (h *massSilence) shareReached(began time.Time) bool {
-	longDead := began.Add(-h.Settings.GracePeriod.Duration - time.Second)
-	silent, counted := 0, h.Zones.Counted()
+	longAgo := began.Add(-h.Settings.GracePeriod.Duration - time.Second)
+	silent := 0
+	counted := h.Zones.Counted()
 	for n, late := range h.Liveness.Doubtful(h.Liveness.Cutoff(nil)) {
-		switch {
-		case n.Excluded():
-		case n.Object.Ready == v1.ConditionUnknown && n.Object.ReadySince.Before(longDead) && n.Quiet():
+		if n.Excluded() {
+			continue
+		}
+		longDead := n.Object.Ready == v1.ConditionUnknown && n.Object.ReadySince.Before(longAgo) && n.Quiet()
+		if longDead {
 			counted--
-		case late || n.FoundUnknown():
+		} else if late || n.FoundUnknown() {
 			silent++
 		}
 	}
 	return silent >= fewestForMassSilence && float64(silent)/float64(counted) >= h.Settings.MassSilenceThreshold
 }
 
-// adopt takes over a hold that the previous leader recorded, if it still runs or lingers.
-func (h *massSilence) adopt(recorded records.Hold) {
-	now, linger := h.Monitor.Now(), h.Monitor.TwoIntervals()
-	switch age := now.Sub(recorded.Since); {
-	case h.Settings.MassSilenceThreshold == 0:
-	case recorded.Since.IsZero() && recorded.Until.After(kube.Later(now, h.lingers)):
-		h.lingers = now.Add(min(recorded.Until.Sub(now), linger))
-		h.dropped = h.lingers.Add(-linger)
-	case age < h.Settings.MassSilenceHold.Duration && recorded.Since.Before(cmp.Or(h.since, now)):
-		h.since, h.adopted = now.Add(-age), h.Monitor.Stamp()
+// inherit takes over a hold that the previous leader recorded.
+func (h *massSilence) inherit(recorded records.Hold) {
+	if !h.enabled() {
+		return
+	}
+	before := h.state
+	h.state = before.inherit(h.clock(), recorded)
+	if h.state.phase == holding && h.state != before {
+		h.inherited = h.Monitor.Stamp()
 	}
 }

@@ -5,8 +5,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
 )
 
-// newGrace spares a node that is still down just after a full disruption,
-// because zones come back one after another.
+// newGrace spares a node that is still down just after a full disruption, because zones come back one after another.
 type newGrace struct {
 	Env
 	singleNodes
@@ -16,10 +15,13 @@ func (newGrace) Stops() Work { return Tainting | Evicting }
 
 func (h newGrace) State(n *liveness.TrackedNode) State {
 	ends, left := h.Liveness.NewGrace(n)
-	if left <= 0 {
-		return State{Ended: ends}
+	state := State{Ended: ends}
+	if left > 0 {
+		state.Reason = &records.Hold{
+			Cause:  records.FullDisruption,
+			Detail: "a full disruption has just ended, and every node has a new grace period",
+			Until:  h.Monitor.Now().Add(left),
+		}
 	}
-	return State{Ended: ends, Reason: &records.Hold{
-		Cause: records.FullDisruption, Detail: "a full disruption has just ended, and every node has a new grace period", Until: h.Monitor.Now().Add(left),
-	}}
+	return state
 }

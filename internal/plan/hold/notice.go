@@ -9,34 +9,49 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
-// Notice has a node's being held told once for each family of causes in an outage.
+// Notice decides when to report that a node is held: once in an outage for each family of causes.
 type Notice struct {
+	// family is that of the cause that holds the node now, and since is when that began.
 	family records.Cause
 	since  time.Time
-	told   []records.Cause
+	// reported has the families that were reported in this outage.
+	reported []records.Cause
 }
 
-// Follow takes what holds a node now, if anything, and reports whether to tell. If
-// that is for later, it sets the alarm.
-func (n *Notice) Follow(held *records.Hold, inTrouble bool, s *reachability.Monitor, alarm *kube.Alarm) bool {
-	if held == nil || held.Cause == records.Blind || held.Cause == records.Backlog || held.Cause == records.Aftermath {
-		if n.family = ""; !inTrouble {
-			n.told = nil
+// Follow takes what holds a node now, if anything, and reports whether to report that now.
+// If the report is for later, it sets the alarm.
+func (n *Notice) Follow(held *records.Hold, inTrouble bool, monitor *reachability.Monitor, alarm *kube.Alarm) bool {
+	if held == nil || passesSoon(held.Cause) {
+		n.family = ""
+		if !inTrouble {
+			n.reported = nil
 		}
 		return false
 	}
-	if family := held.Cause.Family(); n.family != family {
-		n.family, n.since = family, s.Now()
+
+	now := monitor.Now()
+	if family := held.Cause.Family(); family != n.family {
+		n.family = family
+		n.since = now
 	}
 	due := n.since
 	if n.family == records.ZoneDisruption {
 		// A spreading outage passes through several zone states. Waiting until it has
 		// spread gives one event, which names the state that lasts.
-		due = due.Add(s.Interval() * 5 / 4)
+		due = due.Add(monitor.Interval() * 5 / 4)
 	}
-	if alarm.Set(s.Now(), due); s.Now().Before(due) || slices.Contains(n.told, n.family) {
+	if now.Before(due) {
+		alarm.Set(now, due)
 		return false
 	}
-	n.told = append(n.told, n.family)
+	if slices.Contains(n.reported, n.family) {
+		return false
+	}
+	n.reported = append(n.reported, n.family)
 	return true
+}
+
+// passesSoon reports whether a cause ends by itself, and so is not worth an event.
+func passesSoon(cause records.Cause) bool {
+	return cause == records.Blind || cause == records.Backlog || cause == records.Aftermath
 }
