@@ -1,10 +1,14 @@
-// Package dryrun stands in for the writer. It hides what another controller does, and lays
-// what we would have written over the rest, so that the engine follows its own decisions
-// through. It also compares the two.
+// Package dryrun stands in for the writer, beside a controller that really acts. The engine sees each node and pod
+// in three layers:
+//
+//  1. the actual object, as the API server has it;
+//  2. a mask, which hides what the other controller has done, so that the engine judges from heartbeats alone;
+//  3. the writes that we pretend to have made, so that the engine follows its own decisions through.
+//
+// What the mask hides and what we pretend are paired up, and make the comparison that a dry run reports.
 package dryrun
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -15,64 +19,26 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
 )
 
 // Shadow is the pretended part of a cluster. It is not safe for concurrent use.
 type Shadow struct {
 	nodes map[string]*node
 	pods  map[types.UID]*pod
-	// renewed is each Lease's latest renewal.
-	renewed    map[string]*kube.Lease
-	comparison comparison
+	// leases has the latest version of each node's Lease.
+	leases     map[string]*kube.Lease
+	comparison *comparison
 }
 
-// shadowed is an object as the cluster has it, and the writes that we pretend to have made to it.
-type shadowed[T kube.Object] struct {
-	actual T
-	writes []action.Request
-}
-
-type node struct {
-	shadowed[*kube.Node]
-	masked *kube.Node
-	// markedAt is when we saw another controller mark it Unknown, and taintedSince says that we saw it get a NoExecute taint.
-	markedAt     time.Time
-	taintedSince bool
-	// annotations are the changes that we pretend to have made.
-	annotations map[string]string
-	// added and removed are the out-of-service taints that we pretend to have added and removed.
-	added, removed *v1.Taint
-}
-
-type pod struct {
-	shadowed[*kube.Pod]
-	// These say what another controller has done to it.
-	marked, condemned, evicted bool
-}
-
-// undo drops the writes of a kind, and reports whether there were any.
-func (s *shadowed[T]) undo(kind action.Kind) bool {
-	before := len(s.writes)
-	s.writes = slices.DeleteFunc(s.writes, func(r action.Request) bool { return r.Kind == kind })
-	return len(s.writes) < before
-}
-
-func (s *shadowed[T]) pretend(request action.Request) {
-	s.undo(request.Kind)
-	s.writes = append(s.writes, request)
-}
-
-// New returns a Shadow that pretends nothing yet. found is told of each decision once it has been compared.
+// New returns a Shadow that pretends nothing yet. Two decisions agree if they are no further apart than the
+// tolerance. found is told of each decision once it has been compared.
 func New(tolerance time.Duration, found func(Finding)) *Shadow {
 	return &Shadow{
-		nodes: map[string]*node{}, pods: map[types.UID]*pod{}, renewed: map[string]*kube.Lease{},
-		comparison: comparison{tolerance: tolerance, found: found, open: map[string]map[subject]deed{}, summary: newSummary(tolerance)},
+		nodes:      map[string]*node{},
+		pods:       map[types.UID]*pod{},
+		leases:     map[string]*kube.Lease{},
+		comparison: newComparison(tolerance, found),
 	}
-}
-
-func newNode(actual *kube.Node) *node {
-	return &node{shadowed: shadowed[*kube.Node]{actual: actual}, masked: actual}
 }
 
 // Pretend answers a request that would change a node or a pod.
@@ -82,211 +48,185 @@ func (s *Shadow) Pretend(request action.Request) action.Result {
 		n = newNode(request.Node)
 		s.nodes[request.Node.Name] = n
 	}
-	s.noteOurs(request, n)
-	n.remember(request)
-	// A node also lists the writes to its pods, for its kubelet to undo.
-	if n.pretend(request); request.Pod == nil {
-		return action.Result{Request: request, Update: fetched(kube.Nodes, nodeView(n))}
+	s.noteOurWrite(request, n)
+	if request.Pod == nil {
+		n.pretend(request)
+		return action.Result{Request: request, Update: fetched(kube.Nodes, n.view())}
 	}
-	p := cmp.Or(s.pods[request.Pod.UID], &pod{shadowed: shadowed[*kube.Pod]{actual: request.Pod}})
-	s.pods[request.Pod.UID] = p
-	p.pretend(request)
-	return action.Result{Request: request, Update: fetched(kube.Pods, podView(p))}
-}
 
-func (s *Shadow) noteOurs(r action.Request, n *node) {
-	switch r.Kind {
-	case action.MarkUnknown:
-		s.comparison.note(ours, subject{MarkUnknown, r.Node.Name, ""}, r.At)
-	case action.UpdateNode:
-		s.noteTaints(ours, r.Taints, n.actual, r.At)
-	case action.MarkPodNotReady:
-		s.comparison.note(ours, subject{MarkPod, r.Node.Name, r.Pod.Key()}, r.At)
-	case action.DeletePod, action.EvictPod, action.DrainPod, action.FailPod:
-		// One that was leaving anyway is nobody's decision.
-		if !r.Pod.Terminating {
-			s.comparison.note(ours, subject{EvictPod, r.Node.Name, r.Pod.Key()}, r.At)
-		}
+	p := s.pods[request.Pod.UID]
+	if p == nil {
+		p = &pod{actual: request.Pod}
+		s.pods[request.Pod.UID] = p
 	}
+	p.writes.put(request)
+	if request.Kind == action.MarkPodNotReady {
+		n.weMarkedPods = true
+	}
+	return action.Result{Request: request, Update: fetched(kube.Pods, p.view())}
 }
 
 func fetched(resource kube.Resource, objects ...kube.Object) *kube.Update {
 	return &kube.Update{Resource: resource, Source: kube.Fetched, Objects: objects}
 }
 
-func nodeView(n *node) *kube.Node {
-	seen := n.masked
-	for _, write := range n.writes {
-		if write.Pod == nil {
-			// Other people's taints stay as the cluster has them.
-			write.Node, write.Taints.Taints = seen, withManaged(seen, write.NodeAfter())
-			seen = write.NodeAfter()
-		}
-	}
-	if n.annotations == nil && n.added == nil && n.removed == nil {
-		return seen
-	}
-	view := *seen
-	view.Annotations = kube.PatchAnnotations(view.Annotations, n.annotations)
-	view.Taints = slices.DeleteFunc(slices.Clone(view.Taints), func(t v1.Taint) bool {
-		return n.removed != nil && t.MatchTaint(n.removed) && t.TimeAdded.Equal(n.removed.TimeAdded)
-	})
-	if n.added != nil && !hasTaint(&view, *n.added) {
-		view.Taints = append(view.Taints, *n.added)
-	}
-	return &view
-}
-
-// remember keeps the parts of a pretended write that the next one does not repeat.
-func (n *node) remember(write action.Request) {
-	if len(write.Annotations) > 0 && n.annotations == nil {
-		n.annotations = map[string]string{}
-	}
-	maps.Copy(n.annotations, write.Annotations)
-	if i := slices.IndexFunc(write.Taints.Added, taints.IsOutOfService); i >= 0 {
-		n.added = &write.Taints.Added[i]
-	}
-	if i := slices.IndexFunc(write.Taints.Removed, taints.IsOutOfService); i >= 0 {
-		n.added = nil
-		n.removed = &write.Taints.Removed[i]
-	}
-}
-
-func podView(p *pod) *kube.Pod {
-	seen := maskPod(p)
-	for _, write := range p.writes {
-		write.Pod = seen
-		seen = write.PodAfter()
-	}
-	return seen
-}
-
-// Overlay returns an update as it would have been, followed by what kubelets
-// would have done about our writes.
+// Overlay returns an update as it would have been if we had acted and nobody else,
+// followed by what kubelets would have done about our writes.
 func (s *Shadow) Overlay(update kube.Update, now time.Time) []kube.Update {
-	var returned []*node
+	// heard has the names of the nodes of which the update brings a heartbeat.
+	var heard []string
 	update.Objects = slices.Clone(update.Objects)
 	for i, object := range update.Objects {
-		var heard *node
+		if s.isHeartbeat(object, update.Gone) {
+			heard = append(heard, object.Identity().Name)
+		}
 		switch object := object.(type) {
 		case *kube.Node:
-			update.Objects[i], heard = s.overlayNode(object, update.Gone, now)
-		case *kube.Lease:
-			heard = s.noteLease(object, update.Gone)
+			update.Objects[i] = s.overlayNode(object, update.Gone, now)
 		case *kube.Pod:
 			update.Objects[i] = s.overlayPod(object, update.Gone, now)
-		}
-		if heard != nil {
-			returned = append(returned, heard)
+		case *kube.Lease:
+			s.storeLease(object, update.Gone)
 		}
 	}
-	if update.Source == kube.Relisted || update.Source == kube.Listed && update.OnNode != "" {
+	listsPodsOfOneNode := update.Source == kube.Listed && update.OnNode != ""
+	if update.Source == kube.Relisted || listsPodsOfOneNode {
 		s.forgetUnlisted(update)
 	}
+
 	updates := []kube.Update{update}
-	for _, n := range returned {
-		if updates = append(updates, s.comeBack(n)...); n.actual.Ready == v1.ConditionTrue {
-			s.comparison.settle(n.actual.Name, slices.ContainsFunc(n.actual.Taints, isNoExecute), now)
+	for _, name := range heard {
+		n := s.nodes[name]
+		if n == nil {
+			continue
+		}
+		updates = append(updates, s.undoMarks(n)...)
+		if n.actual.Ready == v1.ConditionTrue {
+			s.comparison.settle(name, slices.ContainsFunc(n.actual.Taints, isNoExecute), now)
 		}
 	}
 	return updates
 }
 
-func isNoExecute(t v1.Taint) bool { return t.Effect == v1.TaintEffectNoExecute }
+// isHeartbeat reports whether an object shows a kubelet at work, compared with the last that we saw of it.
+func (s *Shadow) isHeartbeat(object kube.Object, gone bool) bool {
+	if gone {
+		return false
+	}
+	switch object := object.(type) {
+	case *kube.Node:
+		n := s.nodes[object.Name]
+		isNextVersion := n != nil && object.UID == n.actual.UID && object.Version >= n.actual.Version
+		return isNextVersion && !object.Heartbeat.Equal(n.actual.Heartbeat)
+	case *kube.Lease:
+		last := s.leases[object.Name]
+		if last == nil {
+			return true
+		}
+		return object.Version > last.Version && !object.Renewed.Equal(last.Renewed)
+	default:
+		return false
+	}
+}
 
-func (s *Shadow) overlayNode(actual *kube.Node, gone bool, now time.Time) (seen *kube.Node, heard *node) {
+// overlayNode takes in a version of a Node, and returns what the engine should see of it.
+func (s *Shadow) overlayNode(actual *kube.Node, gone bool, now time.Time) *kube.Node {
 	n := s.nodes[actual.Name]
-	switch {
-	case n != nil && actual.Version < n.actual.Version:
-		return actual, nil
-	case n != nil && (gone || actual.UID != n.actual.UID):
-		s.forget(actual.Name)
-		fallthrough
-	case n == nil:
-		if !gone {
-			s.nodes[actual.Name] = newNode(actual)
-		}
-		return actual, nil
-	case !actual.Heartbeat.Equal(n.actual.Heartbeat):
-		heard = n
+	if n != nil && actual.Version < n.actual.Version {
+		// The engine has a newer version too, and drops this one.
+		return actual
 	}
-	s.noteNode(n, actual, now)
-	n.actual, n.masked = actual, mask(n.masked, actual)
-	return nodeView(n), heard
+	if n != nil && !gone && actual.UID == n.actual.UID {
+		s.noteRealNodeChange(n, actual, now)
+		n.masked = maskNode(n.masked, actual)
+		n.actual = actual
+		return n.view()
+	}
+	if n != nil {
+		s.forgetNode(actual.Name)
+	}
+	if !gone {
+		s.nodes[actual.Name] = newNode(actual)
+	}
+	return actual
 }
 
-func (s *Shadow) forget(name string) {
-	delete(s.nodes, name)
-	maps.DeleteFunc(s.pods, func(_ types.UID, p *pod) bool { return p.actual.Node == name })
-	for subject, deed := range s.comparison.open[name] {
-		s.comparison.close(subject, alone(subject, deed))
-	}
-}
-
-func (s *Shadow) noteLease(lease *kube.Lease, gone bool) (heard *node) {
-	old := s.renewed[lease.Name]
-	switch {
-	case gone:
-		delete(s.renewed, lease.Name)
-	case old == nil || lease.Version > old.Version:
-		s.renewed[lease.Name] = lease
-		if old == nil || !old.Renewed.Equal(lease.Renewed) {
-			return s.nodes[lease.Name]
-		}
-	}
-	return nil
-}
-
+// overlayPod takes in a version of a pod, and returns what the engine should see of it.
 func (s *Shadow) overlayPod(actual *kube.Pod, gone bool, now time.Time) *kube.Pod {
 	p := s.pods[actual.UID]
-	var before *kube.Pod
-	switch {
-	case p == nil:
+	if p == nil {
 		p = &pod{}
 		s.pods[actual.UID] = p
-	case actual.Version < p.actual.Version:
+	} else if actual.Version < p.actual.Version {
+		// The engine has a newer version too, and drops this one.
 		return actual
-	default:
-		before = p.actual
 	}
+	before := p.actual
 	p.actual = actual
-	if s.notePod(p, before, now); gone {
+	s.noteRealPodChange(p, before, now)
+	if gone {
 		delete(s.pods, actual.UID)
 	}
-	return podView(p)
+	return p.view()
 }
 
-// comeBack does what a returning kubelet would: it posts its status and its pods' readiness.
-func (s *Shadow) comeBack(n *node) []kube.Update {
-	if unknown, marked := n.undo(action.MarkUnknown), n.undo(action.MarkPodNotReady); !unknown && !marked {
+func (s *Shadow) storeLease(lease *kube.Lease, gone bool) {
+	if gone {
+		delete(s.leases, lease.Name)
+		return
+	}
+	if last := s.leases[lease.Name]; last == nil || lease.Version > last.Version {
+		s.leases[lease.Name] = lease
+	}
+}
+
+// undoMarks does what a returning kubelet would: it posts its status and its pods' readiness over our marks.
+func (s *Shadow) undoMarks(n *node) []kube.Update {
+	if !n.writes.has(action.MarkUnknown) && !n.weMarkedPods {
 		return nil
 	}
-	pods := fetched(kube.Pods)
+	n.writes.drop(action.MarkUnknown)
+	n.weMarkedPods = false
+	var readyAgain []kube.Object
 	for _, p := range s.pods {
-		if p.actual.Node == n.actual.Name && p.undo(action.MarkPodNotReady) {
-			pods.Objects = append(pods.Objects, podView(p))
+		if p.actual.Node == n.actual.Name && p.writes.has(action.MarkPodNotReady) {
+			p.writes.drop(action.MarkPodNotReady)
+			readyAgain = append(readyAgain, p.view())
 		}
 	}
-	return []kube.Update{*fetched(kube.Nodes, nodeView(n)), *pods}
+	return []kube.Update{*fetched(kube.Nodes, n.view()), *fetched(kube.Pods, readyAgain...)}
 }
 
-func (s *Shadow) forgetUnlisted(update kube.Update) {
+func (s *Shadow) forgetNode(name string) {
+	delete(s.nodes, name)
+	maps.DeleteFunc(s.pods, func(_ types.UID, p *pod) bool { return p.actual.Node == name })
+	s.comparison.giveUpOn(name)
+}
+
+// forgetUnlisted forgets the objects that a complete list shows to be gone.
+func (s *Shadow) forgetUnlisted(list kube.Update) {
 	listed := sets.New[types.UID]()
-	for _, object := range update.Objects {
+	for _, object := range list.Objects {
 		listed.Insert(object.Identity().UID)
 	}
-	switch update.Resource {
+	switch list.Resource {
 	case kube.Nodes:
 		for name, n := range s.nodes {
 			if !listed.Has(n.actual.UID) {
-				s.forget(name)
+				s.forgetNode(name)
 			}
 		}
 	case kube.Leases:
-		maps.DeleteFunc(s.renewed, func(_ string, l *kube.Lease) bool { return !listed.Has(l.UID) })
-	default:
-		maps.DeleteFunc(s.pods, func(uid types.UID, p *pod) bool {
-			return !listed.Has(uid) && (update.OnNode == "" || update.OnNode == p.actual.Node && p.actual.Version <= update.Version)
-		})
+		maps.DeleteFunc(s.leases, func(_ string, lease *kube.Lease) bool { return !listed.Has(lease.UID) })
+	case kube.Pods:
+		maps.DeleteFunc(s.pods, func(uid types.UID, p *pod) bool { return covers(list, p.actual) && !listed.Has(uid) })
 	}
+}
+
+// covers reports whether a list would have a pod if it existed. One node's list may be older than the pod.
+func covers(list kube.Update, pod *kube.Pod) bool {
+	if list.OnNode == "" {
+		return true
+	}
+	return pod.Node == list.OnNode && pod.Version <= list.Version
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
+// mostExamples is how many differences a Summary lists.
 const mostExamples = 10
 
 // Summary is how a dry run compares with what really happened.
@@ -35,77 +36,119 @@ type Tally struct {
 func newSummary(tolerance time.Duration) Summary {
 	s := Summary{ToleranceSeconds: tolerance.Seconds(), Differences: []Finding{}}
 	for _, decision := range Decisions {
-		t := Tally{Decision: decision, Outcomes: map[Outcome]int{}}
+		tally := Tally{Decision: decision, Outcomes: map[Outcome]int{}}
 		for _, outcome := range Outcomes {
-			t.Outcomes[outcome] = 0
+			tally.Outcomes[outcome] = 0
 		}
-		s.Decisions = append(s.Decisions, t)
+		s.Decisions = append(s.Decisions, tally)
 	}
 	return s
 }
 
-// Paired reports whether both sides acted.
-func (o Outcome) Paired() bool { return o != OnlyOurs && o != OnlyReal }
-
-func (t *Tally) pairs() int { return t.Outcomes[Agreed] + t.Outcomes[Earlier] + t.Outcomes[Later] }
-
 func (s *Summary) add(f Finding) {
-	t := &s.Decisions[slices.Index(Decisions, f.Decision)]
-	if t.Outcomes[f.Outcome]++; f.Outcome != Agreed && len(s.Differences) < mostExamples {
+	s.Decisions[slices.Index(Decisions, f.Decision)].add(f)
+	if f.Outcome != Agreed && len(s.Differences) < mostExamples {
 		s.Differences = append(s.Differences, f)
 	}
+}
+
+func (t *Tally) add(f Finding) {
+	t.Outcomes[f.Outcome]++
 	if !f.Outcome.Paired() {
 		return
 	}
 	if t.pairs() == 1 {
-		t.LeastSeconds, t.MostSeconds = f.Seconds, f.Seconds
+		t.LeastSeconds = f.Seconds
+		t.MostSeconds = f.Seconds
 	}
-	t.LeastSeconds, t.MostSeconds = min(t.LeastSeconds, f.Seconds), max(t.MostSeconds, f.Seconds)
+	t.LeastSeconds = min(t.LeastSeconds, f.Seconds)
+	t.MostSeconds = max(t.MostSeconds, f.Seconds)
 	t.MeanSeconds += (f.Seconds - t.MeanSeconds) / float64(t.pairs())
+}
+
+// pairs counts the decisions that both sides made.
+func (t *Tally) pairs() int {
+	return t.Outcomes[Agreed] + t.Outcomes[Earlier] + t.Outcomes[Later]
 }
 
 // Conclude counts what only one side has done so far as a difference. Call it once, at the end.
 func (s *Shadow) Conclude(now time.Time) *Summary {
-	c := &s.comparison
-	for _, open := range c.open {
-		c.summary.Undecided += len(open)
-	}
-	for f := range c.overdue(now) {
-		c.summary.add(f)
-		c.summary.Undecided--
+	c := s.comparison
+	open := c.allOpen()
+	slices.SortFunc(open, func(a, b openDecision) int {
+		return cmp.Or(cmp.Compare(a.node, b.node), a.at.Compare(b.at), cmp.Compare(a.what, b.what))
+	})
+	for _, d := range open {
+		if c.isOverdue(d, now) {
+			c.summary.add(d.unmatched())
+		} else {
+			c.summary.Undecided++
+		}
 	}
 	return &c.summary
 }
 
-// Tables tells it to people.
+// Tables returns the summary for people. It has no wide form.
 func (s *Summary) Tables(bool) []table.Table {
-	var counts, differences table.Table
-	agreed, all := 0, 0
-	counts.Add("DECISION", "AGREED", "EARLIER", "LATER", "ONLY OURS", "ONLY REAL", "OURS - REAL")
-	for _, t := range s.Decisions {
-		row := []string{string(t.Decision)}
-		for _, outcome := range Outcomes {
-			row, all = append(row, strconv.Itoa(t.Outcomes[outcome])), all+t.Outcomes[outcome]
-		}
-		span := ""
-		if agreed += t.Outcomes[Agreed]; t.pairs() > 0 {
-			span = fmt.Sprintf("%+.1fs to %+.1fs", t.LeastSeconds, t.MostSeconds)
-		}
-		counts.Add(append(row, span)...)
-	}
-	if all+s.Undecided == 0 {
+	agreed, compared := s.totals()
+	if compared == 0 && s.Undecided == 0 {
 		return []table.Table{{{"Dry run: nothing was done, by us or by anybody else, so there is nothing to compare."}}}
 	}
-	head := fmt.Sprintf("Dry run: %d of %d decisions agree, within %gs, with what really happened.", agreed, all, s.ToleranceSeconds)
+	headline := fmt.Sprintf("Dry run: %d of %d decisions agree, within %gs, with what really happened.",
+		agreed, compared, s.ToleranceSeconds)
 	if s.Undecided > 0 {
-		head += fmt.Sprintf(" %d more were too recent to compare.", s.Undecided)
+		headline += fmt.Sprintf(" %d more were too recent to compare.", s.Undecided)
 	}
-	if len(s.Differences) > 0 {
-		differences.Add("DIFFERENCE", "NODE", "ABOUT", "HOW")
+	return []table.Table{{{headline}}, s.countsTable(), s.differencesTable()}
+}
+
+func (s *Summary) totals() (agreed, compared int) {
+	for _, tally := range s.Decisions {
+		agreed += tally.Outcomes[Agreed]
+		for _, count := range tally.Outcomes {
+			compared += count
+		}
 	}
+	return agreed, compared
+}
+
+func (s *Summary) countsTable() table.Table {
+	var counts table.Table
+	counts.Add("DECISION", "AGREED", "EARLIER", "LATER", "ONLY OURS", "ONLY REAL", "OURS - REAL")
+	for _, tally := range s.Decisions {
+		row := []string{string(tally.Decision)}
+		for _, outcome := range Outcomes {
+			row = append(row, strconv.Itoa(tally.Outcomes[outcome]))
+		}
+		delays := ""
+		if tally.pairs() > 0 {
+			delays = fmt.Sprintf("%+.1fs to %+.1fs", tally.LeastSeconds, tally.MostSeconds)
+		}
+		counts.Add(append(row, delays)...)
+	}
+	return counts
+}
+
+func (s *Summary) differencesTable() table.Table {
+	if len(s.Differences) == 0 {
+		return nil
+	}
+	var differences table.Table
+	differences.Add("DIFFERENCE", "NODE", "ABOUT", "HOW")
 	for _, f := range s.Differences {
-		how := map[Outcome]string{OnlyOurs: "only ours", OnlyReal: "only real"}[f.Outcome]
-		differences.Add(string(f.Decision), f.Node, f.Subject, cmp.Or(how, fmt.Sprintf("we were %.1fs %s", math.Abs(f.Seconds), f.Outcome)))
+		differences.Add(string(f.Decision), f.Node, f.Subject, f.how())
 	}
-	return []table.Table{{{head}}, counts, differences}
+	return differences
+}
+
+// how says in words how the two sides differ.
+func (f Finding) how() string {
+	switch f.Outcome {
+	case OnlyOurs:
+		return "only ours"
+	case OnlyReal:
+		return "only real"
+	default:
+		return fmt.Sprintf("we were %.1fs %s", math.Abs(f.Seconds), f.Outcome)
+	}
 }
