@@ -2,6 +2,7 @@ package script
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -12,12 +13,15 @@ import (
 // line is the words of one line that are yet to be read. It keeps the first
 // error, so that a verb can read all its arguments without checking each.
 type line struct {
-	script    *Script
-	words     []string
-	at, lasts time.Duration
-	err       error
+	script *Script
+	words  []string
+	// at is the line's time, and lasts is the duration after its "for", or unset.
+	at    time.Duration
+	lasts time.Duration
+	err   error
 }
 
+// fail records an error, unless the line has one already.
 func (l *line) fail(format string, args ...any) {
 	if l.err == nil {
 		l.err = fmt.Errorf(format, args...)
@@ -35,13 +39,21 @@ func (l *line) next(what string) string {
 	return word
 }
 
+// rest takes all the words, of which there must be at least one.
+func (l *line) rest(what string) []string {
+	words := append([]string{l.next(what)}, l.words...)
+	l.words = nil
+	return words
+}
+
 // flag takes a word from anywhere, and reports whether it was there.
 func (l *line) flag(word string) bool {
 	i := slices.Index(l.words, word)
-	if i >= 0 {
-		l.words = slices.Delete(l.words, i, i+1)
+	if i < 0 {
+		return false
 	}
-	return i >= 0
+	l.words = slices.Delete(l.words, i, i+1)
+	return true
 }
 
 // option takes NAME=VALUE from anywhere, and returns the value or else fallback.
@@ -79,6 +91,20 @@ func (l *line) repetition() (period time.Duration, count int) {
 	return l.duration(every), l.count(times)
 }
 
+// takeSpan takes "for DURATION" from the end, and checks it against what the verb allows.
+func (l *line) takeSpan(verb string, allowed span) {
+	text, given := l.clause("for")
+	if given {
+		l.lasts = l.duration(text)
+	}
+	if given && allowed == instant {
+		l.fail(`%s takes no "for"`, verb)
+	}
+	if !given && allowed == bounded {
+		l.fail(`%s needs "for DURATION"`, verb)
+	}
+}
+
 func (l *line) duration(text string) time.Duration {
 	d, err := time.ParseDuration(text)
 	if err != nil || d < 0 {
@@ -88,12 +114,13 @@ func (l *line) duration(text string) time.Duration {
 }
 
 func (l *line) count(text string) int {
-	n, err := strconv.ParseUint(text, 10, 20)
-	if err != nil {
+	const most = 1_000_000
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 || n > most {
 		l.fail("%q is not a whole number from 0 to a million", text)
 		return 0
 	}
-	return int(n)
+	return n
 }
 
 func (l *line) number(text string) float64 {
@@ -108,42 +135,72 @@ func (l *line) number(text string) float64 {
 func choose[V any](l *line, what, word string, table map[string]V) V {
 	value, ok := table[word]
 	if !ok {
-		l.fail("unknown %s %q; want one of %s", what, word, keys(table))
+		choices := strings.Join(slices.Sorted(maps.Keys(table)), ", ")
+		l.fail("unknown %s %q; want one of %s", what, word, choices)
 	}
 	return value
 }
 
+// nextNodes takes a list of nodes.
+func (l *line) nextNodes() []string {
+	return l.nodes(l.next("a list of nodes"))
+}
+
+// nodeOption takes node=NODES from anywhere. It returns nil if that is not there.
+func (l *line) nodeOption() []string {
+	list := l.option("node", "")
+	if list == "" {
+		return nil
+	}
+	return l.nodes(list)
+}
+
 // nodes returns the names in a list such as a-1,a-3..5,b, in which b is a zone; "all" is every node.
-func (l *line) nodes(list string) (names []string) {
+func (l *line) nodes(list string) []string {
+	var names []string
 	for item := range strings.SplitSeq(list, ",") {
 		for _, wanted := range l.expand(item) {
-			had := len(names)
-			for _, m := range l.script.machines {
-				if wanted == "all" || wanted == m.Zone || wanted == m.Name {
-					names = append(names, m.Name)
-				}
-			}
-			if len(names) == had {
+			found := l.script.machinesCalled(wanted)
+			if len(found) == 0 {
 				l.fail("no node or zone %q has been declared", wanted)
 				return nil
 			}
+			names = append(names, found...)
+		}
+	}
+	return names
+}
+
+// machinesCalled returns the names of the declared machines that a node's name, a zone's or "all" stands for.
+func (s *Script) machinesCalled(word string) []string {
+	var names []string
+	for _, m := range s.machines {
+		if word == "all" || word == m.Zone || word == m.Name {
+			names = append(names, m.Name)
 		}
 	}
 	return names
 }
 
 // expand spells out a range such as a-3..5.
-func (l *line) expand(item string) (names []string) {
-	first, last, isRange := strings.Cut(item, "..")
+func (l *line) expand(item string) []string {
+	firstName, lastNumber, isRange := strings.Cut(item, "..")
 	if !isRange {
 		return []string{item}
 	}
-	zone, from, _ := strings.Cut(first, "-")
-	for i := l.count(from); i <= l.count(last); i++ {
-		names = append(names, fmt.Sprintf("%s-%d", zone, i))
-	}
-	if len(names) == 0 {
+	zone, firstNumber, _ := strings.Cut(firstName, "-")
+	first := l.count(firstNumber)
+	last := l.count(lastNumber)
+	if last < first {
 		l.fail("the range %q is empty", item)
 	}
+	var names []string
+	for i := first; i <= last; i++ {
+		names = append(names, nodeName(zone, i))
+	}
 	return names
+}
+
+func nodeName(zone string, number int) string {
+	return fmt.Sprintf("%s-%d", zone, number)
 }

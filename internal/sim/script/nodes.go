@@ -1,7 +1,7 @@
 package script
 
 import (
-	"fmt"
+	"path"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -14,38 +14,36 @@ import (
 // onMachines makes an act of what to do, and perhaps undo, on each of some machines.
 func onMachines(names []string, do, undo func(*sim.Machine)) act {
 	return func(st *stage) func() {
-		each := func(do func(*sim.Machine)) {
-			for _, name := range names {
-				// A machine is missing if the line that adds it comes later in time.
-				if m := st.Machine(name); m != nil {
-					do(m)
-				}
-			}
-		}
-		each(do)
-		return func() { each(undo) }
+		st.forMachines(names, do)
+		return func() { st.forMachines(names, undo) }
 	}
 }
 
-func (l *line) nextNodes() []string { return l.nodes(l.next("a list of nodes")) }
+func (st *stage) forMachines(names []string, do func(*sim.Machine)) {
+	for _, name := range names {
+		// A machine is missing if the line that adds it comes later in time.
+		if m := st.Machine(name); m != nil {
+			do(m)
+		}
+	}
+}
 
+// addNodes names each node ZONE-NUMBER, and counts on from the nodes that the zone has.
 func addNodes(l *line) act {
-	zones, count := l.next("a list of zones"), l.count(l.next("the number of nodes"))
-	excluded, mute := l.flag("excluded"), l.flag("mute")
+	zones := l.next("a list of zones")
+	count := l.count(l.next("the number of nodes"))
+	excluded := l.flag("excluded")
+	mute := l.flag("mute")
 	var specs []sim.Spec
 	for zone := range strings.SplitSeq(zones, ",") {
 		if zone == "" || zone == "all" || strings.Contains(zone, "-") {
 			l.fail("%q cannot name a zone", zone)
 		}
-		had := 0
-		for _, m := range l.script.machines {
-			if m.Zone == zone {
-				had++
-			}
-		}
+		declared := len(l.script.machinesCalled(zone))
 		for i := range count {
-			spec := sim.Spec{Name: fmt.Sprintf("%s-%d", zone, had+i+1), Zone: zone, Excluded: excluded, Mute: mute}
-			specs, l.script.machines = append(specs, spec), append(l.script.machines, spec)
+			spec := sim.Spec{Name: nodeName(zone, declared+i+1), Zone: zone, Excluded: excluded, Mute: mute}
+			specs = append(specs, spec)
+			l.script.machines = append(l.script.machines, spec)
 		}
 	}
 	return final(func(st *stage) {
@@ -57,80 +55,117 @@ func addNodes(l *line) act {
 	})
 }
 
+// revival takes the option status-after, and returns what starts a kubelet again.
 func (l *line) revival() func(*sim.Machine) {
 	delay := l.duration(l.option("status-after", "0s"))
 	return func(m *sim.Machine) { m.Revive(delay) }
 }
 
-func kill(l *line) act { return onMachines(l.nextNodes(), (*sim.Machine).Kill, l.revival()) }
+func kill(l *line) act {
+	names := l.nextNodes()
+	return onMachines(names, (*sim.Machine).Kill, l.revival())
+}
 
-func revive(l *line) act { return onMachines(l.nextNodes(), l.revival(), nil) }
+func revive(l *line) act {
+	names := l.nextNodes()
+	return onMachines(names, l.revival(), nil)
+}
 
 func deleteNodes(l *line) act {
 	return onMachines(l.nextNodes(), (*sim.Machine).Delete, (*sim.Machine).Register)
 }
 
+// kubeletTroubles has what sets and clears each trouble that a kubelet can report.
+var kubeletTroubles = map[string]func(h *sim.Health, has bool){
+	"not-ready":           func(h *sim.Health, has bool) { h.Ready = !has },
+	"memory-pressure":     func(h *sim.Health, has bool) { h.MemoryPressure = has },
+	"disk-pressure":       func(h *sim.Health, has bool) { h.DiskPressure = has },
+	"pid-pressure":        func(h *sim.Health, has bool) { h.PIDPressure = has },
+	"network-unavailable": func(h *sim.Health, has bool) { h.NetworkUnavailable = has },
+	"shutting-down": func(h *sim.Health, has bool) {
+		h.Ready = !has
+		h.ShuttingDown = has
+	},
+}
+
 func report(l *line) act {
 	names := l.nextNodes()
-	set := choose(l, "trouble", l.next("the trouble"), map[string]func(*sim.Health, bool){
-		"not-ready":           func(h *sim.Health, is bool) { h.Ready = !is },
-		"shutting-down":       func(h *sim.Health, is bool) { h.Ready, h.ShuttingDown = !is, is },
-		"memory-pressure":     func(h *sim.Health, is bool) { h.MemoryPressure = is },
-		"disk-pressure":       func(h *sim.Health, is bool) { h.DiskPressure = is },
-		"pid-pressure":        func(h *sim.Health, is bool) { h.PIDPressure = is },
-		"network-unavailable": func(h *sim.Health, is bool) { h.NetworkUnavailable = is },
-	})
-	reporting := func(is bool) func(*sim.Machine) {
-		return func(m *sim.Machine) { m.Report(func(h *sim.Health) { set(h, is) }) }
-	}
-	return onMachines(names, reporting(true), reporting(false))
+	setTrouble := choose(l, "trouble", l.next("the trouble"), kubeletTroubles)
+	begin := func(m *sim.Machine) { m.Report(func(h *sim.Health) { setTrouble(h, true) }) }
+	end := func(m *sim.Machine) { m.Report(func(h *sim.Health) { setTrouble(h, false) }) }
+	return onMachines(names, begin, end)
 }
 
 func starve(l *line) act {
-	names, every := l.nextNodes(), l.duration(l.next("the time between renewals"))
-	return onMachines(names, func(m *sim.Machine) { m.Starve(every) }, func(m *sim.Machine) { m.Starve(0) })
+	names := l.nextNodes()
+	every := l.duration(l.next("the time between renewals"))
+	begin := func(m *sim.Machine) { m.Starve(every) }
+	end := func(m *sim.Machine) { m.Starve(0) }
+	return onMachines(names, begin, end)
+}
+
+// editNode returns what makes a change to a machine's Node.
+func editNode(change func(*kube.Node)) func(*sim.Machine) {
+	return func(m *sim.Machine) { m.Edit(change) }
 }
 
 func cordon(l *line) act {
-	setting := func(is bool) func(*sim.Machine) {
-		return func(m *sim.Machine) { m.Edit(func(n *kube.Node) { n.Unschedulable = is }) }
-	}
-	return onMachines(l.nextNodes(), setting(true), setting(false))
+	begin := editNode(func(n *kube.Node) { n.Unschedulable = true })
+	end := editNode(func(n *kube.Node) { n.Unschedulable = false })
+	return onMachines(l.nextNodes(), begin, end)
 }
 
 func mislabel(l *line) act {
-	return onMachines(l.nextNodes(), func(m *sim.Machine) {
-		m.Edit(func(n *kube.Node) { n.LabelFixes = map[string]string{"beta.kubernetes.io/os": "linux"} })
-	}, nil)
+	edit := editNode(func(n *kube.Node) { n.LabelFixes = map[string]string{"beta.kubernetes.io/os": "linux"} })
+	return onMachines(l.nextNodes(), edit, nil)
 }
 
-// taintKey gives the well-known keys their prefixes.
+// wellKnownTaints are the keys that a script writes without their prefixes.
+var wellKnownTaints = []string{
+	v1.TaintNodeNotReady,
+	v1.TaintNodeUnreachable,
+	v1.TaintNodeUnschedulable,
+	v1.TaintNodeOutOfService,
+	v1.TaintNodeMemoryPressure,
+	v1.TaintNodeDiskPressure,
+	v1.TaintNodePIDPressure,
+	v1.TaintNodeNetworkUnavailable,
+	taints.DegradedKey,
+	taints.UnhealthyKey,
+}
+
+// taintKey gives a well-known key its prefix.
 func taintKey(short string) string {
-	switch short {
-	case "not-ready", "unreachable", "unschedulable", "out-of-service", "memory-pressure", "disk-pressure", "pid-pressure", "network-unavailable":
-		return "node.kubernetes.io/" + short
-	case "degraded":
-		return taints.DegradedKey
-	case "unhealthy":
-		return taints.UnhealthyKey
+	for _, key := range wellKnownTaints {
+		if path.Base(key) == short {
+			return key
+		}
 	}
 	return short
 }
 
+var taintEffects = map[string]v1.TaintEffect{
+	"NoSchedule": v1.TaintEffectNoSchedule,
+	"NoExecute":  v1.TaintEffectNoExecute,
+}
+
+// nextTaint takes KEY:EFFECT or KEY=VALUE:EFFECT.
 func (l *line) nextTaint() v1.Taint {
 	pair, effect, _ := strings.Cut(l.next("KEY:EFFECT"), ":")
 	key, value, _ := strings.Cut(pair, "=")
-	return v1.Taint{Key: taintKey(key), Value: value, Effect: choose(l, "effect", effect, map[string]v1.TaintEffect{
-		"NoSchedule": v1.TaintEffectNoSchedule, "NoExecute": v1.TaintEffectNoExecute,
-	})}
+	return v1.Taint{Key: taintKey(key), Value: value, Effect: choose(l, "effect", effect, taintEffects)}
 }
 
 func taint(l *line) act {
-	names, t := l.nextNodes(), l.nextTaint()
-	return onMachines(names, func(m *sim.Machine) { m.Taint(t) }, func(m *sim.Machine) { m.Untaint(t) })
+	names := l.nextNodes()
+	t := l.nextTaint()
+	add := func(m *sim.Machine) { m.Taint(t) }
+	remove := func(m *sim.Machine) { m.Untaint(t) }
+	return onMachines(names, add, remove)
 }
 
 func untaint(l *line) act {
-	names, t := l.nextNodes(), l.nextTaint()
+	names := l.nextNodes()
+	t := l.nextTaint()
 	return onMachines(names, func(m *sim.Machine) { m.Untaint(t) }, nil)
 }

@@ -8,8 +8,8 @@ import (
 )
 
 func TestABadLineIsNamedWithWhatIsWrong(t *testing.T) {
-	for line, want := range map[string]string{
-		"1m kil a-1":                        `line 3, "1m kil a-1": unknown verb "kil"; want one of answer,`,
+	wantedErrors := map[string]string{
+		"1m kil a-1":                        `line 3, "1m kil a-1": unknown verb "kil"; want one of`,
 		"1x kill a-1":                       `"1x" is not a duration`,
 		"1m":                                "a verb is missing",
 		"1m kill":                           "a list of nodes is missing",
@@ -32,14 +32,20 @@ func TestABadLineIsNamedWithWhatIsWrong(t *testing.T) {
 		"1m terminate web":                  `no pod "web"`,
 		"1m fail deletes":                   `unknown request "deletes"`,
 		"1m slow all":                       "the delay is missing",
+		"1m kill a-1 status-after=1s now":   `"1m kill a-1 status-after=1s now": kill does not take`,
 		"1m restore":                        "no backup",
 		"1m end":                            `line 4, "5m end": nothing may follow`,
 		"1m outage for 1s every 1m times 9": "still to happen at 6m0s",
-	} {
-		if _, err := script.Parse("nodes a 3 # a comment\n\n" + line + "\n5m end"); err == nil || !strings.Contains(err.Error(), want) {
+	}
+	for line, want := range wantedErrors {
+		_, err := script.Parse("nodes a 3 # a comment\n\n" + line + "\n5m end")
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got the error %v, want one with %s", line, err, want)
 		}
 	}
+}
+
+func TestAScriptNeedsAnEnd(t *testing.T) {
 	if _, err := script.Parse("nodes a 3"); err == nil {
 		t.Error("a script without an end was accepted")
 	}

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -10,51 +11,64 @@ const retryPeriod = 2 * time.Second
 
 // set reads NAME=VALUE pairs. Those of the manager are named after its flags.
 func set(l *line) act {
-	script, config := l.script, &l.script.Config
-	s := &config.Settings
-	duration := func(to *time.Duration) func(string) { return func(text string) { *to = l.duration(text) } }
-	period := func(to *time.Duration) func(string) {
-		return func(text string) {
-			if *to = l.duration(text); *to == 0 {
-				l.fail("a period cannot be 0")
-			}
-		}
-	}
-	number := func(to *float64) func(string) { return func(text string) { *to = l.number(text) } }
-	setters := map[string]func(string){
-		"node-monitor-period":          period(&s.MonitorPeriod.Duration),
-		"node-monitor-grace-period":    period(&s.GracePeriod.Duration),
-		"node-startup-grace-period":    period(&s.StartupGracePeriod.Duration),
-		"node-eviction-rate":           number(&s.EvictionRate),
-		"secondary-node-eviction-rate": number(&s.SecondaryEvictionRate),
-		"large-cluster-size-threshold": func(text string) { s.LargeClusterSize = l.count(text) },
-		"unhealthy-zone-threshold":     number(&s.UnhealthyZoneThreshold),
-		"pod-eviction-timeout":         duration(&s.PodEvictionTimeout.Duration),
-		"disruption-budget-wait":       duration(&s.DisruptionBudgetWait.Duration),
-		"mass-silence-threshold":       number(&s.MassSilenceThreshold),
-		"mass-silence-hold":            period(&s.MassSilenceHold.Duration),
-		"degraded-node-window":         period(&s.DegradedNodeWindow.Duration),
-		"kube-api-qps":                 number(&config.QPS),
-		"kube-api-burst":               func(text string) { config.Burst = max(1, l.count(text)) },
-		"taint-eviction": func(text string) {
-			s.TaintEviction = choose(l, "value", text, map[string]bool{"true": true, "false": false})
-		},
-		"degraded-node-action": func(text string) {
-			choose(l, "action", text, map[string]struct{}{"off": {}, "report": {}, "taint": {}, "evict": {}})
-			s.DegradedNodeAction = text
-		},
-
-		"host":             func(text string) { s.Host = text },
-		"seed":             func(text string) { config.Seed = uint64(l.count(text)) },
-		"renewal-interval": period(&config.RenewalInterval),
-		"worst-latency":    duration(&config.WorstLatency),
-		"replicas":         func(text string) { script.replicas, s.RetryPeriod = l.count(text), retryPeriod },
-	}
-	for first := true; l.err == nil && (first || len(l.words) > 0); first = false {
-		name, value, _ := strings.Cut(l.next("NAME=VALUE"), "=")
-		if setter := choose(l, "setting", name, setters); setter != nil {
-			setter(value)
-		}
+	for _, pair := range l.rest("NAME=VALUE") {
+		name, value, _ := strings.Cut(pair, "=")
+		l.applySetting(name, value)
 	}
 	return nil
+}
+
+func (l *line) applySetting(name, value string) {
+	config := &l.script.Config
+	settings := &config.Settings
+	setters := map[string]func(){
+		"node-monitor-period":          func() { settings.MonitorPeriod.Duration = l.period(value) },
+		"node-monitor-grace-period":    func() { settings.GracePeriod.Duration = l.period(value) },
+		"node-startup-grace-period":    func() { settings.StartupGracePeriod.Duration = l.period(value) },
+		"node-eviction-rate":           func() { settings.EvictionRate = l.number(value) },
+		"secondary-node-eviction-rate": func() { settings.SecondaryEvictionRate = l.number(value) },
+		"large-cluster-size-threshold": func() { settings.LargeClusterSize = l.count(value) },
+		"unhealthy-zone-threshold":     func() { settings.UnhealthyZoneThreshold = l.number(value) },
+		"taint-eviction":               func() { settings.TaintEviction = choose(l, "value", value, booleanWords) },
+		"pod-eviction-timeout":         func() { settings.PodEvictionTimeout.Duration = l.duration(value) },
+		"disruption-budget-wait":       func() { settings.DisruptionBudgetWait.Duration = l.duration(value) },
+		"mass-silence-threshold":       func() { settings.MassSilenceThreshold = l.number(value) },
+		"mass-silence-hold":            func() { settings.MassSilenceHold.Duration = l.period(value) },
+		"degraded-node-action":         func() { settings.DegradedNodeAction = l.degradedAction(value) },
+		"degraded-node-window":         func() { settings.DegradedNodeWindow.Duration = l.period(value) },
+		"kube-api-qps":                 func() { config.QPS = l.number(value) },
+		"kube-api-burst":               func() { config.Burst = max(1, l.count(value)) },
+
+		"host":             func() { settings.Host = value },
+		"seed":             func() { config.Seed = uint64(l.count(value)) },
+		"renewal-interval": func() { config.RenewalInterval = l.period(value) },
+		"worst-latency":    func() { config.WorstLatency = l.duration(value) },
+		"replicas": func() {
+			l.script.replicas = l.count(value)
+			settings.RetryPeriod = retryPeriod
+		},
+	}
+	apply := choose(l, "setting", name, setters)
+	if apply != nil {
+		apply()
+	}
+}
+
+var booleanWords = map[string]bool{"true": true, "false": false}
+
+func (l *line) degradedAction(word string) string {
+	known := []string{"off", "report", "taint", "evict"}
+	if !slices.Contains(known, word) {
+		l.fail("unknown action %q; want one of %s", word, strings.Join(known, ", "))
+	}
+	return word
+}
+
+// period reads a duration that is not 0.
+func (l *line) period(text string) time.Duration {
+	period := l.duration(text)
+	if period == 0 {
+		l.fail("a period cannot be 0")
+	}
+	return period
 }

@@ -2,9 +2,7 @@ package script
 
 import (
 	"maps"
-	"slices"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 )
 
@@ -12,16 +10,20 @@ import (
 type span uint8
 
 const (
+	// instant verbs take no duration.
 	instant span = iota
 	// open verbs last to the end of the run unless they have a duration.
 	open
+	// bounded verbs need a duration.
 	bounded
 )
 
+// verb is the first word of a line after its time.
 type verb struct {
 	// parse reads the arguments. It returns nil if it has changed the script and leaves nothing to do.
-	parse     func(*line) act
-	span      span
+	parse func(*line) act
+	span  span
+	// setupOnly says that the verb holds for the whole run, and so takes no time.
 	setupOnly bool
 }
 
@@ -54,18 +56,18 @@ var verbs = map[string]verb{
 	"resume": {parse: resume},
 
 	"policy":        {parse: setPolicy, span: open},
-	"deny-policies": {parse: spell((*sim.World).DenyPolicies), span: open},
+	"deny-policies": {parse: undoable((*sim.World).DenyPolicies), span: open},
 	"label":         {parse: label, span: open},
 	"detect":        {parse: detect, span: open},
 	"answer":        {parse: answer, span: open},
 
-	"freeze":  {parse: spell((*sim.World).Freeze), span: bounded},
+	"freeze":  {parse: undoable((*sim.World).Freeze), span: bounded},
 	"crash":   {parse: replaceLeader((*sim.World).Crash), span: open},
 	"stop":    {parse: replaceLeader((*sim.World).Stop), span: open},
 	"restart": {parse: restart, span: open},
 
-	"outage":      {parse: spell((*sim.World).Outage), span: open},
-	"etcd-full":   {parse: spell((*sim.World).FillStore), span: open},
+	"outage":      {parse: undoable((*sim.World).Outage), span: open},
+	"etcd-full":   {parse: undoable((*sim.World).FillStore), span: open},
 	"backup":      {parse: backup},
 	"restore":     {parse: restore},
 	"stall":       {parse: stall, span: open},
@@ -89,119 +91,16 @@ func final(do func(*stage)) act {
 	}
 }
 
-// once and spell make verbs without arguments.
+// once makes a verb without arguments of something that cannot be undone.
 func once(do func(*sim.World)) func(*line) act {
-	return func(*line) act { return final(func(st *stage) { do(st.World) }) }
-}
-
-func spell(begin func(*sim.World) (end func())) func(*line) act {
-	return func(*line) act { return func(st *stage) func() { return begin(st.World) } }
-}
-
-func (l *line) topics() (topics []sim.Topic) {
-	table := map[string]sim.Topic{}
-	for _, topic := range sim.Topics {
-		table[string(topic)] = topic
-	}
-	for len(topics) == 0 || len(l.words) > 0 {
-		topics = append(topics, choose(l, "topic", l.next("a topic"), table))
-	}
-	return topics
-}
-
-func show(l *line) act {
-	l.script.shown = append(l.script.shown, l.topics()...)
-	return nil
-}
-
-func hide(l *line) act {
-	hidden := l.topics()
-	l.script.shown = slices.DeleteFunc(l.script.shown, func(topic sim.Topic) bool { return slices.Contains(hidden, topic) })
-	return nil
-}
-
-func status(l *line) act {
-	var names []string
-	if len(l.words) > 0 {
-		names = l.nodes(l.next("the nodes"))
-	}
-	return final(func(st *stage) { st.NoteStatus(names...) })
-}
-
-func end(l *line) act {
-	for _, step := range l.script.steps {
-		if step.at > l.at {
-			l.fail("something is still to happen at %v", step.at)
-		}
-	}
-	l.script.end = l.at
-	return nil
-}
-
-// replaceLeader ends the leader, and starts a new replica once the line's duration has passed.
-func replaceLeader(endLeader func(*sim.World) bool) func(*line) act {
-	return func(l *line) act {
-		return final(func(st *stage) {
-			if endLeader(st.World) {
-				st.After(max(l.lasts, 0), st.Start)
-			}
-		})
+	return func(*line) act {
+		return final(func(st *stage) { do(st.World) })
 	}
 }
 
-func restart(l *line) act {
-	return final(func(st *stage) {
-		for range st.CrashAll() {
-			st.After(max(l.lasts, 0), st.Start)
-		}
-	})
-}
-
-func backup(l *line) act {
-	l.script.backedUp = true
-	return final(func(st *stage) { st.backup = st.Backup() })
-}
-
-func restore(l *line) act {
-	if !l.script.backedUp {
-		l.fail("there is no backup to restore")
-	}
-	bumped := l.flag("bumped")
-	return final(func(st *stage) {
-		if st.backup != nil {
-			st.backup.Restore(bumped)
-		}
-	})
-}
-
-func (l *line) resources() []kube.Resource {
-	return choose(l, "watch", l.next("a watch"), map[string][]kube.Resource{
-		"nodes": {kube.Nodes}, "leases": {kube.Leases}, "pods": {kube.Pods}, "all": {kube.Nodes, kube.Leases, kube.Pods},
-	})
-}
-
-func stall(l *line) act {
-	resources := l.resources()
-	return func(st *stage) func() {
-		var ends []func()
-		for _, resource := range resources {
-			ends = append(ends, st.Stall(resource))
-		}
-		return func() {
-			for _, end := range ends {
-				end()
-			}
-		}
-	}
-}
-
-func onWatches(do func(*sim.World, kube.Resource)) func(*line) act {
-	return func(l *line) act {
-		resources := l.resources()
-		return final(func(st *stage) {
-			for _, resource := range resources {
-				do(st.World, resource)
-			}
-		})
+// undoable makes a verb without arguments of something that returns what ends it.
+func undoable(begin func(*sim.World) (end func())) func(*line) act {
+	return func(*line) act {
+		return func(st *stage) func() { return begin(st.World) }
 	}
 }
