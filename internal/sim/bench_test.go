@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,10 +26,14 @@ func bySize(b *testing.B, run func(b *testing.B, nodes int)) {
 }
 
 // admissionTolerations returns the two tolerations that nearly every pod has.
-func admissionTolerations() (tolerations []v1.Toleration) {
+func admissionTolerations() []v1.Toleration {
+	var tolerations []v1.Toleration
 	for _, key := range []string{v1.TaintNodeNotReady, v1.TaintNodeUnreachable} {
 		tolerations = append(tolerations, v1.Toleration{
-			Key: key, Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoExecute, TolerationSeconds: ptr.To[int64](300),
+			Key:               key,
+			Operator:          v1.TolerationOpExists,
+			Effect:            v1.TaintEffectNoExecute,
+			TolerationSeconds: ptr.To[int64](300),
 		})
 	}
 	return tolerations
@@ -40,11 +45,13 @@ func mustRun(b *testing.B, w *World, length time.Duration) {
 	}
 }
 
-// still returns a settled world whose kubelets are left to the benchmark.
-func still(b *testing.B, nodes int) *World {
+// settledWorld returns a world at rest, whose kubelets are left to the benchmark.
+func settledWorld(b *testing.B, nodes int) *World {
 	config := Defaults()
-	config.Settings.EvictionRate, config.QPS = 1000, 0
-	w, tolerations := New(config), admissionTolerations()
+	config.Settings.EvictionRate = 1000
+	config.QPS = 0
+	w := New(config)
+	tolerations := admissionTolerations()
 	for i := range nodes {
 		w.AddMachine(Spec{Name: fmt.Sprint("node-", i), Zone: fmt.Sprint("zone-", 4*i/nodes)})
 	}
@@ -53,7 +60,8 @@ func still(b *testing.B, nodes int) *World {
 			m.AddPod(PodSpec{Name: fmt.Sprint("pod-", i*podsPerNode+j), Tolerations: tolerations})
 		}
 	}
-	w.agenda = nil
+	// Without their timers, the kubelets renew only when told to.
+	w.timers = nil
 	w.Start()
 	// Until the RegisteredNode events, which go two at a time, are all written.
 	for step := 0; step < 5 || w.Gauges().QueueDepths[action.Events] > 0; step++ {
@@ -68,13 +76,14 @@ func still(b *testing.B, nodes int) *World {
 // BenchmarkHeartbeat takes in one Lease renewal, and has the engine look round after it.
 func BenchmarkHeartbeat(b *testing.B) {
 	bySize(b, func(b *testing.B, nodes int) {
-		w := still(b, nodes)
+		w := settledWorld(b, nodes)
 		leader := w.leader()
 		b.ReportAllocs()
 		for i := 0; b.Loop(); i++ {
 			w.elapsed += w.config.RenewalInterval / time.Duration(nodes)
 			w.machines[i%nodes].renew()
-			leader.advance()
+			leader.loop.TakeIn()
+			leader.engine.Advance(w.Now())
 		}
 	})
 }
@@ -82,9 +91,8 @@ func BenchmarkHeartbeat(b *testing.B) {
 // BenchmarkNodeFailure follows a node with 30 pods from its last heartbeat to Unknown,
 // tainted and all pods marked. The heartbeats of the other nodes are not timed.
 func BenchmarkNodeFailure(b *testing.B) {
-	const together = 50
 	bySize(b, func(b *testing.B, nodes int) {
-		w := still(b, nodes)
+		w := settledWorld(b, nodes)
 		marked := 0
 		w.Hooks.Sent = func(s Sending) {
 			if s.Kind == action.List && s.Resource == kube.Leases {
@@ -98,64 +106,93 @@ func BenchmarkNodeFailure(b *testing.B) {
 		}
 		var spent time.Duration
 		failures := 0
-		for ; b.Loop(); failures += together {
-			victims := w.machines[:together]
-			// One failure each 200 ms, and everybody else heard every interval.
-			for step := range 350 {
-				for i := step % 50; i < nodes; i += 50 {
-					if i >= together || step < 50 {
-						w.machines[i].renew()
-					}
-				}
-				// Kubelets post their status now and then, which keeps the Node watch from being sampled.
-				w.machines[nodes-1].Edit(func(*kube.Node) {})
-				began := time.Now()
-				mustRun(b, w, w.config.RenewalInterval/50)
-				spent += time.Since(began)
-			}
-			if marked != together*podsPerNode || victims[0].node.Ready != v1.ConditionUnknown {
+		for b.Loop() {
+			marked = 0
+			spent += failVictims(b, w)
+			failures += victims
+			if marked != victims*podsPerNode || w.machines[0].node.Ready != v1.ConditionUnknown {
 				b.Fatalf("%d pods were marked", marked)
 			}
-			for _, m := range victims {
-				m.renew()
-			}
-			mustRun(b, w, engine.Tick)
-			marked = 0
-			w.events.Clear()
+			reviveVictims(b, w)
 		}
 		b.ReportMetric(float64(spent.Nanoseconds())/float64(failures), "ns/op")
 	})
 }
 
-// BenchmarkMemoryPerPod is the live heap for trimmed pods and the engine's state for them, under the wide watch.
-func BenchmarkMemoryPerPod(b *testing.B) {
-	liveHeap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
+// victims is how many nodes fail in one round of BenchmarkNodeFailure. They are the first of the world's machines.
+const victims = 50
+
+// failVictims lets one victim fall silent in each step of a renewal interval, and goes on for six more intervals.
+// It returns the real time that the manager took.
+func failVictims(b *testing.B, w *World) time.Duration {
+	const stepsPerInterval = victims
+	var spent time.Duration
+	for step := range 7 * stepsPerInterval {
+		for i := step % stepsPerInterval; i < len(w.machines); i += stepsPerInterval {
+			silent := i < victims && step >= stepsPerInterval
+			if !silent {
+				w.machines[i].renew()
+			}
+		}
+		// Kubelets post their status now and then, which keeps the Node watch from being sampled.
+		w.machines[len(w.machines)-1].Edit(func(*kube.Node) {})
+		w.leader().loop.TakeIn()
+
+		began := time.Now()
+		mustRun(b, w, w.config.RenewalInterval/stepsPerInterval)
+		spent += time.Since(began)
 	}
+	return spent
+}
+
+func reviveVictims(b *testing.B, w *World) {
+	for _, m := range w.machines[:victims] {
+		m.renew()
+	}
+	mustRun(b, w, engine.Tick)
+	w.events.Clear()
+}
+
+// BenchmarkMemoryPerPod is the live heap for trimmed pods and the engine's state for them, under the watch of all pods.
+func BenchmarkMemoryPerPod(b *testing.B) {
 	bySize(b, func(b *testing.B, nodes int) {
 		for b.Loop() {
 			w := New(Defaults())
 			for i := range nodes {
-				w.AddMachine(Spec{Name: fmt.Sprintf("node-%05d", i)}).Edit(func(n *kube.Node) { n.Taints = []v1.Taint{{Key: "pool", Effect: v1.TaintEffectNoExecute}} })
+				// A NoExecute taint makes a node's pods matter.
+				m := w.AddMachine(Spec{Name: fmt.Sprintf("node-%05d", i)})
+				m.Edit(func(n *kube.Node) { n.Taints = []v1.Taint{{Key: "pool", Effect: v1.TaintEffectNoExecute}} })
 			}
 			w.Start()
 			mustRun(b, w, time.Second)
 			before := liveHeap()
 			for i := range nodes * podsPerNode {
-				// Published without being stored, so that only the engine keeps it.
-				w.publishPod(kube.TrimPod(&v1.Pod{
-					ObjectMeta: metav1.ObjectMeta{
-						Namespace: fmt.Sprint("team-", i%50), Name: fmt.Sprintf("web-7c9f8d6b5-%07d", i),
-						UID: types.UID(fmt.Sprintf("%036d", i)), ResourceVersion: fmt.Sprint(i + 1),
-					},
-					Spec: v1.PodSpec{NodeName: fmt.Sprintf("node-%05d", i%nodes), Tolerations: admissionTolerations()},
-				}), false)
+				// The pod is published without being stored, so that only the engine keeps it.
+				w.publishPod(typicalPod(i, w.machines[i%nodes].Name), false)
+				w.leader().loop.TakeIn()
 			}
 			b.ReportMetric((liveHeap()-before)/float64(nodes*podsPerNode), "B/pod")
 			runtime.KeepAlive(w)
 		}
 	})
+}
+
+func typicalPod(number int, node string) *kube.Pod {
+	return kube.TrimPod(&v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       fmt.Sprint("team-", number%50),
+			Name:            fmt.Sprintf("web-7c9f8d6b5-%07d", number),
+			UID:             types.UID(fmt.Sprintf("%036d", number)),
+			ResourceVersion: fmt.Sprint(number + 1),
+		},
+		// Each decoded pod has its own copy of its node's name.
+		Spec: v1.PodSpec{NodeName: strings.Clone(node), Tolerations: admissionTolerations()},
+	})
+}
+
+func liveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
 }

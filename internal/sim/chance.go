@@ -7,6 +7,8 @@ import "time"
 // that the engine has learnt to make, does not shift every draw after it.
 type chance uint64
 
+// draw hashes the seed, the texts and the time. It is FNV-1a written out, because each heartbeat draws, and
+// hash/fnv cannot start from a seed.
 func (c chance) draw(question, object string, at time.Duration) uint64 {
 	const fnvPrime = 1099511628211
 	hash := scramble(uint64(c))

@@ -1,43 +1,48 @@
 package sim
 
-import "time"
+import (
+	"container/heap"
+	"math"
+	"time"
+)
 
 // Epoch is when a run begins, unless its Config says otherwise.
 var Epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// never is later than any time in a run.
+const never time.Duration = math.MaxInt64
 
 // clock is virtual time, with what is to happen in it.
 type clock struct {
 	start   time.Time
 	elapsed time.Duration
-	// agenda is a binary heap, the earliest first.
-	agenda []appointment
-	made   uint64
+	timers  timerHeap
+	// timersSet counts the timers that were ever set.
+	timersSet uint64
 }
 
-type appointment struct {
+// timer is something that is to happen.
+type timer struct {
 	at time.Duration
-	// number keeps the appointments of one instant in the order in which they were made.
+	// number keeps the timers of one instant in the order in which they were set.
 	number uint64
 	do     func()
 }
 
-func (a appointment) before(b appointment) bool {
-	return a.at < b.at || a.at == b.at && a.number < b.number
+// Now returns the virtual time.
+func (c *clock) Now() time.Time {
+	return c.start.Add(c.elapsed)
 }
 
-// Now returns the virtual time.
-func (c *clock) Now() time.Time { return c.start.Add(c.elapsed) }
-
 // Elapsed returns the time since the start.
-func (c *clock) Elapsed() time.Duration { return c.elapsed }
+func (c *clock) Elapsed() time.Duration {
+	return c.elapsed
+}
 
 // After has do called once wait has passed.
 func (c *clock) After(wait time.Duration, do func()) {
-	c.made++
-	c.agenda = append(c.agenda, appointment{c.elapsed + wait, c.made, do})
-	for a, i := c.agenda, len(c.agenda)-1; i > 0 && a[i].before(a[(i-1)/2]); i = (i - 1) / 2 {
-		a[i], a[(i-1)/2] = a[(i-1)/2], a[i]
-	}
+	c.timersSet++
+	heap.Push(&c.timers, &timer{at: c.elapsed + wait, number: c.timersSet, do: do})
 }
 
 // Every has do called at the end of each period.
@@ -48,23 +53,35 @@ func (c *clock) Every(period time.Duration, do func()) {
 	})
 }
 
-// keepAppointment moves on to the first appointment and keeps it, unless it is after limit.
-func (c *clock) keepAppointment(limit time.Duration) bool {
-	if len(c.agenda) == 0 || c.agenda[0].at > limit {
-		return false
+// hasTimerBy reports whether a timer is due at or before a time.
+func (c *clock) hasTimerBy(limit time.Duration) bool {
+	return len(c.timers) > 0 && c.timers[0].at <= limit
+}
+
+// fireNextTimer moves the time on to the earliest timer, and calls it.
+func (c *clock) fireNextTimer() {
+	next := heap.Pop(&c.timers).(*timer)
+	c.elapsed = next.at
+	next.do()
+}
+
+// timerHeap is a heap.Interface with the earliest timer first.
+type timerHeap []*timer
+
+func (h timerHeap) Len() int      { return len(h) }
+func (h timerHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h *timerHeap) Push(t any)   { *h = append(*h, t.(*timer)) }
+
+func (h timerHeap) Less(i, j int) bool {
+	if h[i].at != h[j].at {
+		return h[i].at < h[j].at
 	}
-	first, last := c.agenda[0], len(c.agenda)-1
-	c.agenda[0], c.agenda = c.agenda[last], c.agenda[:last]
-	for a, i, child := c.agenda, 0, 1; child < last; i, child = child, 2*child+1 {
-		if child+1 < last && a[child+1].before(a[child]) {
-			child++
-		}
-		if !a[child].before(a[i]) {
-			break
-		}
-		a[i], a[child] = a[child], a[i]
-	}
-	c.elapsed = first.at
-	first.do()
-	return true
+	return h[i].number < h[j].number
+}
+
+func (h *timerHeap) Pop() any {
+	last := len(*h) - 1
+	t := (*h)[last]
+	*h = (*h)[:last]
+	return t
 }

@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
 // The default timings of the election.
@@ -13,61 +15,65 @@ const (
 	restartDelay = 5 * time.Second
 )
 
-// election is the leader's Lease.
-type election struct {
-	// holder is nil once it is released. A holder that dies keeps it until it runs out.
-	holder *replica
+func (w *World) elects() bool {
+	return w.config.Settings.RetryPeriod > 0
 }
-
-func (w *World) elects() bool { return w.config.Settings.RetryPeriod > 0 }
 
 // leader returns the running replica that took the lead last, or nil.
 func (w *World) leader() *replica {
-	if r := w.election.holder; r != nil && !r.exited {
-		return r
+	if w.leaseHolder == nil || w.leaseHolder.exited {
+		return nil
 	}
-	return nil
+	return w.leaseHolder
 }
 
 // Crash kills the leader, and reports whether there was one.
 func (w *World) Crash() bool {
 	r := w.leader()
-	if r != nil {
-		r.exit("is killed")
+	if r == nil {
+		return false
 	}
-	return r != nil
+	r.exit("is killed")
+	return true
 }
 
 // CrashAll kills every replica, and returns how many there were.
 func (w *World) CrashAll() int {
-	count := len(w.replicas)
-	for len(w.replicas) > 0 {
-		w.replicas[0].exit("is killed")
+	running := slices.Clone(w.replicas)
+	for _, r := range running {
+		r.exit("is killed")
 	}
-	return count
+	return len(running)
 }
 
-// Stop has the leader release its Lease and exit, as on SIGTERM. It reports whether there was one.
+// Stop has the leader give up its Lease and exit, as on SIGTERM. It reports whether there was one.
 func (w *World) Stop() bool {
 	r := w.leader()
 	if r == nil {
 		return false
 	}
 	r.exit("stops")
-	if w.takesWrites() && r.freezes == 0 {
-		w.election.holder = nil
+	if w.canWrite(r) {
+		w.leaseHolder = nil
 		w.After(2*leastLatency, w.offerLead)
 	}
 	return true
+}
+
+// canWrite reports whether a replica could write the leader's Lease now.
+func (w *World) canWrite(r *replica) bool {
+	return !r.frozen() && w.TakesWrites()
 }
 
 func (w *World) pastRenewDeadline(r *replica) bool {
 	return w.elects() && r.leading && w.elapsed-r.renewed > renewDeadline
 }
 
-// elect is one round of the election.
+// elect is one round of the election: the leader renews its Lease, and the others try to take it.
 func (w *World) elect() {
-	if r := w.leader(); r != nil && r.freezes == 0 && w.takesWrites() && !w.pastRenewDeadline(r) {
+	r := w.leader()
+	renews := r != nil && w.canWrite(r) && !w.pastRenewDeadline(r)
+	if renews {
 		w.writeLeaderLease(r)
 	}
 	w.offerLead()
@@ -75,24 +81,36 @@ func (w *World) elect() {
 
 // offerLead gives a Lease that is free to the oldest replica that is ready for it.
 func (w *World) offerLead() {
-	if held := w.election.holder; w.elects() && (!w.takesWrites() || held != nil && w.elapsed-held.renewed < leaseDuration) {
+	if w.elects() && !w.leaseCanBeTaken() {
 		return
 	}
-	for _, r := range w.replicas {
-		if !r.leading && r.freezes == 0 && !slices.Contains(r.listed[:], false) {
-			w.election.holder = r
-			if w.elects() {
-				w.writeLeaderLease(r)
-			}
-			r.lead()
-			return
-		}
+	i := slices.IndexFunc(w.replicas, (*replica).campaigns)
+	if i < 0 {
+		return
 	}
+	r := w.replicas[i]
+	w.leaseHolder = r
+	if w.elects() {
+		w.writeLeaderLease(r)
+	}
+	r.leading = true
+	r.loop.Lead()
+	w.note(Replicas, r.name, "leads")
+}
+
+func (w *World) leaseCanBeTaken() bool {
+	free := w.leaseHolder == nil || w.elapsed-w.leaseHolder.renewed >= leaseDuration
+	return free && w.TakesWrites()
+}
+
+// campaigns reports whether the replica is a running standby with full caches.
+func (r *replica) campaigns() bool {
+	return !r.leading && !r.frozen() && r.listed[kube.Nodes] && r.listed[kube.Leases]
 }
 
 func (w *World) writeLeaderLease(holder *replica) {
 	holder.renewed = w.elapsed
 	for _, r := range w.replicas {
-		r.seeLeaderLease()
+		r.receive(r.loop.WriteSeen)
 	}
 }

@@ -26,12 +26,24 @@ const (
 	LoseAnswer
 )
 
+// prolong returns how long something takes under the Effect, if it would otherwise take latency.
+func (e Effect) prolong(latency, delay, timeout time.Duration) time.Duration {
+	switch e {
+	case Slow:
+		return latency + delay
+	case Hang:
+		return timeout
+	default:
+		return latency
+	}
+}
+
 // Fault is trouble for some requests of the manager. Kubelets and the election are spared.
 type Fault struct {
 	Effect  Effect
 	Delay   time.Duration
 	Matches func(action.Request) bool
-	// Share, if set, limits it to that share of the requests that match, and Times to so many.
+	// Share, if set, limits the fault to that share of the requests that match, and Times to so many.
 	Share float64
 	Times int
 
@@ -41,19 +53,31 @@ type Fault struct {
 // Inject adds a fault, and returns what ends it. Of several that match, the oldest applies.
 func (w *World) Inject(fault Fault) (end func()) {
 	w.faults = append(w.faults, &fault)
-	return func() { w.faults = slices.DeleteFunc(w.faults, func(f *Fault) bool { return f == &fault }) }
+	return func() {
+		w.faults = slices.DeleteFunc(w.faults, func(f *Fault) bool { return f == &fault })
+	}
 }
 
-// faultFor returns the fault that strikes a request, or nil.
+// faultFor returns the fault that strikes a request, or nil, and counts the strike.
 func (w *World) faultFor(request action.Request) *Fault {
-	for _, f := range w.faults {
-		spent := f.Times > 0 && f.struck >= f.Times
-		if !spent && f.Matches(request) && (f.Share == 0 || w.chance.happens(f.Share, "fault "+string(request.Kind), subject(request), w.elapsed)) {
-			f.struck++
-			return f
+	for _, fault := range w.faults {
+		if w.strikes(fault, request) {
+			fault.struck++
+			return fault
 		}
 	}
 	return nil
+}
+
+func (w *World) strikes(fault *Fault, request action.Request) bool {
+	spent := fault.Times > 0 && fault.struck >= fault.Times
+	if spent || !fault.Matches(request) {
+		return false
+	}
+	if fault.Share == 0 {
+		return true
+	}
+	return w.chance.happens(fault.Share, "fault "+string(request.Kind), subject(request), w.elapsed)
 }
 
 // Outage makes the API server answer nobody, and returns what ends that.
@@ -76,4 +100,12 @@ func (w *World) FillStore() (end func()) {
 	return func() { w.fullStores-- }
 }
 
-func (w *World) takesWrites() bool { return w.outages == 0 && w.fullStores == 0 }
+// Reachable reports whether the API server answers.
+func (w *World) Reachable() bool {
+	return w.outages == 0
+}
+
+// TakesWrites reports whether the API server stores what it is sent.
+func (w *World) TakesWrites() bool {
+	return w.Reachable() && w.fullStores == 0
+}

@@ -6,40 +6,21 @@ import (
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 // Process is one replica, as a second controller that runs in it sees it.
 type Process struct{ replica *replica }
 
-// Call runs a function on the replica's goroutine, now or as soon as the replica runs again.
+// Call runs a function on the loop's goroutine, in the replica's next turn.
 func (p Process) Call(call func()) {
-	p.replica.receive(func() {
-		call()
-		p.replica.wakeAt = p.replica.world.elapsed
-	})
+	p.replica.receive(func() { p.replica.loop.Call(call) })
 }
 
 // MayAct reports whether the replica leads and runs.
 func (p Process) MayAct() bool {
-	return p.replica.world.leader() == p.replica && p.replica.freezes == 0
+	return p.replica.world.leader() == p.replica && !p.replica.frozen()
 }
-
-// Reachable reports whether the API server answers.
-func (w *World) Reachable() bool { return w.outages == 0 }
-
-// TakesWrites reports whether the API server stores what it is sent.
-func (w *World) TakesWrites() bool { return w.takesWrites() }
-
-// Note adds an entry to the timeline.
-func (w *World) Note(topic Topic, subject string, words ...string) { w.note(topic, subject, words...) }
-
-// KubeletAnswers reports whether the machine's kubelet takes part in a TLS handshake.
-func (m *Machine) KubeletAnswers() bool { return m.alive || m.isolated }
-
-// Lease returns the stored Lease, or nil.
-func (m *Machine) Lease() *kube.Lease { return m.lease }
 
 // JobFault is trouble for the jobs of one name.
 type JobFault struct {
@@ -49,63 +30,65 @@ type JobFault struct {
 	// Nodes, if set, limits the fault to jobs about those nodes, and Times to so many jobs.
 	Nodes []string
 	Times int
+
+	struck int
 }
 
-// InjectIntoJobs adds a fault, and returns what ends it.
+// InjectIntoJobs adds a fault, and returns what ends it. Of several that match, the oldest applies.
 func (w *World) InjectIntoJobs(fault JobFault) (end func()) {
 	w.jobFaults = append(w.jobFaults, &fault)
-	return func() { w.jobFaults = slices.DeleteFunc(w.jobFaults, func(f *JobFault) bool { return f == &fault }) }
+	return func() {
+		w.jobFaults = slices.DeleteFunc(w.jobFaults, func(f *JobFault) bool { return f == &fault })
+	}
 }
 
-// faultForJob returns the oldest fault that strikes a job, or nil.
+func (f *JobFault) strikes(job *engine.Job) bool {
+	spent := f.Times > 0 && f.struck >= f.Times
+	matchesNode := f.Nodes == nil || slices.Contains(f.Nodes, job.Node)
+	return !spent && f.Name == job.Name && matchesNode
+}
+
+// faultForJob returns the fault that strikes a job, or nil, and counts the strike.
 func (w *World) faultForJob(job *engine.Job) *JobFault {
 	for _, fault := range w.jobFaults {
-		if fault.Name != job.Name || fault.Times < 0 || fault.Nodes != nil && !slices.Contains(fault.Nodes, job.Node) {
-			continue
+		if fault.strikes(job) {
+			fault.struck++
+			return fault
 		}
-		if fault.Times == 1 {
-			fault.Times = -1
-		} else if fault.Times > 1 {
-			fault.Times--
-		}
-		return fault
 	}
 	return nil
 }
 
-// start runs a job after some latency, and through whatever fault is in its way.
-func (r *replica) start(job *engine.Job) {
-	w := r.world
-	ctx, cancel := context.WithCancel(context.Background())
-	job.Cancel = cancel
+// runJob runs a job after some latency and through whatever fault is in its way, and brings back its error.
+func (w *World) runJob(ctx context.Context, job *engine.Job, answer func(error)) {
 	if w.Hooks.JobStarted != nil {
 		w.Hooks.JobStarted(job)
 	}
-	wait := w.chance.between(leastLatency, w.config.WorstLatency, job.Name, job.Node, w.elapsed)
+	latency := w.latency(job.Name, job.Node)
 	fault := w.faultForJob(job)
-	if fault != nil && fault.Effect == Slow {
-		wait += fault.Delay
-	} else if fault != nil && fault.Effect == Hang {
-		wait = writeTimeout
+	if fault != nil {
+		latency = fault.Effect.prolong(latency, fault.Delay, writeTimeout)
 	}
-	w.After(wait, func() {
+	w.After(latency, func() {
 		err := runDespite(ctx, fault, job)
-		cancel()
-		w.After(answerLag, func() {
-			Process{r}.Call(func() { r.engine.JobDone(w.Now(), job, err) })
-		})
+		w.After(answerLag, func() { answer(err) })
 	})
 }
 
 func runDespite(ctx context.Context, fault *JobFault, job *engine.Job) error {
-	if fault == nil || fault.Effect == Slow {
+	if fault == nil {
 		return job.Do(ctx)
 	}
-	if fault.Effect == LoseAnswer {
-		_ = job.Do(ctx)
-	}
-	if fault.Effect == Refuse {
+	switch fault.Effect {
+	case Slow:
+		return job.Do(ctx)
+	case Refuse:
 		return errorOf[action.Refused]
+	case LoseAnswer:
+		// The job's own error is the answer that is lost.
+		_ = job.Do(ctx)
+		return errorOf[action.Lost]
+	default:
+		return errorOf[action.Lost]
 	}
-	return errorOf[action.Lost]
 }

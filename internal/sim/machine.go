@@ -33,10 +33,11 @@ type Machine struct {
 	Spec
 	stored
 	kubelet
-	// off says that the machine has no power, and booted from when a kubelet can run on it again.
-	off    bool
-	booted time.Duration
-	// boots counts the times that it has got its power back.
+	// off says that the machine has no power.
+	off bool
+	// bootedAt is from when a kubelet can run, after the power has come back.
+	bootedAt time.Duration
+	// boots counts the times that the power has come back.
 	boots int
 	world *World
 }
@@ -50,9 +51,15 @@ type stored struct {
 
 // AddMachine adds a machine whose kubelet has just registered its Node and renewed its Lease.
 func (w *World) AddMachine(spec Spec) *Machine {
-	m := &Machine{Spec: spec, world: w}
-	w.machines, w.byName[spec.Name] = append(w.machines, m), m
+	m := w.newMachine(spec)
 	m.Register()
+	return m
+}
+
+func (w *World) newMachine(spec Spec) *Machine {
+	m := &Machine{Spec: spec, world: w}
+	w.machines = append(w.machines, m)
+	w.byName[spec.Name] = m
 	return m
 }
 
@@ -65,26 +72,51 @@ func (w *World) Machines() []*Machine { return slices.Clone(w.machines) }
 // Node returns the stored Node; nil while it is deleted.
 func (m *Machine) Node() *kube.Node { return m.node }
 
+// Lease returns the stored Lease, or nil.
+func (m *Machine) Lease() *kube.Lease { return m.lease }
+
 // Register creates the Node anew and starts its kubelet, unless the Node exists.
 func (m *Machine) Register() {
 	if m.node != nil {
 		return
 	}
 	w := m.world
-	node := &kube.Node{Meta: w.newMeta("", m.Name), Zone: m.Zone, Excluded: m.Excluded, Created: w.stamp(), Kubelet: kubeletAddress, SystemUUID: m.UUID(), BootID: m.bootID()}
+	m.kubelet = kubelet{
+		generation:       m.generation,
+		interval:         w.config.RenewalInterval,
+		declaredInterval: w.config.RenewalInterval,
+		heard:            w.Now(),
+		reports:          Health{Ready: true},
+	}
+	m.storeNode(Edits, m.newNode())
+	if m.Mute {
+		return
+	}
+	m.renewLease()
+	phase := w.chance.between(0, m.interval, "phase", m.Name, w.elapsed)
+	m.startKubelet(m.interval - phase)
+}
+
+// newNode returns the Node as the kubelet registers it.
+func (m *Machine) newNode() *kube.Node {
+	w := m.world
+	node := &kube.Node{
+		Meta:       w.newMeta("", m.Name),
+		Zone:       m.Zone,
+		Excluded:   m.Excluded,
+		Created:    w.timestamp(),
+		Kubelet:    kubeletAddress,
+		SystemUUID: m.UUID(),
+		BootID:     m.bootID(),
+	}
 	if w.started > 0 {
 		// Admission adds this. The nodes that a run begins with are taken to have lost it long ago.
 		node.Taints = []v1.Taint{{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule}}
 	}
-	m.kubelet = kubelet{run: m.run, every: w.config.RenewalInterval, heard: w.Now(), reports: Health{Ready: true}}
 	if !m.Mute {
-		m.reports.writeTo(node, w.stamp())
+		m.reports.writeTo(node, w.timestamp())
 	}
-	m.storeNode(Edits, node)
-	if !m.Mute {
-		m.renewLease()
-		m.startKubelet(m.every - w.chance.between(0, m.every, "phase", m.Name, w.elapsed))
-	}
+	return node
 }
 
 // Delete stops the kubelet and deletes the Node with its Lease. The pods go later.
@@ -92,21 +124,37 @@ func (m *Machine) Delete() {
 	if m.node == nil {
 		return
 	}
-	w, node := m.world, *m.node
 	m.Kill()
-	w.nodeChanged(Edits, m.node, nil)
-	m.node, node.Version = nil, w.nextVersion()
-	w.publish(kube.Nodes, &node, true)
+	m.deleteNode()
 	if m.lease != nil {
-		lease := *m.lease
-		m.lease, lease.Version = nil, w.nextVersion()
-		w.publish(kube.Leases, &lease, true)
+		m.deleteLease()
 	}
-	w.After(orphanLifetime, func() {
-		for m.node == nil && len(m.pods) > 0 {
-			m.removePod(Pods, 0)
-		}
-	})
+	m.world.After(orphanLifetime, m.collectOrphans)
+}
+
+func (m *Machine) deleteNode() {
+	m.world.nodeChanged(Edits, m.node, nil)
+	last := *m.node
+	last.Version = m.world.nextVersion()
+	m.node = nil
+	m.world.publish(kube.Nodes, &last, true)
+}
+
+func (m *Machine) deleteLease() {
+	last := *m.lease
+	last.Version = m.world.nextVersion()
+	m.lease = nil
+	m.world.publish(kube.Leases, &last, true)
+}
+
+// collectOrphans is the pod garbage collector: it removes the pods, unless the Node is back.
+func (m *Machine) collectOrphans() {
+	if m.node != nil {
+		return
+	}
+	for len(m.pods) > 0 {
+		m.removePod(Pods, 0)
+	}
 }
 
 // Edit changes the Node as a user would. It does nothing while the Node is deleted.
@@ -131,6 +179,7 @@ func withoutTaint(taints []v1.Taint, taint v1.Taint) []v1.Taint {
 	return slices.DeleteFunc(taints, func(t v1.Taint) bool { return t.MatchTaint(&taint) })
 }
 
+// changeNode stores a changed copy of the Node. The topic says who changes it.
 func (m *Machine) changeNode(by Topic, change func(*kube.Node)) {
 	node := *m.node
 	node.Taints = slices.Clone(node.Taints)
@@ -152,8 +201,8 @@ func (m *Machine) storeNode(by Topic, node *kube.Node) {
 	m.world.publish(kube.Nodes, node, false)
 }
 
-// stamp is the present as the API keeps it.
-func (w *World) stamp() time.Time { return w.Now().Truncate(time.Second) }
+// timestamp is the present as the API keeps it.
+func (w *World) timestamp() time.Time { return w.Now().Truncate(time.Second) }
 
 // UUID returns the machine's system UUID.
 func (m *Machine) UUID() string { return uuid.NewSHA1(uuid.Nil, []byte(m.Name)).String() }
@@ -163,23 +212,33 @@ func (m *Machine) bootID() string { return fmt.Sprint("boot-", m.boots) }
 // Powered reports whether the machine has power.
 func (m *Machine) Powered() bool { return !m.off }
 
-// SetPower cuts the machine's power, which ends its kubelet, or restores it. A kubelet then starts after the boot time.
+// SetPower cuts the machine's power, which ends its kubelet, or restores it.
+// A kubelet then starts after the boot time.
 func (m *Machine) SetPower(on bool, bootTime time.Duration) {
 	if on == m.Powered() {
 		return
 	}
-	m.off = !on
-	if m.off {
-		m.isolated = false
-		m.Kill()
-		return
+	if on {
+		m.powerOn(bootTime)
+	} else {
+		m.powerOff()
 	}
+}
+
+func (m *Machine) powerOff() {
+	m.off = true
+	m.isolated = false
+	m.Kill()
+}
+
+func (m *Machine) powerOn(bootTime time.Duration) {
+	m.off = false
 	m.boots++
-	m.booted = m.world.elapsed + bootTime
-	run := m.run
+	m.bootedAt = m.world.elapsed + bootTime
+	generation := m.generation
 	m.world.After(bootTime, func() {
-		if m.run == run {
-			m.unposted = true
+		if m.generation == generation {
+			m.statusChanged = true
 			m.Revive(0)
 		}
 	})

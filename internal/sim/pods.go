@@ -5,6 +5,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
@@ -17,15 +18,19 @@ type PodSpec struct {
 	Priority    int32
 	QoS         kube.QoS
 	// Pinned makes it a pod that nobody would start elsewhere, such as a DaemonSet's.
-	Pinned         bool
-	Mirror, Volume bool
-	// Budget names the PodDisruptionBudget that covers it, if any.
+	Pinned bool
+	// Mirror makes it the mirror of a static pod.
+	Mirror bool
+	// Volume gives the pod the claim that ClaimOf names.
+	Volume bool
+	// Budget names the PodDisruptionBudget that covers the pod, if any.
 	Budget string
-	// App is the label by which a Service may select it, and Server gives it a port.
+	// App is the label by which a Service may select the pod, and Server gives the pod a port.
 	App    string
 	Server bool
 }
 
+// storedPod is a pod, and the PodDisruptionBudget that covers it.
 type storedPod struct {
 	*kube.Pod
 	budget string
@@ -37,9 +42,17 @@ func (m *Machine) AddPod(spec PodSpec) {
 	w := m.world
 	m.RemovePod(spec.Name)
 	pod := &kube.Pod{
-		Meta: w.newMeta("default", spec.Name), Node: m.Name, Tolerations: spec.Tolerations, ArrivedUnix: w.Now().Unix(),
-		Priority: spec.Priority, QoS: spec.QoS, Ready: true, Movable: !spec.Pinned, LooksLikeServer: spec.Server, Mirror: spec.Mirror,
-		Daemon: spec.Pinned,
+		Meta:            w.newMeta(metav1.NamespaceDefault, spec.Name),
+		Node:            m.Name,
+		Tolerations:     spec.Tolerations,
+		ArrivedUnix:     w.Now().Unix(),
+		Priority:        spec.Priority,
+		QoS:             spec.QoS,
+		Ready:           true,
+		Movable:         !spec.Pinned,
+		Daemon:          spec.Pinned,
+		LooksLikeServer: spec.Server,
+		Mirror:          spec.Mirror,
 	}
 	if spec.Volume {
 		pod.Claims = []string{ClaimOf(spec.Name)}
@@ -47,7 +60,7 @@ func (m *Machine) AddPod(spec PodSpec) {
 	if spec.App != "" {
 		pod.Labels = kube.ShareLabels(labels.Set{"app": spec.App})
 	}
-	m.pods = append(m.pods, storedPod{pod, spec.Budget})
+	m.pods = append(m.pods, storedPod{Pod: pod, budget: spec.Budget})
 	w.podChanged(Edits, nil, pod)
 	w.publishPod(pod, false)
 }
@@ -80,14 +93,15 @@ func (w *World) AllowDisruptions(budget string, count int) { w.disruptions[budge
 
 // AddService selects the pods of an app.
 func (w *World) AddService(app string) {
-	w.services["default"] = append(w.services["default"], labels.SelectorFromValidatedSet(labels.Set{"app": app}))
+	selector := labels.SelectorFromValidatedSet(labels.Set{"app": app})
+	w.services[metav1.NamespaceDefault] = append(w.services[metav1.NamespaceDefault], selector)
 }
 
 // ChurnPods has a pod that no node has taken change every second, as in a busy cluster.
 func (w *World) ChurnPods() {
-	meta := w.newMeta("default", "pending")
+	meta := w.newMeta(metav1.NamespaceDefault, "pending")
 	w.Every(time.Second, func() {
-		if w.takesWrites() {
+		if w.TakesWrites() {
 			meta.Version = w.nextVersion()
 			w.publishPod(&kube.Pod{Meta: meta}, false)
 		}
@@ -98,25 +112,30 @@ func (m *Machine) podIndex(name string) int {
 	return slices.IndexFunc(m.pods, func(p storedPod) bool { return p.Name == name })
 }
 
-func (m *Machine) podIndexOf(pod *kube.Pod) int {
-	return slices.IndexFunc(m.pods, func(p storedPod) bool { return p.Name == pod.Name && p.Namespace == pod.Namespace })
-}
-
+// changePod stores a changed copy of the pod at an index. The topic says who changes it.
 func (m *Machine) changePod(by Topic, i int, change func(*kube.Pod)) {
-	w, pod := m.world, *m.pods[i].Pod
-	change(&pod)
-	pod.Version = w.nextVersion()
-	w.podChanged(by, m.pods[i].Pod, &pod)
-	m.pods[i].Pod, m.podsChanged = &pod, true
-	w.publishPod(&pod, false)
+	w := m.world
+	before := m.pods[i].Pod
+	after := *before
+	change(&after)
+	after.Version = w.nextVersion()
+	m.pods[i].Pod = &after
+	m.podsChanged = true
+	w.podChanged(by, before, &after)
+	w.publishPod(&after, false)
 }
 
+// removePod takes the pod at an index out of the store. The topic says who removes it.
 func (m *Machine) removePod(by Topic, i int) {
-	w, pod := m.world, *m.pods[i].Pod
-	w.podChanged(by, &pod, nil)
-	m.pods, pod.Version = slices.Delete(m.pods, i, i+1), w.nextVersion()
-	w.publishPod(&pod, true)
+	w := m.world
+	last := *m.pods[i].Pod
+	last.Version = w.nextVersion()
+	m.pods = slices.Delete(m.pods, i, i+1)
+	w.podChanged(by, &last, nil)
+	w.publishPod(&last, true)
 }
 
 // ClaimOf returns the claim of a pod that has a volume.
-func ClaimOf(pod string) string { return "default/" + pod }
+func ClaimOf(pod string) string {
+	return metav1.NamespaceDefault + "/" + pod
+}

@@ -9,12 +9,21 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
+const (
+	// allNodes stands in the place of a node's name in the watch of all pods.
+	allNodes = ""
+	// rememberedPodEvents is how many changes back a watch of pods can at least begin.
+	rememberedPodEvents = 1000
+)
+
 // podWatch is one replica's watch of the pods of one node, or of all.
 type podWatch struct {
 	kube.PodWatch
-	// open is false until the API server has taken it. wedged is as for any watch.
-	open, wedged bool
-	backlog      []kube.Update
+	// open is false until the API server has accepted the watch.
+	open bool
+	// wedged and backlog are as in a watch of Nodes.
+	wedged  bool
+	backlog []kube.Update
 }
 
 // podEvent is a change that the API server remembers, so that a watch can begin in the past.
@@ -23,84 +32,123 @@ type podEvent struct {
 	gone bool
 }
 
-// rememberedPodEvents is how far back that is.
-const rememberedPodEvents = 1000
-
-// publishPod is the one way by which news of a pod reaches the replicas unasked.
+// publishPod tells every watch that covers a pod that the pod was changed or deleted.
 func (w *World) publishPod(pod *kube.Pod, gone bool) {
+	event := podEvent{pod: pod, gone: gone}
+	w.rememberPodEvent(event)
+	for _, r := range w.replicas {
+		r.sendPodEvent(r.podWatches[allNodes], event)
+		if pod.Node != "" {
+			r.sendPodEvent(r.podWatches[pod.Node], event)
+		}
+	}
+}
+
+func (w *World) rememberPodEvent(event podEvent) {
 	if len(w.podEvents) == 2*rememberedPodEvents {
-		w.forgottenPods = w.podEvents[rememberedPodEvents-1].pod.Version
+		w.podsCompacted = w.podEvents[rememberedPodEvents-1].pod.Version
 		w.podEvents = slices.Delete(w.podEvents, 0, rememberedPodEvents)
 	}
-	w.podEvents = append(w.podEvents, podEvent{pod, gone})
-	for _, r := range w.replicas {
-		for _, node := range slices.Compact([]string{"", pod.Node}) {
-			if watch := r.podWatches[node]; watch != nil && watch.open {
-				watch.add(pod, gone)
-				r.flush(watch)
-			}
-		}
-	}
+	w.podEvents = append(w.podEvents, event)
 }
 
-func (p *podWatch) add(pod *kube.Pod, gone bool) {
-	if p.Node == "" || p.Node == pod.Node {
-		p.backlog = append(p.backlog, kube.Update{Resource: kube.Pods, Watch: p.ID, OnNode: p.Node, Objects: []kube.Object{pod}, Gone: gone})
+func (r *replica) sendPodEvent(watch *podWatch, event podEvent) {
+	if watch == nil || !watch.open {
+		return
 	}
+	watch.add(event)
+	r.flushPodWatch(watch)
 }
 
-func (r *replica) flush(watch *podWatch) {
-	if !watch.wedged && r.world.stalls[kube.Pods] == 0 && r.world.outages == 0 {
-		for _, update := range watch.backlog {
-			r.observe(update)
-		}
-		watch.backlog = nil
+// add puts an event into the backlog, if the watch covers its pod.
+func (p *podWatch) add(event podEvent) {
+	if p.Node != allNodes && p.Node != event.pod.Node {
+		return
 	}
+	p.backlog = append(p.backlog, kube.Update{
+		Resource: kube.Pods,
+		Watch:    p.ID,
+		OnNode:   p.Node,
+		Objects:  []kube.Object{event.pod},
+		Gone:     event.gone,
+	})
 }
 
+// flushPodWatch delivers the backlog, if the watch works.
+func (r *replica) flushPodWatch(watch *podWatch) {
+	if watch.wedged || !r.world.servesWatches(kube.Pods) {
+		return
+	}
+	for _, update := range watch.backlog {
+		r.observe(update)
+	}
+	watch.backlog = nil
+}
+
+// sortedPodWatches keeps the order of a map from deciding anything.
 func (r *replica) sortedPodWatches() []*podWatch {
-	return slices.SortedFunc(maps.Values(r.podWatches), func(a, b *podWatch) int { return strings.Compare(a.Node, b.Node) })
+	byNode := func(a, b *podWatch) int { return strings.Compare(a.Node, b.Node) }
+	return slices.SortedFunc(maps.Values(r.podWatches), byNode)
 }
 
-// watchPods opens a watch, and tries until the API server takes it.
+// watchPods starts a watch, in the place of any other of the same pods.
 func (r *replica) watchPods(request action.Request) {
-	w, watch := r.world, &podWatch{PodWatch: request.Watch}
+	watch := &podWatch{PodWatch: request.Watch}
 	r.podWatches[watch.Node] = watch
-	lists := watch.Node == "" && watch.From == 0
-	var try func()
-	try = func() {
-		switch {
-		case r.exited || r.podWatches[watch.Node] != watch:
-		case !w.answers(request) || lists && !w.answers(action.Request{Kind: action.List, Resource: kube.Pods}):
-			w.After(listRetry, try)
-		case lists:
-			list := w.list(kube.Pods, w.machines)
-			list.Source, list.Asked, list.Watch, watch.open = kube.Relisted, w.Now(), watch.ID, true
-			r.observe(*list)
-		case watch.From != 0 && (watch.From < w.forgottenPods || watch.From > w.version):
-			r.expirePods(watch)
-		default:
-			r.beginPodWatch(watch)
-		}
-	}
-	w.After(leastLatency, try)
+	r.world.After(leastLatency, func() { r.openPodWatch(watch, request) })
 }
 
-func (r *replica) beginPodWatch(watch *podWatch) {
-	if watch.open = true; watch.From == 0 {
-		for _, pod := range r.world.byName[watch.Node].pods {
-			watch.add(pod.Pod, false)
-		}
+// openPodWatch tries until the API server accepts the watch, or the replica no longer wants it.
+func (r *replica) openPodWatch(watch *podWatch, request action.Request) {
+	w := r.world
+	if r.exited || r.podWatches[watch.Node] != watch {
+		return
 	}
+	beginsWithList := watch.Node == allNodes && watch.From == 0
+	accepted := w.try(request)
+	if accepted && beginsWithList {
+		accepted = w.tryList(kube.Pods)
+	}
+	switch {
+	case !accepted:
+		w.After(listRetry, func() { r.openPodWatch(watch, request) })
+	case beginsWithList:
+		r.beginWithList(watch)
+	case watch.From == 0:
+		r.beginWithPresentPods(watch)
+	case watch.From < w.podsCompacted || watch.From > w.version:
+		r.expirePodWatch(watch)
+	default:
+		r.beginInThePast(watch)
+	}
+}
+
+func (r *replica) beginWithList(watch *podWatch) {
+	watch.open = true
+	list := r.world.listForWatch(kube.Pods)
+	list.Watch = watch.ID
+	r.observe(list)
+}
+
+func (r *replica) beginWithPresentPods(watch *podWatch) {
+	watch.open = true
+	for _, pod := range r.world.byName[watch.Node].pods {
+		watch.add(podEvent{pod: pod.Pod})
+	}
+	r.flushPodWatch(watch)
+}
+
+func (r *replica) beginInThePast(watch *podWatch) {
+	watch.open = true
 	for _, event := range r.world.podEvents {
-		if watch.From != 0 && event.pod.Version > watch.From {
-			watch.add(event.pod, event.gone)
+		if event.pod.Version > watch.From {
+			watch.add(event)
 		}
 	}
-	r.flush(watch)
+	r.flushPodWatch(watch)
 }
 
-func (r *replica) expirePods(watch *podWatch) {
+func (r *replica) expirePodWatch(watch *podWatch) {
 	delete(r.podWatches, watch.Node)
 	r.observe(kube.Update{Resource: kube.Pods, Source: kube.Ended, Watch: watch.ID, OnNode: watch.Node})
 }

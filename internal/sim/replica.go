@@ -1,66 +1,80 @@
 package sim
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine/loop"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
-// longestTurn is how long a replica may be kept from running before it calls that blindness.
-const longestTurn = engine.Tick + time.Second
-
-// replica is one process of the manager. It stands in for the loop of package
-// nodelifecycle, and this file alone calls the engine.
+// replica is one process of the manager. It is the loop.Driver of the same loop that runs in a real cluster.
 type replica struct {
-	world      *World
-	name       string
-	engine     *engine.Engine
-	budget     requestBudget
-	watches    [kube.Informed]watch
-	listed     [kube.Informed]bool
+	world  *World
+	name   string
+	loop   *loop.Loop
+	engine *engine.Engine
+	// wakeAt is when the loop's next turn is due.
+	wakeAt time.Duration
+
+	watches [kube.Informed]watch
+	// listed says which of those watches have delivered a list.
+	listed [kube.Informed]bool
+	// podWatches has the watches of pods by node, and the watch of all pods under allNodes.
 	podWatches map[string]*podWatch
 
-	leading, exited bool
-	// renewed is when it last wrote the leader's Lease.
-	renewed        time.Duration
-	turned, wakeAt time.Duration
+	leading bool
+	exited  bool
+	// renewed is when the replica last wrote the leader's Lease.
+	renewed time.Duration
 
+	// freezes counts the freezes in force. What arrives during one stays in unread, as in a socket's buffer.
 	freezes int
-	// inbox holds what arrives while it is frozen.
-	inbox []func()
+	unread  []func()
 }
 
 // Start starts a replica that knows only what the API server holds. Without an
 // election it leads as soon as it has listed that, so only one should run.
 func (w *World) Start() {
+	w.startReplica()
+}
+
+// StartAfter starts a replica that goes on with the waits of a real leader.
+func (w *World) StartAfter(recorded *records.Status) {
+	r := w.startReplica()
+	r.loop.Call(func() { r.engine.Inherit(recorded) })
+}
+
+func (w *World) startReplica() *replica {
 	w.started++
 	settings := w.config.Settings
 	settings.Identity = fmt.Sprint("manager-", w.started)
-	r := &replica{
-		world: w, name: settings.Identity, engine: engine.New(settings, w.tell, w.Now()),
-		budget: newRequestBudget(w.config.QPS, w.config.Burst), turned: w.elapsed, wakeAt: w.elapsed, podWatches: map[string]*podWatch{},
-	}
+
+	r := &replica{world: w, name: settings.Identity, wakeAt: w.elapsed, podWatches: map[string]*podWatch{}}
+	r.loop = loop.New(loop.Config{Driver: r, RateLimit: newRateLimit(w.config.QPS, w.config.Burst, w.Now())})
+	r.engine = r.loop.Start(settings, w.tell)
 	w.replicas = append(w.replicas, r)
-	r.engine.Policies(w.Now(), w.lookAtPolicies())
+
+	r.seePolicies(w.lookAtPolicies())
 	if w.Attach != nil {
 		w.Attach(r.engine, Process{r})
 	}
 	for resource := range kube.Informed {
 		r.relist(resource)
 	}
+	return r
 }
 
-// StartAfter starts a replica that goes on with the waits of a real leader.
-func (w *World) StartAfter(recorded *records.Status) {
-	w.Start()
-	w.replicas[len(w.replicas)-1].engine.Inherit(recorded)
+func (w *World) tell(t journal.Transition) {
+	if w.Hooks.Told != nil {
+		w.Hooks.Told(t)
+	}
 }
 
 // Freeze keeps the leader from running, and returns what lets it go on.
@@ -69,19 +83,25 @@ func (w *World) Freeze() (end func()) {
 	if r == nil {
 		return func() {}
 	}
+	r.loop.TakeIn()
 	r.freezes++
-	return func() {
-		if r.freezes--; r.freezes > 0 || r.exited {
-			return
-		}
-		if w.elapsed-r.turned > longestTurn {
-			r.engine.Stalled(w.start.Add(r.turned), w.Now())
-		}
-		for _, input := range r.inbox {
-			input()
-		}
-		r.inbox, r.wakeAt = nil, w.elapsed
+	return r.thaw
+}
+
+func (r *replica) thaw() {
+	r.freezes--
+	if r.frozen() || r.exited {
+		return
 	}
+	for _, deliver := range r.unread {
+		deliver()
+	}
+	r.unread = nil
+	r.Wake()
+}
+
+func (r *replica) frozen() bool {
+	return r.freezes > 0
 }
 
 // Status returns what the leader knows and plans; nil if nobody leads.
@@ -108,50 +128,36 @@ func (r *replica) exit(how string) {
 	w.note(Replicas, r.name, how)
 }
 
-// receive hands the engine an input, now or when the process runs again.
-func (r *replica) receive(input func()) {
-	switch {
-	case r.exited:
-	case r.freezes > 0:
-		r.inbox = append(r.inbox, input)
-	default:
-		input()
-	}
-}
-
-func (r *replica) observe(update kube.Update) {
-	// Not through receive, whose closure would cost each heartbeat an allocation.
-	if r.freezes > 0 {
-		r.observeLater(update)
+// receive delivers something to the process: now, or once it runs again, or never if it has exited.
+func (r *replica) receive(deliver func()) {
+	if r.exited {
 		return
 	}
-	r.engine.Observe(r.world.Now(), update)
-	// As in the real loop, a heartbeat waits for the next turn.
-	if update.Resource != kube.Leases || update.Source != kube.Watched {
-		r.wakeAt = r.world.elapsed
+	if r.frozen() {
+		r.unread = append(r.unread, deliver)
+		return
 	}
+	deliver()
 }
 
-func (r *replica) observeLater(update kube.Update) { r.receive(func() { r.observe(update) }) }
-
-func (r *replica) lead() {
-	r.leading, r.wakeAt = true, r.world.elapsed
-	r.engine.Lead(r.world.Now())
-	r.world.note(Replicas, r.name, "leads")
+// observe is receive for what a watch delivers. It spares each heartbeat the allocation of a closure.
+func (r *replica) observe(update kube.Update) {
+	if r.frozen() {
+		r.observeAfterThaw(update)
+		return
+	}
+	r.loop.Observe(update)
 }
 
-func (r *replica) seeLeaderLease() { r.receive(func() { r.engine.WriteSeen(r.world.Now()) }) }
-
-func (r *replica) seePolicies(look kube.Policies) {
-	r.receive(func() {
-		r.engine.Policies(r.world.Now(), look)
-		r.wakeAt = r.world.elapsed
-	})
+func (r *replica) observeAfterThaw(update kube.Update) {
+	r.receive(func() { r.loop.Observe(update) })
 }
 
-func (r *replica) advance() { r.engine.Advance(r.world.Now()) }
+func (r *replica) seePolicies(policies kube.Policies) {
+	r.receive(func() { r.loop.Policies(policies) })
+}
 
-// turn is one round of the loop.
+// turn has the loop make one round, unless the replica finds that it has lost its Lease.
 func (r *replica) turn() {
 	w := r.world
 	if w.pastRenewDeadline(r) {
@@ -159,73 +165,59 @@ func (r *replica) turn() {
 		w.After(restartDelay, w.Start)
 		return
 	}
-	r.advance()
-	refilled := r.dispatch()
-	r.turned, r.wakeAt = w.elapsed, min(refilled, r.engine.WakeAt().Sub(w.start))
+	// A Wake during the turn brings the next one forward.
+	r.wakeAt = never
+	next := r.loop.Turn(context.Background())
+	r.wakeAt = min(r.wakeAt, next.Sub(w.start))
 }
 
-// dispatch sends what the budget allows, and returns when to try again at the latest.
-func (r *replica) dispatch() time.Duration {
-	for now := r.world.elapsed; ; {
-		if job := r.engine.NextJob(); job != nil {
-			r.start(job)
-			continue
-		}
-		if refilled := r.budget.hasFrom(1); refilled > now {
-			return refilled
-		}
-		eventsFrom := r.budget.hasFrom(r.budget.eventReserve())
-		switch request := r.engine.Next(eventsFrom <= now); {
-		case request != nil:
-			r.send(*request)
-		case eventsFrom > now:
-			return eventsFrom
-		default:
-			return now + engine.Tick
-		}
-	}
+// Now implements loop.Driver.
+func (r *replica) Now() time.Time {
+	return r.world.Now()
 }
 
-func (r *replica) send(request action.Request) {
+// Wake implements loop.Driver.
+func (r *replica) Wake() {
+	r.wakeAt = r.world.elapsed
+}
+
+// Send implements loop.Driver.
+func (r *replica) Send(_ context.Context, request action.Request, done func(action.Result)) {
+	r.tellSent(request)
+	r.world.carry(request, func(result action.Result) {
+		r.receive(func() { done(result) })
+	})
+}
+
+// ChangeWatch implements loop.Driver.
+func (r *replica) ChangeWatch(_ context.Context, request action.Request) {
+	r.tellSent(request)
 	w := r.world
-	if w.Hooks.Sent != nil {
-		w.Hooks.Sent(Sending{request, r.name, r.leading})
-	}
 	switch request.Kind {
 	case action.Reopen:
 		w.note(Watches, request.Resource.String(), "watch reopened")
 		r.reopen(request.Resource)
-		r.done(action.Result{Request: request})
 	case action.Relist:
 		w.note(Watches, request.Resource.String(), "listed again")
 		r.relist(request.Resource)
-		r.done(action.Result{Request: request})
 	case action.WatchPods:
-		w.note(Watches, cmp.Or(request.Watch.Node, "cluster"), "pods watched")
+		w.note(Watches, nameOrCluster(request.Watch.Node), "pods watched")
 		r.watchPods(request)
-		r.done(action.Result{Request: request})
 	case action.UnwatchPods:
-		w.note(Watches, cmp.Or(request.Watch.Node, "cluster"), "pods no longer watched")
+		w.note(Watches, nameOrCluster(request.Watch.Node), "pods no longer watched")
 		delete(r.podWatches, request.Watch.Node)
-		r.done(action.Result{Request: request})
-	default:
-		if !request.Class.OffCluster() {
-			r.budget.spend(w.elapsed)
-		}
-		w.carry(request, func(result action.Result) { r.receive(func() { r.done(result) }) })
 	}
 }
 
-func (r *replica) done(result action.Result) {
-	if result.Update != nil {
-		r.observe(*result.Update)
-	}
-	r.engine.Done(r.world.Now(), result)
-	r.wakeAt = r.world.elapsed
+// StartJob implements loop.Driver.
+func (r *replica) StartJob(ctx context.Context, job *engine.Job, done func(error)) {
+	r.world.runJob(ctx, job, func(err error) {
+		r.receive(func() { done(err) })
+	})
 }
 
-func (w *World) tell(t journal.Transition) {
-	if w.Hooks.Told != nil {
-		w.Hooks.Told(t)
+func (r *replica) tellSent(request action.Request) {
+	if sent := r.world.Hooks.Sent; sent != nil {
+		sent(Sending{Request: request, Replica: r.name, Leading: r.leading})
 	}
 }

@@ -1,3 +1,7 @@
+// A simulation has one goroutine, so the race detector would only make these long runs slower.
+
+//go:build !race
+
 package sim_test
 
 import (
@@ -11,7 +15,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim/script"
 )
 
 // These tests are about counts that a timeline does not show.
@@ -19,19 +22,32 @@ import (
 // traffic is the requests of one run.
 type traffic struct {
 	*sim.World
+	// sent and byClass count the requests that were sent.
 	sent    map[action.Kind]int
 	byClass map[action.Class]int
-	landed  map[action.Kind][]action.Request
+	// landed has the writes to nodes and pods that the API server stored.
+	landed map[action.Kind][]action.Request
+	// records has the status records that were sent.
 	records []*records.Status
+}
+
+func (tr *traffic) sentIn(classes ...action.Class) int {
+	total := 0
+	for _, class := range classes {
+		total += tr.byClass[class]
+	}
+	return total
 }
 
 func measure(t *testing.T, source string) *traffic {
 	t.Helper()
-	s, err := script.Parse(source)
-	if err != nil {
-		t.Fatal(err)
+	s := parse(t, source)
+	tr := &traffic{
+		World:   sim.New(s.Config),
+		sent:    map[action.Kind]int{},
+		byClass: map[action.Class]int{},
+		landed:  map[action.Kind][]action.Request{},
 	}
-	tr := &traffic{sim.New(s.Config), map[action.Kind]int{}, map[action.Class]int{}, map[action.Kind][]action.Request{}, nil}
 	tr.Hooks.Sent = func(s sim.Sending) {
 		tr.sent[s.Kind]++
 		tr.byClass[s.Class]++
@@ -58,13 +74,18 @@ func TestThousandsOfLeasesAreCheckedByList(t *testing.T) {
 		t.Errorf("%d nodes were marked, want 2000", len(marks))
 	}
 	for _, mark := range marks {
-		if silence := mark.At.Sub(tr.Machine(mark.Node.Name).Heard()); silence < 50*time.Second || silence > 50*time.Second+2*engine.Tick {
+		silence := mark.At.Sub(tr.Machine(mark.Node.Name).Heard())
+		if silence < 50*time.Second || silence > 50*time.Second+2*engine.Tick {
 			t.Fatalf("%s was marked after %v of silence, want 50s and at most two ticks", mark.Node.Name, silence)
 		}
 	}
 	// The Leases run out within ten seconds, each of which allows four lists and twenty single reads.
-	if lists, reads := tr.byClass[action.LeaseChecks]-tr.sent[action.ReadLease], tr.sent[action.ReadLease]; lists < 20 || lists > 50 || reads > 220 {
-		t.Errorf("%d lists and %d single reads, want 20 to 50 and at most 220", lists, reads)
+	reads := tr.sent[action.ReadLease]
+	if reads > 220 {
+		t.Errorf("%d single reads, want at most 220", reads)
+	}
+	if lists := tr.sentIn(action.LeaseChecks) - reads; lists < 20 || lists > 50 {
+		t.Errorf("%d lists, want 20 to 50", lists)
 	}
 }
 
@@ -82,31 +103,43 @@ func TestALostZoneCostsOneRequestAPodAndFiveANode(t *testing.T) {
 			tainted++
 		}
 	}
-	forNodes := tr.byClass[action.PodLists] + tr.byClass[action.LeaseChecks] + tr.byClass[action.NodeConditions] + tr.byClass[action.NodeTaints]
-	if forPods := tr.byClass[action.PodReadiness] + tr.byClass[action.PodRemoval]; tainted != 100 || forNodes > 500 || forPods != 100 {
-		t.Errorf("%d nodes tainted, with %d requests for nodes and %d for pods; want 100, at most 500, and 100", tainted, forNodes, forPods)
+	if tainted != 100 {
+		t.Errorf("%d nodes were tainted, want 100", tainted)
+	}
+	forNodes := tr.sentIn(action.PodLists, action.LeaseChecks, action.NodeConditions, action.NodeTaints)
+	if forNodes > 500 {
+		t.Errorf("%d requests for nodes, want at most 500", forNodes)
+	}
+	if forPods := tr.sentIn(action.PodReadiness, action.PodRemoval); forPods != 100 {
+		t.Errorf("%d requests for pods, want 100", forPods)
 	}
 }
 
+// The cluster is a tenth of a large one, and so is the rate limit.
 func TestPodsBehindServicesAreMarkedInUnderAThirdOfTheTime(t *testing.T) {
 	t.Parallel()
 	tr := measure(t, `
-		set seed=1
-		nodes a,b,c 1000
+		set seed=1 kube-api-qps=20 kube-api-burst=30
+		nodes a,b,c 100
 		pod batch a count=24 tolerate=down:1h
 		pod web a count=6 tolerate=down:1h
 		service web
 		1m kill a
 		6m end`)
-	began, marks := tr.landed[action.MarkUnknown][0].At, tr.landed[action.MarkPodNotReady]
-	var traffic time.Duration
+	marks := tr.landed[action.MarkPodNotReady]
+	if len(marks) != 3000 {
+		t.Fatalf("%d pods were marked, want 3000", len(marks))
+	}
+	began := tr.landed[action.MarkUnknown][0].At
+	var forService, forAll time.Duration
 	for _, mark := range marks {
+		forAll = mark.At.Sub(began)
 		if strings.HasPrefix(mark.Pod.Name, "web") {
-			traffic = mark.At.Sub(began)
+			forService = forAll
 		}
 	}
-	if all := marks[len(marks)-1].At.Sub(began); len(marks) != 30000 || traffic > all*3/10 {
-		t.Errorf("%d pods were marked in %v, those behind the Service in %v; want 30,000, and 0.3 of the time", len(marks), all, traffic)
+	if forService > forAll*3/10 {
+		t.Errorf("the pods behind the Service took %v of %v, want at most three tenths", forService, forAll)
 	}
 }
 
@@ -118,14 +151,16 @@ func TestALargeClustersRecordsShareMeasurementsForUnderHalfAMinute(t *testing.T)
 		nodes c 6000
 		20s kill a
 		3m end`)
-	measured, shared := tr.records[0], 0
+	// measured is the latest record with measurements of its own.
+	measured := tr.records[0]
+	shared := 0
 	for _, record := range tr.records[1:] {
-		switch age := record.Updated.Sub(measured.Updated); {
-		case age >= 30*time.Second:
+		if age := record.Updated.Sub(measured.Updated); age >= 30*time.Second {
 			t.Fatalf("the measurements of %v stood for %v", measured.Updated, age)
-		case cmp.Equal(record.Heartbeats, measured.Heartbeats):
+		}
+		if cmp.Equal(record.Heartbeats, measured.Heartbeats) {
 			shared++
-		default:
+		} else {
 			measured = record
 		}
 	}

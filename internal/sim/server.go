@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
+// errorOf has the error that comes with each outcome but OK.
 var errorOf = map[action.Outcome]error{
 	action.Missing:    errors.New("not found"),
 	action.Outdated:   errors.New("conflict"),
@@ -23,145 +23,202 @@ func failure(request action.Request, outcome action.Outcome) action.Result {
 	return action.Result{Request: request, Outcome: outcome, Err: errorOf[outcome]}
 }
 
-// serve is the API server: it carries out a request that has reached it.
+func success(request action.Request, update *kube.Update) action.Result {
+	return action.Result{Request: request, Update: update}
+}
+
+// serve is the API server, and a kubelet's port: it carries out a request that has arrived.
 func (w *World) serve(request action.Request) action.Result {
-	result := action.Result{Request: request}
-	switch {
-	case request.Kind == action.Handshake:
-		m := w.byName[request.Node.Name]
-		result.KubeletAnswers = m.alive || m.isolated
-	case w.outages > 0:
-		result.Outcome = action.Lost
-	// A full etcd still takes deletions.
-	case w.fullStores > 0 && request.Kind.IsWrite() && request.Kind != action.DeletePod && request.Kind != action.ForceDeletePod:
-		result.Outcome = action.Failed
-	case request.Pod != nil:
-		w.byName[request.Pod.Node].servePod(&result)
-	case request.Node != nil:
-		w.byName[request.Node.Name].serveNode(&result)
-	default:
-		w.serveCluster(&result)
+	if request.Kind == action.Handshake {
+		return action.Result{Request: request, KubeletAnswers: w.byName[request.Node.Name].KubeletAnswers()}
 	}
-	// The pods of one node are listed from a cache, which may be behind.
+	if !w.Reachable() {
+		return failure(request, action.Lost)
+	}
+	if !w.TakesWrites() && needsSpace(request.Kind) {
+		return failure(request, action.Failed)
+	}
+	result := w.route(request)
+	// Every answer is current but the pods of one node, which are listed from a cache that may be behind.
 	if result.Update != nil && result.Update.OnNode == "" {
 		result.Update.Asked = request.At
+	}
+	return result
+}
+
+// needsSpace reports whether a full etcd refuses a kind of request. It still takes deletions.
+func needsSpace(kind action.Kind) bool {
+	return kind.IsWrite() && kind != action.DeletePod && kind != action.ForceDeletePod
+}
+
+func (w *World) route(request action.Request) action.Result {
+	if request.Pod != nil {
+		return w.byName[request.Pod.Node].servePod(request)
+	}
+	if request.Node != nil {
+		return w.byName[request.Node.Name].serveNode(request)
+	}
+	return w.serveCluster(request)
+}
+
+// serveCluster carries out a request that is about no one node.
+func (w *World) serveCluster(request action.Request) action.Result {
+	result := action.Result{Request: request}
+	switch request.Kind {
+	case action.ReadPause:
+		result.Pause = w.pause
+		result.Scoped.Pauses = w.policies.pauses
+	case action.WritePolicyStatus:
+		result.Outcome = w.storePolicyStatus(request.Policy)
+	case action.ReadStatus:
+		if w.status == nil {
+			return failure(request, action.Missing)
+		}
+		result.Recorded = w.status
+	case action.WriteStatus:
+		w.status = request.Status
+	case action.ReadHistory:
+		result.StoredHistory = w.history
+	case action.WriteHistory:
+		w.history = request.History
+	case action.WriteEvent:
+		result.Outcome = w.storeEvent(request.Event)
+	case action.List:
+		result.Update = w.list(request.Resource, w.machines)
+	case action.ListServices:
+		result.Selectors = w.services
+	case action.SampleNodes:
+		result.Update = &kube.Update{Resource: kube.Nodes, Source: kube.Fetched, Newest: w.newestNodeVersion()}
+	default:
+		panic("the simulated API server does not know the request " + request.Kind)
 	}
 	result.Err = errorOf[result.Outcome]
 	return result
 }
 
-func (w *World) serveCluster(r *action.Result) {
-	switch r.Kind {
-	case action.ReadPause:
-		r.Pause, r.Scoped.Pauses = w.pause, w.policies.pauses
-	case action.WritePolicyStatus:
-		r.Outcome = w.storePolicyStatus(r.Policy)
-	case action.ReadStatus:
-		if r.Recorded = w.recorded; w.recorded == nil {
-			r.Outcome = action.Missing
+func (w *World) newestNodeVersion() kube.Version {
+	var newest kube.Version
+	for _, m := range w.machines {
+		if m.node != nil {
+			newest = max(newest, m.node.Version)
 		}
-	case action.WriteStatus:
-		w.recorded = r.Status
-	case action.ReadHistory:
-		r.StoredHistory = w.history
-	case action.WriteHistory:
-		w.history = r.History
-	case action.WriteEvent:
-		r.Outcome = w.storeEvent(r.Event)
-	case action.List:
-		r.Update = w.list(r.Resource, w.machines)
-	case action.ListServices:
-		r.Selectors = w.services
-	case action.SampleNodes:
-		r.Update = &kube.Update{Resource: kube.Nodes, Source: kube.Fetched}
-		for _, m := range w.machines {
-			if m.node != nil {
-				r.Update.Newest = max(r.Update.Newest, m.node.Version)
-			}
-		}
-	default:
-		panic("the simulated API server does not know the request " + r.Kind)
 	}
+	return newest
 }
 
 // storeEvent names an event as the writer does, so that a second try is refused.
-func (w *World) storeEvent(e *action.Event) action.Outcome {
-	name := cmp.Or(e.Occasion, fmt.Sprint(e.At.UnixNano(), e.Object.UID, e.Reason, e.Message))
+func (w *World) storeEvent(event *action.Event) action.Outcome {
+	name := event.Occasion
+	if name == "" {
+		name = fmt.Sprint(event.At.UnixNano(), event.Object.UID, event.Reason, event.Message)
+	}
 	if w.events.Has(name) {
 		return action.Outdated
 	}
 	w.events.Insert(name)
-	w.note(Events, cmp.Or(e.Object.Name, "cluster"), "event", e.Type, e.Reason, "from", e.Source+":", e.Message)
+	text := fmt.Sprintf("event %s %s from %s: %s", event.Type, event.Reason, event.Source, event.Message)
+	w.note(Events, nameOrCluster(event.Object.Name), text)
 	return action.OK
 }
 
-func (m *Machine) serveNode(r *action.Result) {
-	switch {
-	case r.Kind == action.List:
-		r.Update = m.world.list(kube.Pods, []*Machine{m})
-		r.Update.OnNode = m.Name
-	case m.node == nil, r.Kind == action.ReadLease && m.lease == nil:
-		r.Outcome = action.Missing
-	case r.Kind == action.ReadLease:
-		r.Update = fetched(kube.Leases, m.lease)
-	case r.Kind == action.ReadNode:
-		r.Update = fetched(kube.Nodes, m.node)
-	case r.Node.UID != m.node.UID || r.Node.Version != m.node.Version:
-		r.Outcome = action.Outdated
+// serveNode carries out a request about the machine's Node, its Lease or the list of its pods.
+func (m *Machine) serveNode(request action.Request) action.Result {
+	if request.Kind == action.List {
+		list := m.world.list(kube.Pods, []*Machine{m})
+		list.OnNode = m.Name
+		return success(request, list)
+	}
+	if m.node == nil {
+		return failure(request, action.Missing)
+	}
+	switch request.Kind {
+	case action.ReadLease:
+		if m.lease == nil {
+			return failure(request, action.Missing)
+		}
+		return success(request, fetched(kube.Leases, m.lease))
+	case action.ReadNode:
+		return success(request, fetched(kube.Nodes, m.node))
 	default:
-		m.world.landing(r.Request)
-		m.changeNode(Writes, func(n *kube.Node) {
-			*n = *r.NodeAfter()
-			n.Taints = slices.Clone(n.Taints)
-		})
-		r.Update = fetched(kube.Nodes, m.node)
+		return m.writeNode(request)
 	}
 }
 
-func (m *Machine) servePod(r *action.Result) {
-	w, i := m.world, m.podIndexOf(r.Pod)
+func (m *Machine) writeNode(request action.Request) action.Result {
+	if request.Node.UID != m.node.UID || request.Node.Version != m.node.Version {
+		return failure(request, action.Outdated)
+	}
+	m.world.tellLanding(request)
+	m.changeNode(Writes, func(n *kube.Node) {
+		*n = *request.NodeAfter()
+		n.Taints = slices.Clone(n.Taints)
+	})
+	return success(request, fetched(kube.Nodes, m.node))
+}
+
+// servePod carries out a request about one of the machine's pods.
+func (m *Machine) servePod(request action.Request) action.Result {
+	i := slices.IndexFunc(m.pods, func(p storedPod) bool {
+		return p.Name == request.Pod.Name && p.Namespace == request.Pod.Namespace
+	})
 	if i < 0 {
-		r.Outcome = action.Missing
-		return
+		return failure(request, action.Missing)
 	}
 	pod := m.pods[i]
-	eviction := r.Kind == action.EvictPod || r.Kind == action.DrainPod
-	budgeted := eviction && pod.budget != "" && !pod.Terminating
-	switch {
-	case r.Kind == action.ReadPod:
-		r.Update = fetched(kube.Pods, pod.Pod)
-	case r.Pod.UID != pod.UID, !r.AnyVersion && !eviction && r.Kind != action.ForceDeletePod && r.Pod.Version != pod.Version:
-		r.Outcome = action.Outdated
-	case budgeted && w.disruptions[pod.budget] <= 0:
-		r.Outcome = action.OverBudget
-	default:
-		if budgeted {
-			w.disruptions[pod.budget]--
-		}
-		w.landing(r.Request)
-		if w.Hooks.Noted != nil {
-			w.note(Writes, pod.Name, describePodWrite(r.Kind))
-		}
-		if r.Kind == action.ForceDeletePod {
-			m.removePod(Writes, i)
-			return
-		}
-		// The write applies to the stored pod, which may be newer than the one in the request.
-		write := r.Request
-		write.Pod = pod.Pod
-		m.changePod(Writes, i, func(p *kube.Pod) { *p = *write.PodAfter() })
-		if !eviction && r.Kind != action.DeletePod {
-			r.Update = fetched(kube.Pods, m.pods[i].Pod)
-		}
+	if request.Kind == action.ReadPod {
+		return success(request, fetched(kube.Pods, pod.Pod))
 	}
+	if !meetsPreconditions(request, pod.Pod) {
+		return failure(request, action.Outdated)
+	}
+	needsBudget := usesEvictionAPI(request.Kind) && pod.budget != "" && !pod.Terminating
+	if needsBudget {
+		if m.world.disruptions[pod.budget] <= 0 {
+			return failure(request, action.OverBudget)
+		}
+		m.world.disruptions[pod.budget]--
+	}
+	return m.writePod(request, i)
 }
 
-func (w *World) landing(request action.Request) {
+func usesEvictionAPI(kind action.Kind) bool {
+	return kind == action.EvictPod || kind == action.DrainPod
+}
+
+func meetsPreconditions(request action.Request, stored *kube.Pod) bool {
+	if request.Pod.UID != stored.UID {
+		return false
+	}
+	guardedByUIDAlone := request.AnyVersion || usesEvictionAPI(request.Kind) || request.Kind == action.ForceDeletePod
+	return guardedByUIDAlone || request.Pod.Version == stored.Version
+}
+
+// writePod applies a write to the pod at an index.
+func (m *Machine) writePod(request action.Request, i int) action.Result {
+	m.world.tellLanding(request)
+	m.world.note(Writes, request.Pod.Name, describePodWrite(request.Kind))
+	if request.Kind == action.ForceDeletePod {
+		m.removePod(Writes, i)
+		return success(request, nil)
+	}
+	// The write applies to the stored pod, which may be newer than the one in the request.
+	write := request
+	write.Pod = m.pods[i].Pod
+	m.changePod(Writes, i, func(p *kube.Pod) { *p = *write.PodAfter() })
+	if request.Kind.Traits().Removes {
+		// The writer takes no pod from the answer to a deletion or an eviction.
+		return success(request, nil)
+	}
+	return success(request, fetched(kube.Pods, m.pods[i].Pod))
+}
+
+func (w *World) tellLanding(request action.Request) {
 	if w.Hooks.Landing != nil {
 		w.Hooks.Landing(request)
 	}
 }
 
+// list returns the Nodes, the Leases or the pods of some machines.
 func (w *World) list(resource kube.Resource, machines []*Machine) *kube.Update {
 	list := &kube.Update{Resource: resource, Source: kube.Listed, Version: w.version}
 	for _, m := range machines {

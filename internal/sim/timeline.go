@@ -44,6 +44,21 @@ type Entry struct {
 	Subject, Text string
 }
 
+// wholeCluster is the subject of an Entry that is about no one object.
+const wholeCluster = "cluster"
+
+func nameOrCluster(name string) string {
+	if name == "" {
+		return wholeCluster
+	}
+	return name
+}
+
+// Note adds an entry to the timeline.
+func (w *World) Note(topic Topic, subject string, words ...string) {
+	w.note(topic, subject, words...)
+}
+
 func (w *World) note(topic Topic, subject string, words ...string) {
 	if w.Hooks.Noted != nil {
 		w.Hooks.Noted(Entry{At: w.elapsed, Topic: topic, Subject: subject, Text: strings.Join(words, " ")})
@@ -56,8 +71,14 @@ type Timeline []Entry
 // sorted orders the entries of each instant by subject, since the order in which they came means nothing.
 func (t Timeline) sorted() Timeline {
 	return slices.SortedFunc(slices.Values(t), func(a, b Entry) int {
-		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(len(a.Subject), len(b.Subject)),
-			cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Text, b.Text))
+		return cmp.Or(
+			cmp.Compare(a.At, b.At),
+			// The shorter name goes first, which puts a-2 before a-10.
+			cmp.Compare(len(a.Subject), len(b.Subject)),
+			cmp.Compare(a.Subject, b.Subject),
+			cmp.Compare(a.Topic, b.Topic),
+			cmp.Compare(a.Text, b.Text),
+		)
 	})
 }
 
@@ -65,10 +86,14 @@ func (t Timeline) sorted() Timeline {
 func (t Timeline) Exact() string {
 	var text strings.Builder
 	for _, e := range t.sorted() {
-		fmt.Fprintf(&text, "%d.%03d %s %s: %s\n", e.At/time.Second, e.At.Milliseconds()%1000, e.Topic, e.Subject, e.Text)
+		milliseconds := e.At.Milliseconds()
+		fmt.Fprintf(&text, "%d.%03d %s %s: %s\n", milliseconds/1000, milliseconds%1000, e.Topic, e.Subject, e.Text)
 	}
 	return text.String()
 }
+
+// briefPrecision is that of the times in a brief timeline.
+const briefPrecision = 100 * time.Millisecond
 
 // Brief is for people: times are cut to a tenth of a second, and subjects to which
 // the same happens within one share a line.
@@ -80,7 +105,7 @@ func (t Timeline) Brief() string {
 	var lines []line
 	subjects := map[line][]string{}
 	for _, e := range t.sorted() {
-		l := line{e.At.Truncate(100 * time.Millisecond), e.Text}
+		l := line{at: e.At.Truncate(briefPrecision), text: e.Text}
 		if subjects[l] == nil {
 			lines = append(lines, l)
 		}

@@ -17,39 +17,35 @@ const (
 	writeTimeout = 65 * time.Second
 )
 
+// latency returns how long it takes to do something to an object, if no fault is in the way.
+func (w *World) latency(what, object string) time.Duration {
+	return w.chance.between(leastLatency, w.config.WorstLatency, what, object, w.elapsed)
+}
+
+func timeoutOf(request action.Request) time.Duration {
+	if request.Kind.IsWrite() {
+		return writeTimeout
+	}
+	return readTimeout
+}
+
 // carry takes a request to the API server through whatever fault is in its way, and brings back the result.
 func (w *World) carry(request action.Request, answer func(action.Result)) {
-	wait := w.chance.between(leastLatency, w.config.WorstLatency, string(request.Kind), subject(request), w.elapsed)
-	timeout := readTimeout
-	if request.Kind.IsWrite() {
-		timeout = writeTimeout
-	}
+	latency := w.latency(string(request.Kind), subject(request))
+	timeout := timeoutOf(request)
 	fault := w.faultFor(request)
-	if fault != nil && fault.Effect == Slow {
-		wait += fault.Delay
+	if fault != nil {
+		latency = fault.Effect.prolong(latency, fault.Delay, timeout)
 	}
-	timesOut := wait >= timeout || fault != nil && fault.Effect == Hang
-	if timesOut {
-		wait = timeout
+	if latency >= timeout {
+		w.After(timeout, func() { w.reply(failure(request, action.Lost), answer) })
+		return
 	}
-	w.After(wait, func() {
-		result := failure(request, action.Lost)
-		if !timesOut {
-			result = w.serveDespite(fault, request)
-		}
-		result.OthersAnswer = w.othersAnswer(result)
-		if !result.Answered() {
-			w.note(Failures, subject(request), string(request.Kind)+":", result.Err.Error())
-		}
-		if w.Hooks.Served != nil {
-			w.Hooks.Served(result)
-		}
-		w.After(answerLag, func() { answer(result) })
-	})
+	w.After(latency, func() { w.reply(w.serveDespite(fault, request), answer) })
 }
 
 func (w *World) serveDespite(fault *Fault, request action.Request) action.Result {
-	if fault == nil || w.outages > 0 {
+	if fault == nil || !w.Reachable() {
 		return w.serve(request)
 	}
 	switch fault.Effect {
@@ -64,25 +60,51 @@ func (w *World) serveDespite(fault *Fault, request action.Request) action.Result
 	case LoseAnswer:
 		w.serve(request)
 		return failure(request, action.Lost)
+	default:
+		return w.serve(request)
 	}
-	return w.serve(request)
 }
 
-// othersAnswer is the second request with which the writer tells the failure of one record from that of the API server.
+// reply sends a result on its way back.
+func (w *World) reply(result action.Result, answer func(action.Result)) {
+	result.OthersAnswer = w.othersAnswer(result)
+	if !result.Answered() {
+		w.note(Failures, subject(result.Request), string(result.Kind)+":", result.Err.Error())
+	}
+	if w.Hooks.Served != nil {
+		w.Hooks.Served(result)
+	}
+	w.After(answerLag, func() { answer(result) })
+}
+
+// othersAnswer stands for the second request with which the writer tells the failure of one record from that of
+// the whole API server.
 func (w *World) othersAnswer(result action.Result) bool {
-	switch {
-	case result.Kind == action.ReadPause && result.Unanswered():
-		return w.answers(action.Request{Kind: action.ReadLease, Resource: kube.Leases})
-	case result.Canary && result.Outcome != action.OK && result.Outcome != action.Lost:
-		return w.takesWrites() && w.answers(action.Request{Kind: action.WriteEvent})
+	if result.Kind == action.ReadPause && result.Unanswered() {
+		return w.try(action.Request{Kind: action.ReadLease, Resource: kube.Leases})
+	}
+	rejected := result.Outcome != action.OK && result.Outcome != action.Lost
+	if result.Canary && rejected && w.TakesWrites() {
+		return w.try(action.Request{Kind: action.WriteEvent})
 	}
 	return false
 }
 
-// answers reports whether a request that is not the engine's own would succeed now.
-func (w *World) answers(request action.Request) bool {
+// try reports whether a request that is not the engine's own succeeds now. A fault that strikes it counts that.
+func (w *World) try(request action.Request) bool {
 	fault := w.faultFor(request)
-	return w.outages == 0 && (fault == nil || fault.Effect == Slow && fault.Delay < readTimeout)
+	if !w.Reachable() {
+		return false
+	}
+	if fault == nil {
+		return true
+	}
+	return fault.Effect == Slow && fault.Delay < readTimeout
+}
+
+// tryList is try for the list with which a watch begins.
+func (w *World) tryList(resource kube.Resource) bool {
+	return w.try(action.Request{Kind: action.List, Resource: resource})
 }
 
 // subject names what a request is about.
@@ -97,5 +119,5 @@ func subject(request action.Request) string {
 	case request.Kind == action.List:
 		return request.Resource.String()
 	}
-	return "cluster"
+	return wholeCluster
 }

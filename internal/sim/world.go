@@ -1,12 +1,18 @@
-// Package sim runs the engine against a model cluster on a virtual clock: an API
-// server, kubelets and replicas of the manager, all on one goroutine.
+// Package sim runs the manager's own loop and engine against a model cluster on a virtual clock, all on one
+// goroutine. The simulate command and the scenario tests are built on it.
 //
-// The same Config and the same calls always give the same run. Package script
-// drives a World from text.
+// A World has four parts:
+//
+//   - machines, whose kubelets renew Leases and post their status (machine.go, kubelet.go, pods.go);
+//   - an API server, which answers requests and feeds watches (server.go, watch.go, podwatch.go);
+//   - the way to it, with its latency and the faults that a caller injects (transport.go, faults.go, jobs.go);
+//   - replicas of the manager, of which one leads (replica.go, election.go).
+//
+// The same Config and the same calls always give the same run, on every processor. Package script drives a World
+// from text.
 package sim
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -21,7 +27,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
-// mostTurns is how often an engine may ask to run again at one instant before that counts as spinning.
+// mostTurns is how often a loop may ask to run again at one instant before that counts as spinning.
 const mostTurns = 1000
 
 // Sending is a request, and who sends it.
@@ -51,11 +57,6 @@ type Hooks struct {
 
 // World is one cluster and its time.
 type World struct {
-	services map[string][]labels.Selector
-	// podEvents are those after the version forgottenPods.
-	podEvents     []podEvent
-	forgottenPods kube.Version
-
 	clock
 	Hooks Hooks
 	// Attach, if set, connects a second controller to the engine of each replica that starts.
@@ -63,37 +64,55 @@ type World struct {
 	config Config
 	chance chance
 
+	// version is the API server's latest resourceVersion, and created counts the objects that it has given a UID.
+	version kube.Version
+	created int
+
 	// What the API server stores.
-	version  kube.Version
 	machines []*Machine
 	byName   map[string]*Machine
-	created  int
-	pause    records.Pause
 	policies policies
+	pause    records.Pause
 	pausedAt time.Duration
-	recorded *records.Status
+	status   *records.Status
 	history  *records.History
-	events   sets.Set[string]
+	// events has the names of the stored events.
+	events sets.Set[string]
+	// services has the selectors of the Services, by namespace.
+	services map[string][]labels.Selector
 	// disruptions is how many more evictions each PodDisruptionBudget allows.
 	disruptions map[string]int
+	// podEvents are the changes to pods after the version podsCompacted, from which a watch can start.
+	podEvents     []podEvent
+	podsCompacted kube.Version
 
-	// What is wrong with it. These are counts, so that spells may overlap.
-	outages, fullStores int
-	stalls              [kube.ResourceCount]int
-	faults              []*Fault
-	jobFaults           []*JobFault
+	// What is wrong with the API server. The first three are counts, so that two troubles of a kind may overlap.
+	outages    int
+	fullStores int
+	stalls     [kube.ResourceCount]int
+	faults     []*Fault
+	jobFaults  []*JobFault
 
+	// replicas are those that run, the oldest first, and started counts all that ever did.
 	replicas []*replica
 	started  int
-	election election
+	// leaseHolder holds the leader's Lease, even if it has died since. It is nil while the Lease is free.
+	leaseHolder *replica
 }
 
 // New returns an empty cluster in which no manager runs yet.
 func New(config Config) *World {
+	if config.Start.IsZero() {
+		config.Start = Epoch
+	}
 	w := &World{
-		clock: clock{start: cmp.Or(config.Start, Epoch)}, services: map[string][]labels.Selector{},
-		config: config, chance: chance(config.Seed),
-		byName: map[string]*Machine{}, events: sets.New[string](), disruptions: map[string]int{},
+		clock:       clock{start: config.Start},
+		config:      config,
+		chance:      chance(config.Seed),
+		byName:      map[string]*Machine{},
+		events:      sets.New[string](),
+		services:    map[string][]labels.Selector{},
+		disruptions: map[string]int{},
 	}
 	if w.elects() {
 		w.Every(config.Settings.RetryPeriod, w.elect)
@@ -104,37 +123,48 @@ func New(config Config) *World {
 // Run lets time pass, up to and including its last instant. It fails only if an engine spins.
 func (w *World) Run(length time.Duration) error {
 	end := w.elapsed + length
-	for turns := 0; ; {
-		next, r := end+1, w.nextToTurn()
-		if r != nil {
-			next = min(next, max(r.wakeAt, w.elapsed))
-		}
+	// turns counts the turns since the time last moved or the cluster last acted.
+	turns := 0
+	for {
+		r, turnAt := w.nextTurn()
 		// The cluster goes first, so that a replica sees all that happens at an instant.
-		if w.keepAppointment(min(next, end)) {
+		if w.hasTimerBy(min(turnAt, end)) {
+			w.fireNextTimer()
 			turns = 0
 			continue
 		}
-		if next > end {
-			w.elapsed = end
-			return nil
+		if turnAt > end {
+			break
 		}
-		if next > w.elapsed {
-			w.elapsed, turns = next, 0
+		if turnAt > w.elapsed {
+			w.elapsed = turnAt
+			turns = 0
 		}
-		if turns++; turns > mostTurns {
+		turns++
+		if turns > mostTurns {
 			return fmt.Errorf("the engine of %s spins at %v", r.name, w.elapsed)
 		}
 		r.turn()
 	}
+	w.elapsed = end
+	// The caller may look at an engine now, which should know of the heartbeats since its last turn.
+	for _, r := range w.replicas {
+		r.loop.TakeIn()
+	}
+	return nil
 }
 
-func (w *World) nextToTurn() (first *replica) {
+// nextTurn returns the replica whose loop turns next, and when. If none runs, that is never.
+func (w *World) nextTurn() (*replica, time.Duration) {
+	var first *replica
+	firstAt := never
 	for _, r := range w.replicas {
-		if r.freezes == 0 && (first == nil || r.wakeAt < first.wakeAt) {
+		if !r.frozen() && r.wakeAt < firstAt {
 			first = r
+			firstAt = r.wakeAt
 		}
 	}
-	return first
+	return first, max(firstAt, w.elapsed)
 }
 
 // Pause writes the pause record.
@@ -144,7 +174,9 @@ func (w *World) Pause(length time.Duration) {
 }
 
 // Resume removes the pause record.
-func (w *World) Resume() { w.pause = records.Pause{} }
+func (w *World) Resume() {
+	w.pause = records.Pause{}
+}
 
 // PausedFor returns how long ago the pause record was written; 0 if no pause holds.
 func (w *World) PausedFor() time.Duration {
@@ -159,7 +191,9 @@ func (w *World) nextVersion() kube.Version {
 	return w.version
 }
 
+// newMeta returns the identity of an object that is being created.
 func (w *World) newMeta(namespace, name string) kube.Meta {
 	w.created++
-	return kube.Meta{Namespace: namespace, Name: name, UID: types.UID(fmt.Sprint("uid-", w.created)), Version: w.nextVersion()}
+	uid := types.UID(fmt.Sprint("uid-", w.created))
+	return kube.Meta{Namespace: namespace, Name: name, UID: uid, Version: w.nextVersion()}
 }

@@ -1,9 +1,8 @@
-// Package nodelifecycle runs the node lifecycle manager: it joins the watches,
-// the decisions and the writes, and leads or stands by.
+// Package nodelifecycle runs one replica of the node lifecycle manager. It connects the watches and the writer to
+// the decision loop, turns that loop on the real clock, and leads or stands by.
 package nodelifecycle
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -26,7 +25,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/output"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/dryrun"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/writer"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy/flagsettings"
@@ -47,10 +45,12 @@ type Config struct {
 
 // Controller is one replica.
 type Controller struct {
-	loop    *loop
+	driver  *driver
 	api     *kube.Client
-	elector *leaderelection.Elector
+	limiter *rate.Limiter
 	access  *accessMonitor
+	// elector is nil if leader election is off.
+	elector *leaderelection.Elector
 	// writing is true from the start of a term until the last write has ended.
 	writing atomic.Bool
 }
@@ -61,9 +61,9 @@ func New(config Config) (*Controller, error) {
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
-	host, err := os.Hostname()
+	settings, err := settingsOf(opts)
 	if err != nil {
-		return nil, fmt.Errorf("naming this replica: %w", err)
+		return nil, err
 	}
 	register := legacyregistry.Register
 	if config.Registry != nil {
@@ -73,15 +73,12 @@ func New(config Config) (*Controller, error) {
 	if err != nil {
 		return nil, fmt.Errorf("registering metrics: %w", err)
 	}
+	limiter := rate.NewLimiter(rate.Limit(opts.QPS), opts.Burst)
 	c := &Controller{
-		access: &accessMonitor{refused: map[string]refusal{}},
-		loop:   newLoop(settingsOf(opts, host), rate.NewLimiter(rate.Limit(opts.QPS), opts.Burst), collectors),
+		driver:  newDriver(settings, limiter, collectors),
+		limiter: limiter,
+		access:  &accessMonitor{refused: map[string]refusal{}},
 	}
-	if opts.DryRun {
-		// The built-in controller takes up to one period to mark a node, and another to taint it.
-		c.loop.shadow = dryrun.New(2*opts.NodeMonitorPeriod+time.Second, collectors.Comparison.Count)
-	}
-	c.loop.mayWrite = c.mayWrite
 	if err := c.connect(config); err != nil {
 		return nil, fmt.Errorf("building the API client: %w", err)
 	}
@@ -91,82 +88,123 @@ func New(config Config) (*Controller, error) {
 	return c, nil
 }
 
-func (c *Controller) connect(config Config) error {
-	election := config.Options.LeaderElection
-	client := rest.CopyConfig(config.Client)
-	client.UserAgent, client.QPS, client.RateLimiter = records.FieldManager, -1, nil
-	client.Wrap(c.access.wrap)
-	if c.loop.settings.RetryPeriod > 0 {
-		leases, err := coordinationclient.NewForConfig(client)
-		if err != nil {
-			return err
-		}
-		events, err := coreclient.NewForConfig(client)
-		if err != nil {
-			return err
-		}
-		c.elector = leaderelection.New(leaderelection.Config{
-			Client: complainingLeases{leases, &c.loop.statusError}, Events: events, Identity: c.loop.settings.Identity, Election: election,
-			OnLeaseWritten: func() { c.loop.inbox.put(input{at: time.Now(), writeSeen: true}) },
-		})
+// settingsOf returns the settings that the flags give, and those that say which replica this is.
+func settingsOf(opts *options.Options) (policy.ManagerSettings, error) {
+	hostname, err := os.Hostname()
+	if err != nil {
+		return policy.ManagerSettings{}, fmt.Errorf("naming this replica: %w", err)
 	}
+	settings := flagsettings.Settings(opts)
+	settings.Identity = hostname + "_" + string(uuid.NewUUID())
+	settings.Version = buildinfo.Version()
+	settings.Host = hostname
+	if nodeName := strings.TrimSpace(os.Getenv("NODE_NAME")); nodeName != "" {
+		settings.Host = nodeName
+	}
+	return settings, nil
+}
 
-	client = rest.CopyConfig(client)
-	client.Wrap(func(next http.RoundTripper) http.RoundTripper { return writer.Gate(next, c.mayWrite) })
-	api, err := kube.NewClient(client, c.loop.budget)
+// connect builds the clients. None of them throttles, because the loop keeps the rate limit.
+func (c *Controller) connect(config Config) error {
+	client := rest.CopyConfig(config.Client)
+	client.UserAgent = records.FieldManager
+	client.QPS = -1
+	client.RateLimiter = nil
+	client.Wrap(c.access.wrap)
+	if c.driver.elects() {
+		if err := c.connectElector(client, config.Options); err != nil {
+			return err
+		}
+	}
+	return c.connectDriver(client, config.Options)
+}
+
+func (c *Controller) connectElector(client *rest.Config, opts *options.Options) error {
+	leases, err := coordinationclient.NewForConfig(client)
 	if err != nil {
 		return err
 	}
-	heartbeats, err := kube.NewClient(kube.Batched(client), c.loop.budget)
+	events, err := coreclient.NewForConfig(client)
 	if err != nil {
 		return err
 	}
-	c.loop.feeds = [...]*kube.Feed{
-		kube.Nodes:  kube.NewFeed(api, kube.Nodes, c.loop.deliver),
-		kube.Leases: kube.NewFeed(heartbeats, kube.Leases, c.loop.deliver),
-	}
-	c.api = api
-	c.loop.pods = kube.NewPodWatches(api, c.loop.deliver)
-	c.loop.writer = writer.New(api, records.Home{Namespace: election.ResourceNamespace, Name: election.ResourceName})
+	c.elector = leaderelection.New(leaderelection.Config{
+		Client:         statusErrorLeases{LeasesGetter: leases, statusError: &c.driver.statusError},
+		Events:         events,
+		Identity:       c.driver.settings.Identity,
+		Election:       opts.LeaderElection,
+		OnLeaseWritten: c.driver.loop.WriteSeen,
+	})
 	return nil
 }
 
-func (c *Controller) mayWrite() bool {
-	return c.writing.Load() && !c.loop.settings.DryRun && (c.elector == nil || c.elector.Holds())
+// connectDriver builds the watches and the writer. Unlike the election's, their writes need the right to write.
+func (c *Controller) connectDriver(client *rest.Config, opts *options.Options) error {
+	client = rest.CopyConfig(client)
+	client.Wrap(func(next http.RoundTripper) http.RoundTripper { return writer.Gate(next, c.mayWrite) })
+	api, err := kube.NewClient(client, c.limiter)
+	if err != nil {
+		return err
+	}
+	heartbeats, err := kube.NewClient(kube.Batched(client), c.limiter)
+	if err != nil {
+		return err
+	}
+	c.api = api
+
+	d := c.driver
+	d.feeds[kube.Nodes] = kube.NewFeed(api, kube.Nodes, d.loop.Observe)
+	d.feeds[kube.Leases] = kube.NewFeed(heartbeats, kube.Leases, d.loop.Observe)
+	d.podWatches = kube.NewPodWatches(api, d.loop.Observe)
+	home := records.Home{Namespace: opts.LeaderElection.ResourceNamespace, Name: opts.LeaderElection.ResourceName}
+	d.writer = writer.New(api, home)
+	return nil
 }
 
-func settingsOf(o *options.Options, host string) policy.ManagerSettings {
-	s := flagsettings.Settings(o)
-	s.Identity, s.Version, s.Host = host+"_"+string(uuid.NewUUID()), buildinfo.Version(), cmp.Or(strings.TrimSpace(os.Getenv("NODE_NAME")), host)
-	return s
+// mayWrite reports whether a write may leave for the API server now.
+func (c *Controller) mayWrite() bool {
+	if c.driver.settings.DryRun || !c.writing.Load() {
+		return false
+	}
+	return c.elector == nil || c.elector.Holds()
+}
+
+// mayAct reports whether a job may change something outside the cluster now. No precondition guards such a change,
+// so the plan behind it must be current.
+func (c *Controller) mayAct() bool {
+	return c.mayWrite() && c.driver.loop.PlansAreCurrent()
 }
 
 // WriteComparison writes how a dry run compared with what really happened, as table, wide, json or yaml.
 // Call it once, after Run. Without a dry run it writes nothing.
 func (c *Controller) WriteComparison(w io.Writer, format string) error {
-	if c.loop.shadow == nil {
+	if c.driver.shadow == nil {
 		return nil
 	}
-	return output.Format(format).Print(w, c.loop.shadow.Conclude(time.Now()))
+	return output.Format(format).Print(w, c.driver.shadow.Conclude(time.Now()))
 }
 
 // Run works until ctx ends, and then hands over and returns nil. If the Lease is
 // lost it returns leaderelection.ErrLost. A Controller runs once.
 func (c *Controller) Run(ctx context.Context) error {
-	// The loop outlives ctx, to see its last writes through before the Lease is released.
-	background, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
+	// The loop and the watches outlive ctx, to see the last writes through before the Lease is given up.
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopBackground()
 	group, background := errgroup.WithContext(background)
-	group.Go(func() error { c.loop.run(background); return nil })
 	group.Go(func() error {
-		c.api.FollowPolicies(background, func(look kube.Policies) { c.loop.inbox.putUrgent(input{at: time.Now(), policies: &look}) })
+		c.driver.run(background)
 		return nil
 	})
-	for _, feed := range c.loop.feeds {
+	group.Go(func() error {
+		c.api.FollowPolicies(background, c.driver.loop.Policies)
+		return nil
+	})
+	for _, feed := range c.driver.feeds {
 		group.Go(func() error { return feed.Run(background) })
 	}
 	group.Go(func() error {
-		defer stop()
+		defer stopBackground()
+		// A watch that fails for good ends the term too.
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		context.AfterFunc(background, cancel)
@@ -175,13 +213,12 @@ func (c *Controller) Run(ctx context.Context) error {
 	return group.Wait()
 }
 
-// standByAndLead campaigns only with full caches, so that a cold replica never
-// takes the Lease from under a warm one.
+// standByAndLead campaigns only with full caches, so that a cold replica never takes the Lease before a warm one.
 func (c *Controller) standByAndLead(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return nil
-	case <-c.loop.synced:
+	case <-c.driver.synced:
 	}
 	if c.elector != nil {
 		return c.elector.Run(ctx, c.lead)
@@ -190,11 +227,13 @@ func (c *Controller) standByAndLead(ctx context.Context) error {
 	return nil
 }
 
+// lead is one term, which lasts until ctx ends.
 func (c *Controller) lead(ctx context.Context) {
-	klog.FromContext(ctx).Info("Started leading", "identity", c.loop.settings.Identity, "dryRun", c.loop.settings.DryRun)
+	settings := c.driver.settings
+	klog.FromContext(ctx).Info("Started leading", "identity", settings.Identity, "dryRun", settings.DryRun)
 	c.writing.Store(true)
 	defer c.writing.Store(false)
-	c.loop.inbox.putUrgent(input{at: time.Now(), lead: true})
+	c.driver.lead()
 	<-ctx.Done()
-	c.loop.finish(ctx)
+	c.driver.handOver(ctx)
 }

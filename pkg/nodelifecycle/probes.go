@@ -2,12 +2,11 @@ package nodelifecycle
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -16,23 +15,23 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/writer"
 )
 
 const (
+	// stuckAfter is how long the loop may go without a turn before the process should be restarted.
 	stuckAfter = 30 * time.Second
-	// A refusal is lasting once it has been repeated for lastingAfter. It is
-	// forgotten after forgetAfter, which is longer than any backoff.
+	// lastingAfter is how long a refusal must have been repeated before the replica is not ready.
 	lastingAfter = 5 * time.Second
-	forgetAfter  = 30 * time.Second
+	// forgetAfter is how long a refusal counts if it is not repeated. It is longer than any backoff.
+	forgetAfter = 30 * time.Second
 )
 
 // Live returns an error if the loop is stuck. An absent API server is no reason to restart us.
 func (c *Controller) Live() error {
-	if turned := c.loop.turned.Load(); turned != nil && time.Since(*turned) > stuckAfter {
-		return fmt.Errorf("the decision loop has not turned for %v", time.Since(*turned).Round(time.Second))
+	if idle := c.driver.loop.SinceLastTurn(); idle > stuckAfter {
+		return fmt.Errorf("the decision loop has not turned for %v", idle.Round(time.Second))
 	}
 	return nil
 }
@@ -42,12 +41,10 @@ func (c *Controller) Ready() error {
 	if refused := c.access.lasting(time.Now()); len(refused) > 0 {
 		return errors.New("unauthorized or forbidden: " + strings.Join(refused, ", "))
 	}
-	select {
-	case <-c.loop.synced:
-		return nil
-	default:
+	if !c.driver.isSynced() {
 		return errors.New("caches are not synced")
 	}
+	return nil
 }
 
 // accessMonitor notices the kinds of request that we lack the right to make.
@@ -56,8 +53,16 @@ type accessMonitor struct {
 	refused map[string]refusal
 }
 
-type refusal struct{ first, last time.Time }
+// refusal is an unbroken series of refused requests of one kind.
+type refusal struct {
+	first, last time.Time
+}
 
+func (r refusal) forgotten(now time.Time) bool {
+	return now.Sub(r.last) > forgetAfter
+}
+
+// note takes in the answer to one request.
 func (m *accessMonitor) note(kind string, refused bool, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -65,68 +70,109 @@ func (m *accessMonitor) note(kind string, refused bool, now time.Time) {
 		delete(m.refused, kind)
 		return
 	}
-	r := m.refused[kind]
-	if now.Sub(r.last) > forgetAfter {
-		r.first = now
+	series := m.refused[kind]
+	if series.forgotten(now) {
+		series.first = now
 	}
-	r.last = now
-	m.refused[kind] = r
+	series.last = now
+	m.refused[kind] = series
 }
 
+// lasting returns the kinds of request that keep being refused, in order.
 func (m *accessMonitor) lasting(now time.Time) []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.refused)), func(kind string) bool {
-		r := m.refused[kind]
-		return r.last.Sub(r.first) < lastingAfter || now.Sub(r.last) > forgetAfter
-	})
+	var kinds []string
+	for kind, series := range m.refused {
+		if series.last.Sub(series.first) >= lastingAfter && !series.forgotten(now) {
+			kinds = append(kinds, kind)
+		}
+	}
+	slices.Sort(kinds)
+	return kinds
 }
 
-func (m *accessMonitor) wrap(next http.RoundTripper) http.RoundTripper { return monitored{m, next} }
+func (m *accessMonitor) wrap(next http.RoundTripper) http.RoundTripper {
+	return monitoredTransport{monitor: m, next: next}
+}
 
-type monitored struct {
+// monitoredTransport shows each answer of the API server to an accessMonitor.
+type monitoredTransport struct {
 	monitor *accessMonitor
 	next    http.RoundTripper
 }
 
-var requestKinds = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+var requestParser = request.RequestInfoFactory{
+	APIPrefixes:          sets.NewString("api", "apis"),
+	GrouplessAPIPrefixes: sets.NewString("api"),
+}
 
-func (t monitored) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t monitoredTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(req)
-	if err != nil || response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
-		return response, err
+	if err == nil {
+		t.inspect(req, response)
 	}
-	// Bad credentials concern every kind of request, and any success disproves them.
-	unauthorized := response.StatusCode == http.StatusUnauthorized
+	return response, err
+}
+
+func (t monitoredTransport) inspect(req *http.Request, response *http.Response) {
+	code := response.StatusCode
+	saysNothingOfRights := code >= http.StatusInternalServerError || code == http.StatusTooManyRequests
+	if saysNothingOfRights {
+		return
+	}
+	// Bad credentials concern every kind of request, and any other answer disproves them.
+	unauthorized := code == http.StatusUnauthorized
 	t.monitor.note("every request", unauthorized, time.Now())
-	if info, err := requestKinds.NewRequestInfo(req); err == nil && !unauthorized && !optional(info) {
-		kind := strings.TrimSuffix(info.Verb+" "+info.Resource+"/"+info.Subresource, "/")
-		if info.Resource == "leases" {
-			kind += " in " + info.Namespace
-		}
-		t.monitor.note(kind, deniesAccess(response), time.Now())
+	if unauthorized {
+		return
 	}
-	return response, nil
+	info, err := requestParser.NewRequestInfo(req)
+	if err != nil || optional(info) {
+		return
+	}
+	t.monitor.note(kindOf(info), deniesAccess(response), time.Now())
 }
 
-// optional reports whether a request needs a right that the drop-in can do without.
+// kindOf names a request as a role would, such as "patch nodes/status".
+func kindOf(info *request.RequestInfo) string {
+	kind := info.Verb + " " + path.Join(info.Resource, info.Subresource)
+	switch info.Resource {
+	case "leases":
+		// Each namespace has a role of its own.
+		kind += " in " + info.Namespace
+	case "configmaps":
+		// Each record has a right of its own.
+		kind += " " + info.Name
+	}
+	return kind
+}
+
+// optional reports whether a request needs a right without which every node and pod is still looked after.
 func optional(info *request.RequestInfo) bool {
-	return info.APIGroup == api.Resource.Group || slices.Contains([]string{"services", "volumeattachments", "persistentvolumes"}, info.Resource) ||
-		strings.HasSuffix(info.Name, records.Home{}.ScopedPausesName()) || strings.HasSuffix(info.Name, records.Home{}.HistoryName())
+	isHistory := info.Resource == "configmaps" && strings.HasSuffix(info.Name, records.Home{}.HistoryName())
+	return isHistory || slices.Contains([]string{"services", "volumeattachments", "persistentvolumes"}, info.Resource)
 }
 
-// deniesAccess tells a lack of rights from a webhook or policy that refuses one
-// object, which answers 403 as well.
+// deniesAccess reports whether an answer means that we lack a right. A webhook that refuses one object answers 403
+// as well, and so does a namespace that is being deleted.
 func deniesAccess(response *http.Response) bool {
 	if response.StatusCode != http.StatusForbidden {
 		return false
 	}
+	message := peekAtBody(response)
+	return !writer.DeniedByAdmission(message) && !strings.Contains(message, "being terminated")
+}
+
+// peekAtBody returns the start of a response's body, and leaves all of it to be read.
+func peekAtBody(response *http.Response) string {
 	const enough = 4096
-	body := bufio.NewReaderSize(response.Body, enough)
+	buffered := bufio.NewReaderSize(response.Body, enough)
 	response.Body = struct {
 		io.Reader
 		io.Closer
-	}{body, response.Body}
-	start, _ := body.Peek(enough)
-	return !writer.DeniedByAdmission(string(start)) && !bytes.Contains(start, []byte("being terminated"))
+	}{Reader: buffered, Closer: response.Body}
+	// A shorter body makes Peek fail, and return what there is.
+	start, _ := buffered.Peek(enough)
+	return string(start)
 }
