@@ -29,6 +29,6 @@ bench-decisions: ## Benchmark the decisions alone, at 5,000 and 50,000 nodes
 
 test-unit: test-simulation
 test-simulation:
-	$(GO) test -run '^TestADay' ./internal/sim
+	$(GO) test ./internal/sim
 
 include $(wildcard test/*.mk hack/*.mk)

@@ -115,8 +115,8 @@ var (
 
 // What happens to a node or a pod.
 var (
-	NodeRegistered = &Definition{Code: "node_registered", Event: nodeEvent("RegisteredNode", "Node %[1]s Event: Registered Node %[1]s in Controller")}
-	NodeRemoved    = &Definition{Code: "node_removed", Event: nodeEvent("RemovingNode", "Node %[1]s Event: Removing Node %[1]s from Controller")}
+	NodeRegistered = &Definition{Code: "node_registered", Event: nodeEvent("RegisteredNode", "Node %[1]s event: Registered Node %[1]s in Controller")}
+	NodeRemoved    = &Definition{Code: "node_removed", Event: nodeEvent("RemovingNode", "Node %[1]s event: Removing Node %[1]s from Controller")}
 	// Renewed ends a gap between two renewals of a Lease, and has the node's policy as its Detail.
 	Renewed        = &Definition{Code: "renewed"}
 	BecameNotReady = &Definition{Code: "became_not_ready"}
