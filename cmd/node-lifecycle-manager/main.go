@@ -65,6 +65,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(newCheckCommand(), newStatusCommand(), newHistoryCommand(), newSimulateCommand(), newTuneCommand(),
 		newPauseCommand(), newResumeCommand())
+	root.AddCommand(fencingCommands()...)
 	return root
 }
 

@@ -86,6 +86,7 @@ func (s *simulation) question(command *cobra.Command) (q simulate.Question, poli
 		}
 		policies = append(policies, read...)
 	}
+	q.DeviceFile = s.options.FenceDevices
 	return q, policies, s.options.Validate()
 }
 

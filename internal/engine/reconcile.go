@@ -103,7 +103,7 @@ func (e *Engine) reconcile(n *node) {
 	}
 	silence := e.liveness.Judge(n.TrackedNode)
 	e.degraded.Judge(&n.badTime)
-	e.conditions.Judge(&n.conditionTimers, n.NodeInfo, e.leading())
+	e.conditions.Judge(&n.conditionTimers, n.NodeInfo)
 
 	view := e.viewOf(n)
 	view.Silence = silence

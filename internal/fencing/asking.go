@@ -103,7 +103,7 @@ func (m *machine) takeAnswer(d *device, answer power.Answer) {
 	if d.uuid == uuidBefore || m.store.record.Devices[d.ID].Miswired != "" {
 		return
 	}
-	if found := m.identifyDevice(d); found.flaw == records.Miswired {
+	if found := m.identifier().identify(d); found.flaw == records.Miswired {
 		m.report(deviceMiswired, d.Name+" "+found.detail)
 	}
 }

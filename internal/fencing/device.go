@@ -14,7 +14,7 @@ type device struct {
 	// answer is the latest, which may be an error. Its State is empty until the device has been asked.
 	answer power.Answer
 	// uuid is the latest that the device has reported. Some BMCs leave it out while the machine is off.
-	uuid SystemUUID
+	uuid systemUUID
 	// onSince is the first answer of the present run of Ons; zero if there is none.
 	onSince time.Time
 	off     offRun
@@ -41,7 +41,7 @@ func (d *device) saysOn() bool { return d.answer.State == power.On }
 func (d *device) take(answer power.Answer, asked, now time.Time) {
 	d.answer = answer
 	if answer.UUID != "" {
-		d.uuid = ParseSystemUUID(answer.UUID)
+		d.uuid = parseSystemUUID(answer.UUID)
 	}
 	switch answer.State {
 	case power.On:
@@ -93,15 +93,7 @@ func (m *machine) wiredDevices() []power.Device {
 	return wired
 }
 
-func (m *machine) deviceIDs() []string { return idsOf(m.wiredDevices()) }
-
-func idsOf(devices []power.Device) []string {
-	var ids []string
-	for _, d := range devices {
-		ids = append(ids, d.ID)
-	}
-	return ids
-}
+func (m *machine) deviceIDs() []string { return power.IDs(m.wiredDevices()) }
 
 // allDevices reports whether the machine has devices, and all of them pass a test.
 func (m *machine) allDevices(passes func(*device) bool) bool {

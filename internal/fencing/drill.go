@@ -154,7 +154,7 @@ func (m *machine) drillRefusal() string {
 		if d.answer.Err != nil {
 			return d.Name + " fails: " + d.answer.Err.Error()
 		}
-		if owner := m.foreignOwner(d); owner != "" {
+		if owner := m.identifier().foreignOwner(d); owner != "" {
 			return d.Name + " reports the UUID of node " + owner
 		}
 		if !d.saysOn() {

@@ -131,7 +131,7 @@ func (m *machine) enterDrillStage() {
 		m.orderPowerOn(m.name, drill.Devices, "a drill")
 	case records.DrillPassed:
 		for _, id := range drill.Devices {
-			m.saveFinding(id, records.DeviceFinding{DrilledAs: drillLabel(m.name, drill.Devices)})
+			m.saveFinding(id, records.DeviceFinding{DrilledAs: DrillLabel(m.name, drill.Devices)})
 		}
 		m.report(drillPassed, "its devices are identified")
 	case records.DrillFailed:

@@ -26,7 +26,7 @@ func (m *machine) identify() identity {
 	}
 	all := identity{identified: true}
 	for _, d := range m.devices {
-		one := m.identifyDevice(d)
+		one := m.identifier().identify(d)
 		all.identified = all.identified && one.identified
 		all.byDrill = all.byDrill || one.byDrill
 		if slices.Index(records.Flaws, one.flaw) > slices.Index(records.Flaws, all.flaw) {
@@ -55,24 +55,37 @@ func (m *machine) identifyWithoutRecord() identity {
 	return identity{flaw: records.Unidentified, detail: "the fencing record cannot be read"}
 }
 
-func (m *machine) identifyDevice(d *device) identity {
-	finding := m.store.record.Devices[d.ID]
-	nodeUUID := m.uuids.byNode[m.name]
-	drilled := finding.DrilledAs == drillLabel(m.name, m.deviceIDs())
-	// A drill outweighs a UUID that merely differs, since some BMCs report another than the firmware does.
-	differs := !d.uuid.IsZero() && !nodeUUID.IsZero() && d.uuid != nodeUUID && !drilled
+// identifier has all that decides whether one of a node's devices counts.
+type identifier struct {
+	node      string
+	deviceIDs []string
+	uuids     uuidIndex
+	findings  map[string]records.DeviceFinding
+}
 
-	found := identity{identified: true, byDrill: !m.reportsNodeUUID(d)}
-	switch owner := m.foreignOwner(d); {
-	case owner != "":
+func (m *machine) identifier() identifier {
+	return identifier{node: m.name, deviceIDs: m.deviceIDs(), uuids: m.uuids, findings: m.store.record.Devices}
+}
+
+func (x identifier) identify(d *device) identity {
+	finding := x.findings[d.ID]
+	nodeUUID := x.uuids.byNode[x.node]
+	drilled := finding.DrilledAs == DrillLabel(x.node, x.deviceIDs)
+	if owner := x.foreignOwner(d); owner != "" {
 		return identity{flaw: records.Miswired, detail: "reports the UUID of node " + owner}
-	case differs:
+	}
+	// A drill outweighs a UUID that merely differs, since some BMCs report another than the firmware does.
+	if !d.uuid.IsZero() && !nodeUUID.IsZero() && d.uuid != nodeUUID && !drilled {
 		return identity{flaw: records.Miswired, detail: "belongs to a system with another UUID"}
-	case finding.Miswired != "":
-		return identity{flaw: records.Miswired, detail: finding.Miswired + "; once that is mended, run: " + m.drillCommand()}
-	case found.byDrill && !drilled:
-		return m.unidentified(d)
-	case d.answer.Err != nil:
+	}
+	if finding.Miswired != "" {
+		return identity{flaw: records.Miswired, detail: finding.Miswired + "; once that is mended, run: " + x.drillCommand()}
+	}
+	found := identity{identified: true, byDrill: !x.reportsNodeUUID(d)}
+	if found.byDrill && !drilled {
+		return x.unidentified(d)
+	}
+	if d.answer.Err != nil {
 		found.flaw = records.Unreachable
 		found.detail = "fails: " + d.answer.Err.Error()
 	}
@@ -80,7 +93,7 @@ func (m *machine) identifyDevice(d *device) identity {
 }
 
 // unidentified says why a device that is not miswired does not count.
-func (m *machine) unidentified(d *device) identity {
+func (x identifier) unidentified(d *device) identity {
 	var why string
 	switch {
 	case d.answer.State == "":
@@ -90,30 +103,30 @@ func (m *machine) unidentified(d *device) identity {
 		return identity{flaw: records.Unidentified, detail: "is not identified, and fails: " + d.answer.Err.Error()}
 	case d.uuid.IsZero():
 		why = "it reports no UUID, or only a placeholder"
-	case m.uuids.byNode[m.name].IsZero():
+	case x.uuids.byNode[x.node].IsZero():
 		why = "its node reports no UUID, or only a placeholder"
 	default:
-		why = "node " + m.uuids.otherOwner(d.uuid, m.name) + " has the same UUID"
+		why = "node " + x.uuids.otherOwner(d.uuid, x.node) + " has the same UUID"
 	}
-	return identity{flaw: records.Unidentified, detail: "is not identified, because " + why + "; run: " + m.drillCommand()}
+	return identity{flaw: records.Unidentified, detail: "is not identified, because " + why + "; run: " + x.drillCommand()}
 }
 
-func (m *machine) drillCommand() string { return "node-lifecycle-manager drill " + m.name }
+func (x identifier) drillCommand() string { return "node-lifecycle-manager drill " + x.node }
 
 // reportsNodeUUID reports whether a device reports the UUID that this node, and no other, has.
-func (m *machine) reportsNodeUUID(d *device) bool {
-	return !d.uuid.IsZero() && d.uuid == m.uuids.byNode[m.name] && m.uuids.otherOwner(d.uuid, m.name) == ""
+func (x identifier) reportsNodeUUID(d *device) bool {
+	return !d.uuid.IsZero() && d.uuid == x.uuids.byNode[x.node] && x.uuids.otherOwner(d.uuid, x.node) == ""
 }
 
 // foreignOwner returns the node whose UUID a device reports in the place of this node's; "" if there is none.
-func (m *machine) foreignOwner(d *device) string {
-	if d.uuid == m.uuids.byNode[m.name] {
+func (x identifier) foreignOwner(d *device) string {
+	if d.uuid == x.uuids.byNode[x.node] {
 		return ""
 	}
-	return m.uuids.otherOwner(d.uuid, m.name)
+	return x.uuids.otherOwner(d.uuid, x.node)
 }
 
-// drillLabel is what a drill vouches for: one node with one set of devices. With a feed less, an Off could be a lie.
-func drillLabel(node string, deviceIDs []string) string {
+// DrillLabel is what a drill vouches for: one node with one set of devices. With a feed less, an Off could be a lie.
+func DrillLabel(node string, deviceIDs []string) string {
 	return node + " " + strings.Join(slices.Sorted(slices.Values(deviceIDs)), ",")
 }

@@ -19,7 +19,7 @@ func (m *machine) watchForMiswiring() {
 		contradicted := !d.off.lived.IsZero()
 		switch {
 		case finding.Miswired != "":
-			if m.reportsNodeUUID(d) && !d.onSince.IsZero() && m.heardSince(d.onSince) {
+			if m.identifier().reportsNodeUUID(d) && !d.onSince.IsZero() && m.heardSince(d.onSince) {
 				m.saveFinding(d.ID, records.DeviceFinding{})
 			}
 		case contradicted && d.off.asked.After(d.off.lived):

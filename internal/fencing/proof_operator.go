@@ -17,6 +17,8 @@ type confirmationCheck struct {
 	// id is that of the confirmation, and seen when this process first saw it.
 	id   string
 	seen time.Time
+	// leaseRead says that the API server has been asked for the Lease since.
+	leaseRead bool
 }
 
 // proofByOperator is an operator's confirmation, until the next heartbeat. It needs no policy and no device.
@@ -30,7 +32,8 @@ func (m *machine) proofByOperator(identity) proof {
 		m.confirmation = confirmationCheck{id: confirmation.ID, seen: m.now()}
 	}
 	// Our copy of the Lease may be older than the operator's.
-	if m.node.Attempts().LeaseRead.Asked.Before(m.confirmation.seen) {
+	m.confirmation.leaseRead = m.confirmation.leaseRead || m.leaseReadSince(m.confirmation.seen)
+	if !m.confirmation.leaseRead {
 		m.needs.errands.ReadLease = true
 		return proof{}
 	}
@@ -77,7 +80,7 @@ func (m *machine) checkConfirmation() (signOfLife string, checked bool) {
 		m.tryKubelet(0)
 	}
 
-	on := slices.IndexFunc(m.devices, func(d *device) bool { return d.saysOn() && m.identifyDevice(d).identified })
+	on := slices.IndexFunc(m.devices, func(d *device) bool { return d.saysOn() && m.identifier().identify(d).identified })
 	devicesAsked := len(m.devices) == 0 || !m.asking.asked.Before(seen)
 	if devicesAsked && on >= 0 {
 		return m.devices[on].Name + " says that it is On", true

@@ -10,6 +10,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
@@ -82,7 +83,7 @@ func (c *Controller) saveFinding(id string, finding records.DeviceFinding) {
 func (c *Controller) forgetUnwiredDevices() {
 	wired := sets.New[string]()
 	for _, devices := range c.wiring.ByNode {
-		wired.Insert(idsOf(devices)...)
+		wired.Insert(power.IDs(devices)...)
 	}
 	maps.DeleteFunc(c.store.record.Devices, func(id string, _ records.DeviceFinding) bool { return !wired.Has(id) })
 }

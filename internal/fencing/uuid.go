@@ -18,14 +18,14 @@ var placeholderUUIDs = []uuid.UUID{
 	uuid.MustParse("4c4c4544-0000-2010-8020-80c04f202020"),
 }
 
-// SystemUUID is a machine's UUID, in one spelling and one byte order. The zero value identifies nothing.
-type SystemUUID uuid.UUID
+// systemUUID is a machine's UUID, in one spelling and one byte order. The zero value identifies nothing.
+type systemUUID uuid.UUID
 
-// ParseSystemUUID returns the zero value for a placeholder, and for anything that is no UUID.
-func ParseSystemUUID(text string) SystemUUID {
+// parseSystemUUID returns the zero value for a placeholder, and for anything that is no UUID.
+func parseSystemUUID(text string) systemUUID {
 	id, err := uuid.Parse(strings.TrimSpace(text))
 	if err != nil || bytes.Count(id[:], id[:1]) == len(id) {
-		return SystemUUID{}
+		return systemUUID{}
 	}
 	// Firmware disagrees on the byte order of the first three groups.
 	swapped := id
@@ -33,30 +33,30 @@ func ParseSystemUUID(text string) SystemUUID {
 	slices.Reverse(swapped[4:6])
 	slices.Reverse(swapped[6:8])
 	if slices.Contains(placeholderUUIDs, id) || slices.Contains(placeholderUUIDs, swapped) {
-		return SystemUUID{}
+		return systemUUID{}
 	}
 	if bytes.Compare(swapped[:], id[:]) < 0 {
-		return SystemUUID(swapped)
+		return systemUUID(swapped)
 	}
-	return SystemUUID(id)
+	return systemUUID(id)
 }
 
 // IsZero reports whether the UUID identifies nothing.
-func (u SystemUUID) IsZero() bool { return u == SystemUUID{} }
+func (u systemUUID) IsZero() bool { return u == systemUUID{} }
 
 // uuidIndex knows which nodes report which UUID.
 type uuidIndex struct {
-	byNode map[string]SystemUUID
-	owners map[SystemUUID][]string
+	byNode map[string]systemUUID
+	owners map[systemUUID][]string
 }
 
 func newUUIDIndex() uuidIndex {
-	return uuidIndex{byNode: map[string]SystemUUID{}, owners: map[SystemUUID][]string{}}
+	return uuidIndex{byNode: map[string]systemUUID{}, owners: map[systemUUID][]string{}}
 }
 
 // set takes in a node's UUID, and returns the other nodes that have begun or ceased to share theirs.
 func (x uuidIndex) set(node, text string) (affected []string) {
-	old, id := x.byNode[node], ParseSystemUUID(text)
+	old, id := x.byNode[node], parseSystemUUID(text)
 	if old == id {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (x uuidIndex) set(node, text string) (affected []string) {
 }
 
 // otherOwner returns a node other than the given one that reports a UUID; "" if there is none.
-func (x uuidIndex) otherOwner(id SystemUUID, node string) string {
+func (x uuidIndex) otherOwner(id systemUUID, node string) string {
 	for _, owner := range x.owners[id] {
 		if owner != node {
 			return owner

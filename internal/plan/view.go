@@ -62,8 +62,10 @@ func (v *View) silent() bool { return v.State() == liveness.Confirmed }
 // provedOff reports whether there is proof, at this moment, that the node's machine is off.
 func (v *View) provedOff() bool { return v.Now.Before(v.Proof.Until) }
 
-// leaseFresh reports whether the node's Lease was read just now.
-func (v *View) leaseFresh() bool { return v.Attempts().LeaseRead.Shows(time.Time{}, v.Now) }
+// leaseFresh reports whether the node's Lease was read just now, alone or in a list of all.
+func (v *View) leaseFresh() bool {
+	return v.Attempts().LeaseRead.Shows(time.Time{}, v.Now) || v.Monitor.LeasesShown(time.Time{})
+}
 
 // hasTaint reports whether the Node has a taint that matches.
 func (v *View) hasTaint(matches func(v1.Taint) bool) bool {

@@ -39,6 +39,7 @@ type Machine struct {
 	bootedAt time.Duration
 	// boots counts the times that the power has come back.
 	boots int
+	uuid  string
 	world *World
 }
 
@@ -205,7 +206,18 @@ func (m *Machine) storeNode(by Topic, node *kube.Node) {
 func (w *World) timestamp() time.Time { return w.Now().Truncate(time.Second) }
 
 // UUID returns the machine's system UUID.
-func (m *Machine) UUID() string { return uuid.NewSHA1(uuid.Nil, []byte(m.Name)).String() }
+func (m *Machine) UUID() string {
+	if m.uuid == "" {
+		m.uuid = uuid.NewSHA1(uuid.Nil, []byte(m.Name)).String()
+	}
+	return m.uuid
+}
+
+// SetUUID gives the machine another system UUID, which its Node shows too.
+func (m *Machine) SetUUID(id string) {
+	m.uuid = id
+	m.Edit(func(n *kube.Node) { n.SystemUUID = id })
+}
 
 func (m *Machine) bootID() string { return fmt.Sprint("boot-", m.boots) }
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -108,7 +109,13 @@ func (m *Machine) Label(key, value string) {
 
 // SetCondition posts a condition, as a detector on the node would.
 func (m *Machine) SetCondition(condition kube.Condition) {
-	m.Edit(func(n *kube.Node) { n.Conditions = append(otherConditions(n, condition.Type), condition) })
+	m.Edit(func(n *kube.Node) {
+		n.Conditions = append(otherConditions(n, condition.Type), condition)
+		posted := map[v1.NodeConditionType]time.Time{}
+		maps.Copy(posted, n.Posted)
+		posted[condition.Type] = m.world.Now()
+		n.Posted = posted
+	})
 }
 
 // RemoveCondition takes a condition off the Node.

@@ -1,11 +1,49 @@
 package nodelifecycle
 
 import (
+	"context"
+	"fmt"
+
 	basemetrics "k8s.io/component-base/metrics"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/live"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
-func (c *Controller) addFencing(*options.Options, func(basemetrics.Registerable) error) error {
+// addFencing has the fencing controller run beside the engine. It runs without a device file too,
+// because an operator's confirmation needs none.
+func (c *Controller) addFencing(opts *options.Options, register func(basemetrics.Registerable) error) error {
+	collectors, err := live.NewMetrics(register)
+	if err != nil {
+		return fmt.Errorf("registering metrics: %w", err)
+	}
+	c.driver.metrics.DeclareAction(fencing.JobPowerOff)
+	c.driver.metrics.DeclareAction(fencing.JobPowerOn)
+
+	home := records.Home{Namespace: opts.LeaderElection.ResourceNamespace, Name: opts.LeaderElection.ResourceName}
+	world := &live.Backend{Client: c.api, Home: home, MayAct: c.mayAct}
+	if opts.FenceDevices != "" {
+		world.Devices = devices.Open(opts.FenceDevices)
+	}
+	var backend fencing.Backend = world
+	if opts.DryRun {
+		backend = fencing.DryRun{Backend: world}
+	}
+
+	c.driver.attach = func(ctx context.Context, e *engine.Engine) (publish func()) {
+		controller := fencing.New(e.Cluster(), backend)
+		e.SetFencer(controller)
+		if world.Devices != nil {
+			go world.Devices.Follow(ctx, func(wiring power.Wiring) {
+				c.driver.loop.Call(func() { controller.SetWiring(wiring) })
+			})
+		}
+		return func() { collectors.Publish(controller.Gauges()) }
+	}
 	return nil
 }

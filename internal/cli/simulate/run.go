@@ -37,6 +37,8 @@ type Question struct {
 	Failure  Failure
 	Length   time.Duration
 	Settings policy.ManagerSettings
+	// DeviceFile stands in for the leader's fence devices, if it is not empty.
+	DeviceFile string
 }
 
 // Run lets the victims die at the time of the snapshot.
@@ -64,6 +66,10 @@ func Run(s *Snapshot, q Question) (*Answer, error) {
 	config.Start = s.Now.Add(-warmUp)
 	w, witness := sim.New(config), newWitness(s, q)
 	s.populate(w, q)
+	failDevices, err := addDevices(w, s, q)
+	if err != nil {
+		return nil, err
+	}
 	w.Hooks.Told = witness.take
 	w.StartAfter(&s.Recorded)
 	if err := w.Run(warmUp); err != nil {
@@ -72,7 +78,11 @@ func Run(s *Snapshot, q Question) (*Answer, error) {
 	witness.endWarmUp(w.Status())
 	for _, name := range sets.List(q.Victims) {
 		m := w.Machine(name)
+		wasAlive := m.Alive()
 		m.Die()
+		if wasAlive {
+			failDevices(m)
+		}
 	}
 	if err := w.Run(q.Length); err != nil {
 		return nil, err

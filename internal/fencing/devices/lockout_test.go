@@ -24,8 +24,7 @@ func TestAWrongPasswordIsSentTwiceForAWholeAccount(t *testing.T) {
 	})
 	f := newFolder(t)
 	nodes := "  a: [" + repeat(8, redfishEntry(server, "%d")+", ") + "]"
-	board, err := Open(f.writeNodes(nodes))
-	must(t, err)
+	board := Open(f.writeNodes(nodes))
 	board.Ask(t.Context(), "a")
 
 	f.writeNodes(nodes + goodNode)

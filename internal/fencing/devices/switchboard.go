@@ -51,12 +51,12 @@ func (c fileContent) equal(other fileContent) bool {
 
 // Open reads the file for the first time. Its error is always nil: nothing about the device file may stop the
 // manager, so Follow tells what is wrong with it.
-func Open(path string) (*Switchboard, error) {
+func Open(path string) *Switchboard {
 	s := &Switchboard{path: path, lockouts: newLockouts()}
 	s.file.Store(&File{})
 	s.lastRead = s.read()
 	s.parse(s.lastRead)
-	return s, nil
+	return s
 }
 
 // File returns the latest good file, or an empty one if there has been none.

@@ -14,8 +14,7 @@ import (
 // follow opens a file and follows it. It returns a function that lets some time pass, and gives the one wiring that
 // was delivered meanwhile. The test must be in a synctest bubble.
 func follow(t *testing.T, path string) func() power.Wiring {
-	board, err := Open(path)
-	must(t, err)
+	board := Open(path)
 	deliveries := make(chan power.Wiring, 100)
 	go board.Follow(t.Context(), func(wiring power.Wiring) { deliveries <- wiring })
 	return func() power.Wiring {
@@ -74,8 +73,7 @@ func TestAnEntryIsBadOnlyWhileItsPasswordFileIsMissing(t *testing.T) {
 }
 
 func TestSwitchRefusesOtherDevicesThanTheWantedOnes(t *testing.T) {
-	board, err := Open(newFolder(t).writeNodes(goodNode))
-	must(t, err)
+	board := Open(newFolder(t).writeNodes(goodNode))
 	expectError(t, board.Switch(t.Context(), "good", []power.Device{{ID: "other"}}, power.Off, always), "changed")
 	expectError(t, board.Switch(t.Context(), "unlisted", nil, power.Off, always), "changed")
 }

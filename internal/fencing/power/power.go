@@ -49,3 +49,12 @@ type Answer struct {
 	Err error
 	At  time.Time
 }
+
+// IDs returns the IDs of some devices.
+func IDs(devices []Device) []string {
+	var ids []string
+	for _, device := range devices {
+		ids = append(ids, device.ID)
+	}
+	return ids
+}

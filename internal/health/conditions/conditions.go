@@ -86,7 +86,7 @@ func NewTracker(monitor *reachability.Monitor) *Tracker {
 }
 
 // Judge brings a node's Findings up to date. Their Place may be Undecided until Share has run.
-func (t *Tracker) Judge(n *Timers, node *cache.NodeInfo, _ bool) {
+func (t *Tracker) Judge(n *Timers, node *cache.NodeInfo) {
 	if n.member.pool == nil && !needsPool(node.Settings) {
 		return
 	}
@@ -95,8 +95,7 @@ func (t *Tracker) Judge(n *Timers, node *cache.NodeInfo, _ bool) {
 	n.findings = t.applyRules(node.Settings.Rules, n.byCondition, tainted)
 
 	t.moveToPool(&n.member, node)
-	n.member.byRule = claim{wants: n.findings.Rule != nil, has: tainted}
-	t.updateClaim(&n.member)
+	t.updateClaim(&n.member, claim{wants: n.findings.Rule != nil, has: tainted})
 }
 
 // advanceTimers returns the timers of the conditions that the node's rules name now.

@@ -35,8 +35,7 @@ type member struct {
 	name  string
 	pool  *pool
 	place Place
-	// claim is that of its rules and its power-off together.
-	claim, byRule, byPower claim
+	claim claim
 	// wantedSince orders the nodes that wait for a place.
 	wantedSince time.Time
 }
@@ -45,13 +44,7 @@ type member struct {
 type claim struct{ wants, has bool }
 
 func needsPool(settings *policy.NodeSettings) bool {
-	return len(settings.Rules) > 0 || settings.PowersOff()
-}
-
-// Claim says whether a power-off wants a place for a node, and whether one keeps it out of service.
-func (t *Tracker) Claim(n *Timers, wants, has bool) {
-	n.member.byPower = claim{wants: wants, has: has}
-	t.updateClaim(&n.member)
+	return len(settings.Rules) > 0
 }
 
 // moveToPool puts a node in the pool of its settings. A node that moves keeps its claim, and so its turn.
@@ -90,8 +83,7 @@ func (t *Tracker) leavePool(m *member) {
 	t.unshared.Insert(p)
 }
 
-func (t *Tracker) updateClaim(m *member) {
-	c := claim{wants: m.byRule.wants || m.byPower.wants, has: m.byRule.has || m.byPower.has}
+func (t *Tracker) updateClaim(m *member, c claim) {
 	if m.pool == nil || c == m.claim {
 		return
 	}

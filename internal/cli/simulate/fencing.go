@@ -1,0 +1,70 @@
+package simulate
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/fencingsim"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
+)
+
+// This file is fencing's part of a simulation.
+
+// addDevices gives the simulated machines the fence devices that the leader has, or those of the
+// question's device file. It returns what makes a victim's devices follow its failure.
+func addDevices(w *sim.World, s *Snapshot, q Question) (fail func(*sim.Machine), err error) {
+	entries := map[string]fencingsim.Entry{}
+	states := map[string]power.State{}
+	for _, machine := range s.Recorded.Machines {
+		states[machine.Node] = machine.Power
+		identified := !machine.Flaw.Disqualifies()
+		entries[machine.Node] = fencingsim.Entry{Feeds: machine.Devices, Drilled: identified, TrustOff: !machine.OffNeedsSwitching}
+	}
+	if q.DeviceFile != "" {
+		if entries, err = entriesOf(q.DeviceFile, entries); err != nil {
+			return nil, err
+		}
+	}
+
+	rack := fencingsim.New(w)
+	for _, node := range s.Nodes {
+		m := w.Machine(node.Name)
+		if entry := entries[node.Name]; entry.Feeds > 0 {
+			rack.Wire(m, entry)
+		}
+		// The devices of a machine that is dead already go on saying what they say now.
+		if s.isDead(node) && states[node.Name] == power.Off {
+			rack.SetFeeds(m, math.MaxInt, false, 0)
+		} else if s.isDead(node) && states[node.Name] != power.On {
+			rack.SetTrouble(m, fencingsim.Dark)
+		}
+	}
+	return func(m *sim.Machine) {
+		if q.Failure == Blackout {
+			rack.SetTrouble(m, fencingsim.Dark)
+		}
+		if q.Failure != Hang {
+			rack.SetFeeds(m, math.MaxInt, false, 0)
+		}
+	}, nil
+}
+
+// entriesOf reads a device file. It asks no device, so those that the leader does not know are taken to be identified.
+func entriesOf(path string, leaders map[string]fencingsim.Entry) (map[string]fencingsim.Entry, error) {
+	file, err := devices.Load(path)
+	if err != nil {
+		return nil, fmt.Errorf("invalid --fence-devices %q: %w", path, err)
+	}
+	entries := map[string]fencingsim.Entry{}
+	for node, wired := range file.Wiring() {
+		entries[node] = fencingsim.Entry{
+			Feeds:    len(wired),
+			Drilled:  leaders[node].Feeds == 0 || leaders[node].Drilled,
+			TrustOff: !slices.ContainsFunc(wired, func(d power.Device) bool { return !d.TrustOff }),
+		}
+	}
+	return entries, nil
+}
