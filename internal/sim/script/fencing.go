@@ -14,7 +14,14 @@ import (
 // fencingStage is fencing's part of one run.
 type fencingStage struct{ rack *fencingsim.Rack }
 
-func newFencingStage(w *sim.World) fencingStage { return fencingStage{rack: fencingsim.New(w)} }
+// newFencingStage runs the fencing controller only if the script has one of these verbs, so that all
+// other scenarios show the drop-in alone.
+func newFencingStage(w *sim.World, config sim.Config) fencingStage {
+	if !config.Settings.HasDevices {
+		return fencingStage{}
+	}
+	return fencingStage{rack: fencingsim.New(w)}
+}
 
 var jobNames = []string{
 	fencing.JobAskPower, fencing.JobPowerOff, fencing.JobPowerOn,
@@ -37,7 +44,8 @@ var fencingVerbs = map[string]verb{
 type rackAct func(*fencingsim.Rack, *sim.Machine)
 
 // inRack is onMachines for acts that need the rack. undo may be nil.
-func inRack(names []string, do, undo rackAct) act {
+func (l *line) inRack(names []string, do, undo rackAct) act {
+	l.script.Config.Settings.HasDevices = true
 	return func(st *stage) func() {
 		onEach := onMachines(names, func(m *sim.Machine) { do(st.rack, m) }, func(m *sim.Machine) { undo(st.rack, m) })
 		return onEach(st)
@@ -55,8 +63,7 @@ func wire(l *line) act {
 		TrustOff:    l.flag("trust-off") || !isAgent,
 		NetworkOnly: l.flag("port"),
 	}
-	l.script.Config.Settings.HasDevices = true
-	return inRack(names, func(r *fencingsim.Rack, m *sim.Machine) { r.Wire(m, entry) }, nil)
+	return l.inRack(names, func(r *fencingsim.Rack, m *sim.Machine) { r.Wire(m, entry) }, nil)
 }
 
 func cut(l *line) act {
@@ -66,7 +73,7 @@ func cut(l *line) act {
 	setting := func(on bool) rackAct {
 		return func(r *fencingsim.Rack, m *sim.Machine) { r.SetFeeds(m, feeds, on, boot) }
 	}
-	return inRack(names, setting(false), setting(true))
+	return l.inRack(names, setting(false), setting(true))
 }
 
 func swap(l *line) act {
@@ -89,23 +96,23 @@ func deviceTrouble(l *line) act {
 	setting := func(trouble fencingsim.Trouble) rackAct {
 		return func(r *fencingsim.Rack, m *sim.Machine) { r.SetTrouble(m, trouble) }
 	}
-	return inRack(names, setting(trouble), setting(fencingsim.Sound))
+	return l.inRack(names, setting(trouble), setting(fencingsim.Sound))
 }
 
 func confirmOff(l *line) act {
 	names := l.nextNodes()
 	force := l.flag("force")
-	return inRack(names, func(r *fencingsim.Rack, m *sim.Machine) { r.ConfirmOff(m, force) }, nil)
+	return l.inRack(names, func(r *fencingsim.Rack, m *sim.Machine) { r.ConfirmOff(m, force) }, nil)
 }
 
-func drill(l *line) act { return inRack(l.nextNodes(), (*fencingsim.Rack).OrderDrill, nil) }
+func drill(l *line) act { return l.inRack(l.nextNodes(), (*fencingsim.Rack).OrderDrill, nil) }
 
 func attach(l *line) act {
 	pod := l.pod(l.next("a pod"))
 	setting := func(attached bool) rackAct {
 		return func(r *fencingsim.Rack, m *sim.Machine) { r.Attach(m, pod.Name, attached) }
 	}
-	return inRack([]string{pod.node}, setting(true), setting(false))
+	return l.inRack([]string{pod.node}, setting(true), setting(false))
 }
 
 // annotate takes a key, which gets our prefix unless it has one, and the rest of the line as the value.
@@ -117,7 +124,7 @@ func annotate(l *line) act {
 	}
 	change := map[string]string{key: strings.Join(l.words, " ")}
 	l.words = nil
-	return onMachines(names, func(m *sim.Machine) {
+	return l.inRack(names, func(_ *fencingsim.Rack, m *sim.Machine) {
 		m.Edit(func(n *kube.Node) { n.Annotations = kube.PatchAnnotations(n.Annotations, change) })
 	}, nil)
 }

@@ -132,7 +132,7 @@ func (s *Script) Run() (sim.Timeline, error) {
 
 // RunIn is Run in a World that the caller has made from Config, say to set its hooks.
 func (s *Script) RunIn(w *sim.World) (sim.Timeline, error) {
-	st := &stage{World: w, fencingStage: newFencingStage(w)}
+	st := &stage{World: w, fencingStage: newFencingStage(w, s.Config)}
 	for _, step := range s.setup {
 		step.play(st)
 	}
