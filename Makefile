@@ -3,6 +3,8 @@ GO ?= go
 export CGO_ENABLED ?= 0
 
 COMMAND := ./cmd/node-lifecycle-manager
+# Without this tag, gRPC's debug pages keep the linker from dropping a third of the binary.
+TAGS := -tags=grpcnotrace
 GOLANGCI_LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION))
 # Other modules with Go code of their own.
@@ -15,10 +17,10 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/node-lifecycle-manager
-	$(GO) build -buildvcs=auto -o bin/ $(COMMAND)
+	$(GO) build $(TAGS) -buildvcs=auto -o bin/ $(COMMAND)
 
 install: ## Install the binary into GOBIN
-	$(GO) install -buildvcs=auto $(COMMAND)
+	$(GO) install $(TAGS) -buildvcs=auto $(COMMAND)
 
 lint: ## Run golangci-lint on all code, tests too
 	$(GOLANGCI_LINT) run ./...

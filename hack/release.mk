@@ -17,7 +17,7 @@ dist: $(ARCHES:%=release-binary-%) ## Write Linux tarballs and their checksums t
 	$(release) dist $(foreach arch,$(ARCHES),$(arch)=$(call release_binary,$(arch)))
 
 release-binary-%: release-always
-	CGO_ENABLED=0 GOOS=linux GOARCH=$* $(GO) build -trimpath -buildvcs=false \
+	CGO_ENABLED=0 GOOS=linux GOARCH=$* $(GO) build $(TAGS) -trimpath -buildvcs=false \
 		-ldflags '-s -w -X $(shell $(GO) list -m)/internal/server/buildinfo.version=$(VERSION)' \
 		-o $(call release_binary,$*) ./cmd/node-lifecycle-manager
 

@@ -12,7 +12,7 @@ count_packages = awk '/[ :]/ { print; next } ++n % 100 == 0 { print "  compiled 
 demo: SHELL := bash -o pipefail
 demo: ## Watch a node die, return and starve on a real API server; KEEP=1 leaves it running
 	@echo "Building. The first time, with etcd and Kubernetes, this takes about 10 minutes on two cores."
-	@$(GO) build -v -buildvcs=auto -o bin/ ./test/demo $(COMMAND) 2>&1 | $(count_packages)
+	@$(GO) build $(TAGS) -v -buildvcs=auto -o bin/ ./test/demo $(COMMAND) 2>&1 | $(count_packages)
 	@NODE_LIFECYCLE_MANAGER_BINARY=$(CURDIR)/bin/node-lifecycle-manager exec bin/demo $(if $(KEEP),-keep)
 
 # The soak mostly waits, and the first build with the race detector takes minutes.
@@ -28,6 +28,7 @@ test-integration: control-plane ## Test the built binary on a real API server; R
 
 test-fencing: control-plane ## Test fencing in depth (needs fence-agents, ipmitool and openipmi)
 	$(INTEGRATION) -tags=fencing -run='$(or $(RUN),^TestFencing)' ./test/integration
+	$(INTEGRATION) -tags=fencing ./internal/fencing/devices
 
 test-ecosystem: control-plane ## Test with Helm, kustomize, Prometheus, KWOK and go install (needs helm, kubectl and prometheus)
 	$(INTEGRATION) -timeout=30m -tags=ecosystem -run='$(or $(RUN),^TestEcosystem)' ./test/integration

@@ -49,7 +49,7 @@ func Build(ctx context.Context, dir string) (Binary, error) {
 	if err != nil {
 		return "", err
 	}
-	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", path, "./cmd/node-lifecycle-manager")
+	cmd := exec.CommandContext(ctx, "go", "build", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", path, "./cmd/node-lifecycle-manager")
 	cmd.Dir = root
 	// An interrupted build leaves its work folder behind, so keep that where the caller cleans up.
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOTMPDIR="+filepath.Dir(path))

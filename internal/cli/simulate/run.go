@@ -43,44 +43,31 @@ type Question struct {
 
 // Run lets the victims die at the time of the snapshot.
 func Run(s *Snapshot, q Question) (*Answer, error) {
-	known := sets.New[string]()
-	for _, n := range s.Nodes {
-		known.Insert(n.Name)
+	victims, err := s.victims(q.Victims)
+	if err != nil {
+		return nil, err
 	}
-	if unknown := sets.List(q.Victims.Difference(known)); len(unknown) > 0 {
-		return nil, errors.New("there is no node " + table.Some(unknown, 3))
-	}
-	if q.Victims == nil {
-		q.Victims = sets.New[string]()
-		for _, n := range s.Nodes {
-			if s.isDead(n) {
-				q.Victims.Insert(n.Name)
-			}
-		}
-	}
-	config := sim.Defaults()
-	// As a dry run, the engine spends no time on events and records. Its writes land all the same.
-	config.Settings, config.QPS, config.Burst = q.Settings, q.Settings.QPS, q.Settings.Burst
-	config.Settings.DryRun, config.Settings.HasDevices, config.Settings.RetryPeriod = true, true, 0
+	q.Victims = victims
 	warmUp := s.warmUp(q.Settings)
-	config.Start = s.Now.Add(-warmUp)
-	w, witness := sim.New(config), newWitness(s, q)
-	s.populate(w, q)
+	w := sim.New(configFor(q.Settings, s.Now.Add(-warmUp)))
+	s.populate(w, victims)
 	failDevices, err := addDevices(w, s, q)
 	if err != nil {
 		return nil, err
 	}
+	witness := newWitness(s, q)
 	w.Hooks.Told = witness.take
+
 	w.StartAfter(&s.Recorded)
 	if err := w.Run(warmUp); err != nil {
 		return nil, err
 	}
 	witness.endWarmUp(w.Status())
-	for _, name := range sets.List(q.Victims) {
+
+	for _, name := range sets.List(victims) {
 		m := w.Machine(name)
-		wasAlive := m.Alive()
-		m.Die()
-		if wasAlive {
+		if m.Alive() {
+			m.Die()
 			failDevices(m)
 		}
 	}
@@ -90,26 +77,62 @@ func Run(s *Snapshot, q Question) (*Answer, error) {
 	return witness.answer(w), nil
 }
 
-// warmUp is long enough for the manager to be past all that it waits out after a start.
-func (s *Snapshot) warmUp(settings policy.ManagerSettings) time.Duration {
-	book, longest := policy.NewSet(settings.Settings), 10*time.Second
-	book.SetPolicies(records.PoliciesOf(s.Policies))
+// victims returns the nodes that were asked for or, given nil, those that are dead already.
+func (s *Snapshot) victims(asked sets.Set[string]) (sets.Set[string], error) {
+	known, dead := sets.New[string](), sets.New[string]()
 	for _, n := range s.Nodes {
-		if longest = max(longest, min(s.Intervals[n.Name], settings.GracePeriod.Duration)); book.For(n).Settings.PowersOff() {
-			longest = max(longest, book.For(n).Settings.GracePeriod/2)
+		known.Insert(n.Name)
+		if s.isDead(n) {
+			dead.Insert(n.Name)
 		}
 	}
-	return 3 * longest
+	if asked == nil {
+		return dead, nil
+	}
+	if unknown := sets.List(asked.Difference(known)); len(unknown) > 0 {
+		return nil, errors.New("there is no node " + table.Some(unknown, 3))
+	}
+	return asked, nil
 }
 
 func (s *Snapshot) isDead(n *kube.Node) bool {
 	return n.Ready == v1.ConditionUnknown || n.Ready == "" || s.Silent.Has(n.Name)
 }
 
-func (s *Snapshot) populate(w *sim.World, q Question) {
-	budgetOf := s.budgets(w, q)
+// configFor returns a World with one manager, which has the given settings.
+func configFor(settings policy.ManagerSettings, start time.Time) sim.Config {
+	config := sim.Defaults()
+	config.Start = start
+	config.QPS = settings.QPS
+	config.Burst = settings.Burst
+	config.Settings = settings
+	// As a dry run, the engine spends no time on events and records. Its writes land all the same.
+	config.Settings.DryRun = true
+	config.Settings.HasDevices = true
+	config.Settings.RetryPeriod = 0
+	return config
+}
+
+// warmUp is long enough for the manager to be past all that it waits out after a start.
+func (s *Snapshot) warmUp(settings policy.ManagerSettings) time.Duration {
+	policies := policy.NewSet(settings.Settings)
+	policies.SetPolicies(records.PoliciesOf(s.Policies))
+	longest := 10 * time.Second
 	for _, n := range s.Nodes {
-		w.Adopt(*n, s.Intervals[n.Name], !s.isDead(n), s.Pods[n.Name], func(pod *kube.Pod) string { return budgetOf[pod.UID] })
+		longest = max(longest, min(s.Intervals[n.Name], settings.GracePeriod.Duration))
+		if own := policies.For(n).Settings; own.PowersOff() {
+			longest = max(longest, own.GracePeriod/2)
+		}
+	}
+	return 3 * longest
+}
+
+// populate puts the snapshot's objects into a World.
+func (s *Snapshot) populate(w *sim.World, victims sets.Set[string]) {
+	budgets := s.addBudgets(w, victims)
+	budgetOf := func(pod *kube.Pod) string { return budgets[pod.UID] }
+	for _, n := range s.Nodes {
+		w.Adopt(*n, s.Intervals[n.Name], !s.isDead(n), s.Pods[n.Name], budgetOf)
 	}
 	for _, p := range s.Policies {
 		w.SetPolicy(p.Name, p.Spec)
@@ -117,42 +140,63 @@ func (s *Snapshot) populate(w *sim.World, q Question) {
 	selectors := map[string][]labels.Selector{}
 	for _, service := range s.Services {
 		if len(service.Spec.Selector) > 0 {
-			selectors[service.Namespace] = append(selectors[service.Namespace], labels.SelectorFromValidatedSet(service.Spec.Selector))
+			selector := labels.SelectorFromValidatedSet(service.Spec.Selector)
+			selectors[service.Namespace] = append(selectors[service.Namespace], selector)
 		}
 	}
 	w.AdoptServices(selectors)
 	w.AdoptPauses(s.Pause, s.Scoped)
 }
 
-// budgets returns the budget of each victim's pod. Such pods are not ready, and the Eviction API lets them all
-// go if enough others are. Nothing replaces them here, so that stays as it is.
-func (s *Snapshot) budgets(w *sim.World, q Question) map[types.UID]string {
-	lost := map[string]map[kube.Labels][]*kube.Pod{}
-	for node := range q.Victims {
-		for _, pod := range s.Pods[node] {
-			if lost[pod.Namespace] == nil {
-				lost[pod.Namespace] = map[kube.Labels][]*kube.Pod{}
-			}
-			lost[pod.Namespace][pod.Labels] = append(lost[pod.Namespace][pod.Labels], pod)
-		}
-	}
+// addBudgets returns the PodDisruptionBudget of each victim's pod. Such pods are not ready, and the Eviction API
+// lets them all go if enough others are. Nothing replaces them here, so that stays as it is.
+func (s *Snapshot) addBudgets(w *sim.World, victims sets.Set[string]) map[types.UID]string {
+	lost := s.podsByLabels(victims)
 	budgetOf := map[types.UID]string{}
 	for _, budget := range s.Budgets {
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-		name, healthy := budget.Namespace+"/"+budget.Name, budget.Status.CurrentHealthy
-		for shared, pods := range lost[budget.Namespace] {
-			if err != nil || !selector.Matches(shared.Set()) {
-				continue
-			}
-			for _, pod := range pods {
-				if budgetOf[pod.UID] = name; s.Ready.Has(pod.UID) {
-					healthy--
-				}
+		name := budget.Namespace + "/" + budget.Name
+		healthy := budget.Status.CurrentHealthy
+		for _, pod := range selectPods(lost[budget.Namespace], budget.Spec.Selector) {
+			budgetOf[pod.UID] = name
+			if s.Ready.Has(pod.UID) {
+				healthy--
 			}
 		}
-		if healthy >= budget.Status.DesiredHealthy || ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow {
+		alwaysAllows := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
+		if alwaysAllows || healthy >= budget.Status.DesiredHealthy {
 			w.AllowDisruptions(name, math.MaxInt)
 		}
 	}
 	return budgetOf
+}
+
+// labelGroups has the pods of one namespace by their labels, so that a selector is tried once for each workload.
+type labelGroups map[kube.Labels][]*kube.Pod
+
+// podsByLabels returns the pods of some nodes, by namespace.
+func (s *Snapshot) podsByLabels(nodes sets.Set[string]) map[string]labelGroups {
+	groups := map[string]labelGroups{}
+	for node := range nodes {
+		for _, pod := range s.Pods[node] {
+			if groups[pod.Namespace] == nil {
+				groups[pod.Namespace] = labelGroups{}
+			}
+			groups[pod.Namespace][pod.Labels] = append(groups[pod.Namespace][pod.Labels], pod)
+		}
+	}
+	return groups
+}
+
+func selectPods(groups labelGroups, labelSelector *metav1.LabelSelector) []*kube.Pod {
+	selector, err := metav1.LabelSelectorAsSelector(labelSelector)
+	if err != nil {
+		return nil
+	}
+	var selected []*kube.Pod
+	for podLabels, pods := range groups {
+		if selector.Matches(podLabels.Set()) {
+			selected = append(selected, pods...)
+		}
+	}
+	return selected
 }

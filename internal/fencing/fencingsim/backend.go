@@ -60,9 +60,6 @@ func (b backend) SwitchPower(ctx context.Context, node string, _ []power.Device,
 	if s.trouble == Dark || ctx.Err() != nil || !b.process.MayAct() {
 		return errNoAnswer
 	}
-	if b.OnSwitch != nil {
-		b.OnSwitch(node, state)
-	}
 	b.world.Note(sim.Writes, node, "switched", strings.ToLower(string(state)))
 	if s.trouble != Deaf {
 		b.SetFeeds(s.reaches.machine, len(s.devices), state == power.On, bootTime)

@@ -75,8 +75,6 @@ type Rack struct {
 	record   *records.Fencing
 	orders   records.Orders
 	attached map[string][]string
-	// OnSwitch, if set, sees each request just before a machine's devices carry it out.
-	OnSwitch func(node string, state power.State)
 }
 
 type replica struct {
