@@ -155,6 +155,9 @@ func (a *agent) status(ctx context.Context, login login) (reading, error) {
 }
 
 func (a *agent) switchTo(ctx context.Context, login login, state power.State, allowed func() bool) error {
+	if state == power.Shutdown {
+		return power.ErrNoOrderlyShutdown
+	}
 	if !allowed() {
 		return errNotAllowed
 	}

@@ -88,14 +88,22 @@ func (d *Device) Ask(ctx context.Context) power.Answer {
 	return power.Answer{Device: d.Device, State: got.state, UUID: got.uuid, At: time.Now()}
 }
 
-// Set switches the device on or off. No request leaves unless allowed agrees at the last moment.
+// Set switches the device to On, Off or Shutdown. No request leaves unless allowed agrees at the last moment.
 func (d *Device) Set(ctx context.Context, state power.State, allowed func() bool) error {
-	if state != power.On && state != power.Off {
+	if state != power.On && state != power.Off && state != power.Shutdown {
 		return fmt.Errorf("a device cannot be switched to %q", state)
 	}
 	return d.request(ctx, switchTimeout, func(ctx context.Context, login login) error {
 		return d.driver.switchTo(ctx, login, state, allowed)
 	})
+}
+
+// goalOf returns what a device says once a switch to state has taken effect.
+func goalOf(state power.State) power.State {
+	if state == power.Shutdown {
+		return power.Off
+	}
+	return state
 }
 
 // request calls send, unless that could lock the account. Its error holds no password.
@@ -109,6 +117,9 @@ func (d *Device) request(ctx context.Context, timeout time.Duration, send func(c
 		defer cancel()
 		return send(ctx, login)
 	})
+	if errors.Is(err, power.ErrNoOrderlyShutdown) {
+		return power.ErrNoOrderlyShutdown
+	}
 	if err != nil {
 		// The message is cut only afterwards, since half a password would not be found.
 		return errors.New(tidyMessage(redact(err.Error(), login.secrets)))

@@ -135,12 +135,12 @@ func (r *redfish) switchTo(ctx context.Context, login login, state power.State, 
 	if err != nil {
 		return err
 	}
-	if system.state() == state {
+	if system.state() == goalOf(state) {
 		return nil
 	}
 	err = client.reset(ctx, system, state, allowed)
 	// iDRAC answers 409 if the machine has reached the state meanwhile, and others fail the task.
-	if errors.Is(err, errBMCDeclined) && client.hasReached(ctx, state) {
+	if errors.Is(err, errBMCDeclined) && client.hasReached(ctx, goalOf(state)) {
 		return nil
 	}
 	return err

@@ -21,6 +21,7 @@ const (
 
 var (
 	failedTaskStates = []string{"Exception", "Killed", "Cancelled"}
+	resetTypes       = map[power.State]string{power.On: "On", power.Off: "ForceOff", power.Shutdown: "GracefulShutdown"}
 	// messageID matches an ID such as Base.1.8.InsufficientPrivilege.
 	messageID = regexp.MustCompile(`^\w+(\.\d+)+\.\w+$`)
 )
@@ -45,15 +46,27 @@ func (s computerSystem) state() power.State {
 	}
 }
 
-func (s computerSystem) resetTarget() (string, error) {
+// resetAction is how a system is switched.
+type resetAction struct {
+	Target string
+	// Types is empty if the BMC does not list them here. Only a request can tell then.
+	Types []string `json:"ResetType@Redfish.AllowableValues"`
+}
+
+func (s computerSystem) resetAction() (resetAction, error) {
 	var actions struct {
-		Reset struct{ Target string } `json:"#ComputerSystem.Reset"`
+		Reset resetAction `json:"#ComputerSystem.Reset"`
 	}
-	err := json.Unmarshal(s.Actions, &actions)
-	if err != nil || actions.Reset.Target == "" {
-		return "", errors.New("the system offers no action #ComputerSystem.Reset")
+	// A list of types that is malformed must not stop a power-off, so only the target is checked.
+	_ = json.Unmarshal(s.Actions, &actions)
+	if actions.Reset.Target == "" {
+		return resetAction{}, errors.New("the system offers no action #ComputerSystem.Reset")
 	}
-	return actions.Reset.Target, nil
+	return actions.Reset, nil
+}
+
+func (a resetAction) rulesOut(state power.State) bool {
+	return len(a.Types) > 0 && !slices.Contains(a.Types, resetTypes[state])
 }
 
 // outcome is the few fields that we need of the answer to a reset, of a task, or of an error.
@@ -123,15 +136,15 @@ func (c *redfishClient) hasReached(ctx context.Context, state power.State) bool 
 func (c *redfishClient) reset(
 	ctx context.Context, system computerSystem, state power.State, allowed func() bool,
 ) error {
-	target, err := system.resetTarget()
+	action, err := system.resetAction()
 	if err != nil {
 		return err
 	}
-	body := `{"ResetType":"ForceOff"}`
-	if state == power.On {
-		body = `{"ResetType":"On"}`
+	if state == power.Shutdown && action.rulesOut(state) {
+		return power.ErrNoOrderlyShutdown
 	}
-	response, err := c.post(ctx, target, body, allowed)
+	body := fmt.Sprintf(`{"ResetType":%q}`, resetTypes[state])
+	response, err := c.post(ctx, action.Target, body, allowed)
 	if err != nil {
 		return err
 	}
@@ -140,7 +153,8 @@ func (c *redfishClient) reset(
 		return err
 	}
 	link := taskLink(response)
-	if link == "" {
+	// The task of a shutdown lasts as long as the operating system likes, so the caller decides how long to wait.
+	if link == "" || state == power.Shutdown {
 		// The request was accepted, and only the power state can tell more.
 		return nil
 	}

@@ -153,6 +153,9 @@ func (s *Switchboard) Switch(
 	if len(devices) == 0 || !slices.EqualFunc(devices, wanted, sameID) {
 		return errRewired
 	}
+	if state == power.Shutdown {
+		return shutDown(ctx, devices, allowed)
+	}
 	var group errgroup.Group
 	for _, device := range devices {
 		group.Go(func() error {
@@ -163,6 +166,20 @@ func (s *Switchboard) Switch(
 		})
 	}
 	return group.Wait()
+}
+
+// shutDown uses the first device that offers a shutdown, since a machine has one operating system to tell.
+func shutDown(ctx context.Context, devices []*Device, allowed func() bool) error {
+	for _, device := range devices {
+		err := device.Set(ctx, power.Shutdown, allowed)
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, power.ErrNoOrderlyShutdown) {
+			return fmt.Errorf("%s: %w", device.Name, err)
+		}
+	}
+	return power.ErrNoOrderlyShutdown
 }
 
 // AskAll asks some devices at once, and returns their answers in the same order.

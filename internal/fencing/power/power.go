@@ -2,6 +2,7 @@
 package power
 
 import (
+	"errors"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
@@ -17,6 +18,13 @@ const (
 	Off      = records.PowerOff
 	Changing = records.PowerChanging
 )
+
+// Shutdown is for switching only, and no device says it. It asks the operating system to shut down, as a short
+// press of the power button does. Only a later Off shows that it did.
+const Shutdown State = "Shutdown"
+
+// ErrNoOrderlyShutdown is the answer to Shutdown where no device offers one. Nothing was switched.
+var ErrNoOrderlyShutdown = errors.New("it offers no orderly shutdown")
 
 // Device names one entry of the device file. Its address and password stay in package devices.
 type Device struct {

@@ -35,13 +35,16 @@ const (
 	PoweringOff = "PoweringOff"
 )
 
+const gracefulShutdown = "GracefulShutdown"
+
 const serviceRoot = `{
 	"@odata.id": "/redfish/v1",
 	"Systems": {"@odata.id": "/redfish/v1/Systems"},
 	"Links": {"Sessions": {"@odata.id": "/redfish/v1/Sessions"}}
 }`
 
-// systemFormat takes a name, a PowerState and a UUID. The reset's target is not where a client would guess it.
+// systemFormat takes a name, a PowerState, a UUID and the ResetTypes.
+// The reset's target is not where a client would guess it.
 const systemFormat = `{
 	"@odata.id": "/redfish/v1/Systems/%[1]s",
 	"@odata.type": "#ComputerSystem.v1_21_0.ComputerSystem",
@@ -51,12 +54,12 @@ const systemFormat = `{
 	"OperatingSystem": {"@odata.id": "/redfish/v1/Systems/%[1]s/OperatingSystem"},
 	"Actions": {"#ComputerSystem.Reset": {
 		"target": "/redfish/v1/Oem/%[1]s/Reset",
-		"ResetType@Redfish.AllowableValues": ["On", "ForceOff"]
+		"ResetType@Redfish.AllowableValues": [%[4]s]
 	}}
 }`
 
 // stateAfter has the PowerState that each ResetType leads to.
-var stateAfter = map[string]string{"On": On, "ForceOff": Off}
+var stateAfter = map[string]string{"On": On, "ForceOff": Off, gracefulShutdown: Off}
 
 // Service is a Redfish service. It is safe for concurrent use.
 type Service struct {
@@ -74,6 +77,8 @@ type System struct {
 	PowerState, UUID string
 	// Dark never answers, and Deaf accepts a reset but does nothing.
 	Dark, Deaf bool
+	// NoShutdown does not offer GracefulShutdown, and Hung accepts one but stays on.
+	NoShutdown, Hung bool
 	// OnAsk runs before each read is answered, and OnReset before a reset takes effect. Both may block.
 	OnAsk   func()
 	OnReset func(on bool)
@@ -173,7 +178,11 @@ func (s *Service) read(w http.ResponseWriter, _ *http.Request, name string) {
 		system.OnAsk()
 	}
 	system = s.Get(name)
-	answer(w, fmt.Sprintf(systemFormat, name, system.PowerState, system.UUID))
+	resetTypes := `"On", "ForceOff"`
+	if !system.NoShutdown {
+		resetTypes += `, "GracefulShutdown"`
+	}
+	answer(w, fmt.Sprintf(systemFormat, name, system.PowerState, system.UUID, resetTypes))
 }
 
 func (s *Service) reset(w http.ResponseWriter, r *http.Request, name string) {
@@ -181,14 +190,16 @@ func (s *Service) reset(w http.ResponseWriter, r *http.Request, name string) {
 	_ = json.NewDecoder(r.Body).Decode(&body)
 	system := s.Set(name, func(system *System) { system.Resets = append(system.Resets, body.ResetType) })
 	state := stateAfter[body.ResetType]
+	isShutdown := body.ResetType == gracefulShutdown
+	ignored := system.Deaf || (isShutdown && system.Hung)
 	switch {
-	case state == "":
+	case state == "", isShutdown && system.NoShutdown:
 		w.WriteHeader(http.StatusBadRequest)
 		return
 	case state == system.PowerState:
 		w.WriteHeader(http.StatusConflict)
 		return
-	case !system.Deaf:
+	case !ignored:
 		if system.OnReset != nil {
 			system.OnReset(state == On)
 		}
