@@ -78,6 +78,7 @@ tests:
   - {series: 'node_lifecycle_manager_leading{job="node-lifecycle-manager",instance="a"}', values: 1x30}
   - {series: 'node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",instance="a",node="w1",flaw="miswired"}', values: 1x30}
   - {series: 'node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",instance="a",node="w2",flaw="untrusted"}', values: 1x30}
+  - {series: 'node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",instance="a",node="w3",flaw="bad_entry"}', values: 1x30}
   - {series: 'node_lifecycle_manager_fence_devices_unusable{job="node-lifecycle-manager",instance="a"}', values: 1x30}
   - {series: 'node_lifecycle_manager_released_nodes{job="node-lifecycle-manager",instance="a"}', values: 1x30}
   promql_expr_test:
@@ -86,5 +87,6 @@ tests:
     exp_samples:
     - {labels: '{alertname="NodeLifecycleManagerFenceDeviceMiswired",node="w1"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerFenceDeviceUnusable",node="w2"}', value: 1}
+    - {labels: '{alertname="NodeLifecycleManagerFenceDeviceUnusable",node="w3"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerDeviceFileBad"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerNodeFenced"}', value: 1}

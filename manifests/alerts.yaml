@@ -78,21 +78,21 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: node-lifecycle-manager cannot read the policies.
-      description: "{{ $labels.instance }} keeps the last ones that it read, and without any it marks and evicts no pod. Apply manifests/rbac-policies.yaml."
+      description: "{{ $labels.instance }} keeps the last ones that it read, and without any it marks and evicts no pod. Apply manifests/rbac.yaml."
   - alert: NodeLifecycleManagerPolicyUnworkable
     expr: node_lifecycle_manager_policy_unworkable{job="node-lifecycle-manager"} == 1
     for: 10m
     labels: {severity: warning}
     annotations:
       summary: A policy cannot work as written.
-      description: "`kubectl describe nodelifecyclepolicy {{ $labels.policy }}` says why."
+      description: "`kubectl describe nodelifecyclepolicy {{ $labels.policy }}` says why. If it is invalid, no pod on its nodes is marked or evicted."
   - alert: NodeLifecycleManagerMaxAffected
     expr: node_lifecycle_manager_held_nodes{job="node-lifecycle-manager",cause="max_affected"} > 0
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: Condition rules hold on more nodes than maxAffected allows.
-      description: "{{ $value }} wait, and stay in service. Suspect the detector. `node-lifecycle-manager status` names them."
+      summary: More nodes are in trouble than maxAffected allows us to act on.
+      description: "{{ $value }} wait. If a condition rule holds on them, suspect the detector. `node-lifecycle-manager status` names them."
   - alert: NodeLifecycleManagerLongScopedPause
     expr: max by (job) (node_lifecycle_manager_paused_nodes{job="node-lifecycle-manager"}) > 0
     for: 4h
@@ -106,7 +106,7 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: A fence device does not belong to its node.
-      description: "{{ $labels.node }} is not fenced, and another machine may have been switched off in its place. Run `node-lifecycle-manager status {{ $labels.node }}`."
+      description: "{{ $labels.node }} has no fencing until its entry or its cabling is mended. Run `node-lifecycle-manager status {{ $labels.node }}`."
   - alert: NodeLifecycleManagerFenceDeviceUnusable
     expr: node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",flaw!="miswired"} == 1
     for: 15m
@@ -120,7 +120,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The file of fence devices is bad.
-      description: "{{ $labels.instance }} keeps the last good one, and would not start again. Its log names the field."
+      description: "{{ $labels.instance }} keeps the last good one if it has read one, and asks no device after a restart. Its log names the mistake."
   - alert: NodeLifecycleManagerNodeFenced
     expr: max by (job) (node_lifecycle_manager_released_nodes{job="node-lifecycle-manager"}) > 0
     for: 15m
