@@ -166,7 +166,7 @@ spec:
     - alert: NodeLifecycleManagerPoliciesUnreadable
       annotations:
         description: '{{ $labels.instance }} keeps the last ones that it read, and without
-          any it marks and evicts no pod. Apply manifests/rbac-policies.yaml.'
+          any it marks and evicts no pod. Apply manifests/rbac.yaml.'
         summary: node-lifecycle-manager cannot read the policies.
       expr: node_lifecycle_manager_policies_unreadable{job="node-lifecycle-manager"}
         == 1
@@ -176,7 +176,7 @@ spec:
     - alert: NodeLifecycleManagerPolicyUnworkable
       annotations:
         description: '`kubectl describe nodelifecyclepolicy {{ $labels.policy }}` says
-          why.'
+          why. If it is invalid, no pod on its nodes is marked or evicted.'
         summary: A policy cannot work as written.
       expr: node_lifecycle_manager_policy_unworkable{job="node-lifecycle-manager"} ==
         1
@@ -185,9 +185,9 @@ spec:
         severity: warning
     - alert: NodeLifecycleManagerMaxAffected
       annotations:
-        description: '{{ $value }} wait, and stay in service. Suspect the detector.
-          `node-lifecycle-manager status` names them.'
-        summary: Condition rules hold on more nodes than maxAffected allows.
+        description: '{{ $value }} wait. If a condition rule holds on them, suspect
+          the detector. `node-lifecycle-manager status` names them.'
+        summary: More nodes are in trouble than maxAffected allows us to act on.
       expr: node_lifecycle_manager_held_nodes{job="node-lifecycle-manager",cause="max_affected"}
         > 0
       for: 5m
@@ -205,9 +205,8 @@ spec:
         severity: warning
     - alert: NodeLifecycleManagerFenceDeviceMiswired
       annotations:
-        description: '{{ $labels.node }} is not fenced, and another machine may have
-          been switched off in its place. Run `node-lifecycle-manager status {{ $labels.node
-          }}`.'
+        description: '{{ $labels.node }} has no fencing until its entry or its cabling
+          is mended. Run `node-lifecycle-manager status {{ $labels.node }}`.'
         summary: A fence device does not belong to its node.
       expr: node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",flaw="miswired"}
         == 1
@@ -226,8 +225,8 @@ spec:
         severity: warning
     - alert: NodeLifecycleManagerDeviceFileBad
       annotations:
-        description: '{{ $labels.instance }} keeps the last good one, and would not
-          start again. Its log names the field.'
+        description: '{{ $labels.instance }} keeps the last good one if it has read
+          one, and asks no device after a restart. Its log names the mistake.'
         summary: The file of fence devices is bad.
       expr: node_lifecycle_manager_fence_devices_unusable{job="node-lifecycle-manager"}
         == 1
