@@ -1,8 +1,11 @@
 package hold
 
 import (
+	"time"
+
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
 // longerGrace holds a node that was marked under a shorter grace period than it has now:
@@ -15,13 +18,13 @@ type longerGrace struct {
 func (longerGrace) Stops() Work { return Marking | Tainting | Evicting }
 
 func (h longerGrace) State(n *liveness.TrackedNode) State {
-	markedByUs := n.State() == liveness.Confirmed && !n.FoundUnknown()
+	silence, known := h.silenceOfMarked(n)
 	// A node that never posted its status was marked under its start-up grace period, and rightly.
 	neverPosted := n.Object.Heartbeat.IsZero()
-	if !markedByUs || neverPosted {
+	if !known || neverPosted {
 		return State{}
 	}
-	left := n.Grace() - h.Liveness.Silence(n)
+	left := n.Grace() - silence
 	if left <= 0 {
 		return State{}
 	}
@@ -30,4 +33,20 @@ func (h longerGrace) State(n *liveness.TrackedNode) State {
 		Detail: "its grace period has grown since it was marked",
 		Until:  h.Monitor.Now().Add(left),
 	}}
+}
+
+// silenceOfMarked returns for how long a node that is marked Unknown has been silent, if that is known.
+func (h longerGrace) silenceOfMarked(n *liveness.TrackedNode) (silence time.Duration, known bool) {
+	silence = h.Liveness.Silence(n)
+	if !n.FoundUnknown() {
+		return silence, n.State() == liveness.Confirmed
+	}
+	if n.Settings.Policy == "" || n.Lease == nil {
+		return 0, false
+	}
+	// An earlier process marked it, so only its own clock says when it was last heard. However wrong that
+	// clock is, the node has been silent at least since it was marked.
+	now := h.Monitor.Now()
+	lastHeartbeat := kube.Later(n.Lease.Renewed, n.Object.Heartbeat)
+	return max(silence, now.Sub(n.Object.ReadySince), now.Sub(lastHeartbeat)), true
 }
