@@ -36,7 +36,7 @@ type Controller struct {
 	orders      orderReader
 	attachments attachmentLister
 	silence     wideSilence
-	// clusterHolds are the core's holds on the whole cluster, and clusterHeld follows those among them that have an aftermath.
+	// clusterHolds are the core's holds on the whole cluster. clusterHeld follows those that have an aftermath.
 	clusterHolds hold.Summary
 	clusterHeld  period
 	// switching has the request that is on its way to each node's devices. There is never more than one.

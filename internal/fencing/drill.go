@@ -68,7 +68,8 @@ func (m *machine) runDrill() nextStep {
 // newDrillOrder returns the order for a drill of a node, if there is one that is meant for us and has no answer yet.
 func (c *Controller) newDrillOrder(node *kube.Node) (records.DrillOrder, bool) {
 	order, exists := c.orders.latest.Drills[node.Name]
-	meantForUs := exists && order.Leader == c.Settings.Identity && order.NodeUID == node.UID && order.BootID == node.BootID
+	sameBoot := order.NodeUID == node.UID && order.BootID == node.BootID
+	meantForUs := exists && order.Leader == c.Settings.Identity && sameBoot
 	answered := c.store.record.Nodes[node.Name].Drill.Order == order.ID
 	return order, meantForUs && !answered && c.now().Sub(order.At).Abs() < longestOrderAge
 }
@@ -89,7 +90,12 @@ func (m *machine) takeUpDrill(order records.DrillOrder) (decided bool) {
 		}
 		problem = "its Node, its pods or its devices could not be read"
 	}
-	m.record.Drill = records.DrillProgress{Order: order.ID, Stage: records.DrillRefused, Began: m.now(), Problem: problem}
+	m.record.Drill = records.DrillProgress{
+		Order:   order.ID,
+		Stage:   records.DrillRefused,
+		Began:   m.now(),
+		Problem: problem,
+	}
 	if problem != "" {
 		return true
 	}
@@ -106,7 +112,8 @@ func (m *machine) takeUpDrill(order records.DrillOrder) (decided bool) {
 	return true
 }
 
-// readyForDrill reports whether the Node, its pods and its devices have been read since the order, and asks for what has not.
+// readyForDrill reports whether the Node, its pods and its devices have been read since the order,
+// and asks for what has not.
 func (m *machine) readyForDrill() bool {
 	if m.asking.asked.Before(m.drill.seen) {
 		m.asking.enqueue(m.queues.urgent, m.Monitor, m.askJob)

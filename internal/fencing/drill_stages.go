@@ -37,7 +37,8 @@ func (m *machine) drillSwitchingOff() (next records.DrillStage, problem string) 
 		for _, d := range m.devices {
 			m.markMiswired(d, "said Off while its node was heard")
 		}
-		return records.DrillSwitchingOn, "it was still heard while its devices said Off: they switch another machine, or a feed is missing"
+		return records.DrillSwitchingOn, "it was still heard while its devices said Off: " +
+			"they switch another machine, or a feed is missing"
 	}
 	longEnough := lastHeartbeats.Add(2 * max(m.renewalInterval(), m.Monitor.Interval()))
 	if m.now().Before(longEnough) {

@@ -79,7 +79,8 @@ func (x identifier) identify(d *device) identity {
 		return identity{flaw: records.Miswired, detail: "belongs to a system with another UUID"}
 	}
 	if finding.Miswired != "" {
-		return identity{flaw: records.Miswired, detail: finding.Miswired + "; once that is mended, run: " + x.drillCommand()}
+		detail := finding.Miswired + "; once that is mended, run: " + x.drillCommand()
+		return identity{flaw: records.Miswired, detail: detail}
 	}
 	found := identity{identified: true, byDrill: !x.reportsNodeUUID(d)}
 	if found.byDrill && !drilled {
@@ -108,7 +109,8 @@ func (x identifier) unidentified(d *device) identity {
 	default:
 		why = "node " + x.uuids.otherOwner(d.uuid, x.node) + " has the same UUID"
 	}
-	return identity{flaw: records.Unidentified, detail: "is not identified, because " + why + "; run: " + x.drillCommand()}
+	detail := "is not identified, because " + why + "; run: " + x.drillCommand()
+	return identity{flaw: records.Unidentified, detail: detail}
 }
 
 func (x identifier) drillCommand() string { return "node-lifecycle-manager drill " + x.node }

@@ -102,7 +102,8 @@ func (m *machine) result(proof plan.Proof, next nextStep) engine.FencerResult {
 		m.Emit(journal.Transition{Kind: fencingHeld, Node: m.node.Object, Hold: next.held})
 	}
 	result := engine.FencerResult{Proof: proof, Errands: m.needs.errands, Held: next.held}
-	result.Busy = next.code != "" || m.node.Quiet() || m.record.PowerOff.Stage != "" || slices.ContainsFunc(m.devices, (*device).isOff)
+	someOff := slices.ContainsFunc(m.devices, (*device).isOff)
+	result.Busy = next.code != "" || m.node.Quiet() || m.record.PowerOff.Stage != "" || someOff
 	m.idleUntil = time.Time{}
 	if result.Busy {
 		result.RequeueAt = m.needs.requeue.At

@@ -19,10 +19,14 @@ const (
 	confirmedAnnotation = kube.AnnotationPrefix + "confirmed-off"
 )
 
+var oldAnnotations = []string{
+	trustedAnnotation, miswiredAnnotation, powerOffAnnotation, taintTimeAnnotation, confirmedAnnotation,
+}
+
 // oldAnnotationsOf returns the keys of those annotations that a Node has.
 func oldAnnotationsOf(node *kube.Node) []string {
 	var keys []string
-	for _, key := range [...]string{trustedAnnotation, miswiredAnnotation, powerOffAnnotation, taintTimeAnnotation, confirmedAnnotation} {
+	for _, key := range oldAnnotations {
 		if _, exists := node.Annotations[key]; exists {
 			keys = append(keys, key)
 		}

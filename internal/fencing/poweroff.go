@@ -98,7 +98,8 @@ func (m *machine) powerOffCause() (cause powerOffCause, wanted bool) {
 	// A node that waits for its rule's maxAffected may still be switched off for its silence.
 	if byRule && (m.node.Conditions.Place == conditions.Placed || !late) {
 		rule := m.node.Conditions.Rule
-		reason := fmt.Sprintf("%s has been %s for %v or more, against a rule of policy %s", rule.Type, rule.Status, rule.For, settings.Policy)
+		reason := fmt.Sprintf("%s has been %s for %v or more, against a rule of policy %s",
+			rule.Type, rule.Status, rule.For, settings.Policy)
 		return powerOffCause{byRule: true, reason: reason, due: m.node.Conditions.Place != conditions.Undecided}, true
 	}
 	if !late {
@@ -248,7 +249,8 @@ func (m *machine) powerOffFacts() powerOffFacts {
 	facts.off = !offSince.IsZero()
 	facts.offInTime = facts.off && offSince.Before(ends)
 	// A node that lived until its power was cut has not missed a renewal yet, so its heartbeat must follow the Off.
-	facts.running = m.powerState() == power.On || heard && m.heardSince(m.deviceProof.lastOff.Add(m.inTransit())) && !facts.off
+	heardAfterOff := heard && m.heardSince(m.deviceProof.lastOff.Add(m.inTransit()))
+	facts.running = m.powerState() == power.On || heardAfterOff && !facts.off
 	facts.ready = heard && m.heardSince(m.deviceProof.lastOff) && m.node.Object.Ready == v1.ConditionTrue
 	if progress.Stage == records.Unproved && !facts.expired {
 		m.needs.freshAnswer = true

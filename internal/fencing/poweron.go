@@ -22,7 +22,8 @@ const (
 // owesPowerOn never holds for a machine that somebody else has switched off, or has confirmed to be off.
 func (m *machine) owesPowerOn(identity identity, found proof) bool {
 	progress := m.record.PowerOff
-	return progress.Stage == records.Proved && progress.PowerOn && identity.identified && found.source != records.ByOperator
+	offByUs := progress.Stage == records.Proved
+	return offByUs && progress.PowerOn && identity.identified && found.source != records.ByOperator
 }
 
 // switchOnAfterRelease switches on a machine that is empty.

@@ -80,7 +80,9 @@ func (m *machine) checkConfirmation() (signOfLife string, checked bool) {
 		m.tryKubelet(0)
 	}
 
-	on := slices.IndexFunc(m.devices, func(d *device) bool { return d.saysOn() && m.identifier().identify(d).identified })
+	on := slices.IndexFunc(m.devices, func(d *device) bool {
+		return d.saysOn() && m.identifier().identify(d).identified
+	})
 	devicesAsked := len(m.devices) == 0 || !m.asking.asked.Before(seen)
 	if devicesAsked && on >= 0 {
 		return m.devices[on].Name + " says that it is On", true

@@ -52,7 +52,8 @@ func (m *machine) followRelease(identity identity, found proof) (plan.Proof, nex
 	return forCore, stepRelease
 }
 
-// hasTaintOf reports whether a Node has the out-of-service taint that we added at a time. An operator's has another time, or none.
+// hasTaintOf reports whether a Node has the out-of-service taint that we added at a time.
+// An operator's has another time, or none.
 func hasTaintOf(node *kube.Node, added time.Time) bool {
 	return slices.ContainsFunc(node.Taints, func(t v1.Taint) bool {
 		sameTime := t.TimeAdded != nil && t.TimeAdded.Time.Equal(added)
@@ -122,7 +123,8 @@ func (m *machine) bringBack(identity identity, found proof) nextStep {
 	return m.switchOnAfterRelease()
 }
 
-// awaitEmpty says what must happen before nothing is left on the node but what tolerates its release; "" if nothing must.
+// awaitEmpty says what must happen before nothing is left on the node but what tolerates its release.
+// It returns "" if nothing must.
 func (m *machine) awaitEmpty() string {
 	if !m.node.PodsCurrent {
 		return "its pods are listed"

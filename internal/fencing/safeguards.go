@@ -138,7 +138,8 @@ func (c powerOffCheck) underMaintenance() *records.Hold {
 		return nil
 	}
 	grace := c.node.Settings.Fencing.MaintenanceGrace
-	held := &records.Hold{Cause: records.Maintenance, Detail: fmt.Sprintf("%s, so it may be silent for %v", sign, grace)}
+	detail := fmt.Sprintf("%s, so it may be silent for %v", sign, grace)
+	held := &records.Hold{Cause: records.Maintenance, Detail: detail}
 	if !c.missed() {
 		return held
 	}
@@ -191,9 +192,10 @@ func (c powerOffCheck) aftermath() *records.Hold {
 		return nil
 	}
 	return &records.Hold{
-		Cause:  records.Aftermath,
-		Until:  until,
-		Detail: "a start, a new policy, a pause, maintenance, blindness or a wide silence is less than a grace period ago",
+		Cause: records.Aftermath,
+		Until: until,
+		Detail: "a start, a new policy, a pause, maintenance, blindness or a wide silence " +
+			"is less than a grace period ago",
 	}
 }
 
@@ -234,7 +236,10 @@ func (c powerOffCheck) maxAffected() *records.Hold {
 	if !full {
 		return nil
 	}
-	return &records.Hold{Cause: records.MaxAffected, Detail: "as many nodes are out as maxAffected of policy " + settings.Policy + " allows"}
+	return &records.Hold{
+		Cause:  records.MaxAffected,
+		Detail: "as many nodes are out as maxAffected of policy " + settings.Policy + " allows",
+	}
 }
 
 func (c powerOffCheck) maxAtOnce() *records.Hold {

@@ -83,7 +83,8 @@ func (c *Controller) Describe(status *records.Status) {
 	for _, name := range slices.Sorted(maps.Keys(c.machines)) {
 		status.Machines = append(status.Machines, c.machines[name].status)
 	}
-	for _, problem := range []string{c.wiringProblem(), c.store.problem(), c.orders.problem(), c.attachments.problem()} {
+	problems := []string{c.wiringProblem(), c.store.problem(), c.orders.problem(), c.attachments.problem()}
+	for _, problem := range problems {
 		if problem != "" {
 			status.Warnings = append(status.Warnings, problem)
 		}
@@ -97,7 +98,8 @@ func (c *Controller) Describe(status *records.Status) {
 // wiringProblem says what is wrong with the device file; "" if nothing is.
 func (c *Controller) wiringProblem() string {
 	if err := c.wiring.Err; err != nil {
-		return fmt.Sprintf("the device file is bad, so the last good one stands, if there was one: %.*v", records.LongestReason, err)
+		return fmt.Sprintf("the device file is bad, so the last good one stands, if there was one: %.*v",
+			records.LongestReason, err)
 	}
 	bad := slices.Sorted(maps.Keys(c.wiring.BadEntries))
 	if len(bad) == 0 {

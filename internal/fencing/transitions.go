@@ -15,7 +15,10 @@ import (
 var (
 	deviceFileRead = &journal.Definition{Code: "devices_read", Log: logs("Read the device file", "nodes")}
 	deviceFileBad  = &journal.Definition{Code: "devices_unusable", Log: logsProblem("The device file is not in order")}
-	recordUnusable = &journal.Definition{Code: "fencing_record_unusable", Log: logsProblem("The fencing record is unusable")}
+	recordUnusable = &journal.Definition{
+		Code: "fencing_record_unusable",
+		Log:  logsProblem("The fencing record is unusable"),
+	}
 	deviceFails    = &journal.Definition{Code: "device_unreachable", Log: logsProblem("A fence device fails")}
 	deviceMiswired = &journal.Definition{
 		Code:    "device_miswired",
@@ -32,8 +35,12 @@ var (
 	}
 
 	// switchedOff is a request that the devices took, and poweredOff the Off that follows it.
-	switchedOff = &journal.Definition{Code: "switched_off", Log: logs("Switched machine off", "reason"), Action: JobPowerOff}
-	poweredOff  = &journal.Definition{
+	switchedOff = &journal.Definition{
+		Code:   "switched_off",
+		Log:    logs("Switched machine off", "reason"),
+		Action: JobPowerOff,
+	}
+	poweredOff = &journal.Definition{
 		Code:    "powered_off",
 		Event:   event(v1.EventTypeWarning, "PoweredOff", "Machine is switched off: "),
 		History: records.PoweredOff,
@@ -46,12 +53,28 @@ var (
 		Action:  JobPowerOn,
 	}
 	wouldSwitch = map[power.State]journal.Kind{
-		power.Off: {Code: "would_switch_off", Log: logs("Dry run: would switch machine off", "reason"), Action: JobPowerOff},
-		power.On:  {Code: "would_switch_on", Log: logs("Dry run: would switch machine on", "reason"), Action: JobPowerOn},
+		power.Off: {
+			Code:   "would_switch_off",
+			Log:    logs("Dry run: would switch machine off", "reason"),
+			Action: JobPowerOff,
+		},
+		power.On: {
+			Code:   "would_switch_on",
+			Log:    logs("Dry run: would switch machine on", "reason"),
+			Action: JobPowerOn,
+		},
 	}
 	switchFailed = map[power.State]journal.Kind{
-		power.Off: {Code: "switch_off_failed", Log: logsFailure("A machine could not be switched off"), Action: JobPowerOff},
-		power.On:  {Code: "switch_on_failed", Log: logsFailure("A machine could not be switched on"), Action: JobPowerOn},
+		power.Off: {
+			Code:   "switch_off_failed",
+			Log:    logsFailure("A machine could not be switched off"),
+			Action: JobPowerOff,
+		},
+		power.On: {
+			Code:   "switch_on_failed",
+			Log:    logsFailure("A machine could not be switched on"),
+			Action: JobPowerOn,
+		},
 	}
 
 	drillBegan = &journal.Definition{

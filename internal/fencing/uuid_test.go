@@ -8,7 +8,8 @@ import (
 func TestAUUIDIsTheSameInEverySpelling(t *testing.T) {
 	want := parseSystemUUID("11223344-5566-7788-99aa-bbccddeeff00")
 	for _, spelling := range []string{
-		"11223344-5566-7788-99AA-BBCCDDEEFF00", " 112233445566778899aabbccddeeff00\n", "44332211-6655-8877-99aa-bbccddeeff00",
+		"11223344-5566-7788-99AA-BBCCDDEEFF00", " 112233445566778899aabbccddeeff00\n",
+		"44332211-6655-8877-99aa-bbccddeeff00",
 	} {
 		if got := parseSystemUUID(spelling); got != want || got.IsZero() {
 			t.Errorf("%q is read as %x, want %x", spelling, got, want)
@@ -19,7 +20,8 @@ func TestAUUIDIsTheSameInEverySpelling(t *testing.T) {
 func TestAPlaceholderIdentifiesNothing(t *testing.T) {
 	for _, text := range []string{
 		"", "Not Settable", "00000000-0000-0000-0000-000000000000", "FFFFFFFF-FFFF-FFFF-FFFF-FFFFFFFFFFFF",
-		"01010101-0101-0101-0101-010101010101", "03000200-0400-0500-0006-000700080009", "00020003-0004-0005-0006-000700080009",
+		"01010101-0101-0101-0101-010101010101", "03000200-0400-0500-0006-000700080009",
+		"00020003-0004-0005-0006-000700080009",
 	} {
 		if got := parseSystemUUID(text); !got.IsZero() {
 			t.Errorf("%q is read as %x", text, got)
@@ -31,10 +33,12 @@ func TestANodeLearnsWhenItsUUIDIsShared(t *testing.T) {
 	const text = "11223344-5566-7788-99aa-bbccddeeff00"
 	index := newUUIDIndex()
 	index.set("a", text)
-	if got := index.set("b", text); !slices.Equal(got, []string{"a"}) || index.otherOwner(parseSystemUUID(text), "a") != "b" {
+	got := index.set("b", text)
+	if !slices.Equal(got, []string{"a"}) || index.otherOwner(parseSystemUUID(text), "a") != "b" {
 		t.Errorf("a second owner affects %v, want a", got)
 	}
-	if got := index.set("b", ""); !slices.Equal(got, []string{"a"}) || index.otherOwner(parseSystemUUID(text), "a") != "" {
+	got = index.set("b", "")
+	if !slices.Equal(got, []string{"a"}) || index.otherOwner(parseSystemUUID(text), "a") != "" {
 		t.Errorf("the second owner's leaving affects %v, want a", got)
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 )
 
-// The time between two lists of VolumeAttachments doubles from the first to the longest, since an attachment may stay for days.
+// The time between two lists of VolumeAttachments doubles from the first to the longest,
+// since an attachment may stay for days.
 const (
 	firstListPeriod   = time.Second
 	longestListPeriod = 30 * time.Second
@@ -115,5 +116,6 @@ func (l *attachmentLister) problem() string {
 	if l.retry.err == nil {
 		return ""
 	}
-	return "cannot read VolumeAttachments, so a released node keeps its taint (is manifests/rbac-fencing.yaml applied?): " + l.retry.err.Error()
+	return "cannot read VolumeAttachments, so a released node keeps its taint " +
+		"(is manifests/rbac-fencing.yaml applied?): " + l.retry.err.Error()
 }

@@ -113,7 +113,8 @@ func (c *Controller) followSilentTogether(silentAndOn []*machine) (changed bool)
 	return changed
 }
 
-// knownOff reports whether the machine was last known to be off, however old the proof. It is no sign of trouble in the network.
+// knownOff reports whether the machine was last known to be off, however old the proof.
+// It is no sign of trouble in the network.
 func (m *machine) knownOff() bool {
 	releasedEarlier := m.node.FoundUnknown() && m.hasOurTaint() && m.powerState() != power.On
 	return m.status.Proof != "" || releasedEarlier

@@ -72,7 +72,8 @@ func (o Orders) Record(home Home) (*applyv1.ConfigMapApplyConfiguration, error) 
 func ReadOrders(record *v1.ConfigMap) (Orders, error) {
 	var orders Orders
 	if err := json.Unmarshal([]byte(record.Data[ordersKey]), &orders); err != nil {
-		return Orders{}, fmt.Errorf("ConfigMap %s/%s is malformed, and orders nothing: %w", record.Namespace, record.Name, err)
+		return Orders{}, fmt.Errorf("ConfigMap %s/%s is malformed, and orders nothing: %w",
+			record.Namespace, record.Name, err)
 	}
 	return orders, nil
 }
