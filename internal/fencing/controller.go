@@ -30,6 +30,7 @@ type Controller struct {
 	busy  map[string]*machine
 	quiet sets.Set[string]
 	uuids uuidIndex
+	boots map[string]boot
 
 	wiring      power.Wiring
 	store       store
@@ -56,6 +57,7 @@ func New(cluster engine.Cluster, backend Backend) *Controller {
 		busy:      map[string]*machine{},
 		quiet:     sets.New[string](),
 		uuids:     newUUIDIndex(),
+		boots:     map[string]boot{},
 		store:     store{record: records.Fencing{}.Clone()},
 		switching: map[string]*engine.Job{},
 		powerOns:  map[string]*backoff{},
@@ -122,6 +124,7 @@ func (c *Controller) Reconcile(node engine.NodeSnapshot) engine.FencerResult {
 // observe keeps up the little that we know of every node, whether or not it has fencing.
 func (c *Controller) observe(node *liveness.TrackedNode) {
 	c.nodes[node.Name] = node
+	c.followBoot(node.Object)
 	if node.Quiet() {
 		c.quiet.Insert(node.Name)
 	} else {
@@ -147,6 +150,7 @@ func (c *Controller) concerns(node engine.NodeSnapshot) bool {
 // Forget implements engine.Fencer.
 func (c *Controller) Forget(name string) {
 	delete(c.nodes, name)
+	delete(c.boots, name)
 	c.quiet.Delete(name)
 	for _, other := range c.uuids.set(name, "") {
 		c.Enqueue(other)

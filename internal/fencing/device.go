@@ -20,7 +20,7 @@ type device struct {
 	off     offRun
 }
 
-// offRun is a run of Offs from one device. An error does not end it; any other answer does.
+// offRun is a run of Offs from one device. Any other answer ends it, but an error alone does not.
 type offRun struct {
 	// since is when the first Off came.
 	since time.Time
@@ -59,14 +59,20 @@ func (d *device) take(answer power.Answer, asked, now time.Time) {
 	case power.Changing:
 		d.onSince = time.Time{}
 		d.off = offRun{}
+	case power.Unknown:
+		// Life that comes long after the last Off is a boot that the device has missed, and no contradiction.
+		if d.off.lived.Sub(d.off.answered) > proofLifetime {
+			d.off = offRun{}
+		}
 	}
 }
 
 // updateDevices gives the machine the devices that the file has for it. A new one starts from nothing.
 func (m *machine) updateDevices() {
 	var wired []power.Device
-	// Without fencing in its policy, a node's devices only serve to finish what we began.
-	if m.node.Settings.Fencing != nil || m.record.PowerOff.Stage != "" || m.record.Drill.Stage.Running() {
+	// Without fencing in its policy, a node's devices only serve to finish what we began, and to check an operator.
+	begun := m.record.PowerOff.Stage != "" || m.record.Drill.Stage.Running()
+	if m.node.Settings.Fencing != nil || begun || m.hasConfirmation() {
 		wired = m.wiring.ByNode[m.name]
 	}
 	if slices.Equal(m.wiredDevices(), wired) {

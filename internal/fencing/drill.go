@@ -105,8 +105,7 @@ func (m *machine) takeUpDrill(order records.DrillOrder) (decided bool) {
 	for _, d := range m.devices {
 		// Only this drill's result counts from now on.
 		finding := m.store.record.Devices[d.ID]
-		finding.DrilledAs = ""
-		m.saveFinding(d.ID, finding)
+		m.saveFinding(d.ID, records.DeviceFinding{Miswired: finding.Miswired})
 	}
 	m.report(drillBegan, "ordered by "+cmp.Or(order.By, "an operator"))
 	return true

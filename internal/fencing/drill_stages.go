@@ -132,7 +132,11 @@ func (m *machine) enterDrillStage() {
 		m.orderPowerOn(m.name, drill.Devices, "a drill")
 	case records.DrillPassed:
 		for _, id := range drill.Devices {
-			m.saveFinding(id, records.DeviceFinding{DrilledAs: DrillLabel(m.name, drill.Devices)})
+			finding := records.DeviceFinding{DrilledAs: DrillLabel(m.name, drill.Devices)}
+			if i := slices.Index(m.deviceIDs(), id); i >= 0 {
+				finding.DrilledUUID = m.devices[i].uuid.String()
+			}
+			m.saveFinding(id, finding)
 		}
 		m.report(drillPassed, "its devices are identified")
 	case records.DrillFailed:

@@ -70,7 +70,9 @@ func (m *machine) identifier() identifier {
 func (x identifier) identify(d *device) identity {
 	finding := x.findings[d.ID]
 	nodeUUID := x.uuids.byNode[x.node]
-	drilled := finding.DrilledAs == DrillLabel(x.node, x.deviceIDs)
+	// A device that reports another UUID than in its drill has been moved to another machine.
+	sameMachine := d.uuid.IsZero() || d.uuid == parseSystemUUID(finding.DrilledUUID)
+	drilled := finding.DrilledAs == DrillLabel(x.node, x.deviceIDs) && sameMachine
 	if owner := x.foreignOwner(d); owner != "" {
 		return identity{flaw: records.Miswired, detail: "reports the UUID of node " + owner}
 	}

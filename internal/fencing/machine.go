@@ -68,6 +68,7 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 
 	m.finishMove()
 	m.watchForMiswiring()
+	m.undoMiswiredPowerOff()
 	m.followPostings()
 	m.endPowerOnIfOn()
 	identity := m.identify()

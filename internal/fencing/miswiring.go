@@ -1,9 +1,11 @@
 package fencing
 
 import (
+	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
@@ -27,6 +29,19 @@ func (m *machine) watchForMiswiring() {
 		case contradicted:
 			m.needs.freshAnswer = true
 		}
+	}
+}
+
+// undoMiswiredPowerOff switches on what we have switched off while its node lived on, whatever powerOn says.
+// That was some other machine, which may well be healthy.
+func (m *machine) undoMiswiredPowerOff() {
+	progress := m.record.PowerOff
+	isMiswired := func(id string) bool { return m.store.record.Devices[id].Miswired != "" }
+	if progress.Stage != records.Proved || !slices.ContainsFunc(progress.WereOn, isMiswired) {
+		return
+	}
+	if m.powerState() == power.Off && m.mayOrderPowerOn() {
+		m.orderPowerOn(m.name, progress.Devices, "its devices are miswired, so they have cut some other machine")
 	}
 }
 

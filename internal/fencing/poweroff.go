@@ -93,11 +93,10 @@ func (m *machine) powerOffCause() (cause powerOffCause, wanted bool) {
 	if !settings.PowersOff() {
 		return powerOffCause{}, false
 	}
-	byRule := m.ruleAsksForPowerOff()
+	rule := m.ruleForPowerOff()
 	late := m.node.State() >= liveness.Late
 	// A node that waits for its rule's maxAffected may still be switched off for its silence.
-	if byRule && (m.node.Conditions.Place == conditions.Placed || !late) {
-		rule := m.node.Conditions.Rule
+	if rule != nil && (m.node.Conditions.Place == conditions.Placed || !late) {
 		reason := fmt.Sprintf("%s has been %s for %v or more, against a rule of policy %s",
 			rule.Type, rule.Status, rule.For, settings.Policy)
 		return powerOffCause{byRule: true, reason: reason, due: m.node.Conditions.Place != conditions.Undecided}, true
@@ -209,6 +208,9 @@ func (m *machine) advancePowerOffStage() {
 		// Only an Off says that a request has worked, whatever its answer was.
 		m.report(poweredOff, progress.Reason)
 	}
+	if next == none && progress.Stage != records.Restarted && facts.leftOff() {
+		m.report(leftOff, "we tried to switch it off, and its devices did not say Off within two minutes")
+	}
 	progress.Stage = next
 	if next == none {
 		*progress = records.PowerOffProgress{}
@@ -241,7 +243,7 @@ func (m *machine) powerOffFacts() powerOffFacts {
 	facts.mayHaveSent = m.powerOff.sent || !m.powerOff.began.Equal(progress.Began)
 	facts.calledOff = heard
 	if progress.ByRule {
-		facts.calledOff = !m.ruleAsksForPowerOff()
+		facts.calledOff = m.ruleForPowerOff() == nil
 	}
 	facts.expired = !now.Before(ends)
 	stillOn := m.powerState() == power.On && !m.asking.asked.Before(ends.Add(-freshFor)) && m.switching[m.name] == nil

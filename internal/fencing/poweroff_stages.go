@@ -32,6 +32,9 @@ type powerOffFacts struct {
 	running, ready bool
 }
 
+// leftOff reports whether a power-off that ends without proof may have cut the power all the same.
+func (f powerOffFacts) leftOff() bool { return f.mayHaveSent && !f.running }
+
 // nextStage returns the stage that follows from the facts, which may be the same.
 func (f powerOffFacts) nextStage(stage records.PowerOffStage) records.PowerOffStage {
 	switch stage {

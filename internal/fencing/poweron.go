@@ -10,6 +10,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
 const (
@@ -34,6 +35,10 @@ func (m *machine) switchOnAfterRelease() nextStep {
 	m.needs.freshAnswer = true
 	if m.powerState() != power.Off || !m.mayOrderPowerOn() {
 		return stepSwitchOn
+	}
+	if m.release.poweredOn.After(m.record.PowerOff.Began) && !m.release.powerOnIgnored {
+		m.release.powerOnIgnored = true
+		m.report(leftOff, "its devices took the request to switch it on, and still say Off")
 	}
 	if m.node.PauseFresh {
 		m.orderPowerOn(m.name, m.record.PowerOff.Devices, "it is empty")
@@ -87,6 +92,7 @@ func (c *Controller) sendPowerOns() {
 		case c.switching[name] != nil || c.powerOns[name].waiting(c.now()):
 			continue
 		case c.now().Sub(pending[name].Since) > longestPowerOn:
+			c.Emit(journal.Transition{Kind: leftOff, Node: c.nodeNamed(name), Detail: "we have tried for a day"})
 			c.endPowerOn(name)
 		default:
 			c.sendPowerOn(name, pending[name])
@@ -101,23 +107,29 @@ func (c *Controller) sendPowerOn(name string, pending records.PendingPowerOn) {
 		devices = append(devices, power.Device{ID: id})
 	}
 	c.switchPower(name, devices, power.On, func(err error) {
-		node := &kube.Node{Meta: kube.Meta{Name: name}}
-		if known := c.nodes[name]; known != nil {
-			node = known.Object
-		}
 		retry := c.powerOns[name]
-		if err == nil || retry.failures == 0 {
-			c.reportSwitch(node, power.On, pending.Reason, err)
+		m := c.machines[name]
+		repeated := m != nil && m.release.powerOnIgnored
+		if err == nil && !repeated || err != nil && retry.failures == 0 {
+			c.reportSwitch(c.nodeNamed(name), power.On, pending.Reason, err)
 		}
 		retry.record(err, c.now())
 		c.StatusChanged()
-		if m := c.machines[name]; m != nil && err == nil {
+		if m != nil && err == nil {
 			m.release.poweredOn = c.now()
 		}
 		if err == nil {
 			c.endPowerOn(name)
 		}
 	})
+}
+
+// nodeNamed returns a Node to report on, even if it has been deleted.
+func (c *Controller) nodeNamed(name string) *kube.Node {
+	if known := c.nodes[name]; known != nil {
+		return known.Object
+	}
+	return &kube.Node{Meta: kube.Meta{Name: name}}
 }
 
 func (c *Controller) endPowerOn(name string) {

@@ -22,8 +22,10 @@ func (m *machine) proofByDevices(identity identity) proof {
 	if m.allDevices(m.saysOffSinceLastHeard) {
 		_, p.lastOff = m.latestOffs()
 	}
+	// What we have switched off is released even if its policy has gone since. Else it would just stay off.
+	wanted := m.node.Settings.Fencing != nil || m.record.PowerOff.Stage == records.Proved
 	// A healthy node also shows no new heartbeat for most of each interval, so a renewal must be overdue.
-	if !identity.identified || m.node.Settings.Fencing == nil || !m.missed() {
+	if !identity.identified || !wanted || !m.missed() {
 		p.until = time.Time{}
 		return proof{}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 )
 
-// answerPatience is how long an operator's confirmation waits for a device that may have died with its machine.
+// answerPatience is how long an operator's confirmation waits for a device that has already failed, or said Off.
 const answerPatience = 5 * time.Second
 
 // confirmationCheck is our own check of an operator's confirmation.
@@ -56,6 +56,12 @@ func (m *machine) proofByOperator(identity) proof {
 	}
 }
 
+// hasConfirmation reports whether an operator's confirmation stands, whether or not we have taken it up yet.
+func (m *machine) hasConfirmation() bool {
+	ordered := m.orders.latest.Confirmations[m.name]
+	return m.record.Confirmation.ID != "" || ordered.Stands(m.node.Object, m.node.Lease)
+}
+
 // takeConfirmation copies a new confirmation into the node's record, and drops one that a heartbeat has ended.
 func (m *machine) takeConfirmation() {
 	ordered := m.orders.latest.Confirmations[m.name]
@@ -91,8 +97,8 @@ func (m *machine) checkConfirmation() (signOfLife string, checked bool) {
 		return "", kubeletTried
 	}
 	m.asking.enqueue(m.queues.urgent, m.Monitor, m.askJob)
-	// A device that has said On during this silence works, so its next answer is worth any wait.
-	if on >= 0 && m.asking.asked.After(m.lastHeard().Add(m.node.MissedAfter())) {
+	// A device that last said On, or has not answered during this silence, may only be slow.
+	if on >= 0 || !m.asking.asked.After(m.lastHeard()) {
 		return "", false
 	}
 	giveUp := seen.Add(answerPatience)

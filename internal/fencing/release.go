@@ -24,6 +24,8 @@ type releaseProgress struct {
 	volumes   volumeWait
 	// poweredOn is when the devices last took a request to switch on.
 	poweredOn time.Time
+	// powerOnIgnored says that they took one, and the machine stayed off.
+	powerOnIgnored bool
 }
 
 // followRelease turns proof into what the core needs for a release. Afterwards it brings the node back.

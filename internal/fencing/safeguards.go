@@ -104,6 +104,9 @@ func (c powerOffCheck) unidentified() *records.Hold {
 }
 
 func (c powerOffCheck) booting() *records.Hold {
+	if c.node.Lease == nil && c.node.Object.Heartbeat.IsZero() {
+		return neverSwitched("its kubelet has never been heard, so it may still be being installed")
+	}
 	if !c.deviceProof.lastOff.After(c.lastHeard()) {
 		return nil
 	}

@@ -52,6 +52,12 @@ var (
 		History: records.PoweredOn,
 		Action:  JobPowerOn,
 	}
+	// leftOff is a machine that may be off by our doing, and that somebody else must switch on.
+	leftOff = &journal.Definition{
+		Code:  "left_off",
+		Log:   logsProblem("A machine may be left off"),
+		Event: event(v1.EventTypeWarning, "MachineLeftOff", "Machine may have to be switched on by hand: "),
+	}
 	wouldSwitch = map[power.State]journal.Kind{
 		power.Off: {
 			Code:   "would_switch_off",

@@ -44,6 +44,14 @@ func parseSystemUUID(text string) systemUUID {
 // IsZero reports whether the UUID identifies nothing.
 func (u systemUUID) IsZero() bool { return u == systemUUID{} }
 
+// String returns "" for the zero value.
+func (u systemUUID) String() string {
+	if u.IsZero() {
+		return ""
+	}
+	return uuid.UUID(u).String()
+}
+
 // uuidIndex knows which nodes report which UUID.
 type uuidIndex struct {
 	byNode map[string]systemUUID

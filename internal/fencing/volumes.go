@@ -72,13 +72,7 @@ func (c *Controller) listAttachments() {
 	if !l.wanted || l.inFlight || l.retry.waiting(asked) || asked.Sub(l.sent) < firstListPeriod {
 		return
 	}
-	var waiting []string
-	for name, m := range c.busy {
-		if !m.release.volumes.since.IsZero() {
-			waiting = append(waiting, name)
-		}
-	}
-	l.wanted = false
+	waiting := c.awaitingDetach()
 	l.inFlight = true
 	l.sent = asked
 	var attached map[string][]string
@@ -91,6 +85,8 @@ func (c *Controller) listAttachments() {
 		Done: func(err error) {
 			l.inFlight = false
 			l.tried = true
+			// This list may answer those that asked for one meanwhile. The others ask again.
+			l.wanted = false
 			l.retry.record(err, c.now())
 			for _, name := range waiting {
 				if m := c.machines[name]; m != nil && err == nil {
@@ -98,9 +94,20 @@ func (c *Controller) listAttachments() {
 				}
 			}
 			c.StatusChanged()
-			c.enqueueNames(waiting)
+			c.enqueueNames(c.awaitingDetach())
 		},
 	})
+}
+
+// awaitingDetach returns the nodes that wait for their volumes.
+func (c *Controller) awaitingDetach() []string {
+	var names []string
+	for name, m := range c.busy {
+		if !m.release.volumes.since.IsZero() {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // take takes in a list, unless that was asked for before this wait began.

@@ -120,8 +120,9 @@ func (m *machine) knownOff() bool {
 	return m.status.Proof != "" || releasedEarlier
 }
 
-// mayBeOn reports whether a device says On, or has yet to give its first answer.
+// mayBeOn reports whether a device says On, or gives no answer. A rack's switch often carries its BMCs too.
 func (m *machine) mayBeOn() bool {
-	unasked := slices.ContainsFunc(m.devices, func(d *device) bool { return d.answer.State == "" })
-	return !m.knownOff() && (unasked || m.powerState() == power.On)
+	state := m.powerState()
+	noAnswer := state == power.Unknown && len(m.devices) > 0
+	return !m.knownOff() && (noAnswer || state == power.On)
 }

@@ -33,6 +33,8 @@ type Fencing struct {
 type DeviceFinding struct {
 	// DrilledAs names the node and all the devices with which this device passed a drill.
 	DrilledAs string `json:"drilledAs,omitempty"`
+	// DrilledUUID is the UUID that the device reported in that drill, if any.
+	DrilledUUID string `json:"drilledUUID,omitempty"`
 	// Miswired says what showed that the device is not its node's.
 	Miswired string `json:"miswired,omitempty"`
 }
@@ -56,6 +58,8 @@ type FencedNode struct {
 	Drill DrillProgress `json:"drill,omitzero"`
 	// Postings has the latest posting of each condition that a rule acts on, by the condition's type.
 	Postings map[v1.NodeConditionType]Posting `json:"postings,omitempty"`
+	// OpenToDetector is when the unhealthy taint was lifted after a release, so that the detector can return.
+	OpenToDetector time.Time `json:"openToDetector,omitzero"`
 }
 
 // PowerOffProgress is one power-off.
@@ -80,7 +84,9 @@ type PendingPowerOn struct {
 
 // Posting is one posting of a node condition.
 type Posting struct {
+	Status v1.ConditionStatus `json:"status"`
 	// At is the condition's own time, and BootID the boot during which we first saw that time.
+	// BootID is empty for some earlier boot.
 	At     time.Time `json:"at,omitzero"`
 	BootID string    `json:"bootID,omitempty"`
 	// BeforeRelease says that the node has been released since, which deletes most detectors.

@@ -124,8 +124,12 @@ func (r *Rack) Wire(m *sim.Machine, entry Entry) {
 		if r.record == nil {
 			r.record = new(records.Fencing{Writer: "an earlier leader"}.Clone())
 		}
+		finding := records.DeviceFinding{DrilledAs: fencing.DrillLabel(m.Name, power.IDs(s.devices))}
+		if entry.TellsUUID {
+			finding.DrilledUUID = m.UUID()
+		}
 		for _, device := range s.devices {
-			r.record.Devices[device.ID] = records.DeviceFinding{DrilledAs: fencing.DrillLabel(m.Name, power.IDs(s.devices))}
+			r.record.Devices[device.ID] = finding
 		}
 	}
 	for _, replica := range r.replicas {

@@ -42,6 +42,8 @@ type Findings struct {
 	// Drain and Fence say that a rule with that action holds now.
 	Drain, Fence bool
 	Place        Place
+	// Holding has all the rules that hold now.
+	Holding []*policy.Rule
 	// Next is when another rule will hold if nothing changes or, in the phase Recovering, when the taint will go.
 	Next kube.Alarm
 }
@@ -158,6 +160,7 @@ func (f *Findings) add(rule *policy.Rule, phase Phase) {
 	if gravity(rule) >= gravity(f.Rule) {
 		f.Rule = rule
 	}
+	f.Holding = append(f.Holding, rule)
 	f.Drain = f.Drain || rule.Drain
 	f.Fence = f.Fence || rule.Fence
 }
