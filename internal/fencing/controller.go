@@ -31,6 +31,8 @@ type Controller struct {
 	quiet sets.Set[string]
 	uuids uuidIndex
 	boots map[string]boot
+	// shuttingDown says whether the latest status that we have seen from each kubelet told of a shutdown.
+	shuttingDown map[string]bool
 
 	wiring      power.Wiring
 	store       store
@@ -49,18 +51,19 @@ type Controller struct {
 // New returns a Controller that has no devices, and does not lead.
 func New(cluster engine.Cluster, backend Backend) *Controller {
 	return &Controller{
-		Cluster:   cluster,
-		backend:   backend,
-		queues:    newQueues(),
-		nodes:     map[string]*liveness.TrackedNode{},
-		machines:  map[string]*machine{},
-		busy:      map[string]*machine{},
-		quiet:     sets.New[string](),
-		uuids:     newUUIDIndex(),
-		boots:     map[string]boot{},
-		store:     store{record: records.Fencing{}.Clone()},
-		switching: map[string]*engine.Job{},
-		powerOns:  map[string]*backoff{},
+		Cluster:      cluster,
+		backend:      backend,
+		queues:       newQueues(),
+		nodes:        map[string]*liveness.TrackedNode{},
+		machines:     map[string]*machine{},
+		busy:         map[string]*machine{},
+		quiet:        sets.New[string](),
+		uuids:        newUUIDIndex(),
+		boots:        map[string]boot{},
+		shuttingDown: map[string]bool{},
+		store:        store{record: records.Fencing{}.Clone()},
+		switching:    map[string]*engine.Job{},
+		powerOns:     map[string]*backoff{},
 	}
 }
 
@@ -125,6 +128,7 @@ func (c *Controller) Reconcile(node engine.NodeSnapshot) engine.FencerResult {
 func (c *Controller) observe(node *liveness.TrackedNode) {
 	c.nodes[node.Name] = node
 	c.followBoot(node.Object)
+	c.followShutdown(node.Object)
 	if node.Quiet() {
 		c.quiet.Insert(node.Name)
 	} else {
@@ -151,6 +155,7 @@ func (c *Controller) concerns(node engine.NodeSnapshot) bool {
 func (c *Controller) Forget(name string) {
 	delete(c.nodes, name)
 	delete(c.boots, name)
+	delete(c.shuttingDown, name)
 	c.quiet.Delete(name)
 	for _, other := range c.uuids.set(name, "") {
 		c.Enqueue(other)

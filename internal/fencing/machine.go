@@ -32,7 +32,8 @@ type machine struct {
 	powerOff     powerOffAttempt
 	release      releaseProgress
 	drill        drillRun
-	maintenance  maintenanceWatch
+	// maintenance follows whether the node is under maintenance.
+	maintenance period
 	// silentTogether follows whether the node is one of too many that fell silent together.
 	silentTogether period
 

@@ -16,24 +16,20 @@ var (
 	maintenanceTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "medik8s.io/drain"}
 )
 
-// maintenanceWatch follows whether a node is expected to go down.
-type maintenanceWatch struct {
-	period period
-	// statusSeen says that this process has seen a status that the kubelet wrote, and shuttingDown what that said.
-	statusSeen, shuttingDown bool
+// followShutdown remembers what a kubelet last said, because marking its node Unknown overwrites that.
+// It does so for every node, since the policy may come later.
+func (c *Controller) followShutdown(node *kube.Node) {
+	if node.Ready != v1.ConditionUnknown {
+		c.shuttingDown[node.Name] = node.ShuttingDown
+	}
 }
 
-// followMaintenance remembers what the kubelet last said, because marking its node Unknown overwrites that.
+// followMaintenance follows whether the node is expected to go down.
 func (m *machine) followMaintenance() {
-	watch := &m.maintenance
-	if node := m.node.Object; node.Ready != v1.ConditionUnknown {
-		watch.statusSeen = true
-		watch.shuttingDown = node.ShuttingDown
+	if shuttingDown, seen := m.shuttingDown[m.name]; seen {
+		m.record.ShuttingDown = shuttingDown
 	}
-	if watch.statusSeen {
-		m.record.ShuttingDown = watch.shuttingDown
-	}
-	watch.period.follow(m.maintenanceSign() != "", m.now())
+	m.maintenance.follow(m.maintenanceSign() != "", m.now())
 }
 
 // maintenanceSign says what shows that the node is under maintenance; "" if nothing does.

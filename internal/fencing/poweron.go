@@ -24,7 +24,10 @@ const (
 func (m *machine) owesPowerOn(identity identity, found proof) bool {
 	progress := m.record.PowerOff
 	offByUs := progress.Stage == records.Proved
-	return offByUs && progress.PowerOn && identity.identified && found.source != records.ByOperator
+	// What we have switched was identified then. Some BMCs report no UUID while their machine is off.
+	switchedByUs := len(progress.WereOn) > 0 && slices.Equal(m.deviceIDs(), progress.Devices)
+	rightDevices := identity.identified || identity.flaw == records.Unidentified && switchedByUs
+	return offByUs && progress.PowerOn && rightDevices && found.source != records.ByOperator
 }
 
 // switchOnAfterRelease switches on a machine that is empty.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
 )
@@ -22,6 +24,7 @@ func (m *machine) proofByDevices(identity identity) proof {
 	if m.allDevices(m.saysOffSinceLastHeard) {
 		_, p.lastOff = m.latestOffs()
 	}
+	m.recordSeenOff()
 	// What we have switched off is released even if its policy has gone since. Else it would just stay off.
 	wanted := m.node.Settings.Fencing != nil || m.record.PowerOff.Stage == records.Proved
 	// A healthy node also shows no new heartbeat for most of each interval, so a renewal must be overdue.
@@ -50,6 +53,19 @@ func (m *machine) proofByDevices(identity identity) proof {
 		found.until = p.until
 	}
 	return found
+}
+
+// recordSeenOff tells the next leader that a silent machine has been off, and so may be booting.
+// After a release, the taint says as much.
+func (m *machine) recordSeenOff() {
+	if m.heardSince(m.record.SeenOff) {
+		m.record.SeenOff = time.Time{}
+	}
+	lastOff := m.deviceProof.lastOff
+	unreleased := m.node.Object.Ready == v1.ConditionUnknown && m.record.TaintTime.IsZero()
+	if unreleased && m.record.PowerOff.Stage == none && m.record.SeenOff.IsZero() && lastOff.After(m.lastHeard()) {
+		m.record.SeenOff = lastOff
+	}
 }
 
 // renewDeviceProof turns the latest Offs into proof, once the checks that must follow them are done.

@@ -107,7 +107,7 @@ func (c powerOffCheck) booting() *records.Hold {
 	if c.node.Lease == nil && c.node.Object.Heartbeat.IsZero() {
 		return neverSwitched("its kubelet has never been heard, so it may still be being installed")
 	}
-	if !c.deviceProof.lastOff.After(c.lastHeard()) {
+	if !c.deviceProof.lastOff.After(c.lastHeard()) && c.record.SeenOff.IsZero() {
 		return nil
 	}
 	if c.powerState() == power.Off && !c.allDevices(c.offCounts) {
@@ -188,7 +188,7 @@ func (c powerOffCheck) aftermath() *records.Hold {
 		c.silence.cluster.ended,
 		c.silence.zones[c.node.Object.Zone].ended,
 		c.silentTogether.ended,
-		c.maintenance.period.ended,
+		c.maintenance.ended,
 	}, time.Time.Compare)
 	until := ended.Add(c.node.Grace())
 	if !c.now().Before(until) {

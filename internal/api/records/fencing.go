@@ -46,6 +46,8 @@ type FencedNode struct {
 	TaintTime time.Time `json:"taintTime,omitzero"`
 	// ShuttingDown says that the kubelet last told of a shutdown. Marking the node Unknown overwrites that message.
 	ShuttingDown bool `json:"shuttingDown,omitempty"`
+	// SeenOff is when the devices said Off although no release followed. It lasts until the next heartbeat.
+	SeenOff time.Time `json:"seenOff,omitzero"`
 	// PowerOff is the power-off that is under way, and SwitchedOff when the last one began that reached a device.
 	PowerOff    PowerOffProgress `json:"powerOff,omitzero"`
 	SwitchedOff time.Time        `json:"switchedOff,omitzero"`
