@@ -155,7 +155,7 @@ func (c *Cache) Done(result action.Result, now time.Time, freshness time.Duratio
 	}
 	reading.Record(result, now, freshness)
 	if result.Kind == action.Handshake {
-		a.KubeletAnswers = result.KubeletAnswers
+		a.KubeletAnswers = result.HandshakeReply().KubeletAnswers
 	}
 	if reading != &a.Read || !result.Answered() {
 		return

@@ -45,7 +45,6 @@ type Gauges struct {
 
 // Gauges returns the present values. It costs a walk over the zones and the troubled nodes.
 func (e *Engine) Gauges() Gauges {
-	scopedPauses, _ := e.holds.Scoped.InForce()
 	g := Gauges{
 		Leading:            e.leading(),
 		Blind:              e.monitor.Blind(),
@@ -57,7 +56,7 @@ func (e *Engine) Gauges() Gauges {
 		DroppedEvents:      e.events.Dropped,
 		Policies:           e.policyStatus.Statuses(),
 		PoliciesUnreadable: e.holds.Policies.Problem() != "",
-		ScopedPauses:       len(scopedPauses),
+		ScopedPauses:       len(e.holds.Pauses.Scoped()),
 	}
 	g.FollowedNodes, g.PodWatches = e.podWatch.Counts()
 	for _, n := range e.troubled {

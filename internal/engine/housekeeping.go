@@ -35,7 +35,7 @@ func (e *Engine) nextHousekeeping() *action.Request {
 
 // nextPauseRead reads the pauses, which is also the ping that shows whether the API server answers.
 func (e *Engine) nextPauseRead() *action.Request {
-	awaited := len(e.awaitingPauseRead) > 0 && !e.holds.Pause.Failing()
+	awaited := len(e.awaitingPauseRead) > 0 && !e.holds.Pauses.Failing()
 	due := e.monitor.Ping(awaited)
 	if !due {
 		return nil
@@ -83,7 +83,7 @@ func (e *Engine) samplePods() *action.Request {
 	if oldest.node == nil {
 		return nil
 	}
-	return &action.Request{Kind: action.List, Resource: kube.Pods, Node: oldest.node.Object}
+	return &action.Request{Kind: action.List, Node: oldest.node.Object, Body: action.OfResource{Resource: kube.Pods}}
 }
 
 // leastRecentlyRead finds the node that was read longest ago. Names break ties, so that runs are repeatable.

@@ -66,7 +66,7 @@ func (e *Engine) nextStatusWrite() *action.Request {
 	p.written = status
 	p.sent = now
 	p.inFlightSince = now
-	return &action.Request{Kind: action.WriteStatus, Status: e.dated(*status), Canary: canary}
+	return &action.Request{Kind: action.WriteStatus, Body: action.StatusWrite{Status: e.dated(*status), Canary: canary}}
 }
 
 // elects reports whether this manager takes part in a leader election.
@@ -116,7 +116,7 @@ func (e *Engine) statusWriteDone(result action.Result) {
 	}
 	p.written = nil
 	p.changed = true
-	if result.Canary {
+	if result.StatusWrite().Canary {
 		e.monitor.CanaryFailed(result.Err)
 	}
 }

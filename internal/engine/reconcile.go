@@ -150,7 +150,7 @@ func (e *Engine) viewOf(n *node) plan.View {
 		Traffic:       e.traffic,
 		Now:           e.monitor.Now(),
 		LeaderSince:   e.holds.Handover.Began(),
-		PauseFresh:    e.holds.Pause.Fresh(),
+		PauseFresh:    e.holds.Pauses.Fresh(),
 		PoliciesRead:  e.holds.Policies.Read(),
 		TroubledNodes: len(e.troubled),
 	}

@@ -31,13 +31,13 @@ func (e *Engine) provesWritesWork(result action.Result) bool {
 	if e.settings.DryRun || !result.Kind.IsWrite() || result.Kind.Traits().Removes {
 		return false
 	}
-	return result.Outcome == action.OK || result.OthersAnswer
+	return result.Outcome == action.OK || result.CanaryReply().OtherWritesWork
 }
 
 // nodeRequestDone takes in the result of a request about a node or one of its pods.
 func (e *Engine) nodeRequestDone(result action.Result) {
 	switch {
-	case result.Taints.StartsEviction():
+	case result.StartsEviction():
 		e.zones.TaintDone(result)
 	case result.Kind == action.ReadLease:
 		e.monitor.LeaseReadDone(result)
@@ -66,7 +66,7 @@ func (e *Engine) podRequestDone(n *node, result action.Result) {
 	failed := result.Outcome != action.OK && result.Outcome != action.Outdated
 	if pod != nil && result.Kind == action.DrainPod && failed {
 		// The pods behind this one get their turn meanwhile.
-		pod.EditAttempts().Postpone(action.PodRemoval, e.monitor.Now().Add(result.Rest))
+		pod.EditAttempts().Postpone(action.PodRemoval, e.monitor.Now().Add(result.PodChange().RetryDelay))
 	}
 }
 
@@ -102,13 +102,9 @@ func (e *Engine) clusterRequestDone(result action.Result) {
 }
 
 func (e *Engine) pauseReadDone(result action.Result) {
-	problemsBefore := e.holds.Pause.Problems()
-	_, readableBefore := e.holds.Scoped.InForce()
-
-	answered := e.holds.Pause.Done(result)
-
-	_, readable := e.holds.Scoped.InForce()
-	if readable != readableBefore || !slices.Equal(problemsBefore, e.holds.Pause.Problems()) {
+	problemsBefore := e.holds.Pauses.Problems()
+	answered := e.holds.Pauses.Done(result)
+	if !slices.Equal(problemsBefore, e.holds.Pauses.Problems()) {
 		e.publisher.changed = true
 	}
 	if answered {
@@ -134,7 +130,7 @@ func (e *Engine) servicesListDone(result action.Result) {
 
 func (e *Engine) pollDone(result action.Result) {
 	e.monitor.PollDone(result)
-	if result.Resource != kube.Leases {
+	if result.Resource() != kube.Leases {
 		return
 	}
 	// The list stands in for the reads of single Leases that were waiting.

@@ -18,16 +18,17 @@ const longestFailure = 400
 // Status describes the present, without the time of writing.
 func (e *Engine) Status() *records.Status {
 	status := &records.Status{
-		Leader:         e.settings.Identity,
-		Version:        e.settings.Version,
-		Settings:       e.settings.Settings,
-		Zones:          e.zones.Describe(),
-		Holds:          e.holds.Active(),
-		Warnings:       e.warnings(),
-		Policies:       e.describePolicies(),
-		HistoryProblem: e.history.Problem(),
+		Leader:            e.settings.Identity,
+		Version:           e.settings.Version,
+		Settings:          e.settings.Settings,
+		Zones:             e.zones.Describe(),
+		Holds:             e.holds.Active(),
+		Warnings:          e.warnings(),
+		Policies:          e.describePolicies(),
+		HistoryProblem:    e.history.Problem(),
+		ScopedPauses:      e.holds.Pauses.Scoped(),
+		ReadsScopedPauses: e.holds.Pauses.ScopedReadable(),
 	}
-	status.ScopedPauses, status.ReadsScopedPauses = e.holds.Scoped.InForce()
 	e.fencer.Describe(status)
 	status.Nodes, status.OmittedNodes = e.describeNodes()
 	return status
@@ -35,7 +36,7 @@ func (e *Engine) Status() *records.Status {
 
 // warnings returns what an operator should know of our own troubles.
 func (e *Engine) warnings() []string {
-	warnings := slices.Concat(e.holds.Pause.Problems(), e.policySet.Problems())
+	warnings := slices.Concat(e.holds.Pauses.Problems(), e.policySet.Problems())
 	for _, problem := range []string{e.holds.Policies.Problem(), e.podWatch.Problem(), e.history.Problem()} {
 		if problem != "" {
 			warnings = append(warnings, problem)

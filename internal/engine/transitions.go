@@ -58,16 +58,17 @@ func (e *Engine) emitReadiness(old, object *kube.Node) {
 
 // emitTaints emits what a write has done to a node's taints.
 func (e *Engine) emitTaints(result *action.Result) {
-	if result.Outcome != action.OK || !result.Taints.Any() {
+	update := result.NodeUpdate()
+	if result.Outcome != action.OK || !update.Taints.Any() {
 		return
 	}
 	// Every new node loses the taint that admission gave it, which is no news.
-	removed := slices.DeleteFunc(slices.Clone(result.Taints.Removed), taints.IsAdmissions)
+	removed := slices.DeleteFunc(slices.Clone(update.Taints.Removed), taints.IsAdmissions)
 	if len(removed) > 0 {
-		e.emit(journal.Transition{Kind: journal.Untainted, Node: result.Node, Taints: removed, Detail: result.Reason})
+		e.emit(journal.Transition{Kind: journal.Untainted, Node: result.Node, Taints: removed, Detail: update.Reason})
 	}
-	if added := result.Taints.Added; len(added) > 0 {
-		e.emit(journal.Transition{Kind: journal.Tainted, Node: result.Node, Taints: added, Detail: result.Reason})
+	if added := update.Taints.Added; len(added) > 0 {
+		e.emit(journal.Transition{Kind: journal.Tainted, Node: result.Node, Taints: added, Detail: update.Reason})
 	}
 }
 

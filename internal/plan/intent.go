@@ -38,6 +38,8 @@ type Intent struct {
 	RetryDelay time.Duration
 }
 
+func (i *Intent) why() action.Why { return action.Why{Reason: i.Reason, Due: i.Deadline.At} }
+
 // class returns the urgency of the intent's request. A pod whose last write failed goes behind the untried ones.
 func (i *Intent) class() action.Class {
 	usual := i.Send.Traits().Class

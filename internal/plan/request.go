@@ -138,31 +138,36 @@ func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Reques
 	if intent.Pod != nil && kind != action.ReadNode {
 		request.Pod = intent.Pod.Pod
 	}
-	if kind == action.List {
-		request.Resource = kube.Pods
-	}
-	if !kind.IsChange() {
-		return request
-	}
-
-	request.Reason = intent.Reason
-	request.Due = intent.Deadline.At
 	switch {
+	case kind == action.List:
+		request.Body = action.OfResource{Resource: kube.Pods}
+	case !kind.IsChange():
+		// Any other read needs no Body.
 	case intent.Pod != nil:
-		request.Paced = intent.Overdue
-		request.AnyVersion = intent.Pod.Attempts().Backoff(kind.Traits().Class).Outrun()
-		request.Rest = intent.RetryDelay
-		if intent.Deadline.Set() {
-			request.Reason = intent.Deadline.Why()
-			request.Taint = intent.Deadline.Taint
-		}
+		request.Body = podChange(intent)
 	case kind == action.UpdateNode:
-		request.Taints = plan.Update.Taints
-		request.Annotations = plan.Update.Annotations
+		request.Body = action.NodeUpdate{
+			Why:         intent.why(),
+			Taints:      plan.Update.Taints,
+			Annotations: plan.Update.Annotations,
+		}
 	default:
 		heard, wasHeartbeat := v.Heard()
-		request.Heard = heard
-		request.NeverHeard = !wasHeartbeat
+		request.Body = action.ConditionChange{Why: intent.why(), Heard: heard, NeverHeard: !wasHeartbeat}
 	}
 	return request
+}
+
+func podChange(intent *Intent) action.PodChange {
+	change := action.PodChange{
+		Why:        intent.why(),
+		AnyVersion: intent.Pod.Attempts().Backoff(intent.Send.Traits().Class).Outrun(),
+		Overdue:    intent.Overdue,
+		RetryDelay: intent.RetryDelay,
+	}
+	if intent.Deadline.Set() {
+		change.Reason = intent.Deadline.Why()
+		change.Taint = intent.Deadline.Taint
+	}
+	return change
 }

@@ -95,7 +95,7 @@ func BenchmarkNodeFailure(b *testing.B) {
 		w := settledWorld(b, nodes)
 		marked := 0
 		w.Hooks.Sent = func(s Sending) {
-			if s.Kind == action.List && s.Resource == kube.Leases {
+			if s.Kind == action.List && s.Resource() == kube.Leases {
 				b.Fatal("a few failures must not take a list of all Leases")
 			}
 		}

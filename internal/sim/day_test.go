@@ -70,7 +70,7 @@ func TestADayOfOrdinaryTroubleDegradesNoNode(t *testing.T) {
 	w.Hooks.Landing = func(r action.Request) {
 		switch r.Kind {
 		case action.SetDegraded:
-			t.Errorf("%v: the healthy node %s is reported: %s", w.Elapsed(), r.Node.Name, r.Reason)
+			t.Errorf("%v: the healthy node %s is reported: %s", w.Elapsed(), r.Node.Name, r.Why().Reason)
 		case action.MarkUnknown:
 			marks++
 		}

@@ -93,7 +93,7 @@ func (r *replica) sortedPodWatches() []*podWatch {
 
 // watchPods starts a watch, in the place of any other of the same pods.
 func (r *replica) watchPods(request action.Request) {
-	watch := &podWatch{PodWatch: request.Watch}
+	watch := &podWatch{PodWatch: request.PodWatch()}
 	r.podWatches[watch.Node] = watch
 	r.world.After(leastLatency, func() { r.openPodWatch(watch, request) })
 }

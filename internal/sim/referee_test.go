@@ -69,7 +69,7 @@ func (r *referee) forbid(rule invariant, broken bool, request action.Request) {
 		about = request.Pod.Name
 	}
 	r.t.Errorf("%v: %s %s breaks the rule that %s; its reason: %s",
-		r.Elapsed(), request.Kind, about, rule, request.Reason)
+		r.Elapsed(), request.Kind, about, rule, request.Why().Reason)
 }
 
 // require is forbid for an invariant that this very request puts to the test.
@@ -92,7 +92,7 @@ func (r *referee) sent(s sim.Sending) {
 	switch {
 	case s.Kind == action.MarkUnknown && canLand:
 		r.judgeNodeMark(m, s.Request)
-	case s.Taints.StartsEviction() && canLand:
+	case s.StartsEviction() && canLand:
 		r.judgeTaint(m, s)
 	case s.Kind == action.MarkPodNotReady:
 		r.judgePodMark(m, s.Request)
@@ -173,11 +173,11 @@ func (r *referee) landing(request action.Request) {
 	}
 	m := r.Machine(request.Node.Name)
 	before := foreignTaints(m.Node().Taints)
-	after := foreignTaints(request.Taints.Taints)
+	after := foreignTaints(request.NodeUpdate().Taints.Taints)
 	if len(before) > 0 || len(after) > 0 {
 		r.require(foreignTaintsStay, cmp.Equal(before, after), request)
 	}
-	if request.Taints.StartsEviction() {
+	if request.StartsEviction() {
 		r.judgeRate(m, request)
 	}
 }

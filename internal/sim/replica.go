@@ -195,17 +195,17 @@ func (r *replica) ChangeWatch(_ context.Context, request action.Request) {
 	w := r.world
 	switch request.Kind {
 	case action.Reopen:
-		w.note(Watches, request.Resource.String(), "watch reopened")
-		r.reopen(request.Resource)
+		w.note(Watches, request.Resource().String(), "watch reopened")
+		r.reopen(request.Resource())
 	case action.Relist:
-		w.note(Watches, request.Resource.String(), "listed again")
-		r.relist(request.Resource)
+		w.note(Watches, request.Resource().String(), "listed again")
+		r.relist(request.Resource())
 	case action.WatchPods:
-		w.note(Watches, nameOrCluster(request.Watch.Node), "pods watched")
+		w.note(Watches, nameOrCluster(request.PodWatch().Node), "pods watched")
 		r.watchPods(request)
 	case action.UnwatchPods:
-		w.note(Watches, nameOrCluster(request.Watch.Node), "pods no longer watched")
-		delete(r.podWatches, request.Watch.Node)
+		w.note(Watches, nameOrCluster(request.PodWatch().Node), "pods no longer watched")
+		delete(r.podWatches, request.PodWatch().Node)
 	}
 }
 

@@ -52,7 +52,7 @@ func measure(t *testing.T, source string) *traffic {
 		tr.sent[s.Kind]++
 		tr.byClass[s.Class]++
 		if s.Kind == action.WriteStatus {
-			tr.records = append(tr.records, s.Status)
+			tr.records = append(tr.records, s.StatusWrite().Status)
 		}
 	}
 	tr.Hooks.Landing = func(r action.Request) { tr.landed[r.Kind] = append(tr.landed[r.Kind], r) }
@@ -99,7 +99,7 @@ func TestALostZoneCostsOneRequestAPodAndFiveANode(t *testing.T) {
 		6m30s end`)
 	tainted := 0
 	for _, write := range tr.landed[action.UpdateNode] {
-		if write.Taints.StartsEviction() {
+		if write.StartsEviction() {
 			tainted++
 		}
 	}

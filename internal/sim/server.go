@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
@@ -30,7 +31,8 @@ func success(request action.Request, update *kube.Update) action.Result {
 // serve is the API server, and a kubelet's port: it carries out a request that has arrived.
 func (w *World) serve(request action.Request) action.Result {
 	if request.Kind == action.Handshake {
-		return action.Result{Request: request, KubeletAnswers: w.byName[request.Node.Name].KubeletAnswers()}
+		answers := w.byName[request.Node.Name].KubeletAnswers()
+		return action.Result{Request: request, Reply: action.HandshakeReply{KubeletAnswers: answers}}
 	}
 	if !w.Reachable() {
 		return failure(request, action.Lost)
@@ -66,27 +68,29 @@ func (w *World) serveCluster(request action.Request) action.Result {
 	result := action.Result{Request: request}
 	switch request.Kind {
 	case action.ReadPause:
-		result.Pause = w.pause
-		result.Scoped.Pauses = w.policies.pauses
+		result.Reply = action.PauseReply{
+			Cluster: action.PauseRecord{Pauses: []records.ScopedPause{{Pause: w.pause}}},
+			Scoped:  action.PauseRecord{Pauses: w.policies.pauses},
+		}
 	case action.WritePolicyStatus:
-		result.Outcome = w.storePolicyStatus(request.Policy)
+		result.Outcome = w.storePolicyStatus(request.PolicyStatusWrite().Policy)
 	case action.ReadStatus:
 		if w.status == nil {
 			return failure(request, action.Missing)
 		}
-		result.Recorded = w.status
+		result.Reply = action.StatusReply{Status: w.status}
 	case action.WriteStatus:
-		w.status = request.Status
+		w.status = request.StatusWrite().Status
 	case action.ReadHistory:
-		result.StoredHistory = w.history
+		result.Reply = action.HistoryReply{History: w.history}
 	case action.WriteHistory:
-		w.history = request.History
+		w.history = request.HistoryWrite().History
 	case action.WriteEvent:
-		result.Outcome = w.storeEvent(request.Event)
+		result.Outcome = w.storeEvent(request.Event())
 	case action.List:
-		result.Update = w.list(request.Resource, w.machines)
+		result.Update = w.list(request.Resource(), w.machines)
 	case action.ListServices:
-		result.Selectors = w.services
+		result.Reply = action.ServicesReply{Selectors: w.services}
 	case action.SampleNodes:
 		result.Update = &kube.Update{Resource: kube.Nodes, Source: kube.Fetched, Newest: w.newestNodeVersion()}
 	default:
@@ -189,7 +193,8 @@ func meetsPreconditions(request action.Request, stored *kube.Pod) bool {
 	if request.Pod.UID != stored.UID {
 		return false
 	}
-	guardedByUIDAlone := request.AnyVersion || usesEvictionAPI(request.Kind) || request.Kind == action.ForceDeletePod
+	anyVersion := request.PodChange().AnyVersion
+	guardedByUIDAlone := anyVersion || usesEvictionAPI(request.Kind) || request.Kind == action.ForceDeletePod
 	return guardedByUIDAlone || request.Pod.Version == stored.Version
 }
 

@@ -67,7 +67,12 @@ func (w *World) serveDespite(fault *Fault, request action.Request) action.Result
 
 // reply sends a result on its way back.
 func (w *World) reply(result action.Result, answer func(action.Result)) {
-	result.OthersAnswer = w.othersAnswer(result)
+	if result.Kind == action.ReadPause && !result.Answered() {
+		result.Reply = w.replyToFailedPauseRead(result)
+	}
+	if result.StatusWrite().Canary {
+		result.Reply = w.replyToCanary(result)
+	}
 	if !result.Answered() {
 		w.note(Failures, subject(result.Request), string(result.Kind)+":", result.Err.Error())
 	}
@@ -77,17 +82,26 @@ func (w *World) reply(result action.Result, answer func(action.Result)) {
 	w.After(answerLag, func() { answer(result) })
 }
 
-// othersAnswer stands for the second request with which the writer tells the failure of one record from that of
-// the whole API server.
-func (w *World) othersAnswer(result action.Result) bool {
-	if result.Kind == action.ReadPause && result.Unanswered() {
-		return w.try(action.Request{Kind: action.ReadLease, Resource: kube.Leases})
+// replyToFailedPauseRead fails only the pause of the whole cluster. Like the writer, it tries another read to tell
+// the failure of that record from that of the API server.
+func (w *World) replyToFailedPauseRead(result action.Result) action.PauseReply {
+	reply := action.PauseReply{
+		Cluster: action.PauseRecord{Err: result.Err},
+		Scoped:  action.PauseRecord{Pauses: w.policies.pauses},
 	}
+	if result.Unanswered() {
+		reply.OtherReadsWork = w.try(action.Request{Kind: action.ReadLease})
+	}
+	return reply
+}
+
+// replyToCanary likewise tries another write.
+func (w *World) replyToCanary(result action.Result) action.CanaryReply {
 	rejected := result.Outcome != action.OK && result.Outcome != action.Lost
-	if result.Canary && rejected && w.TakesWrites() {
-		return w.try(action.Request{Kind: action.WriteEvent})
+	if !rejected || !w.TakesWrites() {
+		return action.CanaryReply{}
 	}
-	return false
+	return action.CanaryReply{OtherWritesWork: w.try(action.Request{Kind: action.WriteEvent})}
 }
 
 // try reports whether a request that is not the engine's own succeeds now. A fault that strikes it counts that.
@@ -104,7 +118,7 @@ func (w *World) try(request action.Request) bool {
 
 // tryList is try for the list with which a watch begins.
 func (w *World) tryList(resource kube.Resource) bool {
-	return w.try(action.Request{Kind: action.List, Resource: resource})
+	return w.try(action.Request{Kind: action.List, Body: action.OfResource{Resource: resource}})
 }
 
 // subject names what a request is about.
@@ -114,10 +128,10 @@ func subject(request action.Request) string {
 		return request.Pod.Name
 	case request.Node != nil:
 		return request.Node.Name
-	case request.Event != nil:
-		return request.Event.Object.Name
+	case request.Event() != nil:
+		return request.Event().Object.Name
 	case request.Kind == action.List:
-		return request.Resource.String()
+		return request.Resource().String()
 	}
 	return wholeCluster
 }

@@ -129,7 +129,7 @@ func (d *driver) Wake() {
 // Send implements loop.Driver.
 func (d *driver) Send(ctx context.Context, request action.Request, done func(action.Result)) {
 	if request.Kind == action.WriteStatus {
-		d.lastStatus.Store(request.Status)
+		d.lastStatus.Store(request.StatusWrite().Status)
 	}
 	isWrite := request.Kind.IsWrite()
 	if isWrite {
@@ -151,11 +151,11 @@ func (d *driver) Send(ctx context.Context, request action.Request, done func(act
 func (d *driver) ChangeWatch(ctx context.Context, request action.Request) {
 	switch request.Kind {
 	case action.WatchPods:
-		d.podWatches.Open(ctx, request.Watch)
+		d.podWatches.Open(ctx, request.PodWatch())
 	case action.UnwatchPods:
-		d.podWatches.Close(request.Watch.Node)
+		d.podWatches.Close(request.PodWatch().Node)
 	case action.Reopen, action.Relist:
-		d.feeds[request.Resource].Restart(request.Kind == action.Relist)
+		d.feeds[request.Resource()].Restart(request.Kind == action.Relist)
 	}
 }
 

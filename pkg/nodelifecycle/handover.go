@@ -69,5 +69,5 @@ func (d *driver) expireStatus(ctx context.Context) {
 	status := *last
 	status.Updated = now
 	status.Expires = now.Add(-time.Minute)
-	d.writer.Do(ctx, action.Request{Kind: action.WriteStatus, At: now, Status: &status})
+	d.writer.Do(ctx, action.Request{Kind: action.WriteStatus, At: now, Body: action.StatusWrite{Status: &status}})
 }

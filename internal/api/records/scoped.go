@@ -23,15 +23,22 @@ const scopedKeyPrefix = "pause-"
 // ScopedPausesName is the name of the record of all scoped pauses.
 func (h Home) ScopedPausesName() string { return h.Name + "-scoped-pauses" }
 
-// ScopedPause is a pause of one node, or of the nodes that a label selector picks.
+// ScopedPause is a pause of one node, or of the nodes that a label selector picks. With neither, it is the pause of
+// the whole cluster, which is stored in a record of its own.
 type ScopedPause struct {
 	Selector string `json:"selector,omitempty"`
 	Node     string `json:"node,omitempty"`
 	Pause
 }
 
-// Scope says what it covers. No two pauses have the same.
+// WholeCluster reports whether the pause covers all nodes.
+func (p ScopedPause) WholeCluster() bool { return p.Node == "" && p.Selector == "" }
+
+// Scope says what the pause covers. No two pauses have the same scope.
 func (p ScopedPause) Scope() string {
+	if p.WholeCluster() {
+		return "the whole cluster"
+	}
 	if p.Node != "" {
 		return "node " + p.Node
 	}
@@ -43,9 +50,13 @@ func (p ScopedPause) SameScope(other ScopedPause) bool {
 	return p.Node == other.Node && p.Selector == other.Selector
 }
 
-// Hold describes p.
+// Hold returns the hold that the pause is.
 func (p ScopedPause) Hold() *Hold {
-	return &Hold{Cause: Paused, Detail: fmt.Sprintf("paused (%s): %s", p.Scope(), p.Reason), Until: p.Until, By: p.By}
+	hold := p.Pause.Hold()
+	if !p.WholeCluster() {
+		hold.Detail = fmt.Sprintf("paused (%s): %s", p.Scope(), p.Reason)
+	}
+	return hold
 }
 
 // PutScopedPauses adds pauses to their record, each as a line of JSON.

@@ -50,7 +50,7 @@ func TestAWantedNodeIsWatchedFromItsList(t *testing.T) {
 		t.Errorf("the coverage after the list is %v, want Current", got)
 	}
 	want := kube.PodWatch{ID: 1, Node: "a", From: list.Version}
-	if request := w.Next(); request == nil || request.Kind != action.WatchPods || request.Watch != want {
+	if request := w.Next(); request == nil || request.Kind != action.WatchPods || request.PodWatch() != want {
 		t.Errorf("got %+v, want a request for the watch %+v", request, want)
 	}
 }
@@ -59,7 +59,7 @@ func TestEventsFromAReplacedWatchAreDropped(t *testing.T) {
 	w := newWatcher()
 	w.Want("a", true)
 	offer(w, list)
-	id := w.Next().Watch.ID
+	id := w.Next().PodWatch().ID
 	event := kube.Update{Source: kube.Watched, OnNode: "a", Watch: id, Objects: []kube.Object{&kube.Pod{}}}
 	if !offer(w, event) {
 		t.Error("dropped an event of the open watch")

@@ -40,13 +40,13 @@ func (w *Watcher) open(s *stream) {
 	if s.listed {
 		watch.From = s.progress.Position()
 	}
-	w.requests.Push(&action.Request{Kind: action.WatchPods, Resource: kube.Pods, Watch: watch})
+	w.requests.Push(&action.Request{Kind: action.WatchPods, Body: action.OfPodWatch{Watch: watch}})
 }
 
 func (w *Watcher) close(s *stream) {
 	if s.isOpen() {
 		watch := kube.PodWatch{Node: s.node}
-		w.requests.Push(&action.Request{Kind: action.UnwatchPods, Resource: kube.Pods, Watch: watch})
+		w.requests.Push(&action.Request{Kind: action.UnwatchPods, Body: action.OfPodWatch{Watch: watch}})
 	}
 	s.id = 0
 	s.listed = false

@@ -71,7 +71,7 @@ func (s *Services) Done(result action.Result) bool {
 	switch result.Outcome {
 	case action.OK:
 		s.nextList = now.Add(refreshPeriod)
-		s.selectors = result.Selectors
+		s.selectors = result.ServicesReply().Selectors
 		s.selected = map[podKey]bool{}
 	case action.Refused:
 		s.nextList = now.Add(refusedPeriod)

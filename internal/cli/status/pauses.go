@@ -96,10 +96,6 @@ func (r *Reader) addScopedPauses(ctx context.Context, report *Report) {
 	report.ScopedPauses = slices.DeleteFunc(report.ScopedPauses, func(p records.ScopedPause) bool {
 		return !p.Active(report.Now)
 	})
-	leaderIgnoresThem := report.recorded && !report.ReadsScopedPauses
-	if len(report.ScopedPauses) > 0 && leaderIgnoresThem {
-		report.warn("the leader does not read the scoped pauses, and may ignore them; apply manifests/rbac.yaml")
-	}
 }
 
 // AwaitPauses waits until the leader's status shows, for each scope, a pause that ends at the given

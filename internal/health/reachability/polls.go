@@ -25,13 +25,13 @@ func (m *Monitor) startPoll(kind action.Kind, resource kube.Resource, period tim
 		return nil
 	}
 	w.poll.Send(m.now)
-	return &action.Request{Kind: kind, Resource: resource}
+	return &action.Request{Kind: kind, Body: action.OfResource{Resource: resource}}
 }
 
 // PollDone records the result of a list or a sample of a whole resource.
 func (m *Monitor) PollDone(result action.Result) {
-	m.watches[result.Resource].poll.Record(result, m.now, m.settings.Freshness)
-	if result.Resource == kube.Leases && result.Outcome != action.OK {
+	m.watches[result.Resource()].poll.Record(result, m.now, m.settings.Freshness)
+	if result.Resource() == kube.Leases && result.Outcome != action.OK {
 		m.Doubt()
 	}
 }

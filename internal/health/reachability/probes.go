@@ -96,7 +96,7 @@ func (m *Monitor) pingPeriod(awaited bool) time.Duration {
 func (m *Monitor) PingDone(result action.Result) bool {
 	m.ping.unansweredSince = time.Time{}
 	m.ping.notBefore = m.now.Add(min(result.RetryAfter, m.hangsAfter()))
-	if result.Unanswered() && !result.OthersAnswer {
+	if result.Unanswered() && !result.PauseReply().OtherReadsWork {
 		m.addCause(noAnswers, m.lastContact(), result.Err)
 		return false
 	}

@@ -164,12 +164,12 @@ func (m *Monitor) NextRepair() *action.Request {
 			w.needsRelist = false
 			w.relistedAt = m.now
 			w.Reopened(m.now)
-			return &action.Request{Kind: action.Relist, Resource: resource}
+			return &action.Request{Kind: action.Relist, Body: action.OfResource{Resource: resource}}
 		}
 		if m.Stale(resource) && w.ReopenDue(m.now, w.lastEvent) {
 			w.Reopened(m.now)
 			m.emit(journal.Transition{Kind: journal.WatchBehind, Detail: resource.String(), Since: w.BehindSince()})
-			return &action.Request{Kind: action.Reopen, Resource: resource}
+			return &action.Request{Kind: action.Reopen, Body: action.OfResource{Resource: resource}}
 		}
 	}
 	return nil

@@ -86,14 +86,16 @@ func (m *Membership) failedSinceAdmission(pod *cache.PodInfo) bool {
 
 // Sent records a request for a node. It writes the node's group into the request for a taint, for TaintDone to read.
 func (zs *Zones) Sent(m *Membership, request *action.Request) {
-	if request.Taints.StartsEviction() {
+	if request.StartsEviction() {
 		// An earlier taint that is still in flight is no longer tracked, and so counts as written.
 		m.Queue(TaintQueue).recordWrite(m.group.taintInFlight)
 		m.group.taintInFlight = request.At
-		request.Queue = m.group.name
+		update := request.NodeUpdate()
+		update.Queue = m.group.name
+		request.Body = update
 		return
 	}
-	removesOverduePod := request.Paced && request.Kind.Traits().Removes
+	removesOverduePod := request.PodChange().Overdue && request.Kind.Traits().Removes
 	if removesOverduePod && m.Queue(BacklogQueue).head == m.node.Name {
 		zs.admit(m, request.At)
 	}
@@ -114,7 +116,7 @@ func (zs *Zones) TaintDone(result action.Result) {
 	if zone == nil {
 		return
 	}
-	group := zone.groups[result.Queue]
+	group := zone.groups[result.NodeUpdate().Queue]
 	if group == nil {
 		return
 	}
@@ -148,7 +150,7 @@ func (zs *Zones) RemovalDone(m *Membership, pod *cache.PodInfo, result action.Re
 		m.Queue(DrainQueue).recordWrite(zs.monitor.Now())
 		return
 	}
-	if result.Paced {
+	if result.PodChange().Overdue {
 		zs.overdueRemovalDone(m, pod, result)
 	}
 }

@@ -9,9 +9,11 @@ var unlogged = map[Kind]string{
 
 func TestEveryChangeHasItsLogLinesOrAReasonNotTo(t *testing.T) {
 	for _, kind := range Kinds() {
-		traits, want := kind.Traits(), kind.IsChange() && unlogged[kind] == ""
+		traits := kind.Traits()
+		want := kind.IsChange() && unlogged[kind] == ""
 		if (traits.Did != "") != want || (traits.Would != "") != want {
-			t.Errorf("%s has Did %q and Would %q: a change needs both or a reason in unlogged, and other kinds neither", kind, traits.Did, traits.Would)
+			t.Errorf("%s has Did %q and Would %q: a change needs both or a reason in unlogged, and other kinds neither",
+				kind, traits.Did, traits.Would)
 		}
 	}
 }

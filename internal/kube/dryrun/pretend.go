@@ -58,16 +58,17 @@ func newNode(actual *kube.Node) *node {
 
 func (n *node) pretend(write action.Request) {
 	n.writes.put(write)
-	if len(write.Annotations) > 0 && n.annotations == nil {
+	update := write.NodeUpdate()
+	if len(update.Annotations) > 0 && n.annotations == nil {
 		n.annotations = map[string]string{}
 	}
-	maps.Copy(n.annotations, write.Annotations)
-	if i := slices.IndexFunc(write.Taints.Added, taints.IsOutOfService); i >= 0 {
-		n.addedOutOfService = &write.Taints.Added[i]
+	maps.Copy(n.annotations, update.Annotations)
+	if i := slices.IndexFunc(update.Taints.Added, taints.IsOutOfService); i >= 0 {
+		n.addedOutOfService = &update.Taints.Added[i]
 	}
-	if i := slices.IndexFunc(write.Taints.Removed, taints.IsOutOfService); i >= 0 {
+	if i := slices.IndexFunc(update.Taints.Removed, taints.IsOutOfService); i >= 0 {
 		n.addedOutOfService = nil
-		n.removedOutOfService = &write.Taints.Removed[i]
+		n.removedOutOfService = &update.Taints.Removed[i]
 	}
 }
 
@@ -76,8 +77,11 @@ func (n *node) view() *kube.Node {
 	seen := n.masked
 	for _, write := range n.writes {
 		write.Node = seen
-		// Other people's taints stay as the cluster has them now, not as they were at the write.
-		write.Taints.Taints = replaceManaged(seen.Taints, write.Taints.Taints)
+		if update, ok := write.Body.(action.NodeUpdate); ok {
+			// Other people's taints stay as the cluster has them now, not as they were at the write.
+			update.Taints.Taints = replaceManaged(seen.Taints, update.Taints.Taints)
+			write.Body = update
+		}
 		seen = write.NodeAfter()
 	}
 	if n.annotations == nil && n.addedOutOfService == nil && n.removedOutOfService == nil {

@@ -4,13 +4,14 @@ package retry
 import (
 	"time"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
 const (
 	firstBackoff   = 100 * time.Millisecond
 	longestBackoff = 10 * time.Second
+	// mostDoublings keeps the delay from overflowing.
+	mostDoublings = 10
 	// freeConflicts is how many lost races in a row are retried without waiting.
 	freeConflicts = 4
 )
@@ -34,25 +35,29 @@ type Backoff struct {
 
 // Record takes in a result.
 func (b *Backoff) Record(result action.Result, now time.Time) {
-	switch {
-	case result.Outcome == action.OK:
+	if result.Outcome == action.OK {
 		*b = Backoff{}
 		return
-	case result.Outcome == action.Outdated && !b.Outrun():
+	}
+	if result.Outcome == action.Outdated && !b.Outrun() {
 		b.conflicts++
 		return
 	}
-	b.failed, b.NotBefore = now, now.Add(min(firstBackoff<<min(b.Failures, 10), longestBackoff))
-	b.Failures++
+	doublings := min(b.Failures, mostDoublings)
+	delay := min(firstBackoff<<doublings, longestBackoff)
 	if result.Err != nil && result.Outcome != action.OverBudget {
-		b.LastError, b.NotBefore = result.Err.Error(), kube.Later(b.NotBefore, now.Add(result.RetryAfter))
+		b.LastError = result.Err.Error()
+		delay = max(delay, result.RetryAfter)
 	}
+	b.Failures++
+	b.failed = now
+	b.NotBefore = now.Add(delay)
 }
 
-// Waiting reports whether the next try must wait. What failed while we were blind
-// need not, once sight is back.
+// Waiting reports whether the next try must wait. What failed during a blindness need not, once that has ended.
 func (b *Backoff) Waiting(clock Clock) bool {
-	return clock.Now().Before(b.NotBefore) && !b.failed.Before(clock.Regained())
+	failedWhileBlind := b.failed.Before(clock.Regained())
+	return clock.Now().Before(b.NotBefore) && !failedWhileBlind
 }
 
 // Outrun reports whether the object keeps changing faster than we can write it.
@@ -61,7 +66,7 @@ func (b *Backoff) Outrun() bool { return b.conflicts >= freeConflicts }
 // Reading is a read that is repeated whenever its answer has grown too old.
 type Reading struct {
 	Backoff
-	// Busy says that it is on its way. Sent is when it was last sent.
+	// Busy says that the read is in flight. Sent is when it was last sent.
 	Busy bool
 	Sent time.Time
 	// Asked is when the request behind the latest answer was sent.
@@ -70,18 +75,25 @@ type Reading struct {
 	freshUntil time.Time
 }
 
-// Idle reports whether it may be sent now.
+// Idle reports whether the read may be sent now.
 func (r *Reading) Idle(clock Clock) bool { return !r.Busy && !r.Waiting(clock) }
 
-// Send notes that it is on its way.
-func (r *Reading) Send(now time.Time) { r.Busy, r.Sent = true, now }
+// Send notes that the read is in flight.
+func (r *Reading) Send(now time.Time) {
+	r.Busy = true
+	r.Sent = now
+}
 
 // Record takes in a result, whose answer stays fresh for so long.
 func (r *Reading) Record(result action.Result, now time.Time, freshness time.Duration) {
 	r.Busy = false
 	if result.Answered() {
 		// A slow API server must not make every answer too old to use.
-		result.Outcome, r.Asked, r.freshUntil = action.OK, result.At, now.Add(max(freshness, 2*now.Sub(result.At)))
+		took := now.Sub(result.At)
+		r.freshUntil = now.Add(max(freshness, 2*took))
+		r.Asked = result.At
+		r.Backoff = Backoff{}
+		return
 	}
 	r.Backoff.Record(result, now)
 }

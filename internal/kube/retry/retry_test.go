@@ -21,12 +21,16 @@ func (c clock) Regained() time.Time { return c.regained }
 func TestTheWaitDoublesUpToALimitAndASuccessEndsIt(t *testing.T) {
 	var b Backoff
 	// Enough failures to overflow a shift.
-	for i, want := 1, 100*time.Millisecond; i <= 100; i, want = i+1, min(2*want, 10*time.Second) {
-		if b.Record(failure, start); b.NotBefore.Sub(start) != want {
+	want := 100 * time.Millisecond
+	for i := 1; i <= 100; i++ {
+		b.Record(failure, start)
+		if b.NotBefore.Sub(start) != want {
 			t.Fatalf("failure %d waits %v, want %v", i, b.NotBefore.Sub(start), want)
 		}
+		want = min(2*want, 10*time.Second)
 	}
-	if b.Record(action.Result{}, start); b != (Backoff{}) {
+	b.Record(action.Result{}, start)
+	if b != (Backoff{}) {
 		t.Errorf("a success leaves %+v", b)
 	}
 }
@@ -34,7 +38,8 @@ func TestTheWaitDoublesUpToALimitAndASuccessEndsIt(t *testing.T) {
 func TestOnlyTheFirstFourLostRacesAreRetriedAtOnce(t *testing.T) {
 	var b Backoff
 	for i := 1; i <= 5; i++ {
-		if b.Record(action.Result{Outcome: action.Outdated}, start); b.Waiting(clock{now: start}) != (i == 5) {
+		b.Record(action.Result{Outcome: action.Outdated}, start)
+		if b.Waiting(clock{now: start}) != (i == 5) {
 			t.Errorf("after conflict %d: %+v", i, b)
 		}
 	}
@@ -43,7 +48,8 @@ func TestOnlyTheFirstFourLostRacesAreRetriedAtOnce(t *testing.T) {
 func TestWhatFailedWhileWeWereBlindNeedNotWait(t *testing.T) {
 	var b Backoff
 	b.Record(failure, start)
-	if soon := start.Add(time.Millisecond); !b.Waiting(clock{now: soon}) || b.Waiting(clock{now: soon, regained: soon}) {
+	soon := start.Add(time.Millisecond)
+	if !b.Waiting(clock{now: soon}) || b.Waiting(clock{now: soon, regained: soon}) {
 		t.Error("want a wait that ends when sight returns")
 	}
 }

@@ -56,6 +56,13 @@ func (c Change) Any() bool { return len(c.Added)+len(c.Removed) > 0 }
 // StartsEviction reports whether the node gets a lifecycle NoExecute taint and had none.
 func (c Change) StartsEviction() bool { return !c.Swapped && slices.ContainsFunc(c.Added, IsLifecycle) }
 
+// ShowsIn reports whether some taints have all that the change adds, and none that it removes.
+func (c Change) ShowsIn(taints []v1.Taint) bool {
+	present := func(t v1.Taint) bool { return indexOf(taints, t.Key, t.Effect) >= 0 }
+	absent := func(t v1.Taint) bool { return !present(t) }
+	return !slices.ContainsFunc(c.Added, absent) && !slices.ContainsFunc(c.Removed, present)
+}
+
 // IsLifecycle reports whether t is not-ready or unreachable with effect NoExecute.
 func IsLifecycle(t v1.Taint) bool {
 	return t.Effect == v1.TaintEffectNoExecute && (t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnreachable)
@@ -82,8 +89,11 @@ func IsOutOfService(t v1.Taint) bool { return t.MatchTaint(&OutOfService) }
 
 // IsManaged reports whether t is ours to add and remove.
 func IsManaged(t v1.Taint) bool {
-	return IsLifecycle(t) || t.Effect == v1.TaintEffectNoSchedule &&
-		slices.ContainsFunc(noSchedule(&kube.Node{}, Own{}), func(r rule) bool { return r.key == t.Key })
+	if t.Effect != v1.TaintEffectNoSchedule {
+		return IsLifecycle(t)
+	}
+	hasKey := func(r rule) bool { return r.key == t.Key }
+	return slices.ContainsFunc(noScheduleRules(&kube.Node{}, Own{}), hasKey)
 }
 
 // LifecycleKey returns the key that a Ready status calls for; "" if none.
@@ -97,12 +107,13 @@ func LifecycleKey(ready v1.ConditionStatus) string {
 	return ""
 }
 
+// rule says whether a node should carry the NoSchedule taint of one key.
 type rule struct {
 	key    string
 	wanted bool
 }
 
-func noSchedule(n *kube.Node, own Own) []rule {
+func noScheduleRules(n *kube.Node, own Own) []rule {
 	return []rule{
 		{v1.TaintNodeNotReady, n.Ready == v1.ConditionFalse},
 		{v1.TaintNodeUnreachable, n.Ready == v1.ConditionUnknown},
@@ -119,33 +130,57 @@ func noSchedule(n *kube.Node, own Own) []rule {
 // Plan returns the change that brings n's taints in line with its state. Taints
 // that stay keep their order, value and time.
 func Plan(n *kube.Node, noExecute NoExecute, own Own, now time.Time) Change {
-	c := Change{Taints: slices.Clone(n.Taints)}
-	for _, r := range noSchedule(n, own) {
+	change := Change{Taints: slices.Clone(n.Taints)}
+	change.planNoSchedule(n, own, now)
+	change.planOutOfService(own)
+	change.planNoExecute(n, noExecute, now)
+	return change
+}
+
+func (c *Change) planNoSchedule(n *kube.Node, own Own, now time.Time) {
+	for _, r := range noScheduleRules(n, own) {
 		if r.wanted {
-			c.add(r.key, v1.TaintEffectNoSchedule, &metav1.Time{Time: now})
+			c.add(v1.Taint{Key: r.key, Effect: v1.TaintEffectNoSchedule, TimeAdded: &metav1.Time{Time: now}})
 		} else {
 			c.remove(r.key, v1.TaintEffectNoSchedule)
 		}
 	}
+}
 
+func (c *Change) planOutOfService(own Own) {
 	if own.RemoveOutOfService {
 		c.remove(OutOfService.Key, OutOfService.Effect)
-	} else if t := OutOfService; !own.AddOutOfService.IsZero() && c.index(t.Key, t.Effect) < 0 {
-		t.TimeAdded = &metav1.Time{Time: own.AddOutOfService}
-		c.Taints, c.Added = append(c.Taints, t), append(c.Added, t)
+		return
 	}
-	switch key := LifecycleKey(n.Ready); {
-	case noExecute == Lift || n.Ready == v1.ConditionTrue:
-		c.remove(v1.TaintNodeNotReady, v1.TaintEffectNoExecute)
-		c.remove(v1.TaintNodeUnreachable, v1.TaintEffectNoExecute)
-	case key != "":
-		if old, had := c.remove(Opposite(key), v1.TaintEffectNoExecute); had {
-			c.Swapped = c.add(key, v1.TaintEffectNoExecute, old.TimeAdded)
-		} else if noExecute == Add {
-			c.add(key, v1.TaintEffectNoExecute, &metav1.Time{Time: now})
-		}
+	if !own.AddOutOfService.IsZero() {
+		taint := OutOfService
+		taint.TimeAdded = &metav1.Time{Time: own.AddOutOfService}
+		c.add(taint)
 	}
-	return c
+}
+
+func (c *Change) planNoExecute(n *kube.Node, noExecute NoExecute, now time.Time) {
+	const effect = v1.TaintEffectNoExecute
+	if noExecute == Lift || n.Ready == v1.ConditionTrue {
+		c.remove(v1.TaintNodeNotReady, effect)
+		c.remove(v1.TaintNodeUnreachable, effect)
+		return
+	}
+	key := LifecycleKey(n.Ready)
+	if key == "" {
+		return
+	}
+	if i := indexOf(c.Taints, Opposite(key), effect); i >= 0 {
+		// The new taint keeps the old one's time, so that tolerations do not start again.
+		timeAdded := c.Taints[i].TimeAdded
+		c.Swapped = indexOf(c.Taints, key, effect) < 0
+		c.remove(Opposite(key), effect)
+		c.add(v1.Taint{Key: key, Effect: effect, TimeAdded: timeAdded})
+		return
+	}
+	if noExecute == Add {
+		c.add(v1.Taint{Key: key, Effect: effect, TimeAdded: &metav1.Time{Time: now}})
+	}
 }
 
 // Opposite returns the other of the two lifecycle keys.
@@ -156,25 +191,25 @@ func Opposite(key string) string {
 	return v1.TaintNodeNotReady
 }
 
-func (c *Change) index(key string, effect v1.TaintEffect) int {
-	return slices.IndexFunc(c.Taints, func(t v1.Taint) bool { return t.Key == key && t.Effect == effect })
+func indexOf(taints []v1.Taint, key string, effect v1.TaintEffect) int {
+	return slices.IndexFunc(taints, func(t v1.Taint) bool { return t.Key == key && t.Effect == effect })
 }
 
-func (c *Change) add(key string, effect v1.TaintEffect, at *metav1.Time) bool {
-	if c.index(key, effect) >= 0 {
-		return false
+// add adds a taint, unless one with its key and effect is there.
+func (c *Change) add(taint v1.Taint) {
+	if indexOf(c.Taints, taint.Key, taint.Effect) >= 0 {
+		return
 	}
-	t := v1.Taint{Key: key, Effect: effect, TimeAdded: at}
-	c.Taints, c.Added = append(c.Taints, t), append(c.Added, t)
-	return true
+	c.Taints = append(c.Taints, taint)
+	c.Added = append(c.Added, taint)
 }
 
-func (c *Change) remove(key string, effect v1.TaintEffect) (v1.Taint, bool) {
-	i := c.index(key, effect)
+// remove removes a taint, if it is there.
+func (c *Change) remove(key string, effect v1.TaintEffect) {
+	i := indexOf(c.Taints, key, effect)
 	if i < 0 {
-		return v1.Taint{}, false
+		return
 	}
-	t := c.Taints[i]
-	c.Taints, c.Removed = slices.Delete(c.Taints, i, i+1), append(c.Removed, t)
-	return t, true
+	c.Removed = append(c.Removed, c.Taints[i])
+	c.Taints = slices.Delete(c.Taints, i, i+1)
 }

@@ -1,17 +1,10 @@
 package writer
 
 import (
-	"context"
-	"encoding/json"
-	"maps"
-	"reflect"
-	"slices"
-
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
@@ -51,128 +44,110 @@ type condition struct {
 	LastTransitionTime *metav1.Time       `json:"lastTransitionTime,omitempty"`
 }
 
-func conditions(all ...condition) patch { return patch{Status: &patchStatus{Conditions: all}} }
-
-func unknownPatch(r action.Request) patch {
-	n, p := r.Node, conditions()
-	for _, present := range []v1.NodeCondition{
-		{Type: v1.NodeMemoryPressure, Status: n.MemoryPressure}, {Type: v1.NodeDiskPressure, Status: n.DiskPressure},
-		{Type: v1.NodePIDPressure, Status: n.PIDPressure}, {Type: v1.NodeReady, Status: n.Ready},
-	} {
-		c := condition{
-			Type: string(present.Type), Status: v1.ConditionUnknown, LastTransitionTime: &metav1.Time{Time: r.At},
-			Reason: "NodeStatusUnknown", Message: "Kubelet stopped posting node status.",
-		}
-		if present.Status == "" {
-			c.Reason, c.Message, c.LastHeartbeatTime = kube.NeverUpdatedReason, "Kubelet never posted node status.", &metav1.Time{Time: n.Created}
-		}
-		if present.Status != v1.ConditionUnknown {
-			p.Status.Conditions = append(p.Status.Conditions, c)
-		}
-	}
-	return p
+func conditionsPatch(conditions ...condition) patch {
+	return patch{Status: &patchStatus{Conditions: conditions}}
 }
 
-func degradedPatch(r action.Request) patch {
-	c := condition{Type: string(kube.DegradedCondition), Status: v1.ConditionTrue, Reason: "RepeatedEpisodes", Message: r.Reason, LastHeartbeatTime: &metav1.Time{Time: r.At}}
-	if r.Node.Degraded != v1.ConditionTrue {
-		c.LastTransitionTime = c.LastHeartbeatTime
+// unknownPatch sets each of the kubelet's conditions to Unknown, unless it is so already.
+func unknownPatch(request action.Request) patch {
+	node := request.Node
+	current := []kube.Condition{
+		{Type: v1.NodeMemoryPressure, Status: node.MemoryPressure},
+		{Type: v1.NodeDiskPressure, Status: node.DiskPressure},
+		{Type: v1.NodePIDPressure, Status: node.PIDPressure},
+		{Type: v1.NodeReady, Status: node.Ready},
 	}
-	return conditions(c)
+	var changed []condition
+	for _, before := range current {
+		if before.Status == v1.ConditionUnknown {
+			continue
+		}
+		after := condition{
+			Type:               string(before.Type),
+			Status:             v1.ConditionUnknown,
+			Reason:             "NodeStatusUnknown",
+			Message:            "Kubelet stopped posting node status.",
+			LastTransitionTime: &metav1.Time{Time: request.At},
+		}
+		if before.Status == "" {
+			after.Reason = kube.NeverUpdatedReason
+			after.Message = "Kubelet never posted node status."
+			after.LastHeartbeatTime = &metav1.Time{Time: node.Created}
+		}
+		changed = append(changed, after)
+	}
+	return conditionsPatch(changed...)
+}
+
+func degradedPatch(request action.Request) patch {
+	now := &metav1.Time{Time: request.At}
+	degraded := condition{
+		Type:              string(kube.DegradedCondition),
+		Status:            v1.ConditionTrue,
+		Reason:            "RepeatedEpisodes",
+		Message:           request.Why().Reason,
+		LastHeartbeatTime: now,
+	}
+	if request.Node.Degraded != v1.ConditionTrue {
+		degraded.LastTransitionTime = now
+	}
+	return conditionsPatch(degraded)
 }
 
 func recoveredPatch(action.Request) patch {
-	return conditions(condition{Directive: "delete", Type: string(kube.DegradedCondition)})
+	return conditionsPatch(condition{Directive: "delete", Type: string(kube.DegradedCondition)})
 }
 
-func specPatch(r action.Request) patch {
-	p := patch{Metadata: patchMetadata{Labels: r.Node.LabelFixes}}
-	if r.Taints.Any() {
-		p.Spec = &patchSpec{Taints: r.Taints.Taints}
-	}
-	p.Metadata.Annotations = map[string]*string{}
-	for key, value := range r.Annotations {
+// updatePatch writes a node's taints, annotations and labels.
+func updatePatch(request action.Request) patch {
+	update := request.NodeUpdate()
+	annotations := map[string]*string{}
+	for key, value := range update.Annotations {
 		if value == "" {
-			p.Metadata.Annotations[key] = nil
+			// In a patch, null removes a key.
+			annotations[key] = nil
 		} else {
-			p.Metadata.Annotations[key] = &value
+			annotations[key] = &value
 		}
+	}
+	p := patch{Metadata: patchMetadata{Labels: request.Node.LabelFixes, Annotations: annotations}}
+	if update.Taints.Any() {
+		p.Spec = &patchSpec{Taints: update.Taints.Taints}
 	}
 	return p
 }
 
-func notReadyPatch(r action.Request) patch {
-	return conditions(condition{Type: string(v1.PodReady), Status: v1.ConditionFalse, LastTransitionTime: &metav1.Time{Time: r.At}})
+func notReadyPatch(request action.Request) patch {
+	return conditionsPatch(notReady(request))
 }
 
-func disruption(r action.Request, reason, message string) condition {
+func disruptionTargetPatch(request action.Request) patch {
+	const message = "Taint manager: deleting due to NoExecute taint"
+	return conditionsPatch(disruptionTarget(request, kube.TaintDeletionReason, message))
+}
+
+func failedPatch(request action.Request) patch {
+	const message = "The node's machine is off."
+	p := conditionsPatch(notReady(request), disruptionTarget(request, kube.FencingReason, message))
+	p.Status.Phase = v1.PodFailed
+	return p
+}
+
+func notReady(request action.Request) condition {
 	return condition{
-		Type: string(v1.DisruptionTarget), Status: v1.ConditionTrue, ObservedGeneration: r.Pod.Generation,
-		Reason: reason, Message: message, LastTransitionTime: &metav1.Time{Time: r.At},
+		Type:               string(v1.PodReady),
+		Status:             v1.ConditionFalse,
+		LastTransitionTime: &metav1.Time{Time: request.At},
 	}
 }
 
-func condemnedPatch(r action.Request) patch {
-	return conditions(disruption(r, kube.TaintDeletionReason, "Taint manager: deleting due to NoExecute taint"))
-}
-
-func failedPatch(r action.Request) patch {
-	p := notReadyPatch(r)
-	p.Status.Phase, p.Status.Conditions = v1.PodFailed, append(p.Status.Conditions, disruption(r, kube.FencingReason, "The node's machine is off."))
-	return p
-}
-
-// patch adds the preconditions.
-func (w *Writer) patch(ctx context.Context, r *action.Result, resource kube.Resource, object kube.Meta, p patch) error {
-	if p.Metadata.UID = object.UID; !r.AnyVersion {
-		p.Metadata.ResourceVersion = object.Version.String()
-	}
-	body, err := json.Marshal(p)
-	if err != nil {
-		return err
-	}
-	request := w.client.Core.Patch(types.StrategicMergePatchType).MaxRetries(0).
-		NamespaceIfScoped(object.Namespace, resource == kube.Pods).Resource(resource.String()).Name(object.Name).
-		Param("fieldManager", records.FieldManager).Body(body)
-	if p.Status != nil {
-		request.SubResource("status")
-	}
-	return fetch(ctx, r, resource, request)
-}
-
-func patchNode(build func(action.Request) patch) sender {
-	return func(w *Writer, ctx context.Context, r *action.Result) error {
-		if err := w.patch(ctx, r, kube.Nodes, r.Node.Meta, build(r.Request)); err != nil {
-			return err
-		}
-		if got, _ := r.Update.Objects[0].(*kube.Node); got == nil || !nodeAsWanted(got, r.Request) {
-			return errUndone
-		}
-		return nil
-	}
-}
-
-// nodeAsWanted lets a write that a webhook undoes be retried with backoff, instead of at full speed.
-func nodeAsWanted(got *kube.Node, r action.Request) bool {
-	want := r.NodeAfter()
-	has := func(t v1.Taint) bool {
-		return slices.ContainsFunc(got.Taints, func(other v1.Taint) bool { return t.MatchTaint(&other) })
-	}
-	return got.Ready == want.Ready && got.Degraded == want.Degraded && maps.Equal(got.Annotations, want.Annotations) &&
-		len(got.LabelFixes) <= len(want.LabelFixes) && !slices.ContainsFunc(r.Taints.Removed, has) &&
-		!slices.ContainsFunc(r.Taints.Added, func(t v1.Taint) bool { return !has(t) })
-}
-
-func patchPod(build func(action.Request) patch) sender {
-	return func(w *Writer, ctx context.Context, r *action.Result) error {
-		if err := w.patch(ctx, r, kube.Pods, r.Pod.Meta, build(r.Request)); err != nil {
-			return err
-		}
-		// The write has had its effect if doing it again would change nothing.
-		got, _ := r.Update.Objects[0].(*kube.Pod)
-		if got == nil || !reflect.DeepEqual(got, action.Request{Kind: r.Kind, Pod: got}.PodAfter()) {
-			return errUndone
-		}
-		return nil
+func disruptionTarget(request action.Request, reason, message string) condition {
+	return condition{
+		Type:               string(v1.DisruptionTarget),
+		Status:             v1.ConditionTrue,
+		Reason:             reason,
+		Message:            message,
+		ObservedGeneration: request.Pod.Generation,
+		LastTransitionTime: &metav1.Time{Time: request.At},
 	}
 }

@@ -2,7 +2,6 @@ package writer
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -14,159 +13,154 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
 
-const sampleSize = 250
+// pageSize is the size of a page of Services, and of a sample of nodes.
+const pageSize = 250
 
-// fetch sends a request that answers with one object, and keeps that.
-func fetch(ctx context.Context, r *action.Result, resource kube.Resource, request *rest.Request) error {
-	full, err := request.Do(ctx).Get()
-	if err != nil {
-		return err
-	}
-	return keep(r, resource, full)
+func (w *Writer) readLease(ctx context.Context, request action.Request) (response, error) {
+	return w.readObject(ctx, kube.Leases, request.Node.Meta, request.At)
 }
 
-func keep(r *action.Result, resource kube.Resource, full runtime.Object) error {
+func (w *Writer) readNode(ctx context.Context, request action.Request) (response, error) {
+	return w.readObject(ctx, kube.Nodes, request.Node.Meta, request.At)
+}
+
+func (w *Writer) readPod(ctx context.Context, request action.Request) (response, error) {
+	return w.readObject(ctx, kube.Pods, request.Pod.Meta, request.At)
+}
+
+// readObject gets an object. If that fails it lists the object by name, which may work when a get does not.
+func (w *Writer) readObject(
+	ctx context.Context, resource kube.Resource, object kube.Meta, asked time.Time,
+) (response, error) {
+	full, getErr := w.newGet(resource, object).Name(object.Name).Do(ctx).Get()
+	if getErr == nil {
+		return fetched(resource, full, asked)
+	}
+	if classify(getErr) == action.Missing {
+		return response{}, getErr
+	}
+	items, listErr := w.listByName(ctx, resource, object)
+	if listErr != nil {
+		return response{}, getErr
+	}
+	if len(items) == 0 {
+		return response{}, apierrors.NewNotFound(v1.Resource(resource.String()), object.Name)
+	}
+	return fetched(resource, items[0], asked)
+}
+
+func (w *Writer) listByName(ctx context.Context, resource kube.Resource, object kube.Meta) ([]runtime.Object, error) {
+	if err := w.client.AwaitRateLimit(ctx); err != nil {
+		return nil, err
+	}
+	byName := fields.OneTermEqualSelector(metav1.ObjectNameField, object.Name)
+	list, err := w.newGet(resource, object).Param("fieldSelector", byName.String()).Do(ctx).Get()
+	if err != nil {
+		return nil, err
+	}
+	return meta.ExtractList(list)
+}
+
+// newGet starts a GET request in an object's namespace.
+func (w *Writer) newGet(resource kube.Resource, object kube.Meta) *rest.Request {
+	get := w.client.Get(resource).Timeout(kube.RequestTimeout)
+	if resource == kube.Pods {
+		return get.Namespace(object.Namespace)
+	}
+	return get
+}
+
+// fetched trims the object that came back for a request.
+func fetched(resource kube.Resource, full runtime.Object, asked time.Time) (response, error) {
 	object, err := kube.Trim(full)
 	if err != nil {
-		return err
+		return response{}, err
 	}
-	r.Update = &kube.Update{Resource: resource, Source: kube.Fetched, Objects: []kube.Object{object}, Asked: r.At}
-	return nil
+	update := &kube.Update{Resource: resource, Source: kube.Fetched, Objects: []kube.Object{object}, Asked: asked}
+	return response{update: update}, nil
 }
 
-// readOne gets an object. If that fails it lists the object by name, which may work when a get does not.
-func readOne(resource kube.Resource) sender {
-	return func(w *Writer, ctx context.Context, r *action.Result) error {
-		object := r.Node.Meta
-		if r.Pod != nil {
-			object = r.Pod.Meta
-		}
-		request := func() *rest.Request {
-			if r.Pod != nil {
-				return w.client.Get(resource).Namespace(object.Namespace).Timeout(kube.RequestTimeout)
-			}
-			return w.client.Get(resource).Timeout(kube.RequestTimeout)
-		}
-		err := fetch(ctx, r, resource, request().Name(object.Name))
-		if classify(err) == action.Missing || err == nil || w.client.AwaitRateLimit(ctx) != nil {
-			return err
-		}
-		list, listErr := request().Param("fieldSelector", fields.OneTermEqualSelector(metav1.ObjectNameField, object.Name).String()).Do(ctx).Get()
-		if listErr != nil {
-			return err
-		}
-		if meta.LenList(list) == 0 {
-			return apierrors.NewNotFound(v1.Resource(resource.String()), object.Name)
-		}
-		return meta.EachListItem(list, func(item runtime.Object) error { return keep(r, resource, item) })
+func (w *Writer) list(ctx context.Context, request action.Request) (response, error) {
+	if request.Resource() == kube.Pods {
+		return w.listPods(ctx, request.Node.Name)
 	}
-}
-
-func (w *Writer) list(ctx context.Context, r *action.Result) error {
-	var options metav1.ListOptions
-	var onNode string
-	if r.Resource == kube.Pods {
-		// Only the API server's cache is indexed by node; etcd would read every pod.
-		onNode = r.Node.Name
-		options = metav1.ListOptions{ResourceVersion: "0", FieldSelector: kube.OnNode(onNode)}
-	}
-	update, err := w.client.List(ctx, r.Resource, options)
+	update, err := w.client.List(ctx, request.Resource(), metav1.ListOptions{})
 	if err != nil {
-		return err
+		return response{}, err
 	}
-	if update.OnNode = onNode; onNode != "" {
-		update.Asked = time.Time{}
-	}
-	r.Update = &update
-	return nil
+	return response{update: &update}, nil
 }
 
-func (w *Writer) listServices(ctx context.Context, r *action.Result) error {
-	r.Selectors = map[string][]labels.Selector{}
-	for page := (metav1.ListOptions{Limit: sampleSize}); ; {
-		var list v1.ServiceList
-		if err := w.client.Core.Get().MaxRetries(0).Timeout(kube.RequestTimeout).Resource("services").VersionedParams(&page, scheme.ParameterCodec).Do(ctx).Into(&list); err != nil {
-			return err
+func (w *Writer) listPods(ctx context.Context, node string) (response, error) {
+	// Only the API server's cache is indexed by node; etcd would read every pod.
+	fromCache := metav1.ListOptions{ResourceVersion: "0", FieldSelector: kube.OnNode(node)}
+	update, err := w.client.List(ctx, kube.Pods, fromCache)
+	if err != nil {
+		return response{}, err
+	}
+	update.OnNode = node
+	// That cache may be behind, so the list vouches for no time.
+	update.Asked = time.Time{}
+	return response{update: &update}, nil
+}
+
+func (w *Writer) listServices(ctx context.Context, _ action.Request) (response, error) {
+	pages := pager.New(w.getServicesPage)
+	pages.PageSize = pageSize
+	pages.PageBufferSize = 0
+
+	selectors := map[string][]labels.Selector{}
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		service, ok := item.(*v1.Service)
+		if ok && len(service.Spec.Selector) > 0 {
+			selector := labels.SelectorFromValidatedSet(service.Spec.Selector)
+			selectors[service.Namespace] = append(selectors[service.Namespace], selector)
 		}
-		for _, service := range list.Items {
-			if len(service.Spec.Selector) > 0 {
-				r.Selectors[service.Namespace] = append(r.Selectors[service.Namespace], labels.SelectorFromValidatedSet(service.Spec.Selector))
-			}
-		}
-		if page.Continue = list.Continue; page.Continue == "" {
-			return nil
-		}
+		return nil
+	})
+	return response{reply: action.ServicesReply{Selectors: selectors}}, err
+}
+
+func (w *Writer) getServicesPage(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	// The engine has counted only the first page against the rate limit.
+	if options.Continue != "" {
 		if err := w.client.AwaitRateLimit(ctx); err != nil {
-			return err
+			return nil, err
 		}
 	}
+	return w.client.Core.Get().
+		MaxRetries(0).
+		Timeout(kube.RequestTimeout).
+		Resource("services").
+		VersionedParams(&options, scheme.ParameterCodec).
+		Do(ctx).
+		Get()
 }
 
-// sampleNodes reads the versions of one page of nodes, another each time.
-func (w *Writer) sampleNodes(ctx context.Context, r *action.Result) error {
-	page, err := w.client.Metadata.Resource(v1.SchemeGroupVersion.WithResource("nodes")).
-		List(ctx, metav1.ListOptions{Limit: sampleSize, Continue: w.sampleFrom})
-	if w.sampleFrom = ""; err != nil {
-		return err
+// sampleNodes reads the versions of one page of nodes, and of the next page the next time.
+func (w *Writer) sampleNodes(ctx context.Context, _ action.Request) (response, error) {
+	nodes := w.client.Metadata.Resource(v1.SchemeGroupVersion.WithResource("nodes"))
+	page, err := nodes.List(ctx, metav1.ListOptions{Limit: pageSize, Continue: w.sampleFrom})
+	if err != nil {
+		w.sampleFrom = ""
+		return response{}, err
 	}
 	w.sampleFrom = page.Continue
-	r.Update = &kube.Update{Resource: kube.Nodes, Source: kube.Fetched}
+
+	update := &kube.Update{Resource: kube.Nodes, Source: kube.Fetched}
 	for i := range page.Items {
-		r.Update.Newest = max(r.Update.Newest, kube.ParseVersion(page.Items[i].ResourceVersion))
+		update.Newest = max(update.Newest, kube.ParseVersion(page.Items[i].ResourceVersion))
 	}
-	return nil
+	return response{update: update}, nil
 }
 
-func (w *Writer) readRecord(ctx context.Context, name string) (*v1.ConfigMap, error) {
-	record := &v1.ConfigMap{}
-	return record, w.client.Core.Get().MaxRetries(0).Namespace(w.home.Namespace).Resource("configmaps").Name(name).Do(ctx).Into(record)
-}
-
-func (w *Writer) readPause(ctx context.Context, r *action.Result) error {
-	reading, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
-	defer cancel()
-	var scoped sync.WaitGroup
-	defer scoped.Wait()
-	scoped.Go(func() { r.Scoped = w.readScopedPauses(ctx) })
-	record, err := w.readRecord(reading, w.home.PauseName())
-	switch classify(err) {
-	case action.OK:
-		r.Pause, r.Malformed = records.ReadPause(record, time.Now())
-	case action.Failed, action.Lost:
-		r.OthersAnswer = w.leasesAnswer(ctx)
-	}
-	return err
-}
-
-func (w *Writer) leasesAnswer(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
-	defer cancel()
-	if w.client.AwaitRateLimit(ctx) != nil {
-		return false
-	}
-	// Not a list, which a busy server sheds first. That there is no such Lease is an answer too.
-	outcome := classify(w.client.Get(kube.Leases).Name(w.home.Name).Do(ctx).Error())
-	return outcome == action.OK || outcome == action.Missing
-}
-
-func (w *Writer) readStatus(ctx context.Context, r *action.Result) error {
-	record, err := w.readRecord(ctx, w.home.StatusName())
-	if err == nil {
-		r.Recorded, r.Malformed = records.ReadStatus(record)
-	}
-	return err
-}
-
-func (w *Writer) readHistory(ctx context.Context, r *action.Result) error {
-	record, err := w.readRecord(ctx, w.home.HistoryName())
-	if err == nil {
-		r.StoredHistory, r.Malformed = records.ReadHistory(record)
-	}
-	return err
+func (*Writer) shakeHands(ctx context.Context, request action.Request) (response, error) {
+	answers := kube.KubeletAnswers(ctx, request.Node.Kubelet)
+	return response{reply: action.HandshakeReply{KubeletAnswers: answers}}, nil
 }

@@ -1,7 +1,6 @@
 package hold
 
 import (
-	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
@@ -17,8 +16,8 @@ import (
 type Handover struct {
 	Env
 	wholeCluster
-	pause *Pause
-	mass  *massSilence
+	pauses *Pauses
+	mass   *massSilence
 
 	// began is the start of the term.
 	began time.Time
@@ -44,9 +43,6 @@ func (h *Handover) Begin() {
 		Ended: kube.Later(now, h.Monitor.Synced().Add(timeToReturn)),
 		Opens: now.Add(timeToReturn),
 	}
-	if h.pending {
-		h.distrustPauses()
-	}
 }
 
 // Began returns when the term began. It is zero on a standby.
@@ -70,7 +66,7 @@ func (h *Handover) Judge() bool {
 		h.watchForMassSilence()
 		if h.recordMayShowMassSilence() {
 			h.state.Reason = statusNotRead
-		} else if h.pausesKnown() {
+		} else if h.pauses.known() {
 			h.pending = false
 		}
 	}
@@ -109,12 +105,12 @@ func (h *Handover) Done(result action.Result) {
 	if !result.Answered() || !h.pending {
 		return
 	}
-	recorded := result.Recorded
+	recorded := result.StatusReply().Status
 	if recorded == nil {
 		recorded = &records.Status{}
 	}
 	h.pending = false
-	h.inheritPauses(recorded)
+	h.pauses.inherit(recorded)
 	h.Inherit(recorded)
 }
 
@@ -124,32 +120,5 @@ func (h *Handover) Inherit(recorded *records.Status) {
 		if hold.Cause == records.MassSilence {
 			h.mass.inherit(hold)
 		}
-	}
-}
-
-// distrustPauses has the scoped pauses learnt anew, if this process gave up on their record as a standby.
-// The previous leader may have been able to read it.
-func (h *Handover) distrustPauses() {
-	if h.pause.scoped.readable {
-		return
-	}
-	h.pause.scoped.known = false
-	h.pause.failures = 0
-	h.pause.reading = retry.Reading{}
-}
-
-func (h *Handover) pausesKnown() bool { return h.pause.known && h.pause.scoped.known }
-
-// inheritPauses takes the previous leader's word for the pauses that this process has not read itself.
-func (h *Handover) inheritPauses(recorded *records.Status) {
-	for _, hold := range recorded.Holds {
-		if hold.Cause == records.Paused && !h.pause.known {
-			h.pause.record = hold.Pause()
-		}
-	}
-	h.pause.known = true
-	if scoped := h.pause.scoped; !scoped.known {
-		scoped.recorded = slices.Clone(recorded.ScopedPauses)
-		scoped.known = true
 	}
 }

@@ -11,8 +11,7 @@ import (
 // Set is all holds.
 type Set struct {
 	// These holds also take in what is read from the cluster.
-	Pause    *Pause
-	Scoped   *ScopedPauses
+	Pauses   *Pauses
 	Policies *Policies
 	Handover *Handover
 
@@ -22,16 +21,15 @@ type Set struct {
 
 // NewSet returns the holds.
 func NewSet(env Env) *Set {
-	scoped := &ScopedPauses{Env: env}
-	pause := &Pause{Env: env, scoped: scoped}
+	pauses := &Pauses{Env: env}
 	policies := &Policies{Env: env}
 	mass := &massSilence{Env: env}
-	handover := &Handover{Env: env, pause: pause, mass: mass}
+	handover := &Handover{Env: env, pauses: pauses, mass: mass}
 
 	// Where several holds apply, the first is the one that is named.
 	all := []Hold{
-		pause,
-		scoped,
+		&clusterPaused{Env: env, record: &pauses.cluster},
+		nodePaused{Env: env, record: &pauses.scoped},
 		policies,
 		invalidPolicy{},
 		mass,
@@ -45,7 +43,7 @@ func NewSet(env Env) *Set {
 		podsUnknown{Env: env},
 		&fullDisruption{Env: env},
 	}
-	return &Set{Pause: pause, Scoped: scoped, Policies: policies, Handover: handover, monitor: env.Monitor, all: all}
+	return &Set{Pauses: pauses, Policies: policies, Handover: handover, monitor: env.Monitor, all: all}
 }
 
 // Update brings every hold up to date, and reports whether troubled nodes must be planned again.

@@ -197,7 +197,7 @@ func (t *Tracker) Next(now time.Time) *action.Request {
 		e.sentAt = now
 		t.writing = true
 		written := &api.NodeLifecyclePolicy{ObjectMeta: e.policy.ObjectMeta, Status: e.wanted}
-		return &action.Request{Kind: action.WritePolicyStatus, Policy: written}
+		return &action.Request{Kind: action.WritePolicyStatus, Body: action.PolicyStatusWrite{Policy: written}}
 	}
 	t.mayBeStale = false
 	return nil

@@ -14,96 +14,166 @@ import (
 // longestDetail keeps one entry from crowding out many.
 const longestDetail = 300
 
-// plainCodes has the transitions that need no more than their code, and causes those that are the start or end of a hold.
-var (
-	plainCodes = map[journal.Kind]records.Code{
-		journal.HeardAgain: records.HeardAgain, journal.BecameReady: records.Recovered, journal.BecameNotReady: records.NotReady,
-		journal.NodeRemoved: records.NodeRemoved, journal.Resumed: records.PauseEnded,
-		journal.MassSilenceBegan: records.HoldBegan, journal.MassSilenceEnded: records.HoldEnded,
-		journal.FullDisruptionBegan: records.HoldBegan, journal.FullDisruptionEnded: records.HoldEnded,
-	}
-	causes = map[journal.Kind]records.Cause{
-		journal.MassSilenceBegan: records.MassSilence, journal.MassSilenceEnded: records.MassSilence,
-		journal.FullDisruptionBegan: records.FullDisruption, journal.FullDisruptionEnded: records.FullDisruption,
-	}
-	changeCodes = map[action.Kind]records.Code{
-		action.MarkUnknown: records.MarkedUnknown, action.MarkPodNotReady: records.PodsMarked,
-		action.DeletePod: records.PodEvicted, action.EvictPod: records.PodEvicted, action.DrainPod: records.PodDrained, action.FailPod: records.PodForced,
-		action.SetDegraded: records.Degraded, action.ClearDegraded: records.DegradedOver,
-	}
-)
+// plainCodes has the transitions whose entries need no more than a code, a node and a cause.
+var plainCodes = map[journal.Kind]records.Code{
+	journal.HeardAgain:          records.HeardAgain,
+	journal.BecameReady:         records.Recovered,
+	journal.BecameNotReady:      records.NotReady,
+	journal.NodeRemoved:         records.NodeRemoved,
+	journal.MassSilenceBegan:    records.HoldBegan,
+	journal.MassSilenceEnded:    records.HoldEnded,
+	journal.FullDisruptionBegan: records.HoldBegan,
+	journal.FullDisruptionEnded: records.HoldEnded,
+}
 
-// entriesOf returns what is worth keeping of a transition. Of most there is nothing.
+// causes has the transitions that are the start or the end of a hold on the whole cluster.
+var causes = map[journal.Kind]records.Cause{
+	journal.MassSilenceBegan:    records.MassSilence,
+	journal.MassSilenceEnded:    records.MassSilence,
+	journal.FullDisruptionBegan: records.FullDisruption,
+	journal.FullDisruptionEnded: records.FullDisruption,
+}
+
+// entriesOf returns what is worth keeping of a transition. Of most transitions, nothing is.
 func entriesOf(t journal.Transition) []records.Entry {
-	e := records.Entry{At: t.At, Code: cmp.Or(t.Kind.History, plainCodes[t.Kind]), Cause: causes[t.Kind], Detail: t.Detail}
-	if t.Node != nil {
-		e.Node = t.Node.Name
-	}
-	if t.Hold != nil {
-		e.Code, e.Cause, e.Detail, e.Until, e.By = records.Held, t.Hold.Cause, t.Hold.Detail, t.Hold.Until, t.Hold.By
-	}
+	entry := basicEntry(t)
 	switch t.Kind {
 	case journal.Answered:
-		return changeEntries(e, t.Result)
+		return changeEntries(entry, t.Result)
 	case journal.Tainted, journal.Untainted:
-		return taintEntries(e, t)
+		return taintEntries(entry, t)
 	case journal.NodeRemoved:
 		if !t.Node.Unhealthy() {
 			return nil
 		}
 	case journal.ZoneChanged:
-		e.Code, e.Zone, e.State, e.Count = records.ZoneChanged, t.Zone.Name, t.Zone.State, t.Zone.Unhealthy
-	case journal.Paused, journal.ScopePaused:
-		e.Code, e.Node, e.Selector, e.Until, e.By, e.Detail = records.PauseBegan, t.Pause.Node, t.Pause.Selector, t.Pause.Until, t.Pause.By, t.Pause.Reason
-	case journal.ScopeResumed:
-		e.Code, e.Node, e.Selector = records.PauseEnded, t.Pause.Node, t.Pause.Selector
+		entry.Code = records.ZoneChanged
+		entry.Zone = t.Zone.Name
+		entry.State = t.Zone.State
+		entry.Count = t.Zone.Unhealthy
+	case journal.Paused:
+		entry.Code = records.PauseBegan
+		entry.Node = t.Pause.Node
+		entry.Selector = t.Pause.Selector
+		entry.Until = t.Pause.Until
+		entry.By = t.Pause.By
+		entry.Detail = t.Pause.Reason
+	case journal.Resumed:
+		entry.Code = records.PauseEnded
+		entry.Node = t.Pause.Node
+		entry.Selector = t.Pause.Selector
 	case journal.BlindnessEnded:
-		e.Code, e.At, e.Until = records.WasBlind, t.Since, t.At
+		entry.Code = records.WasBlind
+		entry.At = t.Since
+		entry.Until = t.At
 	case journal.Led:
-		e.Code, e.By, e.Detail = records.NewLeader, t.Detail, ""
+		entry.Code = records.NewLeader
+		entry.By = t.Detail
+		entry.Detail = ""
 	}
-	if e.Code == "" {
+	if entry.Code == "" {
 		return nil
 	}
-	return []records.Entry{e}
+	return []records.Entry{entry}
 }
 
-func taintEntries(e records.Entry, t journal.Transition) (entries []records.Entry) {
-	e.Code, e.Detail = records.TaintAdded, ""
-	if t.Kind == journal.Untainted {
-		e.Code = records.TaintRemoved
+// basicEntry fills in what does not depend on the kind of transition. The entry may have no code yet.
+func basicEntry(t journal.Transition) records.Entry {
+	entry := records.Entry{
+		At:     t.At,
+		Code:   cmp.Or(t.Kind.History, plainCodes[t.Kind]),
+		Cause:  causes[t.Kind],
+		Detail: t.Detail,
 	}
+	if t.Node != nil {
+		entry.Node = t.Node.Name
+	}
+	if t.Hold != nil {
+		entry.Code = records.Held
+		entry.Cause = t.Hold.Cause
+		entry.Detail = t.Hold.Detail
+		entry.Until = t.Hold.Until
+		entry.By = t.Hold.By
+	}
+	return entry
+}
+
+// taintEntries returns an entry for each taint. The out-of-service taint also gets one that says why it was added.
+func taintEntries(entry records.Entry, t journal.Transition) []records.Entry {
+	entry.Detail = ""
+	entry.Code = records.TaintAdded
+	if t.Kind == journal.Untainted {
+		entry.Code = records.TaintRemoved
+	}
+	var entries []records.Entry
 	for _, taint := range t.Taints {
-		if e.Taint = taints.Name(taint); taints.IsOutOfService(taint) && t.Kind == journal.Tainted {
-			entries = append(entries, records.Entry{At: e.At, Code: records.Fenced, Node: e.Node, Detail: t.Detail})
+		if t.Kind == journal.Tainted && taints.IsOutOfService(taint) {
+			fenced := records.Entry{At: entry.At, Code: records.Fenced, Node: entry.Node, Detail: t.Detail}
+			entries = append(entries, fenced)
 		}
-		entries = append(entries, e)
+		entry.Taint = taints.Name(taint)
+		entries = append(entries, entry)
 	}
 	return entries
 }
 
-func changeEntries(e records.Entry, r *action.Result) []records.Entry {
-	// A forced pod is told of when it is marked Failed, unless it had stopped by itself.
-	if e.Code = changeCodes[r.Kind]; r.Kind == action.ForceDeletePod && !r.Pod.Fenced {
-		e.Code = records.PodForced
-	}
-	switch {
-	case r.Outcome != action.OK || e.Code == "" || r.Kind == action.SetDegraded && r.Node.Degraded == v1.ConditionTrue:
+// changeEntries returns the entries for a write to a node or a pod.
+func changeEntries(entry records.Entry, result *action.Result) []records.Entry {
+	if result.Outcome != action.OK {
 		return nil
-	case e.Code == records.MarkedUnknown:
-		heard := records.Entry{At: r.Heard, Code: records.LastHeartbeat, Node: e.Node}
-		if r.NeverHeard {
-			heard.Code = records.FirstSight
-		}
-		return []records.Entry{heard, e}
-	case e.Code == records.PodsMarked:
-		e.Count = 1
-	case r.Pod != nil:
-		if e.Pod = r.Pod.Key(); r.Taint != nil {
-			e.Taint = taints.Name(*r.Taint)
+	}
+	entry.Code = changeCode(result.Request)
+	switch entry.Code {
+	case "":
+		return nil
+	case records.MarkedUnknown:
+		return []records.Entry{lastHeardEntry(entry.Node, result.ConditionChange()), entry}
+	case records.PodsMarked:
+		entry.Count = 1
+	case records.PodEvicted, records.PodDrained, records.PodForced:
+		entry.Pod = result.Pod.Key()
+		if taint := result.PodChange().Taint; taint != nil {
+			entry.Taint = taints.Name(*taint)
 		}
 	default:
-		e.Detail = r.Reason
+		entry.Detail = result.Why().Reason
 	}
-	return []records.Entry{e}
+	return []records.Entry{entry}
+}
+
+// changeCode returns "" for a request that the history does not tell of.
+func changeCode(request action.Request) records.Code {
+	switch request.Kind {
+	case action.MarkUnknown:
+		return records.MarkedUnknown
+	case action.MarkPodNotReady:
+		return records.PodsMarked
+	case action.DeletePod, action.EvictPod:
+		return records.PodEvicted
+	case action.DrainPod:
+		return records.PodDrained
+	case action.FailPod:
+		return records.PodForced
+	case action.ForceDeletePod:
+		// Unless the pod had stopped by itself, it got its entry when we marked it Failed.
+		if !request.Pod.Fenced {
+			return records.PodForced
+		}
+	case action.SetDegraded:
+		// Later writes only renew the condition.
+		if request.Node.Degraded != v1.ConditionTrue {
+			return records.Degraded
+		}
+	case action.ClearDegraded:
+		return records.DegradedOver
+	}
+	return ""
+}
+
+func lastHeardEntry(node string, change action.ConditionChange) records.Entry {
+	code := records.LastHeartbeat
+	if change.NeverHeard {
+		code = records.FirstSight
+	}
+	return records.Entry{At: change.Heard, Code: code, Node: node}
 }

@@ -58,7 +58,7 @@ func TestTheLargestHistoryFitsAndSaysWhatItDropped(t *testing.T) {
 		}))
 	}
 
-	history := r.Flush().History
+	history := r.Flush().HistoryWrite().History
 	record, err := history.Record(records.Home{})
 	if err != nil {
 		t.Fatal(err)
@@ -84,13 +84,13 @@ func TestANewLeaderAddsOnlyWhatTheLastDidNotSee(t *testing.T) {
 		{At: start, Code: records.PauseBegan, Until: pause.Until},
 		{At: start, Code: records.Recovered, Node: "a"},
 	}}
-	r := newLeader(&fakeClock{start.Add(time.Minute)}, action.Result{StoredHistory: stored},
+	r := newLeader(&fakeClock{start.Add(time.Minute)}, action.Result{Reply: action.HistoryReply{History: stored}},
 		journal.Transition{Kind: journal.BecameReady, At: start.Add(time.Second), Node: nodeNamed("a")},
 		journal.Transition{Kind: journal.Paused, At: start.Add(30 * time.Second), Pause: pause},
 		journal.Transition{Kind: journal.BecameReady, At: start.Add(50 * time.Second), Node: nodeNamed("b")},
 	)
 	var got []string
-	for _, e := range r.Flush().History.Entries {
+	for _, e := range r.Flush().HistoryWrite().History.Entries {
 		got = append(got, string(e.Code)+"/"+e.Node)
 	}
 	if want := []string{"paused/", "recovered/a", "recovered/b", "leader/"}; !slices.Equal(got, want) {
@@ -102,7 +102,7 @@ func TestARecordThatWasNotReadIsNeverOverwritten(t *testing.T) {
 	failedReads := map[string]action.Result{
 		"refused":            {Outcome: action.Refused, Err: errors.New("forbidden")},
 		"unanswered":         {Outcome: action.Lost},
-		"of another version": {Malformed: records.ErrOtherVersion},
+		"of another version": {Reply: action.HistoryReply{Malformed: records.ErrOtherVersion}},
 	}
 	for name, read := range failedReads {
 		clock := &fakeClock{start}
@@ -125,11 +125,11 @@ func TestAZoneThatFellAndRoseBetweenLeadersEndsNormal(t *testing.T) {
 	stored := &records.History{Entries: []records.Entry{
 		{At: start, Code: records.ZoneChanged, Zone: "a", State: records.ZoneNormal},
 	}}
-	r := newLeader(&fakeClock{start.Add(time.Minute)}, action.Result{StoredHistory: stored},
+	r := newLeader(&fakeClock{start.Add(time.Minute)}, action.Result{Reply: action.HistoryReply{History: stored}},
 		zoneChanged(records.ZonePartial, time.Second),
 		zoneChanged(records.ZoneNormal, 2*time.Second),
 	)
-	got := r.Flush().History.Entries
+	got := r.Flush().HistoryWrite().History.Entries
 	if len(got) != 4 || got[2].State != records.ZoneNormal {
 		t.Errorf("got %+v, want Normal, PartialDisruption, Normal and the new leader", got)
 	}
@@ -143,12 +143,12 @@ func TestTheMarksOfOneOutageMakeOneEntryWhicheverAnswerComesFirst(t *testing.T) 
 		r := newLeader(&fakeClock{start}, noRecord)
 		for range 2 {
 			for _, kind := range writes {
-				r.Take(answered(start, action.Request{Kind: kind, Node: node, Heard: start}))
+				r.Take(answered(start, action.Request{Kind: kind, Node: node, Body: action.ConditionChange{Heard: start}}))
 			}
 			r.Take(journal.Transition{Kind: end, At: start, Node: node})
 		}
 		var counts []int
-		for _, e := range r.Flush().History.Entries {
+		for _, e := range r.Flush().HistoryWrite().History.Entries {
 			if e.Code == records.PodsMarked {
 				counts = append(counts, e.Count)
 			}

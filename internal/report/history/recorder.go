@@ -115,17 +115,18 @@ func (r *Recorder) Flush() *action.Request {
 	}
 	r.inFlight = true
 	r.unwrittenSince = time.Time{}
-	return &action.Request{Kind: action.WriteHistory, History: r.log.Snapshot()}
+	return &action.Request{Kind: action.WriteHistory, Body: action.HistoryWrite{History: r.log.Snapshot()}}
 }
 
 // Done records the result of a read or a write.
 func (r *Recorder) Done(result action.Result) {
 	r.inFlight = false
 	noRecordYet := result.Kind == action.ReadHistory && result.Outcome == action.Missing
+	malformed := result.HistoryReply().Malformed
 	switch {
-	case errors.Is(result.Malformed, records.ErrOtherVersion):
+	case errors.Is(malformed, records.ErrOtherVersion):
 		r.retryLater(result, refusedDelay)
-		r.report("no history is kept: " + result.Malformed.Error())
+		r.report("no history is kept: " + malformed.Error())
 	case result.Outcome == action.Refused:
 		r.retryLater(result, refusedDelay)
 		r.report("no history is kept until you apply manifests/rbac.yaml, or exempt it from what refuses it: " +
@@ -141,7 +142,7 @@ func (r *Recorder) succeeded(result action.Result) {
 	r.failures = 0
 	r.problem = ""
 	if result.Kind == action.ReadHistory {
-		r.load(result)
+		r.load(result.HistoryReply())
 	}
 }
 
@@ -167,12 +168,12 @@ func (r *Recorder) report(problem string) {
 	r.emit(journal.Transition{Kind: journal.HistoryUnusable, Detail: problem})
 }
 
-func (r *Recorder) load(result action.Result) {
+func (r *Recorder) load(read action.HistoryReply) {
 	var stored records.History
-	if result.StoredHistory != nil {
-		stored = *result.StoredHistory
+	if read.History != nil {
+		stored = *read.History
 	}
-	if result.Malformed != nil {
+	if read.Malformed != nil {
 		stored.Lost = r.clock.Now().UTC().Truncate(time.Second)
 	}
 	r.log = merge(stored, &r.log)

@@ -1,87 +1,81 @@
 package journal
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/fifo"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/retry"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/slots"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/plain"
 )
 
+// The sources of events are those of the built-in controllers.
 const (
 	nodeSource  = "node-controller"
 	taintSource = "taint-eviction-controller"
-
-	// mostEvents bounds each of the two queues of Events.
-	mostEvents = 10000
-	// eventLifetime is how long an event that cannot be written is tried again.
-	eventLifetime = 5 * time.Minute
 )
 
 // NodeEvent returns an event about the node of a transition.
 func NodeEvent(t Transition, severity, reason, message string) *action.Event {
-	return &action.Event{Kind: "Node", Object: t.Node.Meta, Type: severity, Reason: reason, Message: message, Source: nodeSource}
+	return &action.Event{
+		Kind:    "Node",
+		Object:  t.Node.Meta,
+		Type:    severity,
+		Reason:  reason,
+		Message: message,
+		Source:  nodeSource,
+	}
 }
 
-func nodeEvent(reason, format string) func(Transition) *action.Event {
+func podEvent(pod *kube.Pod, severity, reason, message string) *action.Event {
+	return &action.Event{
+		Kind:    "Pod",
+		Object:  pod.Meta,
+		Type:    severity,
+		Reason:  reason,
+		Message: message,
+		Source:  nodeSource,
+	}
+}
+
+// normalNodeEvent returns the Event of a Kind whose message needs only the node's name.
+func normalNodeEvent(reason, format string) func(Transition) *action.Event {
 	return func(t Transition) *action.Event {
 		return NodeEvent(t, v1.EventTypeNormal, reason, fmt.Sprintf(format, t.Node.Name))
 	}
 }
 
-func taintEvent(message string) func(Transition) *action.Event {
+// evictionEvent returns the Event of a Kind that tells of a pod's eviction for a taint.
+func evictionEvent(message string) func(Transition) *action.Event {
 	return func(t Transition) *action.Event {
-		return &action.Event{Kind: "Pod", Object: t.Pod.Meta, Type: v1.EventTypeNormal, Reason: "TaintManagerEviction", Message: message + t.Pod.Key(), Source: taintSource}
+		event := podEvent(t.Pod, v1.EventTypeNormal, "TaintManagerEviction", message+" "+t.Pod.Key())
+		event.Source = taintSource
+		return event
 	}
 }
 
-// changeEvent goes by what a write changed, whatever its kind.
-func changeEvent(t Transition) *action.Event {
-	r := t.Result
-	if r.Outcome != action.OK || !r.Kind.IsChange() {
-		return nil
-	}
-	if r.Kind == action.FailPod {
-		return &action.Event{Kind: "Pod", Object: r.Pod.Meta, Type: v1.EventTypeWarning, Reason: "NodeFenced", Message: "Deleting by force: " + plain.Text(r.Reason), Source: nodeSource}
-	}
-	if r.Pod != nil {
-		if !r.Pod.Ready || r.PodAfter().Ready {
-			return nil
+// taintsEvent returns the Event of a Kind that tells of a change to a node's taints.
+func taintsEvent(reason, verb string) func(Transition) *action.Event {
+	return func(t Transition) *action.Event {
+		var names []string
+		for _, taint := range t.Taints {
+			names = append(names, taints.Name(taint))
 		}
-		return &action.Event{Kind: "Pod", Object: r.Pod.Meta, Type: v1.EventTypeWarning, Reason: "NodeNotReady", Message: "Node is not ready", Source: nodeSource}
+		message := fmt.Sprintf("%s %s: %s", verb, strings.Join(names, ", "), plain.Text(t.Detail))
+		return NodeEvent(t, v1.EventTypeNormal, reason, message)
 	}
-	switch was, is := r.Node, r.NodeAfter(); {
-	case slices.ContainsFunc(r.Taints.Added, taints.IsOutOfService):
-		return NodeEvent(t, v1.EventTypeWarning, "NodeFenced", "Node is out of service: "+plain.Text(r.Reason))
-	case slices.ContainsFunc(r.Taints.Removed, taints.IsOutOfService):
-		return NodeEvent(t, v1.EventTypeNormal, "ReturnedToService", "Node is back in service: "+r.Reason)
-	case was.Ready == v1.ConditionTrue && is.Ready != was.Ready:
-		return nodeEvent("NodeNotReady", "Node %s status is now: NodeNotReady")(t)
-	case slices.ContainsFunc(r.Taints.Added, taints.IsUnhealthy):
-		return NodeEvent(t, v1.EventTypeWarning, "UnhealthyCondition", "Node is tainted: "+plain.Text(r.Reason))
-	case is.Degraded == v1.ConditionTrue && was.Degraded != is.Degraded:
-		return NodeEvent(t, v1.EventTypeWarning, string(kube.DegradedCondition), r.Reason)
-	case was.Degraded == v1.ConditionTrue && was.Degraded != is.Degraded:
-		return NodeEvent(t, v1.EventTypeNormal, "HeartbeatRecovered", "Node is no longer degraded: "+r.Reason)
-	}
-	return nil
 }
 
-// HeldEvent returns what makes the event for a node on which some work is held.
-func HeldEvent(reason, what string) func(Transition) *action.Event {
+// HeldEvent returns the Event of a Kind that tells of a node on which some work is held.
+func HeldEvent(reason, work string) func(Transition) *action.Event {
 	return func(t Transition) *action.Event {
-		event := NodeEvent(t, v1.EventTypeWarning, reason, fmt.Sprintf("%s is held (%s): %s", what, t.Hold.Cause, plain.Text(t.Hold.Detail)))
+		message := fmt.Sprintf("%s is held (%s): %s", work, t.Hold.Cause, plain.Text(t.Hold.Detail))
+		event := NodeEvent(t, v1.EventTypeWarning, reason, message)
 		event.Occasion = fmt.Sprint(reason, t.Node.UID, t.Hold.Cause.Family(), t.Node.ReadySince.Unix())
 		if t.Hold.Cause == records.Paused {
 			event.Occasion += fmt.Sprint(t.Hold.Until.Unix())
@@ -90,98 +84,48 @@ func HeldEvent(reason, what string) func(Transition) *action.Event {
 	}
 }
 
-func taintsEvent(reason, verb string) func(Transition) *action.Event {
-	return func(t Transition) *action.Event {
-		var names []string
-		for _, taint := range t.Taints {
-			names = append(names, taints.Name(taint))
-		}
-		return NodeEvent(t, v1.EventTypeNormal, reason, verb+strings.Join(names, ", ")+": "+plain.Text(t.Detail))
-	}
-}
-
-// onPause is about the record of a pause, whose name the writer fills in. Every leader finds a pause, so its Occasion is the pause itself.
-func onPause(t Transition, reason, message string) *action.Event {
-	scope, record := t.Pause.Scope(), records.Home.ScopedPausesName
-	if t.Pause.Node == "" && t.Pause.Selector == "" {
-		scope, record = "the whole cluster", records.Home.PauseName
-	}
-	return &action.Event{
-		Kind: "ConfigMap", Record: record, Type: v1.EventTypeNormal, Reason: reason, Source: records.FieldManager,
-		Message: plain.Text(fmt.Sprintf(message, scope)), Occasion: fmt.Sprint(reason, scope, t.Pause.Until.Unix()),
-	}
-}
-
-func pauseEvent(t Transition) *action.Event {
-	event := onPause(t, "Paused", "Paused %s")
-	event.Message += plain.Text(fmt.Sprintf(" until %s, by %s: %s", stamp(t.Pause.Until), cmp.Or(t.Pause.By, "somebody"), t.Pause.Reason))
-	return event
-}
-
-func resumeEvent(t Transition) *action.Event { return onPause(t, "Resumed", "The pause of %s is over") }
-
-// Events holds Kubernetes events until no other work needs the budget. Those of nodes
-// go first, so that a flood of pod events cannot crowd out the explanations.
-type Events struct {
-	// Dropped counts those that were refused or did not fit.
-	Dropped int
-
-	nodes, pods fifo.Queue[*action.Event]
-	backoff     retry.Backoff
-}
-
-// Len returns how many are waiting.
-func (e *Events) Len() int { return e.nodes.Len() + e.pods.Len() }
-
-// Take is a Stream.
-func (e *Events) Take(t Transition) {
-	if t.Kind.Event == nil {
-		return
-	}
-	if event := t.Kind.Event(t); event != nil {
-		event.At = t.At
-		e.add(event)
-	}
-}
-
-func (e *Events) add(event *action.Event) {
-	q := &e.nodes
-	if event.Kind == "Pod" {
-		q = &e.pods
-	}
-	if q.Len() >= mostEvents {
-		q.Pop()
-		e.Dropped++
-	}
-	q.Push(event)
-}
-
-// Next returns the write of an event, or nil. One whose object has no slot goes to the back.
-func (e *Events) Next(clock retry.Clock, pool *slots.Pool) *action.Request {
-	if e.Len() == 0 || e.backoff.Waiting(clock) {
+// changeEvent returns the event for a write that has succeeded, or nil. It goes by what the write changed.
+func changeEvent(t Transition) *action.Event {
+	if t.Result.Outcome != action.OK || !t.Result.Kind.IsChange() {
 		return nil
 	}
-	q := &e.nodes
-	if q.Len() == 0 {
-		q = &e.pods
+	if t.Result.Pod != nil {
+		return podChangeEvent(t.Result.Request)
 	}
-	event := q.Pop()
-	if !pool.Admits(event.Object.Name, clock.Now()) {
-		q.Push(event)
-		return nil
-	}
-	return &action.Request{Kind: action.WriteEvent, Event: event}
+	return nodeChangeEvent(t)
 }
 
-// Done takes in the result of a write.
-func (e *Events) Done(result action.Result, now time.Time) {
+func podChangeEvent(write action.Request) *action.Event {
+	if write.Kind == action.FailPod {
+		message := "Deleting by force: " + plain.Text(write.Why().Reason)
+		return podEvent(write.Pod, v1.EventTypeWarning, "NodeFenced", message)
+	}
+	if write.Pod.Ready && !write.PodAfter().Ready {
+		return podEvent(write.Pod, v1.EventTypeWarning, "NodeNotReady", "Node is not ready")
+	}
+	return nil
+}
+
+func nodeChangeEvent(t Transition) *action.Event {
+	write := t.Result.Request
+	before := write.Node
+	after := write.NodeAfter()
+	change := write.NodeUpdate().Taints
+	reason := write.Why().Reason
+
 	switch {
-	case result.Unanswered() && now.Sub(result.Event.At) < eventLifetime:
-		e.backoff.Record(result, now)
-		e.add(result.Event)
-	case result.Outcome == action.OK || result.Outcome == action.Outdated:
-		e.backoff = retry.Backoff{}
-	default:
-		e.Dropped++
+	case slices.ContainsFunc(change.Added, taints.IsOutOfService):
+		return NodeEvent(t, v1.EventTypeWarning, "NodeFenced", "Node is out of service: "+plain.Text(reason))
+	case slices.ContainsFunc(change.Removed, taints.IsOutOfService):
+		return NodeEvent(t, v1.EventTypeNormal, "ReturnedToService", "Node is back in service: "+reason)
+	case before.Ready == v1.ConditionTrue && after.Ready != v1.ConditionTrue:
+		return NodeEvent(t, v1.EventTypeNormal, "NodeNotReady", "Node "+before.Name+" status is now: NodeNotReady")
+	case slices.ContainsFunc(change.Added, taints.IsUnhealthy):
+		return NodeEvent(t, v1.EventTypeWarning, "UnhealthyCondition", "Node is tainted: "+plain.Text(reason))
+	case before.Degraded != v1.ConditionTrue && after.Degraded == v1.ConditionTrue:
+		return NodeEvent(t, v1.EventTypeWarning, string(kube.DegradedCondition), reason)
+	case before.Degraded == v1.ConditionTrue && after.Degraded != v1.ConditionTrue:
+		return NodeEvent(t, v1.EventTypeNormal, "HeartbeatRecovered", "Node is no longer degraded: "+reason)
 	}
+	return nil
 }

@@ -28,7 +28,7 @@ func TestEventsOfNodesGoBeforeThoseOfPods(t *testing.T) {
 	events.Take(Transition{Kind: NodeRemoved, Node: &kube.Node{}})
 	var reasons []string
 	for range events.Len() {
-		reasons = append(reasons, events.Next(stopped{}, slots.NewPool(1)).Event.Reason)
+		reasons = append(reasons, events.Next(stopped{}, slots.NewPool(1)).Event().Reason)
 	}
 	if want := []string{"RemovingNode", "TaintManagerEviction"}; !slices.Equal(reasons, want) {
 		t.Errorf("got %v, want %v", reasons, want)
@@ -39,9 +39,15 @@ func TestAnEventIsTriedAgainOnlyIfUnansweredAndYoung(t *testing.T) {
 	for _, c := range []struct {
 		outcome            action.Outcome
 		age, kept, dropped int
-	}{{action.Lost, 299, 1, 0}, {action.Lost, 300, 0, 1}, {action.Refused, 0, 0, 1}, {action.Outdated, 0, 0, 0}} {
+	}{
+		{outcome: action.Lost, age: 299, kept: 1},
+		{outcome: action.Lost, age: 300, dropped: 1},
+		{outcome: action.Refused, dropped: 1},
+		{outcome: action.Outdated},
+	} {
 		var events Events
-		events.Done(action.Result{Request: action.Request{Event: &action.Event{At: at(0)}}, Outcome: c.outcome}, at(c.age))
+		request := action.Request{Kind: action.WriteEvent, Body: &action.Event{At: at(0)}}
+		events.Done(action.Result{Request: request, Outcome: c.outcome}, at(c.age))
 		if events.Len() != c.kept || events.Dropped != c.dropped {
 			t.Errorf("%+v: %d kept and %d dropped", c, events.Len(), events.Dropped)
 		}
@@ -56,7 +62,8 @@ func TestFailingWritesAreLoggedOnceInTenSecondsAndCounted(t *testing.T) {
 			Request: action.Request{Kind: action.DeletePod}, Outcome: action.Failed, Err: errors.New("server error"),
 		}})
 	}
-	if got := out.String(); strings.Count(got, "A write failed") != 2 || !strings.HasSuffix(got, "unloggedFailures=9\n") {
+	got := out.String()
+	if strings.Count(got, "A write failed") != 2 || !strings.HasSuffix(got, "unloggedFailures=9\n") {
 		t.Errorf("want two lines, the second counting nine more:\n%s", got)
 	}
 }

@@ -11,36 +11,49 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/plain"
 )
 
+// failureLogPeriod keeps the failed writes of an outage from flooding the log.
 const failureLogPeriod = 10 * time.Second
 
 // Log returns a Stream that writes log lines.
 func Log(log klog.Logger, dryRun bool) Stream {
-	failures := map[action.Kind]failureLog{}
-	return func(t Transition) {
-		switch r := t.Result; {
-		case t.Kind.Log != nil:
-			t.Kind.Log(about(log, t), t)
-		case r == nil || r.Outcome == action.Missing:
-		case r.Outcome == action.OK:
-			logChange(log, t, dryRun)
-		case !r.WriteFailed():
-			about(log, t).V(3).Info("A request did not succeed", "action", r.Kind, "err", r.Err)
-		case t.At.Sub(failures[r.Kind].logged) < failureLogPeriod:
-			failures[r.Kind] = failureLog{failures[r.Kind].logged, failures[r.Kind].skipped + 1}
-		default:
-			about(log, t).Error(errors.New(plain.Text(r.Err.Error())), "A write failed", "action", r.Kind, "unloggedFailures", failures[r.Kind].skipped)
-			failures[r.Kind] = failureLog{logged: t.At}
-		}
-	}
+	l := &logger{log: log, dryRun: dryRun, failures: map[action.Kind]failureLog{}}
+	return l.take
 }
 
-// failureLog keeps the failed writes of an outage from flooding the log.
+type logger struct {
+	log      klog.Logger
+	dryRun   bool
+	failures map[action.Kind]failureLog
+}
+
+// failureLog says when a failure of one kind of write was last logged, and how many have been skipped since.
 type failureLog struct {
 	logged  time.Time
 	skipped int
 }
 
-func about(log klog.Logger, t Transition) klog.Logger {
+func (l *logger) take(t Transition) {
+	if t.Kind.Log != nil {
+		t.Kind.Log(l.about(t), t)
+		return
+	}
+	result := t.Result
+	if result == nil || result.Outcome == action.Missing {
+		return
+	}
+	switch {
+	case result.Outcome == action.OK:
+		l.logChange(t)
+	case result.WriteFailed():
+		l.logFailedWrite(t)
+	default:
+		l.about(t).V(3).Info("A request did not succeed", "action", result.Kind, "err", result.Err)
+	}
+}
+
+// about returns a logger that names the pod and the node of a transition.
+func (l *logger) about(t Transition) klog.Logger {
+	log := l.log
 	if t.Pod != nil {
 		log = log.WithValues("pod", t.Pod.Key())
 	}
@@ -50,19 +63,39 @@ func about(log klog.Logger, t Transition) klog.Logger {
 	return log
 }
 
-func logChange(log klog.Logger, t Transition, dryRun bool) {
-	r, traits := t.Result, t.Result.Kind.Traits()
-	message, verbosity := traits.Did, traits.Verbosity
-	if message == "" {
+func (l *logger) logFailedWrite(t Transition) {
+	kind := t.Result.Kind
+	failures := l.failures[kind]
+	if t.At.Sub(failures.logged) < failureLogPeriod {
+		failures.skipped++
+		l.failures[kind] = failures
 		return
-	} else if dryRun {
-		message, verbosity = "Dry run: would "+traits.Would, 0
 	}
-	log = withTaints(withTaints(about(log, t), "addTaints", r.Taints.Added), "removeTaints", r.Taints.Removed)
-	if r.Kind == action.UpdateNode && len(r.Node.LabelFixes) > 0 {
-		log = log.WithValues("setLabels", r.Node.LabelFixes)
+	err := errors.New(plain.Text(t.Result.Err.Error()))
+	l.about(t).Error(err, "A write failed", "action", kind, "unloggedFailures", failures.skipped)
+	l.failures[kind] = failureLog{logged: t.At}
+}
+
+func (l *logger) logChange(t Transition) {
+	result := t.Result
+	traits := result.Kind.Traits()
+	if traits.Did == "" {
+		return
 	}
-	log.V(verbosity).Info(message, "reason", plain.Text(r.Reason))
+	log := l.about(t)
+	if update, ok := result.Body.(action.NodeUpdate); ok {
+		log = withTaints(log, "addTaints", update.Taints.Added)
+		log = withTaints(log, "removeTaints", update.Taints.Removed)
+		if len(result.Node.LabelFixes) > 0 {
+			log = log.WithValues("setLabels", result.Node.LabelFixes)
+		}
+	}
+	reason := plain.Text(result.Why().Reason)
+	if l.dryRun {
+		log.Info("Dry run: would "+traits.Would, "reason", reason)
+		return
+	}
+	log.V(traits.Verbosity).Info(traits.Did, "reason", reason)
 }
 
 func withTaints(log klog.Logger, key string, taints []v1.Taint) klog.Logger {
@@ -75,3 +108,10 @@ func withTaints(log klog.Logger, key string, taints []v1.Taint) klog.Logger {
 	}
 	return log.WithValues(key, names)
 }
+
+// says returns the Log of a Kind whose line is always the same.
+func says(message string) func(klog.Logger, Transition) {
+	return func(log klog.Logger, _ Transition) { log.Info(message) }
+}
+
+func formatTime(at time.Time) string { return at.Format(time.RFC3339) }

@@ -4,6 +4,7 @@ package metrics
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	base "k8s.io/component-base/metrics"
@@ -127,7 +128,7 @@ func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) 
 	// Alerts on a rate need a series to exist before its first increase.
 	for _, kind := range action.Kinds() {
 		if kind.IsChange() {
-			m.actions.WithLabelValues(string(kind), strconv.FormatBool(dryRun))
+			m.actionCounter(string(kind))
 		}
 		if kind.IsWrite() {
 			m.failedWrites.WithLabelValues(string(kind))
@@ -138,45 +139,60 @@ func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) 
 
 // DeclareAction creates the series of another controller's action, so that alerts see its first increase.
 func (m *Metrics) DeclareAction(name string) {
-	m.actions.WithLabelValues(name, strconv.FormatBool(m.dryRun))
+	m.actionCounter(name)
 	m.failedWrites.WithLabelValues(name)
 }
 
-// Count is a journal.Stream.
+// Count counts a transition. It is a journal.Stream.
 func (m *Metrics) Count(t journal.Transition) {
-	if t.Kind == journal.Renewed {
-		if m.gapsOf[t.Detail] == nil {
-			m.gapsOf[t.Detail] = m.gaps.WithLabelValues(t.Detail)
-		}
-		m.gapsOf[t.Detail].Observe(t.At.Sub(t.Since).Seconds())
-	}
-	if t.Kind.Action != "" && t.Err != nil {
+	switch {
+	case t.Kind == journal.Renewed:
+		m.gapsOfPolicy(t.Detail).Observe(t.At.Sub(t.Since).Seconds())
+	case t.Kind == journal.Answered:
+		m.countResult(t.Result, t.At)
+	case t.Kind.Action != "" && t.Err != nil:
 		m.failedWrites.WithLabelValues(t.Kind.Action).Inc()
-	} else if t.Kind.Action != "" {
-		m.actions.WithLabelValues(t.Kind.Action, strconv.FormatBool(m.dryRun)).Inc()
+	case t.Kind.Action != "":
+		m.actionCounter(t.Kind.Action).Inc()
 	}
-	if t.Kind != journal.Answered {
-		return
+}
+
+func (m *Metrics) gapsOfPolicy(name string) base.ObserverMetric {
+	series, ok := m.gapsOf[name]
+	if !ok {
+		series = m.gaps.WithLabelValues(name)
+		m.gapsOf[name] = series
 	}
-	result, now := t.Result, t.At
+	return series
+}
+
+// actionCounter returns the series of an action, and creates it if need be.
+func (m *Metrics) actionCounter(name string) base.CounterMetric {
+	return m.actions.WithLabelValues(name, strconv.FormatBool(m.dryRun))
+}
+
+func (m *Metrics) countResult(result *action.Result, now time.Time) {
 	if result.WriteFailed() {
 		m.failedWrites.WithLabelValues(string(result.Kind)).Inc()
 	}
 	if result.Outcome != action.OK || !result.Kind.IsChange() {
 		return
 	}
-	m.actions.WithLabelValues(string(result.Kind), strconv.FormatBool(m.dryRun)).Inc()
-	if result.Kind == action.MarkUnknown && !result.Due.IsZero() {
-		m.detectionDelay.Observe(now.Sub(result.Due).Seconds())
+	m.actionCounter(string(result.Kind)).Inc()
+	due := result.Why().Due
+	if result.Kind == action.MarkUnknown && !due.IsZero() {
+		m.detectionDelay.Observe(now.Sub(due).Seconds())
 	}
-	switch {
-	case m.dryRun:
+	if m.dryRun {
 		// Dashboards add the stock counters up across components.
-	case result.Taints.StartsEviction():
+		return
+	}
+	if result.StartsEviction() {
 		m.evictions.WithLabelValues(result.Node.Zone).Inc()
-	case result.Kind.Traits().ForTaint:
+	}
+	if result.Kind.Traits().ForTaint {
 		m.deletions.Inc()
-		m.deletionDelay.Observe(now.Sub(result.Due).Seconds())
+		m.deletionDelay.Observe(now.Sub(due).Seconds())
 	}
 }
 

@@ -17,13 +17,13 @@ type matcher func(action.Request) bool
 // requestNames has a word for each kind of request, and for some groups of them.
 func requestNames() map[string]matcher {
 	lists := func(resource kube.Resource) matcher {
-		return func(r action.Request) bool { return r.Kind == action.List && r.Resource == resource }
+		return func(r action.Request) bool { return r.Kind == action.List && r.Resource() == resource }
 	}
 	names := map[string]matcher{
 		"all":         anyRequest,
 		"reads":       func(r action.Request) bool { return !r.Kind.IsWrite() },
 		"changes":     func(r action.Request) bool { return r.Kind.IsChange() },
-		"no_execute":  func(r action.Request) bool { return r.Taints.StartsEviction() },
+		"no_execute":  func(r action.Request) bool { return r.StartsEviction() },
 		"list_nodes":  lists(kube.Nodes),
 		"list_leases": lists(kube.Leases),
 		"list_pods":   lists(kube.Pods),
