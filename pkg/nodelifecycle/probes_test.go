@@ -113,26 +113,3 @@ func TestReadinessFailsWhilePoliciesOrScopedPausesAreForbidden(t *testing.T) {
 		})
 	}
 }
-
-func TestReadinessFailsWhilePoliciesOrScopedPausesAreForbidden(t *testing.T) {
-	const records = "/api/v1/namespaces/kube-system/configmaps/node-lifecycle-manager"
-	for _, path := range []string{"/apis/node-lifecycle-manager.io/v1alpha1/nodelifecyclepolicies", records + "-scoped-pauses"} {
-		synctest.Test(t, func(t *testing.T) {
-			c := syncedController()
-			get := func(path string, code int) {
-				response, err := c.access.wrap(answer{code: code}).RoundTrip(httptest.NewRequest(http.MethodGet, path, nil))
-				if err != nil || response.Body.Close() != nil {
-					t.Fatal(err)
-				}
-			}
-			for range 2 {
-				time.Sleep(lastingAfter)
-				get(path, http.StatusForbidden)
-				get(records+"-pause", http.StatusOK)
-			}
-			if c.Ready() == nil {
-				t.Errorf("ready although %s is forbidden", path)
-			}
-		})
-	}
-}
