@@ -117,11 +117,18 @@ type Gauges struct {
 	// Released counts the nodes that have our taint.
 	Released      int
 	DeviceFileBad bool
+	// QueueDepths counts the questions to devices that wait, by the name of their queue.
+	QueueDepths map[string]int
 }
 
 // Gauges costs a walk over the machines.
 func (c *Controller) Gauges() Gauges {
 	gauges := Gauges{DeviceFileBad: c.wiring.Err != nil}
+	gauges.QueueDepths = map[string]int{
+		"power_checks":  len(c.queues.urgent.waiting),
+		"power_surveys": len(c.queues.routine.waiting),
+		"power_retries": len(c.queues.failing.waiting),
+	}
 	if !c.leading {
 		return gauges
 	}

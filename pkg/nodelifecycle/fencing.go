@@ -43,7 +43,13 @@ func (c *Controller) addFencing(opts *options.Options, register func(basemetrics
 				c.driver.loop.Call(func() { controller.SetWiring(wiring) })
 			})
 		}
-		return func() { collectors.Publish(controller.Gauges()) }
+		return func() {
+			gauges := controller.Gauges()
+			collectors.Publish(gauges)
+			for queue, depth := range gauges.QueueDepths {
+				c.driver.metrics.SetQueueDepth(queue, depth)
+			}
+		}
 	}
 	return nil
 }

@@ -108,7 +108,7 @@ func (m *metal) expectAllToWork(term terminal) {
 	port := m.newPortClient()
 	m.runPod(term, port)
 	m.awaitAdmitted(m.kubelets...)
-	m.awaitTrust(m.kubelets...)
+	m.awaitIdentified(m.kubelets...)
 	m.cut(m.kubelets[0])
 	m.awaitGone("a-0")
 	m.expectUnfenced(m.kubelets[1:]...)

@@ -4,89 +4,189 @@ package integration
 
 import (
 	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/bmc"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 )
 
-const ipmiConfig = `name "simulated"
-set_working_mc 0x20
-  startlan 1
-    addr 127.0.0.1 %d
-    priv_limit admin
-    allowed_auths_admin md5
-    guid a123456789abcdefa123456789abcdef
-  endlan
-  chassis_control "%s"
-  user 2 true "fence" "secret" admin 10 md5
-`
-
-const ipmiCommands = `mc_setbmc 0x20
-mc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02
-sel_enable 0x20 1000 0x0a
-mc_enable 0x20
-`
-
-// chassisControl keeps the power in a file beside itself.
-const chassisControl = `#!/bin/sh
-case "$1 $2" in
-"get power") echo "power:$(cat "$0.state")" ;;
-"set power") echo "$3" >"$0.state" ;;
-esac
-`
-
-// startIPMI runs the real ipmi_sim, and returns an entry for the real fence_ipmilan and the file that holds the power.
-func startIPMI(t *testing.T) (entry, state string) {
-	dir := t.TempDir()
-	path := func(name string) string { return filepath.Join(dir, name) }
-	port, err := process.FreePort()
-	must(t, err)
-	for name, text := range map[string]string{
-		"lan.conf": fmt.Sprintf(ipmiConfig, port, path("chassis")), "commands": ipmiCommands, "chassis": chassisControl, "chassis.state": "1\n", "password": "secret\n",
-	} {
-		must(t, os.WriteFile(path(name), []byte(text), 0o700))
-	}
-	simulator, err := process.Start(exec.Command("ipmi_sim", "-n", "-c", path("lan.conf"), "-f", path("commands"), "-s", dir), dir)
-	must(t, err)
-	t.Cleanup(simulator.Kill)
-	return fmt.Sprintf("{agent: {command: /usr/sbin/fence_ipmilan, passwordFile: %s, parameters: {ip: 127.0.0.1, ipport: %d, username: fence, lanplus: true, cipher: 3}}}",
-		path("password"), port), path("chassis.state")
+// wireIPMI gives a machine a BMC that the real ipmi_sim plays, and an entry for the real fence_ipmilan.
+func (m *metal) wireIPMI(k *kubelet.Kubelet) *bmc.IPMI {
+	m.t.Helper()
+	machine, err := bmc.StartIPMI(m.t.TempDir())
+	must(m.t, err)
+	m.t.Cleanup(machine.Stop)
+	machine.OnSwitch(powerSwitchOf(k))
+	m.entries[k.Name()] = []string{machine.Entry()}
+	return machine
 }
 
-func TestFencingWithTheRealIPMIAgent(t *testing.T) {
-	m := newMetal(t, 4, "fencing: {mode: PowerOff}")
-	cutEntry, cutState := startIPMI(t)
-	hungEntry, hungState := startIPMI(t)
-	m.entries["a-0"], m.entries["a-1"] = []string{cutEntry}, []string{hungEntry}
-	m.start()
-	m.check(m.managerIdentity(), m.flag()).expect("pass", "fence-devices", "4 answer")
+// awaitUnidentified waits until a node's devices have answered with a state, and do not count.
+func (m *metal) awaitUnidentified(node string, state records.PowerState) {
+	m.t.Helper()
+	m.awaitMachine(node, fmt.Sprintf("is %s and not identified", state), func(machine records.Machine) bool {
+		return machine.Power == state && machine.Flaw == records.Unidentified
+	})
+}
 
-	m.kubelets[0].Silence()
-	must(t, os.WriteFile(cutState, []byte("0\n"), 0o600))
+func (m *metal) cordon(node string, cordoned bool) {
+	m.t.Helper()
+	m.updateNode(node, func(node *corev1.Node) { node.Spec.Unschedulable = cordoned })
+}
+
+// drill drains a node, drills it with an operator's rights, and gives it a new pod of its own name.
+func (m *metal) drill(node string) harness.Result {
+	m.t.Helper()
+	m.cordon(node, true)
+	m.removePod(node)
+	result := m.commandAs(m.fencingOperator(), "drill", node)
+	m.cordon(node, false)
+	created := m.addPod(node, node, objects.TolerateDownNode(3600)...)
+	m.pods.becomes(node, func(pod *corev1.Pod) bool { return pod.UID == created.UID })
+	return result
+}
+
+func TestFencingDrillsWithTheRealIPMIAgent(t *testing.T) {
+	m := newMetal(t, 3, "fencing: {}")
+	machine := m.wireIPMI(m.kubelets[0])
+	manager := m.startManager(m.flag(), noElection)
+	m.awaitUnidentified("a-0", records.PowerOn)
+	m.check(m.managerIdentity(), m.flag()).expect("fail", "fence-devices", "drill a-0")
+	expectRefusal(t, m.command("drill", "a-0"), "not cordoned")
+	m.cordon("a-0", true)
+	expectFailure(t, m.command("drill", "a-0"), "it is not drained")
+
+	result := m.drill("a-0")
+
+	expectSuccess(t, result)
+	expectMentions(t, result.Stdout, "The drill has passed")
+	m.events.ever(anyName, eventAbout("a-0", "DrillPassed"))
+	m.check(m.managerIdentity(), m.flag()).expect("pass", "fence-devices", "3 answer")
+	m.expectUnfenced(m.kubelets...)
+
+	// The next leader goes by that drill.
+	manager.terminate()
+	m.startManager(m.flag(), noElection)
+	must(t, machine.CutPower())
 	m.awaitGone("a-0")
-	m.nodes.never("a-0", intended)
+}
 
-	m.kubelets[1].Silence()
-	m.awaitGone("a-1")
-	state, err := os.ReadFile(hungState)
+func TestFencingFindsSwappedPlugsInADrill(t *testing.T) {
+	m := newMetal(t, 4, "fencing: {}")
+	m.wireIPMI(m.kubelets[0])
+	other := m.wireIPMI(m.kubelets[1])
+	m.entries["a-0"], m.entries["a-1"] = m.entries["a-1"], m.entries["a-0"]
+	m.startManager(m.flag())
+	m.awaitUnidentified("a-0", records.PowerOn)
+
+	expectFailure(t, m.drill("a-0"), "the drill has failed", "they switch another machine")
+
+	isOn, err := other.IsOn()
 	must(t, err)
-	expectEqual(t, "the hung machine's power", "0\n", string(state))
+	expectEqual(t, "whether the other machine has its power back", true, isOn)
+	m.events.ever(anyName, eventAbout("a-0", "DrillFailed"))
+	m.awaitMachine("a-0", "is miswired", func(machine records.Machine) bool { return machine.Flaw == records.Miswired })
+	m.expectUnfenced(m.kubelets...)
 }
 
 // This shows that the mock, on which all other tests rest, speaks Redfish as others understand it.
 func TestFencingWithTheRealRedfishAgentOnOurMock(t *testing.T) {
+	const entry = `{agent: {command: /usr/sbin/fence_redfish, parameters: {ip: 127.0.0.1, ipport: %d, ssl_insecure: 1,
+		systems_uri: /redfish/v1/Systems/a-0, username: %s, password: %s}}}`
 	m := newMetal(t, 3, "fencing: {mode: PowerOff, powerOn: true}")
-	m.entries["a-0"] = []string{fmt.Sprintf(
-		"{agent: {command: /usr/sbin/fence_redfish, parameters: {ip: 127.0.0.1, ipport: %d, ssl_insecure: 1, systems_uri: /redfish/v1/Systems/a-0, username: %s, password: %s}}}",
-		m.bmc.Port(), bmc.Username, bmc.Password)}
-	m.start()
+	m.entries["a-0"] = []string{oneLine(entry, m.bmc.Port(), bmc.Username, bmc.Password)}
+	m.startManager(m.flag())
+	m.awaitUnidentified("a-0", records.PowerOn)
+	expectSuccess(t, m.drill("a-0"))
+
 	m.kubelets[0].Silence()
+
 	m.awaitGone("a-0")
 	m.nodes.becomes("a-0", objects.Untainted)
-	m.expectResets("a-0", "ForceOff", "On")
+	m.expectResets("a-0", "ForceOff", "On", "ForceOff", "On")
+}
+
+// wireVCenter makes a machine a VM of a mock vCenter, with an entry for the real fence_vmware_rest.
+func (m *metal) wireVCenter(k *kubelet.Kubelet) (suspend func()) {
+	const entry = `{agent: {command: /usr/sbin/fence_vmware_rest,
+		parameters: {ip: 127.0.0.1, ipport: %d, ssl_insecure: 1, plug: vm, username: fence, password: %s}}}`
+	var state atomic.Value
+	state.Store("POWERED_ON")
+	routes := http.NewServeMux()
+	routes.HandleFunc("/rest/com/vmware/cis/session", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, `{"value": "session"}`)
+	})
+	routes.HandleFunc("/rest/vcenter/vm", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"value": [{"vm": "vm-1", "name": "vm", "power_state": %q}]}`, state.Load())
+	})
+	routes.HandleFunc("/rest/vcenter/vm/vm-1/power/stop", func(http.ResponseWriter, *http.Request) {
+		k.Silence()
+		state.Store("POWERED_OFF")
+	})
+	routes.HandleFunc("/rest/vcenter/vm/vm-1/power/start", func(http.ResponseWriter, *http.Request) {
+		state.Store("POWERED_ON")
+		k.Boot()
+	})
+	server := httptest.NewTLSServer(routes)
+	m.t.Cleanup(server.Close)
+	m.entries[k.Name()] = []string{oneLine(entry, server.Listener.Addr().(*net.TCPAddr).Port, bmc.Password)}
+	return func() {
+		k.Silence()
+		state.Store("SUSPENDED")
+	}
+}
+
+func TestFencingTakesNoSuspendedVMForOff(t *testing.T) {
+	m := newMetal(t, 3, "fencing: {}")
+	suspend := m.wireVCenter(m.kubelets[0])
+	m.startManager(m.flag())
+	m.awaitUnidentified("a-0", records.PowerOn)
+	expectSuccess(t, m.drill("a-0"))
+
+	suspend()
+
+	m.awaitMachine("a-0", "is said to be Off", func(machine records.Machine) bool {
+		return machine.Power == records.PowerOff
+	})
+	m.nodes.becomes("a-0", objects.Unknown)
+	nothingHappensFor(askPeriod + quiet)
+	m.expectUnfenced(m.kubelets[0])
+}
+
+func TestFencingTakesNoSwitchPortForAPowerSwitch(t *testing.T) {
+	const entry = `{agent: {command: /usr/sbin/fence_ifmib, parameters: {ip: 127.0.0.1, plug: 7, snmpget_path: %s}}}`
+	const up, down = "1", "2"
+	m := newMetal(t, 3, "fencing: {}")
+	// This stands in for snmpget and the switch behind it.
+	snmpget := filepath.Join(t.TempDir(), "snmpget")
+	must(t, os.WriteFile(snmpget, []byte("#!/bin/sh\necho ifAdminStatus.7 $(cat \"$0.state\")\n"), 0o700))
+	must(t, os.WriteFile(snmpget+".state", []byte(up), 0o600))
+	m.entries["a-0"] = []string{fmt.Sprintf(entry, snmpget)}
+	m.startManager(m.flag())
+	m.awaitMachine("a-0", "is On", func(machine records.Machine) bool { return machine.Power == records.PowerOn })
+
+	m.kubelets[0].Silence()
+	must(t, os.WriteFile(snmpget+".state", []byte(down), 0o600))
+
+	m.awaitUnidentified("a-0", records.PowerOff)
+	m.nodes.becomes("a-0", objects.Unknown)
+	nothingHappensFor(askPeriod + quiet)
+	m.expectUnfenced(m.kubelets[0])
+}
+
+// oneLine formats an entry that is written on several lines.
+func oneLine(format string, args ...any) string {
+	return strings.Join(strings.Fields(fmt.Sprintf(format, args...)), " ")
 }

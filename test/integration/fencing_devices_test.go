@@ -33,6 +33,21 @@ func TestFencingStartsWithoutItsDeviceFile(t *testing.T) {
 	m.awaitAsked("a-0")
 }
 
+func TestFencingKeepsTheLastGoodDeviceFile(t *testing.T) {
+	m := newMetal(t, 3, "fencing: {}")
+	port := m.newPortClient()
+	m.start(port.flag())
+
+	must(t, os.WriteFile(m.file, []byte("nodes: ["), 0o600))
+
+	m.awaitOverview("the last good one stands")
+	m.expectMetric(port, "node_lifecycle_manager_fence_devices_unusable 1")
+	m.cut(m.kubelets[0])
+	m.awaitGone("a-0")
+	must(t, bmc.WriteFile(m.file, m.entries))
+	m.expectMetric(port, "node_lifecycle_manager_fence_devices_unusable 0")
+}
+
 func (m *metal) awaitAsked(system string) {
 	m.t.Helper()
 	eventually(m.t, "the device of "+system+" is asked", func() bool { return len(m.bmc.Get(system).Asked) > 0 })

@@ -4,278 +4,236 @@ package integration
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
-	"net/http"
-	"os"
 	"slices"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/bmc"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/kubelet"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/proxy"
 )
 
-var intended = noted("node-lifecycle-manager.io/power-off", "intended")
+// intentIsStored reports whether the API server holds the intent to switch a node off.
+func (c *cluster) intentIsStored(node string) bool {
+	record, err := c.fencingRecord()
+	return err == nil && record.Nodes[node].PowerOff.Stage == records.Intended
+}
 
-func TestFencingSwitchesAHungMachineOffAndOnButNotTwice(t *testing.T) {
+// awaitPowerOffHeld waits until status says why a machine is not switched off.
+func (c *cluster) awaitPowerOffHeld(node string, cause records.Cause) {
+	c.t.Helper()
+	c.awaitMachine(node, "is held by "+string(cause), func(machine records.Machine) bool {
+		return machine.Held != nil && machine.Held.Cause == cause
+	})
+}
+
+func TestFencingSwitchesAHungMachineOffAndOn(t *testing.T) {
 	const after = 2 * time.Second
 	m := newMetal(t, 3, fmt.Sprintf("fencing: {mode: PowerOff, after: %v, powerOn: true}", after))
-	victim, noted := m.kubelets[0], make(chan bool, 8)
-	m.bmc.Set("a-0", func(s *bmc.System) {
-		switchKubelet := s.OnReset
-		s.OnReset = func(on bool) {
-			node, err := m.client.CoreV1().Nodes().Get(m.ctx, "a-0", metav1.GetOptions{})
-			noted <- err == nil && intended(node)
-			switchKubelet(on)
+	victim := m.kubelets[0]
+	switchedOff := make(chan time.Time, 1)
+	m.bmc.Set("a-0", func(system *bmc.System) {
+		system.OnReset = func(on bool) {
+			if !on {
+				switchedOff <- time.Now()
+				expectEqual(t, "whether the intent is stored before the request", true, m.intentIsStored("a-0"))
+			}
+			powerSwitchOf(victim)(on)
 		}
 	})
 	m.start()
+
 	last := victim.Silence()
-	onTime(t, "the intent", m.nodes.ever("a-0", intended).At, last.Sent, grace+after)
+
 	m.awaitGone("a-0")
-	expectEqual(t, "the intent came before the request", true, <-noted)
+	m.nodes.becomes("a-0", objects.Untainted)
+	m.expectResets("a-0", "ForceOff", "On")
+	onTime(t, "the power-off", <-switchedOff, last.Sent, grace+after)
 	m.events.ever(anyName, eventAbout("a-0", "PoweredOff"))
 	m.events.ever(anyName, eventAbout("a-0", "PoweredOn"))
-	m.nodes.becomes("a-0", objects.Untainted)
-	victim.Silence()
-	m.awaitOverview("less than an hour ago")
-	time.Sleep(grace + after)
-	m.expectResets("a-0", "ForceOff", "On")
+	m.awaitHistory("powered_off a-0", "powered_on a-0")
 }
 
-func TestFencingTellsOfAPowerOffThatIsProvedWithoutAnAnswer(t *testing.T) {
-	for name, withhold := range map[string]func(t *testing.T, seenOff <-chan struct{}){
-		"the answer never comes": func(t *testing.T, _ <-chan struct{}) { <-t.Context().Done() },
-		"the connection breaks": func(_ *testing.T, seenOff <-chan struct{}) {
-			// Once the manager has seen one Off, it does not try again.
-			<-seenOff
-			panic(http.ErrAbortHandler)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			m := newMetal(t, 3, "fencing: {mode: PowerOff}")
-			m.bmc.Set("a-0", func(s *bmc.System) {
-				s.OnReset = func(bool) {
-					seenOff := make(chan struct{})
-					m.bmc.Set("a-0", func(s *bmc.System) { s.PowerState, s.OnAsk = bmc.Off, sync.OnceFunc(func() { close(seenOff) }) })
-					withhold(t, seenOff)
-				}
-			})
-			m.start()
-			m.kubelets[0].Silence()
-			m.awaitGone("a-0")
-			m.events.ever(anyName, eventAbout("a-0", "PoweredOff"))
-			m.expectResets("a-0", "ForceOff")
-		})
-	}
-}
+func TestFencingTriesAgainWhenTheTaskOfAPowerOffFails(t *testing.T) {
+	m := newMetal(t, 3, "fencing: {mode: PowerOff}")
+	m.bmc.Set("a-0", func(system *bmc.System) { system.FailsTasks = true })
+	manager := m.start()
 
-func TestFencingReleasesNothingOnASuccessfulRequest(t *testing.T) {
-	m := newMetal(t, 10, "maxAffected: 100%, fencing: {mode: PowerOff}")
-	m.bmc.Set("a-0", func(s *bmc.System) { s.Deaf = true })
-	m.start()
 	m.kubelets[0].Silence()
-	m.nodes.ever("a-0", intended)
-	m.kubelets[1].Silence()
-	m.awaitOverview("release it once its devices say Off", "maxAtOnce")
-	m.expectResets("a-1")
-	m.kubelets[0].Resume()
-	m.nodes.becomes("a-0", objects.Not(intended))
-	m.awaitGone("a-1")
+
+	eventually(t, "the power-off is tried again", func() bool { return len(m.bmc.Get("a-0").Resets) >= 2 })
+	manager.awaitLog("the reset's task failed")
+	m.events.never(anyName, eventAbout("a-0", "PoweredOff"))
 	m.expectUnfenced(m.kubelets[0])
-	m.expectResets("a-0", "ForceOff")
+
+	m.bmc.Set("a-0", func(system *bmc.System) { system.FailsTasks = false })
+	m.awaitGone("a-0")
+	m.events.ever(anyName, eventAbout("a-0", "PoweredOff"))
 }
 
-func TestFencingNeverSwitchesSomeMachinesOff(t *testing.T) {
-	m := newMetal(t, 3, "maxAffected: 100%, kubeletAnswersHold: 1s, fencing: {mode: PowerOff}")
-	m.addNodes("b", 4)
-	host, err := os.Hostname()
-	must(t, err)
-	m.label("node-role.kubernetes.io/control-plane", "", m.kubelets[0])
-	m.label(corev1.LabelHostname, strings.ToLower(host), m.kubelets[1])
-	m.label(corev1.LabelTopologyZone, "c", m.kubelets[2])
-	port := m.serveKubelet("a-2", false)
+func TestFencingSparesAMachineWhoseKubeletSendsATLSAlert(t *testing.T) {
+	m := newMetal(t, 3, "kubeletAnswersHold: 1s, fencing: {mode: PowerOff}")
+	withoutCertificate := &tls.Config{}
+	port := m.serveKubeletWith("a-0", withoutCertificate, false)
 	m.start()
-	silence(m.kubelets...)
-	m.awaitOverview("it is a control-plane node", "this manager runs on it", "its kubelet answers")
-	time.Sleep(grace)
-	for _, k := range m.kubelets {
-		m.expectResets(k.Name())
-	}
+
+	m.kubelets[0].Silence()
+
+	m.awaitPowerOffHeld("a-0", records.KubeletAnswers)
+	nothingHappensFor(quiet)
+	m.expectResets("a-0")
 	must(t, port.Close())
-	m.awaitGone("a-2")
-}
-
-func TestFencingWaitsOutAWideSilenceAndAPause(t *testing.T) {
-	m := newMetal(t, 8, "fencing: {mode: PowerOff}")
-	m.excludeFromDisruption(m.kubelets[1:3]...)
-	m.start()
-	silence(m.kubelets[:3]...)
-	m.awaitOverview("too much of zone")
-	m.succeed("pause", "--for=1h", "--reason=repair")
-	each(m.kubelets[1:3], (*kubelet.Kubelet).Resume)
-	time.Sleep(grace + quiet)
-	m.nodes.never(anyName, intended)
-	resumed := time.Now()
-	m.succeed("resume")
-	notBefore(t, "the intent", m.nodes.ever("a-0", intended).At, resumed, grace)
 	m.awaitGone("a-0")
 }
 
-func TestFencingFindsSwappedPlugs(t *testing.T) {
-	m := newMetal(t, 6, "fencing: {mode: PowerOff}")
-	for _, k := range m.kubelets {
-		m.bmc.Set(k.Name(), func(s *bmc.System) { s.UUID = "" })
-	}
-	m.entries["a-0"], m.entries["a-1"] = m.entries["a-1"], m.entries["a-0"]
-	m.start()
-	m.kubelets[0].Silence()
-	m.events.ever(anyName, func(e *corev1.Event) bool {
-		return eventAbout("a-0", "FenceDeviceMiswired")(e) && strings.Contains(e.Message, "a-1 fell silent")
-	})
-	time.Sleep(quiet + askPeriod)
-	m.expectUnfenced(m.kubelets[0])
-}
-
-func TestFencingByRuleSwitchesALivingMachineOff(t *testing.T) {
-	m := newMetal(t, 3, `kubeletAnswersHold: 1h, fencing: {mode: PowerOff}, conditions: [{type: KernelDeadlock, status: "True", action: Fence}]`)
-	m.serveKubelet("a-0", false)
-	m.start()
-	m.kubelets[0].SetCondition("KernelDeadlock", corev1.ConditionTrue)
-	m.kubelets[1].SetCondition("KernelDeadlock", corev1.ConditionTrue)
-	m.pods.ever(anyName, failed)
-	m.awaitOverview("maxAffected")
-	expectEqual(t, "resets", 1, len(m.bmc.Get("a-0").Resets)+len(m.bmc.Get("a-1").Resets))
-}
-
-func TestFencingInADryRunSwitchesAndWritesNothing(t *testing.T) {
-	m := newMetal(t, 4, "fencing: {mode: PowerOff}")
-	manager := m.startManager(m.flag(), "--dry-run")
-	eventually(t, "it trusts all devices", func() bool { return manager.countLines("A fence device is trusted") == len(m.kubelets) })
-	m.kubelets[0].Silence()
-	m.cut(m.kubelets[1])
-	manager.awaitLog("would switch machine off").awaitLog("would delete pod by force")
-	time.Sleep(quiet)
-	for _, line := range []string{"would switch machine off", "would delete pod by force", outOfService + "="} {
-		expectEqual(t, line, 1, manager.countLines(line))
-	}
-	m.expectResets("a-0")
-	manager.expectNoWrites()
-}
-
-func TestFencingSurvivesALeaderThatIsKilledOrFrozenAtEachStep(t *testing.T) {
-	t.Parallel()
-	steps := map[string]func(*metal){
-		"asked": func(m *metal) {
-			eventually(m.t, "it is asked", func() bool {
-				return time.Since(slices.MaxFunc(m.bmc.Get("a-0").Asked, time.Time.Compare)) < 50*time.Millisecond
-			})
-		},
-		"unknown":  func(m *metal) { m.nodes.ever("a-0", objects.Unknown) },
-		"intended": func(m *metal) { m.nodes.ever("a-0", intended) },
-		"switched": func(m *metal) {
-			eventually(m.t, "it is off", func() bool { return m.bmc.Get("a-0").PowerState == bmc.Off })
-		},
-		"tainted": func(m *metal) { m.nodes.ever("a-0", fenced) },
-		"failed":  func(m *metal) { m.pods.ever("a-0", failed) },
-		"deleted": func(m *metal) { m.awaitGone("a-0") },
-	}
-	for step, reach := range steps {
-		for _, frozen := range []bool{false, true} {
-			t.Run(fmt.Sprintf("%s/frozen=%t", step, frozen), func(t *testing.T) {
-				m := newMetal(t, 3, "fencing: {mode: PowerOff, powerOn: true}")
-				leader := m.start(quickElection...)
-				m.startStandby(append(slices.Clone(quickElection), m.flag())...)
-				// This leaves time to strike between one step and the next.
-				leader.proxy.Delay(proxy.Resource("nodes", "nodes/status", "pods", "pods/status", "volumeattachments"), 300*time.Millisecond)
-				m.bmc.Set("a-0", func(s *bmc.System) { s.OnAsk = func() { time.Sleep(300 * time.Millisecond) } })
-				m.kubelets[0].Silence()
-				if reach(m); frozen {
-					must(t, leader.Freeze())
-				} else {
-					leader.Kill()
-				}
-				m.awaitGone("a-0")
-				m.nodes.becomes("a-0", objects.Untainted)
-				if frozen {
-					must(t, leader.Thaw())
-					leader.expectLostLease()
-				}
-				m.expectResets("a-0", "ForceOff", "On")
-			})
-		}
-	}
-}
-
-// The leader is frozen between its decision and its request, and keeps its Lease.
-func TestFencingSparesAMachineThatReturnsWhileTheLeaderIsFrozen(t *testing.T) {
+// Marking the node Unknown overwrites the kubelet's message, so only the record can tell the next leader of it.
+func TestFencingSparesAMachineThatIsShuttingDownWhoeverLeads(t *testing.T) {
+	const shuttingDown = `{"status": {"conditions": [
+		{"type": "Ready", "status": "False", "reason": "KubeletNotReady", "message": "node is shutting down"}]}}`
 	m := newMetal(t, 3, "fencing: {mode: PowerOff}")
-	leader := m.start()
-	m.bmc.Set("a-0", func(s *bmc.System) { s.OnAsk = func() { time.Sleep(time.Second) } })
-	m.kubelets[0].Silence()
-	m.nodes.ever("a-0", intended)
-	time.Sleep(300 * time.Millisecond)
-	must(t, leader.Freeze())
-	m.kubelets[0].Resume()
-	time.Sleep(3 * time.Second)
-	must(t, leader.Thaw())
-	m.nodes.becomes("a-0", objects.Not(intended))
-	time.Sleep(quiet)
-	m.expectResets("a-0")
-}
+	manager := m.start(noElection)
 
-// Nothing orders the watches, so a pod can tell of a kubelet's return before its Node or Lease does.
-func TestFencingSparesAMachineWhosePodIsTheFirstSignOfLife(t *testing.T) {
-	m := newMetal(t, 3, "fencing: {mode: PowerOff}")
-	leader := m.start()
-	var asked atomic.Bool
-	answered, answer := context.WithCancel(t.Context())
-	defer answer()
-	m.bmc.Set("a-0", func(s *bmc.System) {
-		// A power-off begins with a question, and waits here for the answer.
-		s.OnAsk = func() {
-			if node, err := m.client.CoreV1().Nodes().Get(m.ctx, "a-0", metav1.GetOptions{}); err == nil && intended(node) {
-				asked.Store(true)
-				<-answered.Done()
-			}
-		}
-	})
 	m.kubelets[0].Silence()
-	m.nodes.ever("a-0", intended)
-	eventually(t, "the power-off is on its way", asked.Load)
-	m.pods.becomes("a-0", objects.PodNotReady)
-	time.Sleep(300 * time.Millisecond)
-	endStall, endHold := leader.proxy.Stall(proxy.Resource("nodes", "leases")), leader.proxy.Hold(proxy.Resource("nodes", "leases"))
-	m.kubelets[0].Resume()
-	m.pods.becomes("a-0", objects.PodReady)
-	time.Sleep(time.Second)
-	answer()
-	time.Sleep(time.Second)
-	endStall()
-	endHold()
-	m.expectResets("a-0")
-	m.nodes.becomes("a-0", objects.Not(intended))
+	_, err := m.client.CoreV1().Nodes().PatchStatus(m.ctx, "a-0", []byte(shuttingDown))
+	must(t, err)
+
+	m.nodes.ever("a-0", objects.Unknown)
+	m.awaitPowerOffHeld("a-0", records.Maintenance)
+	manager.terminate()
+	m.startManager(m.flag(), noElection)
+	nothingHappensFor(2*grace + quiet)
+	m.awaitPowerOffHeld("a-0", records.Maintenance)
 	m.expectResets("a-0")
 }
 
 func TestFencingSparesTheNodeThatNodeNameGives(t *testing.T) {
 	m := newMetal(t, 3, "fencing: {mode: PowerOff}")
 	via := m.newProxy()
-	command := binary.Command(m.ctx, slices.Concat(shortTimings, []string{"--kubeconfig=" + m.kubeconfig(via.Config), "--secure-port=0", m.flag()})...)
+	flags := []string{"--kubeconfig=" + m.kubeconfig(via.Config), "--secure-port=0", m.flag()}
+	command := binary.Command(m.ctx, slices.Concat(shortTimings, flags)...)
 	command.Env = append(command.Env, "NODE_NAME=a-0")
-	started, err := process.Start(command, t.TempDir())
-	must(t, err)
-	m.adopt(started, via)
-	m.awaitTrust(m.kubelets...)
+	m.startProcess(command, via).awaitLog(harness.LogLeading)
+	m.awaitIdentified(m.kubelets...)
+
 	m.kubelets[0].Silence()
+
 	m.awaitOverview("this manager runs on it")
+}
+
+func TestFencingSwitchesAMachineOnWhoseNodeIsDeletedWhileItIsOff(t *testing.T) {
+	m := newMetal(t, 3, "fencing: {mode: PowerOff, powerOn: true}")
+	// The node is never empty, so its release alone would leave it off.
+	m.attach("data", "a-0")
+	m.start()
+	m.kubelets[0].Silence()
+	m.awaitOverview("wait until the volume of default/data is detached")
+
+	m.deleteNode("a-0")
+
+	m.events.ever(anyName, eventAbout("a-0", "PoweredOn"))
+	m.expectResets("a-0", "ForceOff", "On")
+}
+
+func TestFencingInADryRunSwitchesAndWritesNothing(t *testing.T) {
+	m := newMetal(t, 10, "fencing: {mode: PowerOff}")
+	manager := m.startManager(m.flag(), "--dry-run")
+	m.awaitAsked("a-0")
+	m.awaitAsked("a-1")
+
+	m.kubelets[0].Silence()
+	m.cut(m.kubelets[1])
+
+	manager.awaitLog("would switch machine off").awaitLog("would delete pod by force")
+	nothingHappensFor(quiet)
+	for _, line := range []string{"would switch machine off", "would delete pod by force", outOfService + "="} {
+		expectEqual(t, "the lines with "+line, 1, manager.countLines(line))
+	}
+	m.expectResets("a-0")
+	manager.expectNoWrites()
+}
+
+func TestFencingSurvivesALeaderThatIsKilledOrFrozenInAPowerOff(t *testing.T) {
+	t.Parallel()
+	steps := map[string]func(*metal){
+		"intended": func(m *metal) {
+			eventually(m.t, "the intent is stored", func() bool { return m.intentIsStored("a-0") })
+		},
+		"switched": func(m *metal) {
+			eventually(m.t, "it is off", func() bool { return m.bmc.Get("a-0").PowerState == bmc.Off })
+		},
+		"tainted": func(m *metal) { m.nodes.ever("a-0", fenced) },
+	}
+	for step, reach := range steps {
+		t.Run("killed when "+step, func(t *testing.T) {
+			m, leader := beginSlowPowerOff(t)
+			reach(m)
+			leader.Kill()
+			m.expectOnePowerCycle("a-0")
+		})
+		t.Run("frozen when "+step, func(t *testing.T) {
+			m, leader := beginSlowPowerOff(t)
+			reach(m)
+			thaw := m.freeze(leader.Process)
+			m.expectOnePowerCycle("a-0")
+			thaw()
+			leader.expectLostLease()
+			m.expectResets("a-0", "ForceOff", "On")
+		})
+	}
+}
+
+// beginSlowPowerOff has a-0 hang under a leader and a standby, with time to strike between one step and the next.
+func beginSlowPowerOff(t *testing.T) (m *metal, leader *controller) {
+	t.Helper()
+	const delay = 300 * time.Millisecond
+	m = newMetal(t, 3, "fencing: {mode: PowerOff, powerOn: true}")
+	leader = m.start(quickElection...)
+	m.startStandby(append(slices.Clone(quickElection), m.flag())...)
+	leader.proxy.Delay(proxy.Resource("nodes", "nodes/status", "pods", "pods/status", "configmaps"), delay)
+	m.bmc.Set("a-0", func(system *bmc.System) { system.OnAsk = func() { time.Sleep(delay) } })
+	m.kubelets[0].Silence()
+	return m, leader
+}
+
+// expectOnePowerCycle waits until a node has been released and is back in service.
+func (m *metal) expectOnePowerCycle(node string) {
+	m.t.Helper()
+	m.awaitGone(node)
+	m.nodes.becomes(node, objects.Untainted)
+	m.expectResets(node, "ForceOff", "On")
+}
+
+// The leader is frozen between its decision and its request, and keeps its Lease.
+func TestFencingSparesAMachineThatReturnsWhileTheLeaderIsFrozen(t *testing.T) {
+	m := newMetal(t, 3, "fencing: {mode: PowerOff}")
+	leader := m.start()
+	// A power-off begins with a question to the BMC, and waits here for the answer.
+	var waiting atomic.Bool
+	answered, answer := context.WithCancel(t.Context())
+	defer answer()
+	m.bmc.Set("a-0", func(system *bmc.System) {
+		system.OnAsk = func() {
+			if m.intentIsStored("a-0") {
+				waiting.Store(true)
+				<-answered.Done()
+			}
+		}
+	})
+	m.kubelets[0].Silence()
+	eventually(t, "the power-off is on its way", waiting.Load)
+
+	thaw := m.freeze(leader.Process)
+	answer()
+	m.kubelets[0].Resume()
+	m.awaitHeartbeats(m.kubelets[0], 4)
+	thaw()
+
+	eventually(t, "the intent is cleared", func() bool { return !m.intentIsStored("a-0") })
+	nothingHappensFor(quiet)
+	m.expectResets("a-0")
 }

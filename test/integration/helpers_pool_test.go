@@ -24,6 +24,7 @@ var wipedPrefixes = []string{
 	"/registry/apiextensions.k8s.io/customresourcedefinitions/",
 	"/registry/clusterrolebindings/node-lifecycle-manager:policies-operator",
 	"/registry/clusterrolebindings/node-lifecycle-manager:fencing",
+	"/registry/clusterrolebindings/on-call-fencing",
 	"/registry/volumeattachments/",
 	"/registry/persistentvolumes/",
 	"/registry/endpointslices/default/test-",

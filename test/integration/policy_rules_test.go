@@ -104,15 +104,21 @@ type kubeletPort struct {
 // serveKubelet completes handshakes with a certificate that nobody signed, or with frozen only accepts.
 func (c *cluster) serveKubelet(node string, frozen bool) *kubeletPort {
 	c.t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(c.t, err)
-	port := &kubeletPort{Listener: listener}
-	c.t.Cleanup(func() { _ = port.Close() })
 	certPEM, keyPEM, err := cert.GenerateSelfSignedCertKey(node, nil, nil)
 	must(c.t, err)
 	pair, err := tls.X509KeyPair(certPEM, keyPEM)
 	must(c.t, err)
 	config := &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequestClientCert}
+	return c.serveKubeletWith(node, config, frozen)
+}
+
+// serveKubeletWith opens a port, and names it in the node's status.
+func (c *cluster) serveKubeletWith(node string, config *tls.Config, frozen bool) *kubeletPort {
+	c.t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(c.t, err)
+	port := &kubeletPort{Listener: listener}
+	c.t.Cleanup(func() { _ = port.Close() })
 	go port.serve(c.ctx, config, frozen)
 	status := fmt.Appendf(nil, `{"status":{
 		"addresses":[{"type":"InternalIP","address":"127.0.0.1"}],

@@ -56,8 +56,8 @@ func permissionsFor(opts *options.Options) []permission {
 	need(permission{Group: api.Resource.Group, Resource: api.Resource.Resource, Subresource: "status"}, "patch")
 	need(permission{Resource: "events"}, "create")
 	need(record(home.StatusName()), "get", "create", "patch")
-	need(record(home.Name+"-fencing"), "get", "create", "patch")
-	need(record(home.Name+"-fencing-orders"), "get")
+	need(record(home.FencingName()), "get", "create", "patch")
+	need(record(home.OrdersName()), "get")
 	if opts.TaintEviction {
 		need(permission{Resource: "pods"}, "delete")
 	}

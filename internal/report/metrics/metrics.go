@@ -143,6 +143,11 @@ func (m *Metrics) DeclareAction(name string) {
 	m.failedWrites.WithLabelValues(name)
 }
 
+// SetQueueDepth publishes the depth of another controller's queue.
+func (m *Metrics) SetQueueDepth(queue string, depth int) {
+	m.queueDepth.WithLabelValues(queue).Set(float64(depth))
+}
+
 // Count counts a transition. It is a journal.Stream.
 func (m *Metrics) Count(t journal.Transition) {
 	switch {

@@ -58,6 +58,11 @@ const systemFormat = `{
 	}}
 }`
 
+const taskPath = "/redfish/v1/TaskService/Tasks/1"
+
+// failedTask is the one task that there is.
+const failedTask = `{"@odata.id": "` + taskPath + `", "TaskState": "Exception", "TaskStatus": "Critical"}`
+
 // stateAfter has the PowerState that each ResetType leads to.
 var stateAfter = map[string]string{"On": On, "ForceOff": Off, gracefulShutdown: Off}
 
@@ -79,6 +84,8 @@ type System struct {
 	Dark, Deaf bool
 	// NoShutdown does not offer GracefulShutdown, and Hung accepts one but stays on.
 	NoShutdown, Hung bool
+	// FailsTasks answers a reset with 202 and a task, which then fails.
+	FailsTasks bool
 	// OnAsk runs before each read is answered, and OnReset before a reset takes effect. Both may block.
 	OnAsk   func()
 	OnReset func(on bool)
@@ -97,6 +104,7 @@ func Start(dir string) (*Service, error) {
 	routes.HandleFunc("POST /redfish/v1/Sessions", func(http.ResponseWriter, *http.Request) { s.Sessions.Add(1) })
 	routes.HandleFunc("GET /redfish/v1/Systems/{name}", s.guarded(s.read))
 	routes.HandleFunc("POST /redfish/v1/Oem/{name}/Reset", s.guarded(s.reset))
+	routes.HandleFunc("GET "+taskPath, func(w http.ResponseWriter, _ *http.Request) { answer(w, failedTask) })
 	s.server = httptest.NewUnstartedServer(routes)
 	s.server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.server.StartTLS()
@@ -198,6 +206,10 @@ func (s *Service) reset(w http.ResponseWriter, r *http.Request, name string) {
 		return
 	case state == system.PowerState:
 		w.WriteHeader(http.StatusConflict)
+		return
+	case system.FailsTasks:
+		w.Header().Set("Location", taskPath)
+		w.WriteHeader(http.StatusAccepted)
 		return
 	case !ignored:
 		if system.OnReset != nil {

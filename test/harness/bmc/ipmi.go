@@ -1,11 +1,17 @@
 package bmc
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/process"
 )
@@ -31,11 +37,11 @@ sel_enable 0x20 1000 0x0a
 mc_enable 0x20
 `
 
-// chassisControl keeps the power in a file beside itself. It renames the file, so that no reader sees half of it.
+// chassisControl reads the power from a file beside itself, and leaves each request in another.
 const chassisControl = `#!/bin/sh
 case "$1 $2" in
 "get power") echo "power:$(cat "$0.state")" ;;
-"set power") echo "$3" >"$0.next" && mv "$0.next" "$0.state" ;;
+"set power") echo "$3" >"$0.next" && mv "$0.next" "$0.request" ;;
 esac
 `
 
@@ -44,6 +50,9 @@ type IPMI struct {
 	simulator *process.Process
 	dir       string
 	port      int
+	stop      context.CancelFunc
+	running   sync.WaitGroup
+	onSwitch  atomic.Pointer[func(on bool)]
 }
 
 // StartIPMI serves a machine that is on, until Stop. It keeps its files in dir.
@@ -69,13 +78,40 @@ func StartIPMI(dir string) (*IPMI, error) {
 	if err != nil {
 		return nil, err
 	}
+	ctx, stop := context.WithCancel(context.Background())
+	m.stop = stop
+	m.running.Go(func() { wait.Until(m.carryOutRequest, 20*time.Millisecond, ctx.Done()) })
 	return m, nil
 }
+
+// OnSwitch has a function called before each change of the power shows.
+func (m *IPMI) OnSwitch(call func(on bool)) { m.onSwitch.Store(&call) }
+
+// carryOutRequest switches the power, if the simulator has been asked to. A failure shows as a deaf BMC.
+func (m *IPMI) carryOutRequest() {
+	if err := os.Rename(m.path("chassis.request"), m.path("chassis.taken")); err != nil {
+		return
+	}
+	request, err := os.ReadFile(m.path("chassis.taken"))
+	if err != nil {
+		return
+	}
+	if call := m.onSwitch.Load(); call != nil {
+		(*call)(meansOn(request))
+	}
+	_ = os.Rename(m.path("chassis.taken"), m.path("chassis.state"))
+}
+
+func meansOn(state []byte) bool { return strings.TrimSpace(string(state)) == "1" }
 
 func (m *IPMI) path(name string) string { return filepath.Join(m.dir, name) }
 
 // Stop ends the simulator.
-func (m *IPMI) Stop() { m.simulator.Kill() }
+func (m *IPMI) Stop() {
+	m.simulator.Kill()
+	m.stop()
+	m.running.Wait()
+}
 
 // Port is the UDP port that the simulator listens on.
 func (m *IPMI) Port() int { return m.port }
@@ -90,7 +126,7 @@ func (m *IPMI) Entry() string {
 // IsOn reports whether the machine has power.
 func (m *IPMI) IsOn() (bool, error) {
 	state, err := os.ReadFile(m.path("chassis.state"))
-	return strings.TrimSpace(string(state)) == "1", err
+	return meansOn(state), err
 }
 
 // CutPower switches the machine off, as a fault would.

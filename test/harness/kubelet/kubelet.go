@@ -7,6 +7,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/objects"
 )
@@ -30,6 +31,8 @@ type Kubelet struct {
 	statusDue  bool // posts status in the next round
 	interval   time.Duration
 	backoff    time.Duration
+	// bootID is empty until Boot, and the Node keeps the one with which it was registered.
+	bootID string
 	// conditions are what the kubelet has to say, and posted what it believes the API server to hold.
 	conditions conditionStatuses
 	posted     conditionStatuses
@@ -73,6 +76,12 @@ func (k *Kubelet) Resume() {
 		k.statusDue = true
 		k.posted = nil
 	})
+}
+
+// Boot is Resume with a new boot ID.
+func (k *Kubelet) Boot() {
+	k.change(func() { k.bootID = string(uuid.NewUUID()) })
+	k.Resume()
 }
 
 // ResumeLeaseOnly ends a silence but posts no status, like a kubelet whose Node informer is still

@@ -71,11 +71,15 @@ type conditionPatch struct {
 type nodeStatusPatch struct {
 	Status struct {
 		Conditions []conditionPatch `json:"conditions"`
+		NodeInfo   struct {
+			BootID string `json:"bootID"`
+		} `json:"nodeInfo,omitzero"`
 	} `json:"status"`
 }
 
 func (k *Kubelet) postStatus(ctx context.Context) error {
 	var patch nodeStatusPatch
+	patch.Status.NodeInfo.BootID = k.bootID
 	for kind, status := range k.conditions {
 		condition := conditionPatch{NodeCondition: objects.KubeletCondition(kind, status)}
 		if k.posted[kind] != status {
