@@ -3,12 +3,14 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -46,12 +48,31 @@ func (m *metal) cordon(node string, cordoned bool) {
 	m.updateNode(node, func(node *corev1.Node) { node.Spec.Unschedulable = cordoned })
 }
 
-// drill drains a node, drills it with an operator's rights, and gives it a new pod of its own name.
+// orderDrill runs the command with an operator's rights. On a busy machine a heartbeat may be late at the very
+// moment of the order, which the leader rightly refuses. Then it orders again, as an operator would.
+func (m *metal) orderDrill(node string) harness.Result {
+	m.t.Helper()
+	// A drill runs a real agent some ten times, and each run needs most of a second of CPU.
+	ctx, cancel := context.WithTimeout(m.ctx, 3*patience)
+	defer cancel()
+	kubeconfig := "--kubeconfig=" + m.kubeconfig(m.fencingOperator())
+	for {
+		result, err := binary.Run(ctx, "drill", node, kubeconfig)
+		must(m.t, err)
+		if !refusedForALateHeartbeat.MatchString(result.Stderr) {
+			return result
+		}
+	}
+}
+
+var refusedForALateHeartbeat = regexp.MustCompile("cannot be drilled, because .*(it is not heard|unable to hear)")
+
+// drill drains a node, drills it, and gives it a new pod of its own name.
 func (m *metal) drill(node string) harness.Result {
 	m.t.Helper()
 	m.cordon(node, true)
 	m.removePod(node)
-	result := m.commandAs(m.fencingOperator(), "drill", node)
+	result := m.orderDrill(node)
 	m.cordon(node, false)
 	created := m.addPod(node, node, objects.TolerateDownNode(3600)...)
 	m.pods.becomes(node, func(pod *corev1.Pod) bool { return pod.UID == created.UID })
@@ -66,7 +87,7 @@ func TestFencingDrillsWithTheRealIPMIAgent(t *testing.T) {
 	m.check(m.managerIdentity(), m.flag()).expect("fail", "fence-devices", "drill a-0")
 	expectRefusal(t, m.command("drill", "a-0"), "not cordoned")
 	m.cordon("a-0", true)
-	expectFailure(t, m.command("drill", "a-0"), "it is not drained")
+	expectFailure(t, m.orderDrill("a-0"), "it is not drained")
 
 	result := m.drill("a-0")
 

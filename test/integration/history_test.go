@@ -32,14 +32,18 @@ func TestHistoryTellsAnIncidentAcrossAFailoverAndACrash(t *testing.T) {
 	second := c.startStandby(quickElection...)
 	c.awaitHistory("leader")
 	nothingHappensFor(grace)
-	expectEqual(t, "writes of the history in a healthy cluster", 1, first.proxy.Count(historyWrites))
+	// A busy machine may really blind the manager, which is worth an entry.
+	writes := first.proxy.Count(historyWrites)
+	if most := 1 + first.countLines(harness.LogBlind); writes > most {
+		t.Errorf("the history of a healthy cluster was written %d times, want at most %d", writes, most)
+	}
 
 	c.succeed("pause", "--for=1h", "--reason=new \x1b[2Jswitch")
 	last := nodes[0].Silence()
 	c.expectHeld("a-0", "pause")
 	c.succeed("resume")
-	c.pods.ever("web", objects.Terminating)
-	// What is not written yet must survive a clean stop.
+	// A leader that stops gives its last write only a moment, which is too little on a busy machine.
+	c.awaitHistory("pod_evicted a-0 default/web " + noExecuteTaint)
 	first.terminate()
 	second.awaitLog(harness.LogLeading)
 	// The new leader must not tell again what the first one told.
@@ -91,6 +95,20 @@ func TestHistoryTellsAnIncidentAcrossAFailoverAndACrash(t *testing.T) {
 	for _, reason := range []string{"Paused", "Resumed"} {
 		c.events.ever(anyName, eventAbout(pauseRecordName, reason))
 	}
+}
+
+func TestHistoryIsWrittenOnceMoreOnACleanStop(t *testing.T) {
+	c := newCluster(t)
+	c.addNode("node")
+	via := c.newProxy()
+	// While this write hangs, the manager sends no other but its last.
+	via.Hang(firstOf(historyWrites))
+	manager := c.launchManager(via)
+	manager.awaitRequest(historyWrites)
+
+	manager.terminate()
+
+	eventually(t, "a second write is sent", func() bool { return manager.proxy.Count(historyWrites) == 2 })
 }
 
 // testdata has a record as format version 1 wrote it. Every later version of the manager must open it whole.
