@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -23,14 +22,14 @@ import (
 // longestSimulation bounds the wait for an answer.
 const longestSimulation = 7 * 24 * time.Hour
 
-// simulation is the flags of the simulate command.
+// simulation holds the flags of the simulate command.
 type simulation struct {
 	options *options.Options
-	// managers are the manager's own flags, so that its command line can be tried as it is.
-	managers *pflag.FlagSet
-	length   time.Duration
-	failure  string
-	files    []string
+	// managerFlags are the manager's own flags, so that its command line can be tried as it is.
+	managerFlags *pflag.FlagSet
+	length       time.Duration
+	failure      string
+	files        []string
 }
 
 func newSimulateCommand() *cobra.Command {
@@ -44,15 +43,16 @@ It runs the real decisions on a snapshot of the cluster, in virtual time. It sta
 leader's settings and the cluster's policies; the manager's flags and -f try a change to them.
 Without nodes, it shows how the present trouble goes on.`,
 	}
-	flags, nodesOf, format := addOperatorFlags(command), addNodeFlags(command), addOutputFlag(command)
-	s := &simulation{options: options.New(), managers: pflag.NewFlagSet("", pflag.ContinueOnError)}
-	command.Flags().DurationVar(&s.length, "for", time.Hour, "How much virtual time to follow, a week at most.")
-	command.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "A file of policies to try, each in the place of any of its name; - is standard input.")
-	command.Flags().StringVar(&s.failure, "failure", string(simulate.PowerCut), "How machines with fence devices die: power-cut, hang, or blackout, which takes the devices too.")
-	s.options.AddFlags(s.managers)
-	command.Flags().AddFlagSet(s.managers)
+	flags := addOperatorFlags(command)
+	nodesOf := addNodeFlags(command)
+	format := addOutputFlag(command)
+	s := addSimulationFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		question, policies, err := s.question(command)
+		question, err := s.question()
+		if err != nil {
+			return err
+		}
+		policies, err := s.policies(command.InOrStdin())
 		if err != nil {
 			return err
 		}
@@ -70,24 +70,47 @@ Without nodes, it shows how the present trouble goes on.`,
 	return command
 }
 
-// question checks all that needs no cluster.
-func (s *simulation) question(command *cobra.Command) (q simulate.Question, policies []api.NodeLifecyclePolicy, err error) {
-	q.Length, q.Failure = s.length, simulate.Failure(s.failure)
+func addSimulationFlags(command *cobra.Command) *simulation {
+	s := &simulation{options: options.New(), managerFlags: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	s.options.AddFlags(s.managerFlags)
+
+	flags := command.Flags()
+	flags.DurationVar(&s.length, "for", time.Hour, "How much virtual time to follow, a week at most.")
+	flags.StringArrayVarP(&s.files, "filename", "f", nil,
+		"A file of policies to try, each in the place of any of its name; - is standard input.")
+	flags.StringVar(&s.failure, "failure", string(simulate.PowerCut),
+		"How machines with fence devices die: power-cut, hang, or blackout, which takes the devices too.")
+	flags.AddFlagSet(s.managerFlags)
+	return s
+}
+
+// question checks the flags, and returns the part of the question that needs no cluster.
+func (s *simulation) question() (simulate.Question, error) {
 	if s.length <= 0 || s.length > longestSimulation {
-		return q, nil, fmt.Errorf("invalid --for %q: want a duration above 0 and up to a week, such as 2h", s.length)
+		err := fmt.Errorf("invalid --for %q: want a duration above 0 and up to a week, such as 2h", s.length)
+		return simulate.Question{}, err
 	}
-	if !slices.Contains([]simulate.Failure{simulate.PowerCut, simulate.Hang, simulate.Blackout}, q.Failure) {
-		return q, nil, fmt.Errorf("invalid --failure %q: want power-cut, hang or blackout", s.failure)
+	failure := simulate.Failure(s.failure)
+	if !slices.Contains([]simulate.Failure{simulate.PowerCut, simulate.Hang, simulate.Blackout}, failure) {
+		return simulate.Question{}, fmt.Errorf("invalid --failure %q: want power-cut, hang or blackout", s.failure)
 	}
+	if err := s.options.Validate(); err != nil {
+		return simulate.Question{}, err
+	}
+	return simulate.Question{Length: s.length, Failure: failure, DeviceFile: s.options.FenceDevices}, nil
+}
+
+// policies reads the files of policies to try.
+func (s *simulation) policies(stdin io.Reader) ([]api.NodeLifecyclePolicy, error) {
+	var all []api.NodeLifecyclePolicy
 	for _, path := range s.files {
-		read, err := readPolicies(path, command.InOrStdin())
+		policies, err := readPolicies(path, stdin)
 		if err != nil {
-			return q, nil, fmt.Errorf("invalid --filename %q: %w", path, err)
+			return nil, fmt.Errorf("invalid --filename %q: %w", path, err)
 		}
-		policies = append(policies, read...)
+		all = append(all, policies...)
 	}
-	q.DeviceFile = s.options.FenceDevices
-	return q, policies, s.options.Validate()
+	return all, nil
 }
 
 func readPolicies(path string, stdin io.Reader) ([]api.NodeLifecyclePolicy, error) {
@@ -102,27 +125,40 @@ func readPolicies(path string, stdin io.Reader) ([]api.NodeLifecyclePolicy, erro
 	return simulate.ReadPolicies(file)
 }
 
-func (s *simulation) answer(ctx context.Context, reader *status.Reader, q simulate.Question, policies []api.NodeLifecyclePolicy) (*simulate.Answer, error) {
+// answer runs the simulation on a snapshot of the cluster.
+func (s *simulation) answer(
+	ctx context.Context, reader *status.Reader, question simulate.Question, policies []api.NodeLifecyclePolicy,
+) (*simulate.Answer, error) {
 	leader, err := reader.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	from := "defaults"
+	settingsFrom := "defaults"
 	if leader.Leading && leader.Settings != (records.Settings{}) {
-		from = "leader"
-		if err := cmp.Or(flagsettings.Adopt(s.managers, leader.Settings), s.options.Validate()); err != nil {
+		settingsFrom = "leader"
+		if err := s.adopt(leader.Settings); err != nil {
 			return nil, err
 		}
 	}
+	question.Settings = flagsettings.Settings(s.options)
+
 	snapshot, err := simulate.Read(ctx, reader, leader)
 	if err != nil {
 		return nil, err
 	}
 	snapshot.Apply(policies)
-	q.Settings = flagsettings.Settings(s.options)
-	answer, err := simulate.Run(snapshot, q)
-	if err == nil {
-		answer.SettingsFrom = from
+	answer, err := simulate.Run(snapshot, question)
+	if err != nil {
+		return nil, err
 	}
-	return answer, err
+	answer.SettingsFrom = settingsFrom
+	return answer, nil
+}
+
+// adopt takes the leader's value for each of the manager's flags that was not given.
+func (s *simulation) adopt(settings records.Settings) error {
+	if err := flagsettings.Adopt(s.managerFlags, settings); err != nil {
+		return err
+	}
+	return s.options.Validate()
 }

@@ -39,7 +39,7 @@ func (c *Controller) followWideSilence() {
 	var all census
 	byZone := map[string]census{}
 	var silentAndOn []*machine
-	for node, late := range c.Liveness.Doubtful(c.Liveness.Cutoff(nil)) {
+	for node, silent := range c.Liveness.MaybeSilent() {
 		if node.Pause != nil {
 			continue
 		}
@@ -49,12 +49,12 @@ func (c *Controller) followWideSilence() {
 		case m != nil && m.knownOff():
 			all.off++
 			inZone.off++
-		case late || node.FoundUnknown():
+		case silent:
 			all.silent++
 			inZone.silent++
 		}
 		byZone[node.Object.Zone] = inZone
-		if m != nil && (late || m.missed() || node.FoundUnknown()) && m.mayBeOn() {
+		if m != nil && (silent || m.missed()) && m.mayBeOn() {
 			silentAndOn = append(silentAndOn, m)
 		}
 	}

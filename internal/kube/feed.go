@@ -23,13 +23,12 @@ func NewFeed(client *Client, resource Resource, deliver func(Update)) *Feed {
 	return &Feed{listWatch: listWatch{client: client, resource: resource, errors: newErrorLog(), deliver: deliver}}
 }
 
-// Run delivers updates until ctx ends. It retries every failure, and so returns nil.
-func (f *Feed) Run(ctx context.Context) error {
+// Run delivers updates until ctx ends. It retries every failure.
+func (f *Feed) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		f.listAndWatch(ctx)
 		sleep(ctx, retryDelay/2)
 	}
-	return nil
 }
 
 func (f *Feed) listAndWatch(ctx context.Context) {

@@ -176,7 +176,7 @@ func TestFeed(t *testing.T) {
 				feed := NewFeed(client, Leases, func(update Update) {
 					updates = append(updates, describeUpdate(update))
 				})
-				go func() { _ = feed.Run(t.Context()) }()
+				go feed.Run(t.Context())
 				time.Sleep(10 * time.Second)
 				if test.then != nil {
 					test.then(feed)

@@ -7,11 +7,8 @@ import (
 	"strings"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/component-helpers/node/topology"
-	"k8s.io/utils/ptr"
 )
 
 // Names that we read from and write to Nodes.
@@ -25,8 +22,11 @@ const (
 )
 
 // kubeletConditions are posted together, with each of a kubelet's status updates.
-var kubeletConditions = []v1.NodeConditionType{v1.NodeReady, v1.NodeMemoryPressure, v1.NodeDiskPressure, v1.NodePIDPressure}
+var kubeletConditions = []v1.NodeConditionType{
+	v1.NodeReady, v1.NodeMemoryPressure, v1.NodeDiskPressure, v1.NodePIDPressure,
+}
 
+// betaLabels has the deprecated label that mirrors each stable one.
 var betaLabels = map[string]string{
 	v1.LabelOSStable:   "beta.kubernetes.io/os",
 	v1.LabelArchStable: "beta.kubernetes.io/arch",
@@ -55,7 +55,7 @@ type Node struct {
 	Posted map[v1.NodeConditionType]time.Time
 	// ShuttingDown says that the Ready condition tells of a graceful shutdown.
 	ShuttingDown bool
-	// Kubelet is its InternalIP and the kubelet's port; not valid if its status lacks either.
+	// Kubelet is the node's InternalIP and the kubelet's port. It is not valid if the status lacks either.
 	Kubelet netip.AddrPort
 
 	// Heartbeat is the Ready condition's lastHeartbeatTime, if a kubelet wrote it.
@@ -68,9 +68,6 @@ type Condition struct {
 	Type   v1.NodeConditionType
 	Status v1.ConditionStatus
 }
-
-// DeepCopyObject implements runtime.Object; there is no need to copy what never changes.
-func (n *Node) DeepCopyObject() runtime.Object { return n }
 
 // Unhealthy reports whether the node's Ready condition is False or Unknown.
 func (n *Node) Unhealthy() bool {
@@ -106,55 +103,86 @@ func TrimNode(full *v1.Node) *Node {
 		BootID:        full.Status.NodeInfo.BootID,
 	}
 	_, n.Excluded = full.Labels[excludeLabel]
-	for stable, beta := range betaLabels {
-		want, wanted := full.Labels[stable]
-		if got, has := full.Labels[beta]; wanted && (!has || got != want) {
-			if n.LabelFixes == nil {
-				n.LabelFixes = map[string]string{}
-			}
-			n.LabelFixes[beta] = want
-		}
+	n.LabelFixes = labelFixes(full.Labels)
+	for i := range full.Status.Conditions {
+		n.keepForRules(&full.Status.Conditions[i])
 	}
-	for _, c := range full.Status.Conditions {
-		if c.Type != v1.NodeReady {
-			n.Conditions = append(n.Conditions, Condition{c.Type, statusOf(c.Status)})
-		}
-		if !slices.Contains(kubeletConditions, c.Type) {
-			if n.Posted == nil {
-				n.Posted = map[v1.NodeConditionType]time.Time{}
-			}
-			n.Posted[c.Type] = Later(c.LastHeartbeatTime.Time, c.LastTransitionTime.Time)
-		}
-	}
-	// Backwards, so that the first of two conditions of one type wins, as it does elsewhere in Kubernetes.
+	// This goes backwards so that the first of two conditions of one type wins, as it does elsewhere in Kubernetes.
 	for i := len(full.Status.Conditions) - 1; i >= 0; i-- {
-		switch c := &full.Status.Conditions[i]; c.Type {
-		case v1.NodeReady:
-			n.Ready, n.ReadySince, n.Heartbeat = statusOf(c.Status), c.LastTransitionTime.Time, c.LastHeartbeatTime.Time
-			n.ShuttingDown = strings.Contains(c.Message, shutdownMessage)
-			if c.Reason == NeverUpdatedReason && n.Heartbeat.Equal(n.Created) {
-				n.Heartbeat = time.Time{}
-			}
-		case v1.NodeMemoryPressure:
-			n.MemoryPressure = statusOf(c.Status)
-		case v1.NodeDiskPressure:
-			n.DiskPressure = statusOf(c.Status)
-		case v1.NodePIDPressure:
-			n.PIDPressure = statusOf(c.Status)
-		case v1.NodeNetworkUnavailable:
-			n.NetworkUnavailable = statusOf(c.Status)
-		case DegradedCondition:
-			n.Degraded = statusOf(c.Status)
-		}
+		n.setCondition(&full.Status.Conditions[i])
 	}
 	return n
+}
+
+// labelFixes returns the beta labels that are missing or wrong, with their right values. It is nil if there are none.
+func labelFixes(labels map[string]string) map[string]string {
+	var fixes map[string]string
+	for stable, beta := range betaLabels {
+		want, hasStable := labels[stable]
+		got, hasBeta := labels[beta]
+		mirrored := hasBeta && got == want
+		if !hasStable || mirrored {
+			continue
+		}
+		if fixes == nil {
+			fixes = map[string]string{}
+		}
+		fixes[beta] = want
+	}
+	return fixes
+}
+
+// keepForRules adds a condition to Conditions and Posted.
+func (n *Node) keepForRules(c *v1.NodeCondition) {
+	if c.Type != v1.NodeReady {
+		n.Conditions = append(n.Conditions, Condition{Type: c.Type, Status: statusOf(c.Status)})
+	}
+	if slices.Contains(kubeletConditions, c.Type) {
+		return
+	}
+	if n.Posted == nil {
+		n.Posted = map[v1.NodeConditionType]time.Time{}
+	}
+	n.Posted[c.Type] = Later(c.LastHeartbeatTime.Time, c.LastTransitionTime.Time)
+}
+
+// setCondition sets the fields of a condition that has its own.
+func (n *Node) setCondition(c *v1.NodeCondition) {
+	status := statusOf(c.Status)
+	switch c.Type {
+	case v1.NodeReady:
+		n.Ready = status
+		n.ReadySince = c.LastTransitionTime.Time
+		n.ShuttingDown = strings.Contains(c.Message, shutdownMessage)
+		n.Heartbeat = c.LastHeartbeatTime.Time
+		if c.Reason == NeverUpdatedReason && n.Heartbeat.Equal(n.Created) {
+			// A controller has put the node's creation time there, and no kubelet.
+			n.Heartbeat = time.Time{}
+		}
+	case v1.NodeMemoryPressure:
+		n.MemoryPressure = status
+	case v1.NodeDiskPressure:
+		n.DiskPressure = status
+	case v1.NodePIDPressure:
+		n.PIDPressure = status
+	case v1.NodeNetworkUnavailable:
+		n.NetworkUnavailable = status
+	case DegradedCondition:
+		n.Degraded = status
+	}
 }
 
 // kubeletAddress takes no host name: a node must not be able to make us look one up.
 func kubeletAddress(status *v1.NodeStatus) netip.AddrPort {
 	port := status.DaemonEndpoints.KubeletEndpoint.Port
+	if port <= 0 || port > math.MaxUint16 {
+		return netip.AddrPort{}
+	}
 	for _, address := range status.Addresses {
-		if ip, err := netip.ParseAddr(address.Address); address.Type == v1.NodeInternalIP && err == nil && port > 0 && port <= math.MaxUint16 {
+		if address.Type != v1.NodeInternalIP {
+			continue
+		}
+		if ip, err := netip.ParseAddr(address.Address); err == nil {
 			return netip.AddrPortFrom(ip, uint16(port))
 		}
 	}
@@ -169,28 +197,4 @@ func statusOf(status v1.ConditionStatus) v1.ConditionStatus {
 		}
 	}
 	return "Invalid"
-}
-
-// Lease is a trimmed node Lease.
-type Lease struct {
-	Meta
-	Renewed time.Time
-	// Interval is how often the kubelet renews; 0 if the Lease does not say.
-	Interval time.Duration
-}
-
-// DeepCopyObject implements runtime.Object.
-func (l *Lease) DeepCopyObject() runtime.Object { return l }
-
-// TrimLease keeps what decisions need.
-func TrimLease(full *coordinationv1.Lease) *Lease {
-	const renewalsPerDuration = 4
-	l := &Lease{
-		Meta:     metaOf(&full.ObjectMeta),
-		Interval: time.Duration(max(ptr.Deref(full.Spec.LeaseDurationSeconds, 0), 0)) * time.Second / renewalsPerDuration,
-	}
-	if full.Spec.RenewTime != nil {
-		l.Renewed = full.Spec.RenewTime.Time
-	}
-	return l
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -62,9 +61,6 @@ func metaOf(m *metav1.ObjectMeta) Meta {
 
 // Identity implements Object.
 func (m *Meta) Identity() *Meta { return m }
-
-// GetObjectKind implements runtime.Object.
-func (*Meta) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 
 // Object is a *Node, a *Lease or a *Pod.
 type Object interface {

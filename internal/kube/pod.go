@@ -6,7 +6,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 )
@@ -51,19 +50,22 @@ type Pod struct {
 	Stateful, Daemon bool
 	// LooksLikeServer says that it has a readiness probe or a port, and belongs to no Job or DaemonSet.
 	LooksLikeServer bool
-	// Mirror says that it stands for a static pod, Finished that its phase is final, and ForceDeleted that it was deleted with no grace period.
-	Mirror, Finished, ForceDeleted bool
-	// Overruled says that it is not Ready although its containers are, which is a controller's doing, and Fenced that we marked it Failed.
-	Overruled, Fenced bool
+	// Mirror says that it stands for a static pod.
+	Mirror bool
+	// Finished says that its phase is Succeeded or Failed.
+	Finished bool
+	// ForceDeleted says that it was deleted with no grace period.
+	ForceDeleted bool
+	// Overruled says that it is not Ready although its containers are, which is a controller's doing.
+	Overruled bool
+	// Fenced says that we marked it Failed.
+	Fenced bool
 }
 
-// DeepCopyObject implements runtime.Object.
-func (p *Pod) DeepCopyObject() runtime.Object { return p }
-
-// Key is namespace/name.
+// Key returns namespace/name.
 func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
 
-// Arrived is ArrivedUnix as a time.
+// Arrived returns ArrivedUnix as a time.
 func (p *Pod) Arrived() time.Time { return time.Unix(p.ArrivedUnix, 0) }
 
 // TrimPod keeps what decisions need.
@@ -76,6 +78,7 @@ func TrimPod(full *v1.Pod) *Pod {
 		ArrivedUnix:     full.CreationTimestamp.Unix(),
 		Priority:        ptr.Deref(full.Spec.Priority, 0),
 		Terminating:     full.DeletionTimestamp != nil,
+		QoS:             qosOf(full),
 		Claims:          claimsOf(full),
 		Mirror:          metav1.HasAnnotation(full.ObjectMeta, v1.MirrorPodAnnotationKey),
 		Finished:        full.Status.Phase == v1.PodSucceeded || full.Status.Phase == v1.PodFailed,
@@ -88,33 +91,48 @@ func TrimPod(full *v1.Pod) *Pod {
 		p.Daemon = owner.Kind == "DaemonSet"
 	}
 	p.Movable = ownerWouldMove(full) && !p.Mirror && !p.Finished
-	switch full.Status.QOSClass {
-	case v1.PodQOSGuaranteed:
-		p.QoS = Guaranteed
-	case v1.PodQOSBurstable:
-		p.QoS = Burstable
-	default:
-		p.QoS = BestEffort
-	}
+	// This goes backwards so that the first of two conditions of one type wins.
+	containersReady := false
 	for i := len(full.Status.Conditions) - 1; i >= 0; i-- {
-		switch c := &full.Status.Conditions[i]; c.Type {
+		condition := &full.Status.Conditions[i]
+		isTrue := condition.Status == v1.ConditionTrue
+		switch condition.Type {
 		case v1.PodReady:
-			p.Ready = c.Status != v1.ConditionFalse
+			p.Ready = condition.Status != v1.ConditionFalse
 		case v1.ContainersReady:
-			p.Overruled = c.Status == v1.ConditionTrue
+			containersReady = isTrue
 		case v1.PodScheduled:
-			if c.Status == v1.ConditionTrue {
-				p.ArrivedUnix = max(p.ArrivedUnix, c.LastTransitionTime.Unix())
+			if isTrue {
+				p.ArrivedUnix = max(p.ArrivedUnix, condition.LastTransitionTime.Unix())
 			}
 		case v1.DisruptionTarget:
-			p.DisruptionTarget = c.Status == v1.ConditionTrue && c.Reason == TaintDeletionReason
-			p.Fenced = c.Status == v1.ConditionTrue && c.Reason == FencingReason
+			p.DisruptionTarget = isTrue && condition.Reason == TaintDeletionReason
+			p.Fenced = isTrue && condition.Reason == FencingReason
 		}
 	}
-	p.Overruled = p.Overruled && !p.Ready && !slices.ContainsFunc(full.Spec.ReadinessGates, func(gate v1.PodReadinessGate) bool {
-		return !slices.ContainsFunc(full.Status.Conditions, func(c v1.PodCondition) bool { return c.Type == gate.ConditionType && c.Status == v1.ConditionTrue })
-	})
+	p.Overruled = !p.Ready && containersReady && readinessGatesPass(full)
 	return p
+}
+
+func qosOf(pod *v1.Pod) QoS {
+	switch pod.Status.QOSClass {
+	case v1.PodQOSGuaranteed:
+		return Guaranteed
+	case v1.PodQOSBurstable:
+		return Burstable
+	default:
+		return BestEffort
+	}
+}
+
+func readinessGatesPass(pod *v1.Pod) bool {
+	for _, gate := range pod.Spec.ReadinessGates {
+		passes := func(c v1.PodCondition) bool { return c.Type == gate.ConditionType && c.Status == v1.ConditionTrue }
+		if !slices.ContainsFunc(pod.Status.Conditions, passes) {
+			return false
+		}
+	}
+	return true
 }
 
 func ownerWouldMove(pod *v1.Pod) bool {
@@ -125,27 +143,38 @@ func ownerWouldMove(pod *v1.Pod) bool {
 	return owner != nil && owner.Kind != "DaemonSet" && owner.Kind != "Node"
 }
 
-// InlineVolume stands for the claim of any disk that a pod names itself. Its VolumeAttachment does not say which pod that is.
+// InlineVolume stands for the claim of any disk that a pod names itself. The VolumeAttachment of such a disk does
+// not say which pod that is.
 const InlineVolume = "an inline disk"
 
-func claimsOf(pod *v1.Pod) (claims []string) {
+func claimsOf(pod *v1.Pod) []string {
+	var claims []string
 	for i := range pod.Spec.Volumes {
-		switch v := &pod.Spec.Volumes[i]; {
-		case v.PersistentVolumeClaim != nil:
-			claims = append(claims, pod.Namespace+"/"+v.PersistentVolumeClaim.ClaimName)
-		case v.Ephemeral != nil:
-			claims = append(claims, pod.Namespace+"/"+pod.Name+"-"+v.Name)
-		case v.AWSElasticBlockStore != nil, v.GCEPersistentDisk != nil, v.AzureDisk != nil, v.Cinder != nil, v.VsphereVolume != nil, v.PortworxVolume != nil:
+		volume := &pod.Spec.Volumes[i]
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			claims = append(claims, pod.Namespace+"/"+volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			claims = append(claims, pod.Namespace+"/"+pod.Name+"-"+volume.Name)
+		case isInlineDisk(volume):
 			claims = append(claims, InlineVolume)
 		}
 	}
 	return claims
 }
 
+func isInlineDisk(v *v1.Volume) bool {
+	return v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil || v.AzureDisk != nil ||
+		v.Cinder != nil || v.VsphereVolume != nil || v.PortworxVolume != nil
+}
+
 func looksLikeServer(pod *v1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	return (owner == nil || owner.Kind != "Job" && owner.Kind != "DaemonSet") &&
-		slices.ContainsFunc(pod.Spec.Containers, func(c v1.Container) bool { return c.ReadinessProbe != nil || len(c.Ports) > 0 })
+	if owner != nil && (owner.Kind == "Job" || owner.Kind == "DaemonSet") {
+		return false
+	}
+	serves := func(c v1.Container) bool { return c.ReadinessProbe != nil || len(c.Ports) > 0 }
+	return slices.ContainsFunc(pod.Spec.Containers, serves)
 }
 
 // Nearly all pods have one of a few lists of tolerations, and a copy each would

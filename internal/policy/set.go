@@ -126,12 +126,6 @@ func (s *Set) ShortestGrace() time.Duration {
 	return shortest
 }
 
-// WaitsForBudgets reports whether a PodDisruptionBudget may delay an eviction on any node.
-func (s *Set) WaitsForBudgets() bool {
-	waits := func(p resolvedPolicy) bool { return p.settings.BudgetWait > 0 }
-	return s.defaults.BudgetWait > 0 || slices.ContainsFunc(s.policies, waits)
-}
-
 // SetPauses replaces the scoped pauses. The caller leaves out those that have ended.
 func (s *Set) SetPauses(pauses []records.ScopedPause) {
 	s.pauses = nil

@@ -9,10 +9,10 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -189,28 +189,15 @@ func (c *Controller) WriteComparison(w io.Writer, format string) error {
 func (c *Controller) Run(ctx context.Context) error {
 	// The loop and the watches outlive ctx, to see the last writes through before the Lease is given up.
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	defer running.Wait()
 	defer stopBackground()
-	group, background := errgroup.WithContext(background)
-	group.Go(func() error {
-		c.driver.run(background)
-		return nil
-	})
-	group.Go(func() error {
-		c.api.FollowPolicies(background, c.driver.loop.Policies)
-		return nil
-	})
+	running.Go(func() { c.driver.run(background) })
+	running.Go(func() { c.api.FollowPolicies(background, c.driver.loop.Policies) })
 	for _, feed := range c.driver.feeds {
-		group.Go(func() error { return feed.Run(background) })
+		running.Go(func() { feed.Run(background) })
 	}
-	group.Go(func() error {
-		defer stopBackground()
-		// A watch that fails for good ends the term too.
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		context.AfterFunc(background, cancel)
-		return c.standByAndLead(ctx)
-	})
-	return group.Wait()
+	return c.standByAndLead(ctx)
 }
 
 // standByAndLead campaigns only with full caches, so that a cold replica never takes the Lease before a warm one.

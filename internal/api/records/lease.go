@@ -1,7 +1,6 @@
 package records
 
 import (
-	"fmt"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -9,24 +8,28 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// statusErrorAnnotation starts with its writer's identity, because a leader of an
-// older release leaves it on the Lease.
+// statusErrorAnnotation starts with its writer's identity, because it may outlast that writer's term.
 const statusErrorAnnotation = "node-lifecycle-manager.io/status-error"
 
-// NoteStatusError says on the leader Lease why its holder cannot write the status record; nil if it can.
+// NoteStatusError says on the leader Lease why its holder cannot write the status record. Nil says that it can.
 func NoteStatusError(lease *coordinationv1.Lease, failure error) {
-	delete(lease.Annotations, statusErrorAnnotation)
-	if failure != nil {
-		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, statusErrorAnnotation,
-			fmt.Sprintf("%s: %.*s", ptr.Deref(lease.Spec.HolderIdentity, ""), LongestReason, failure))
+	if failure == nil {
+		delete(lease.Annotations, statusErrorAnnotation)
+		return
 	}
+	note := holderPrefix(lease) + truncate(failure.Error(), LongestReason)
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, statusErrorAnnotation, note)
 }
 
-// StatusError returns what the Lease's holder noted; "" if nothing.
+// StatusError returns what the Lease's present holder has noted, or "".
 func StatusError(lease *coordinationv1.Lease) string {
-	failure, current := strings.CutPrefix(lease.Annotations[statusErrorAnnotation], ptr.Deref(lease.Spec.HolderIdentity, "")+": ")
-	if !current {
+	failure, ok := strings.CutPrefix(lease.Annotations[statusErrorAnnotation], holderPrefix(lease))
+	if !ok {
 		return ""
 	}
 	return failure
+}
+
+func holderPrefix(lease *coordinationv1.Lease) string {
+	return ptr.Deref(lease.Spec.HolderIdentity, "") + ": "
 }

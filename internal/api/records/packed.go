@@ -18,10 +18,15 @@ const largestUnpacked = 64 << 20
 var ErrOtherVersion = errors.New("use the leader's release")
 
 // pack makes a record of compressed JSON, so that a large outage fits a ConfigMap.
-func pack[T Status | History | Fencing](namespace, name, key string, content *T) (*applyv1.ConfigMapApplyConfiguration, error) {
+func pack[T Status | History | Fencing](
+	namespace, name, key string, content *T,
+) (*applyv1.ConfigMapApplyConfiguration, error) {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	if err := errors.Join(json.NewEncoder(packer).Encode(content), packer.Close()); err != nil {
+	if err := json.NewEncoder(packer).Encode(content); err != nil {
+		return nil, err
+	}
+	if err := packer.Close(); err != nil {
 		return nil, err
 	}
 	return applyv1.ConfigMap(name, namespace).
@@ -29,10 +34,14 @@ func pack[T Status | History | Fencing](namespace, name, key string, content *T)
 		WithBinaryData(map[string][]byte{key: packed.Bytes()}), nil
 }
 
+// readableVersion reports whether this binary reads a format version. A record written by hand may have none.
+func readableVersion(version string) bool { return version == formatVersion || version == "" }
+
 func unpack[T Status | History | Fencing](record *v1.ConfigMap, key string) (*T, error) {
 	name := record.Namespace + "/" + record.Name
-	if version := record.Data["version"]; version != formatVersion && version != "" {
-		return nil, fmt.Errorf("ConfigMap %s has format version %.20q, and this binary reads %s: %w", name, version, formatVersion, ErrOtherVersion)
+	if version := record.Data["version"]; !readableVersion(version) {
+		return nil, fmt.Errorf("ConfigMap %s has format version %.20q, and this binary reads %s: %w",
+			name, version, formatVersion, ErrOtherVersion)
 	}
 	content := new(T)
 	unpacker, err := gzip.NewReader(bytes.NewReader(record.BinaryData[key]))

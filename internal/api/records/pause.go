@@ -49,7 +49,7 @@ type Pause struct {
 // Active reports whether the pause holds now.
 func (p Pause) Active(now time.Time) bool { return now.Before(p.Until) }
 
-// Hold describes p.
+// Hold returns the hold that the pause is.
 func (p Pause) Hold() *Hold {
 	return &Hold{Cause: Paused, Detail: pausedPrefix + p.Reason, Until: p.Until, By: p.By}
 }
@@ -61,7 +61,11 @@ func (h Hold) Pause() Pause {
 
 // Record returns the ConfigMap that holds p.
 func (p Pause) Record(home Home) *applyv1.ConfigMapApplyConfiguration {
-	data := map[string]string{"version": formatVersion, "until": p.Until.UTC().Format(time.RFC3339), "reason": p.Reason}
+	data := map[string]string{
+		"version": formatVersion,
+		"until":   p.Until.UTC().Format(time.RFC3339),
+		"reason":  p.Reason,
+	}
 	if p.By != "" {
 		data["by"] = p.By
 	}
@@ -71,26 +75,39 @@ func (p Pause) Record(home Home) *applyv1.ConfigMapApplyConfiguration {
 // ReadPause decodes a pause record, which somebody may have written by hand.
 func ReadPause(record *v1.ConfigMap, now time.Time) (Pause, error) {
 	malformed := func(key, want string) (Pause, error) {
-		return Pause{}, fmt.Errorf("ConfigMap %s/%s is malformed and pauses nothing: data.%s is %.80q, want %s; run pause again, or resume",
+		return Pause{}, fmt.Errorf("ConfigMap %s/%s is malformed and pauses nothing: "+
+			"data.%s is %.80q, want %s; run pause again, or resume",
 			record.Namespace, record.Name, key, record.Data[key], want)
 	}
-	if version := strings.TrimSpace(record.Data["version"]); version != formatVersion && version != "" {
+	if !readableVersion(strings.TrimSpace(record.Data["version"])) {
 		return malformed("version", formatVersion)
 	}
 	until, err := time.Parse(time.RFC3339, strings.TrimSpace(record.Data["until"]))
 	if err != nil {
 		return malformed("until", "an RFC 3339 time such as 2030-01-31T15:04:05Z")
 	}
-	// Measured from the last write, or a far-off end would come into force a day before it.
-	if until.After(lastWritten(record, now).Add(LongestPause + clockSlack)) {
+	if until.After(latestEnd(record, now)) {
 		return malformed("until", fmt.Sprintf("a time at most %v after the record was written", LongestPause))
 	}
 	return Pause{Until: until, Reason: record.Data["reason"], By: record.Data["by"]}.tidy(), nil
 }
 
+// tidy gives a pause that was written by hand the form of one that the pause command writes.
 func (p Pause) tidy() Pause {
-	reason := fmt.Sprintf("%.*s", LongestReason, strings.TrimSpace(p.Reason))
-	return Pause{Until: p.Until.UTC(), Reason: cmp.Or(reason, "no reason given"), By: fmt.Sprintf("%.*s", LongestName, strings.TrimSpace(p.By))}
+	reason := truncate(strings.TrimSpace(p.Reason), LongestReason)
+	return Pause{
+		Until:  p.Until.UTC(),
+		Reason: cmp.Or(reason, "no reason given"),
+		By:     truncate(strings.TrimSpace(p.By), LongestName),
+	}
+}
+
+func truncate(text string, characters int) string { return fmt.Sprintf("%.*s", characters, text) }
+
+// latestEnd returns the latest time at which a record's pauses may end. It counts from the record's last write,
+// because otherwise a pause with a far-off end would come into force a day before that end.
+func latestEnd(record *v1.ConfigMap, now time.Time) time.Time {
+	return lastWritten(record, now).Add(LongestPause + clockSlack)
 }
 
 func lastWritten(record *v1.ConfigMap, now time.Time) time.Time {

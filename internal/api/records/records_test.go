@@ -40,10 +40,19 @@ func TestFormatVersion1StaysReadable(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if status.Leader != "cp1_1" || status.Settings.GracePeriod.Duration != 50*time.Second || status.Zones[0].Unhealthy != 7 ||
-		status.Holds[0].Cause != MassSilence || !status.Holds[0].Since.Equal(now) || status.Nodes[0].Held.Cause != MassSilence ||
-		!status.Nodes[0].Clocks[0].Since.Equal(now) {
-		t.Errorf("got %+v", status)
+	hold := status.Holds[0]
+	node := status.Nodes[0]
+	survived := map[string]bool{
+		"the leader":       status.Leader == "cp1_1",
+		"the grace period": status.Settings.GracePeriod.Duration == 50*time.Second,
+		"the zone":         status.Zones[0].Unhealthy == 7,
+		"the hold":         hold.Cause == MassSilence && hold.Since.Equal(now),
+		"the node":         node.Held.Cause == MassSilence && node.Clocks[0].Since.Equal(now),
+	}
+	for part, ok := range survived {
+		if !ok {
+			t.Errorf("%s is wrong in %+v", part, status)
+		}
 	}
 }
 
@@ -57,9 +66,12 @@ func TestReadPause(t *testing.T) {
 		{"1", "9999-01-01T00:00:00Z", "at most 24h"},
 	} {
 		pause, err := ReadPause(&v1.ConfigMap{Data: map[string]string{"version": c.version, "until": c.until}}, now)
-		if good := c.problem == ""; pause.Active(now) != good || pause.Active(now.Add(time.Hour)) || (err == nil) != good ||
-			err != nil && !strings.Contains(err.Error(), c.problem) {
-			t.Errorf("%+v: got %+v, %v", c, pause, err)
+		wellFormed := c.problem == ""
+		if pause.Active(now) != wellFormed || pause.Active(now.Add(time.Hour)) {
+			t.Errorf("%+v: got %+v", c, pause)
+		}
+		if (err == nil) != wellFormed || !strings.Contains(fmt.Sprint(err), c.problem) {
+			t.Errorf("%+v: got the error %v", c, err)
 		}
 	}
 }
@@ -73,19 +85,25 @@ func TestAnOverlongPauseDoesNotComeIntoForceLater(t *testing.T) {
 }
 
 func TestTheLargestStatusFitsAConfigMap(t *testing.T) {
-	random, status := rand.New(rand.NewPCG(1, 1)), &Status{}
+	random := rand.New(rand.NewPCG(1, 1))
+	status := &Status{}
 	for range MostNodes {
 		at := now.Add(time.Duration(random.Int64N(int64(time.Hour))))
+		taint := v1.Taint{Key: v1.TaintNodeUnreachable, TimeAdded: &metav1.Time{Time: at}}
 		status.Nodes = append(status.Nodes, TroubledNode{
-			Name: fmt.Sprintf("pool-%016x%016x.example.internal", random.Uint64(), random.Uint64()), Saw: "silent", SilentSince: at, NextAt: at,
-			Clocks: []eviction.Clock{{Taint: v1.Taint{Key: v1.TaintNodeUnreachable, TimeAdded: &metav1.Time{Time: at}}, Since: at}},
+			Name:        fmt.Sprintf("pool-%016x%016x.example.internal", random.Uint64(), random.Uint64()),
+			Saw:         "silent",
+			SilentSince: at,
+			NextAt:      at,
+			Clocks:      []eviction.Clock{{Taint: taint, Since: at}},
 		})
 	}
 	record, err := status.Record(Home{})
 	if err != nil || len(record.BinaryData[statusKey]) > v1.MaxSecretSize {
 		t.Fatalf("%d bytes, %v", len(record.BinaryData[statusKey]), err)
 	}
-	if read, err := ReadStatus(&v1.ConfigMap{Data: record.Data, BinaryData: record.BinaryData}); err != nil || len(read.Nodes) != MostNodes {
+	read, err := ReadStatus(&v1.ConfigMap{Data: record.Data, BinaryData: record.BinaryData})
+	if err != nil || len(read.Nodes) != MostNodes {
 		t.Errorf("reading it back: %v", err)
 	}
 }

@@ -70,80 +70,98 @@ func PutScopedPauses(record *v1.ConfigMap, pauses []ScopedPause) error {
 		if err != nil {
 			return err
 		}
-		record.Data[fmt.Sprintf("%s%.8x", scopedKeyPrefix, sha256.Sum256([]byte(p.Scope())))] = string(line)
+		key := fmt.Sprintf("%s%.8x", scopedKeyPrefix, sha256.Sum256([]byte(p.Scope())))
+		record.Data[key] = string(line)
 	}
-	if count := len(record.Data) - 1; count > MostScopedPauses {
-		return fmt.Errorf("that would make %d, and the limit is %d: label the nodes, and use one selector", count, MostScopedPauses)
+	if count := len(pauseKeys(record)); count > MostScopedPauses {
+		return fmt.Errorf("that would make %d, and the limit is %d: label the nodes, and use one selector",
+			count, MostScopedPauses)
 	}
 	return nil
 }
 
-// TakeScopedPauses removes the pauses of some scopes from their record and returns them. Ended ones
-// go too. Malformed entries stay, for their author to mend.
-func TakeScopedPauses(record *v1.ConfigMap, scopes []ScopedPause, now time.Time) (taken []ScopedPause, err error) {
+// pauseKeys returns the keys of a record's entries, in order.
+func pauseKeys(record *v1.ConfigMap) []string {
+	keys := slices.Sorted(maps.Keys(record.Data))
+	return slices.DeleteFunc(keys, func(key string) bool { return key == "version" })
+}
+
+// TakeScopedPauses removes the pauses of some scopes from their record, and returns them. It also removes those that
+// have ended. Malformed entries stay, for their author to mend.
+func TakeScopedPauses(record *v1.ConfigMap, scopes []ScopedPause, now time.Time) ([]ScopedPause, error) {
 	if err := checkScopedVersion(record); err != nil {
 		return nil, err
 	}
-	for _, key := range slices.Sorted(maps.Keys(record.Data)) {
-		switch p, err := readScopedPause(record.Data[key], lastWritten(record, now)); {
-		case err != nil:
-		case !p.Active(now):
+	var taken []ScopedPause
+	for _, key := range pauseKeys(record) {
+		pause, err := readScopedPause(record.Data[key], latestEnd(record, now))
+		if err != nil {
+			continue
+		}
+		if !pause.Active(now) {
 			delete(record.Data, key)
-		case slices.ContainsFunc(scopes, p.SameScope):
+		} else if slices.ContainsFunc(scopes, pause.SameScope) {
 			delete(record.Data, key)
-			taken = append(taken, p)
+			taken = append(taken, pause)
 		}
 	}
 	return taken, nil
 }
 
 func checkScopedVersion(record *v1.ConfigMap) error {
-	if version := strings.TrimSpace(record.Data["version"]); version != formatVersion && version != "" {
-		return fmt.Errorf("ConfigMap %s/%s has format version %.20q and pauses nothing: this binary reads %s", record.Namespace, record.Name, version, formatVersion)
+	version := strings.TrimSpace(record.Data["version"])
+	if readableVersion(version) {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("ConfigMap %s/%s has format version %.20q and pauses nothing: this binary reads %s",
+		record.Namespace, record.Name, version, formatVersion)
 }
 
-// ReadScopedPauses decodes their record, ended ones included. An entry that is malformed
-// pauses nothing, but the others stand: the error names the first such entry.
+// ReadScopedPauses decodes their record, including the pauses that have ended. An entry that is malformed pauses
+// nothing, but the others stand. The error names the first such entry.
 func ReadScopedPauses(record *v1.ConfigMap, now time.Time) (pauses []ScopedPause, malformed error) {
-	name := record.Namespace + "/" + record.Name
 	if err := checkScopedVersion(record); err != nil {
 		return nil, err
 	}
-	for key, line := range record.Data {
-		if key == "version" {
-			continue
-		}
-		p, err := readScopedPause(line, lastWritten(record, now))
+	for _, key := range pauseKeys(record) {
+		pause, err := readScopedPause(record.Data[key], latestEnd(record, now))
 		if err == nil {
-			pauses = append(pauses, p)
-		} else if err = fmt.Errorf("data.%s of ConfigMap %s is malformed and pauses nothing: %w", key, name, err); malformed == nil || err.Error() < malformed.Error() {
-			malformed = err
+			pauses = append(pauses, pause)
+		} else if malformed == nil {
+			malformed = fmt.Errorf("data.%s of ConfigMap %s/%s is malformed and pauses nothing: %w",
+				key, record.Namespace, record.Name, err)
 		}
 	}
-	slices.SortFunc(pauses, func(a, b ScopedPause) int { return cmp.Or(cmp.Compare(a.Scope(), b.Scope()), a.Until.Compare(b.Until)) })
+	slices.SortFunc(pauses, func(a, b ScopedPause) int {
+		return cmp.Or(cmp.Compare(a.Scope(), b.Scope()), a.Until.Compare(b.Until))
+	})
 	return pauses, malformed
 }
 
-func readScopedPause(line string, written time.Time) (p ScopedPause, err error) {
-	if err := json.Unmarshal([]byte(line), &p); err != nil {
-		return p, err
+func readScopedPause(line string, latestEnd time.Time) (ScopedPause, error) {
+	var pause ScopedPause
+	if err := json.Unmarshal([]byte(line), &pause); err != nil {
+		return ScopedPause{}, err
 	}
-	p.Pause = p.tidy()
-	switch selector, err := labels.Parse(p.Selector); {
-	case err != nil:
-		return p, err
-	case selector.Empty() == (p.Node == ""):
-		return p, errors.New("want either a selector or a node")
-	case p.Node == "":
-		// One spelling, so that resume finds it.
-		p.Selector = SpellSelector(selector)
+	pause.Pause = pause.tidy()
+
+	selector, err := labels.Parse(pause.Selector)
+	if err != nil {
+		return ScopedPause{}, err
 	}
-	if p.Until.IsZero() || p.Until.After(written.Add(LongestPause+clockSlack)) {
-		return p, fmt.Errorf("want an end at most %v after the record was written", LongestPause)
+	hasSelector := !selector.Empty()
+	hasNode := pause.Node != ""
+	if hasSelector == hasNode {
+		return ScopedPause{}, errors.New("want either a selector or a node")
 	}
-	return p, nil
+	if hasSelector {
+		// With one spelling, the resume command finds the pause.
+		pause.Selector = SpellSelector(selector)
+	}
+	if pause.Until.IsZero() || pause.Until.After(latestEnd) {
+		return ScopedPause{}, fmt.Errorf("want an end at most %v after the record was written", LongestPause)
+	}
+	return pause, nil
 }
 
 // SpellSelector returns the same text for selectors that differ only in spaces, order or ==.

@@ -48,11 +48,29 @@ const (
 
 // Causes lists every Cause.
 var Causes = []Cause{
-	Paused, MassSilence, FullDisruption, ZoneDisruption, RateZero, Budget, Blind, Backlog, Returning, PoliciesUnreadable, PolicyInvalid, LongerGrace, KubeletAnswers, MaxAffected,
-	MaxAtOnce, WideSilence, Aftermath, NeverSwitched, Unconfirmed, Maintenance,
+	Paused,
+	MassSilence,
+	FullDisruption,
+	ZoneDisruption,
+	RateZero,
+	Budget,
+	Blind,
+	Backlog,
+	Returning,
+	PoliciesUnreadable,
+	PolicyInvalid,
+	LongerGrace,
+	KubeletAnswers,
+	MaxAffected,
+	MaxAtOnce,
+	WideSilence,
+	Aftermath,
+	NeverSwitched,
+	Unconfirmed,
+	Maintenance,
 }
 
-// Family is the same for the causes that a zone's rate gives.
+// Family returns ZoneDisruption for every cause that comes from a zone's rate, and any other cause as it is.
 func (c Cause) Family() Cause {
 	if c == FullDisruption || c == RateZero {
 		return ZoneDisruption
@@ -79,7 +97,8 @@ type Status struct {
 	// ScopedPauses are those in force. ReadsScopedPauses says that the leader can read their record.
 	ScopedPauses      []ScopedPause `json:"scopedPauses,omitempty"`
 	ReadsScopedPauses bool          `json:"readsScopedPauses,omitempty"`
-	// Machines has every node that fencing concerns. VolumesReadable is set once the leader has tried to list VolumeAttachments.
+	// Machines has every node that fencing concerns.
+	// VolumesReadable is set once the leader has tried to list VolumeAttachments.
 	Machines        []Machine `json:"machines,omitempty"`
 	VolumesReadable *bool     `json:"volumesReadable,omitempty"`
 	// HistoryProblem is also among the Warnings.
@@ -95,8 +114,9 @@ type Policy struct {
 	Nodes int `json:"nodes"`
 }
 
-// PoliciesOf keeps the names and specs.
-func PoliciesOf(items []api.NodeLifecyclePolicy) (policies []Policy) {
+// PoliciesOf returns the names and specs of some policies.
+func PoliciesOf(items []api.NodeLifecyclePolicy) []Policy {
+	var policies []Policy
 	for _, item := range items {
 		policies = append(policies, Policy{Name: item.Name, Spec: item.Spec})
 	}
@@ -133,7 +153,7 @@ const (
 	ZoneFull    ZoneState = "FullDisruption"
 )
 
-// Zone is one zone's census and rate.
+// Zone is one zone's state, its numbers of nodes, and its eviction rate.
 type Zone struct {
 	Name      string    `json:"name"`
 	State     ZoneState `json:"state"`
@@ -152,7 +172,7 @@ type Hold struct {
 	By string `json:"by,omitempty"`
 }
 
-// TroubledNode is a troubled node.
+// TroubledNode is what the leader has seen of a node that is not well, and what it will do next.
 type TroubledNode struct {
 	Name  string `json:"name"`
 	Zone  string `json:"zone"`

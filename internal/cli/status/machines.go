@@ -7,50 +7,89 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/impact"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
-// Machine returns what fencing knows of a node; the zero value if nothing.
-func (r *Report) Machine(node string) (machine records.Machine) {
-	if i := slices.IndexFunc(r.Machines, func(m records.Machine) bool { return m.Node == node }); i >= 0 {
-		machine = r.Machines[i]
+// This file is fencing's part of a report.
+
+// Machine returns what fencing knows of a node, or the zero value if it knows nothing.
+func (r *Report) Machine(node string) records.Machine {
+	for _, machine := range r.Machines {
+		if machine.Node == node {
+			return machine
+		}
 	}
-	return machine
+	return records.Machine{}
+}
+
+// keepMachinesOf drops the machines of all other nodes.
+func (r *Report) keepMachinesOf(nodes map[string]*kube.Node) {
+	r.Machines = slices.DeleteFunc(r.Machines, func(m records.Machine) bool { return nodes[m.Node] == nil })
+}
+
+// addPowerSummary adds a line that counts the machines, unless the report is about one node.
+func (r *Report) addPowerSummary(summary *table.Table) {
+	if len(r.Machines) > 0 && r.Pods == nil {
+		summary.Add("Power:", r.powerSummary())
+	}
 }
 
 func (r *Report) powerSummary() string {
-	counts, flawed := map[records.PowerState]int{}, 0
-	for _, m := range r.Machines {
-		if counts[m.Power]++; m.Flaw != "" {
+	counts := map[records.PowerState]int{}
+	flawed := 0
+	for _, machine := range r.Machines {
+		counts[machine.Power]++
+		if machine.Flaw != "" {
 			flawed++
 		}
 	}
+	unknown := counts[records.PowerUnknown] + counts[records.PowerChanging]
 	return fmt.Sprintf("%d on, %d off, %d unknown; %d with a flaw in their devices",
-		counts[records.PowerOn], counts[records.PowerOff], counts[records.PowerUnknown]+counts[records.PowerChanging], flawed)
+		counts[records.PowerOn], counts[records.PowerOff], unknown, flawed)
 }
 
-// machineTable leaves out those that are On with nothing to tell, unless the report is about one.
-func (r *Report) machineTable(wide bool) (t table.Table) {
-	shown := slices.DeleteFunc(slices.Clone(r.Machines), func(m records.Machine) bool {
-		return !wide && r.Pods == nil && m.Power == records.PowerOn && m.Flaw == "" && m.Next == ""
-	})
-	// Those with a next step first.
-	slices.SortStableFunc(shown, func(a, b records.Machine) int { return cmp.Compare(min(len(b.Next), 1), min(len(a.Next), 1)) })
+func (r *Report) machineTable(wide bool) table.Table {
+	var t table.Table
+	shown := r.machinesToShow(wide)
 	if len(shown) > 0 {
 		t.Add("MACHINE", "POWER", "DEVICES", "NEXT", "WHEN", "WHY")
 	}
 	for _, m := range shown {
-		state, devices, why := string(m.Power), cmp.Or(string(m.Flaw), "identified"), m.Detail
-		if m.Proof == records.ByOperator {
-			state = "Off (confirmed)"
-		}
-		if m.Devices == 0 {
-			devices = "none"
-		}
+		why := m.Detail
 		if m.Held != nil {
 			why = r.obstacle(records.TroubledNode{Held: m.Held})
 		}
-		t.Add(m.Node, state, devices, m.Next, r.when(m.NextAt), why)
+		t.Add(m.Node, describePower(m), describeDevices(m), m.Next, r.when(m.NextAt), why)
 	}
 	return impact.Brief(t, wide)
+}
+
+// machinesToShow puts the machines that have a next step first. It leaves out those that are On with nothing to
+// tell, unless the report is wide or about one node.
+func (r *Report) machinesToShow(wide bool) []records.Machine {
+	showAll := wide || r.Pods != nil
+	var withNextStep, others []records.Machine
+	for _, m := range r.Machines {
+		if m.Next != "" {
+			withNextStep = append(withNextStep, m)
+		} else if showAll || m.Power != records.PowerOn || m.Flaw != "" {
+			others = append(others, m)
+		}
+	}
+	return slices.Concat(withNextStep, others)
+}
+
+func describePower(m records.Machine) string {
+	if m.Proof == records.ByOperator {
+		return "Off (confirmed)"
+	}
+	return string(m.Power)
+}
+
+func describeDevices(m records.Machine) string {
+	if m.Devices == 0 {
+		return "none"
+	}
+	return cmp.Or(string(m.Flaw), "identified")
 }

@@ -26,13 +26,15 @@ const (
 	bootWithin = 3 * time.Minute
 )
 
-// Renewals is one node's renewals. The zero value has had none.
+// Renewals is what we keep of one node's Lease renewals. The zero value has had none.
 type Renewals struct {
 	renewed reachability.Stamp
-	// recent are its latest gaps, the newest first.
+	// recent has the latest gaps, the newest first.
 	recent [3]time.Duration
-	// longest and beforeLongest are kept so that a gap can be taken back if the machine turns out to have rebooted.
-	longest, beforeLongest, latestLong gap
+	// longest is the longest gap so far.
+	longest gap
+	// latestLong and beforeLongest let a gap be taken back if the machine turns out to have rebooted.
+	latestLong, beforeLongest gap
 }
 
 type gap struct {
@@ -40,13 +42,13 @@ type gap struct {
 	ended  time.Time
 }
 
-// tally is the gaps of one policy's nodes, by their rounded length.
+// tally counts the gaps of one policy's nodes, by their rounded length.
 type tally struct {
 	since  time.Time
 	counts map[time.Duration]int
 }
 
-// Meter holds all tallies.
+// Meter measures the gaps of all nodes, and keeps a tally for each policy.
 type Meter struct {
 	monitor  *reachability.Monitor
 	emit     journal.Stream
@@ -54,8 +56,8 @@ type Meter struct {
 }
 
 // NewMeter returns a Meter that has measured nothing.
-func NewMeter(s *reachability.Monitor, emit journal.Stream) *Meter {
-	return &Meter{monitor: s, emit: emit, byPolicy: map[string]*tally{}}
+func NewMeter(monitor *reachability.Monitor, emit journal.Stream) *Meter {
+	return &Meter{monitor: monitor, emit: emit, byPolicy: map[string]*tally{}}
 }
 
 // round keeps a tally small, and never makes a gap look shorter than it was.
@@ -72,93 +74,133 @@ func round(length time.Duration) time.Duration {
 	return (length + step - 1).Truncate(step)
 }
 
-// Renewed takes in a renewal. A gap in which the node was paused or fenced is no measure of its kubelet.
-func (m *Meter) Renewed(n *Renewals, item *cache.NodeInfo) {
-	last, now := n.renewed, m.monitor.Now()
-	if n.renewed = m.monitor.Stamp(); last.At.IsZero() || item.Pause != nil || item.Unpaused.After(last.At) || slices.ContainsFunc(item.Object.Taints, taints.IsOutOfService) {
+// Renewed takes in a renewal of a node's Lease.
+func (m *Meter) Renewed(renewals *Renewals, node *cache.NodeInfo) {
+	previous := renewals.renewed
+	renewals.renewed = m.monitor.Stamp()
+	if previous.At.IsZero() || wasExpectedDown(node, previous.At) {
 		return
 	}
-	g, policy := gap{max(m.monitor.Since(last), 0), now}, item.Settings.Policy
-	t := m.byPolicy[policy]
-	if t == nil {
-		t = &tally{since: last.At, counts: map[time.Duration]int{}}
-		m.byPolicy[policy] = t
+	latest := gap{length: max(m.monitor.Since(previous), 0), ended: m.monitor.Now()}
+	renewals.add(latest, cmp.Or(node.Lease.Interval, m.monitor.Interval()))
+
+	name := node.Settings.Policy
+	if m.byPolicy[name] == nil {
+		m.byPolicy[name] = &tally{since: previous.At, counts: map[time.Duration]int{}}
 	}
-	t.counts[round(g.length)]++
-	if g.length > 2*cmp.Or(item.Lease.Interval, m.monitor.Interval()) {
-		n.latestLong = g
+	m.byPolicy[name].counts[round(latest.length)]++
+	m.emit(journal.Transition{Kind: journal.Renewed, Since: latest.ended.Add(-latest.length), Detail: name})
+}
+
+// wasExpectedDown reports whether a node is fenced, or has been paused since a time. Its gap is then no measure of
+// its kubelet.
+func wasExpectedDown(node *cache.NodeInfo, since time.Time) bool {
+	paused := node.Pause != nil || node.Unpaused.After(since)
+	return paused || slices.ContainsFunc(node.Object.Taints, taints.IsOutOfService)
+}
+
+func (r *Renewals) add(latest gap, interval time.Duration) {
+	if latest.length > 2*interval {
+		r.latestLong = latest
 	}
-	if g.length > n.longest.length {
-		n.longest, n.beforeLongest = g, n.longest
+	if latest.length > r.longest.length {
+		r.beforeLongest = r.longest
+		r.longest = latest
 	}
-	if g.length <= records.LongestHiccup {
-		n.recent = [...]time.Duration{g.length, n.recent[0], n.recent[1]}
+	if latest.length <= records.LongestHiccup {
+		r.recent = [...]time.Duration{latest.length, r.recent[0], r.recent[1]}
 	}
-	m.emit(journal.Transition{Kind: journal.Renewed, Since: now.Add(-g.length), Detail: policy})
 }
 
 // Rebooted takes back the gap that has just ended, since marking a node that was really down is no false alarm.
-func (m *Meter) Rebooted(n *Renewals, item *cache.NodeInfo) {
-	g, t := n.latestLong, m.byPolicy[item.Settings.Policy]
-	n.latestLong = gap{}
-	switch {
-	case m.monitor.Since(n.renewed) > 2*m.monitor.Interval():
-		// Its status has come before its Lease.
-		n.renewed = reachability.Stamp{}
-	case t != nil && m.monitor.Now().Sub(g.ended) < bootWithin && t.counts[round(g.length)] > 0:
-		if t.counts[round(g.length)]--; n.longest == g {
-			n.longest = n.beforeLongest
-		}
+func (m *Meter) Rebooted(renewals *Renewals, node *cache.NodeInfo) {
+	outage := renewals.latestLong
+	renewals.latestLong = gap{}
+	if m.monitor.Since(renewals.renewed) > 2*m.monitor.Interval() {
+		// The node's status has come before its Lease, so the gap is yet to end. It will not be counted.
+		renewals.renewed = reachability.Stamp{}
+		return
+	}
+
+	counted := m.byPolicy[node.Settings.Policy]
+	endedLately := m.monitor.Now().Sub(outage.ended) < bootWithin
+	if counted == nil || !endedLately || counted.counts[round(outage.length)] == 0 {
+		return
+	}
+	counted.counts[round(outage.length)]--
+	if renewals.longest == outage {
+		renewals.longest = renewals.beforeLongest
 	}
 }
 
-// usual is the median of the latest gaps, which one outage does not move; 0 until there are two.
-func (n *Renewals) usual() time.Duration {
-	recent := n.recent
+// usual returns the median of the latest gaps, which one outage does not move. It is 0 until there are two.
+func (r *Renewals) usual() time.Duration {
+	recent := r.recent
 	slices.Sort(recent[:])
 	return recent[1]
 }
 
 // Describe returns the measurements of each policy that some of the nodes follow, and forgets the rest.
-func (m *Meter) Describe(nodes iter.Seq2[*Renewals, *cache.NodeInfo]) (all []records.Heartbeats) {
+func (m *Meter) Describe(nodes iter.Seq2[*Renewals, *cache.NodeInfo]) []records.Heartbeats {
 	described := map[string]*records.Heartbeats{}
-	for n, item := range nodes {
-		policy := item.Settings.Policy
-		if described[policy] == nil {
-			described[policy] = m.describe(item.Settings)
+	for renewals, node := range nodes {
+		name := node.Settings.Policy
+		if described[name] == nil {
+			described[name] = m.describePolicy(node.Settings)
 		}
-		d := described[policy]
-		d.Nodes++
-		d.Worst = keepLongest(d.Worst, records.NodeGap{Node: item.Name, Seconds: round(n.longest.length).Seconds(), At: n.longest.ended})
-		d.Slowest = keepLongest(d.Slowest, records.NodeGap{Node: item.Name, Seconds: round(n.usual()).Seconds()})
+		addNode(described[name], node.Name, renewals)
 	}
-	maps.DeleteFunc(m.byPolicy, func(policy string, _ *tally) bool { return described[policy] == nil })
-	for _, policy := range slices.Sorted(maps.Keys(described)) {
-		all = append(all, *described[policy])
+	maps.DeleteFunc(m.byPolicy, func(name string, _ *tally) bool { return described[name] == nil })
+
+	var all []records.Heartbeats
+	for _, name := range slices.Sorted(maps.Keys(described)) {
+		all = append(all, *described[name])
 	}
 	return all
 }
 
-func (m *Meter) describe(settings *policy.NodeSettings) *records.Heartbeats {
-	t := cmp.Or(m.byPolicy[settings.Policy], &tally{since: m.monitor.Now()})
-	d := &records.Heartbeats{
-		Policy: settings.Policy, GracePeriod: metav1.Duration{Duration: settings.GracePeriod}, Since: t.since,
-		Gaps: []records.GapCount{}, Worst: []records.NodeGap{}, Slowest: []records.NodeGap{},
+// describePolicy returns a policy's tally, with no node added yet.
+func (m *Meter) describePolicy(settings *policy.NodeSettings) *records.Heartbeats {
+	counted := cmp.Or(m.byPolicy[settings.Policy], &tally{since: m.monitor.Now()})
+	heartbeats := &records.Heartbeats{
+		Policy:      settings.Policy,
+		GracePeriod: metav1.Duration{Duration: settings.GracePeriod},
+		Since:       counted.since,
+		Gaps:        []records.GapCount{},
+		Worst:       []records.NodeGap{},
+		Slowest:     []records.NodeGap{},
 	}
-	for _, length := range slices.Sorted(maps.Keys(t.counts)) {
-		if count := t.counts[length]; count > 0 {
-			d.Gaps = append(d.Gaps, records.GapCount{Seconds: length.Seconds(), Count: count})
+	for _, length := range slices.Sorted(maps.Keys(counted.counts)) {
+		if count := counted.counts[length]; count > 0 {
+			heartbeats.Gaps = append(heartbeats.Gaps, records.GapCount{Seconds: length.Seconds(), Count: count})
 		}
 	}
-	return d
+	return heartbeats
 }
 
-func keepLongest(kept []records.NodeGap, g records.NodeGap) []records.NodeGap {
-	if g.Seconds == 0 || len(kept) == mostNamed && longerFirst(kept[mostNamed-1], g) < 0 {
+func addNode(heartbeats *records.Heartbeats, name string, renewals *Renewals) {
+	longest := records.NodeGap{
+		Node:    name,
+		Seconds: round(renewals.longest.length).Seconds(),
+		At:      renewals.longest.ended,
+	}
+	usual := records.NodeGap{Node: name, Seconds: round(renewals.usual()).Seconds()}
+	heartbeats.Nodes++
+	heartbeats.Worst = keepLongest(heartbeats.Worst, longest)
+	heartbeats.Slowest = keepLongest(heartbeats.Slowest, usual)
+}
+
+// keepLongest adds a gap to a sorted list, if it is among the mostNamed longest.
+func keepLongest(kept []records.NodeGap, candidate records.NodeGap) []records.NodeGap {
+	if candidate.Seconds == 0 {
 		return kept
 	}
-	i, _ := slices.BinarySearchFunc(kept, g, longerFirst)
-	return slices.Insert(kept, i, g)[:min(len(kept)+1, mostNamed)]
+	rank, _ := slices.BinarySearchFunc(kept, candidate, longerFirst)
+	if rank >= mostNamed {
+		return kept
+	}
+	kept = slices.Insert(kept, rank, candidate)
+	return kept[:min(len(kept), mostNamed)]
 }
 
 func longerFirst(a, b records.NodeGap) int {

@@ -83,6 +83,18 @@ func (t *Tracker) PopQuiet() *TrackedNode {
 	return n
 }
 
+// MaybeSilent yields every node that may be part of a wide failure, and whether it counts as silent. All that asks
+// whether too many nodes are silent counts these, each against a threshold of its own.
+func (t *Tracker) MaybeSilent() iter.Seq2[*TrackedNode, bool] {
+	return func(yield func(*TrackedNode, bool) bool) {
+		for n, late := range t.Doubtful(t.Cutoff(nil)) {
+			if !yield(n, late || n.FoundUnknown()) {
+				return
+			}
+		}
+	}
+}
+
 // Doubtful yields the quiet nodes, and all others not heard since the cutoff. With each it yields whether the node
 // counts as late. The cost grows only with the number of nodes yielded.
 func (t *Tracker) Doubtful(cutoff time.Time) iter.Seq2[*TrackedNode, bool] {

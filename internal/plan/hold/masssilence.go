@@ -116,14 +116,14 @@ func (h *massSilence) shareReached(began time.Time) bool {
 	longAgo := began.Add(-h.Settings.GracePeriod.Duration - time.Second)
 	silent := 0
 	counted := h.Zones.Counted()
-	for n, late := range h.Liveness.Doubtful(h.Liveness.Cutoff(nil)) {
+	for n, isSilent := range h.Liveness.MaybeSilent() {
 		if n.Excluded() {
 			continue
 		}
 		longDead := n.Object.Ready == v1.ConditionUnknown && n.Object.ReadySince.Before(longAgo) && n.Quiet()
 		if longDead {
 			counted--
-		} else if late || n.FoundUnknown() {
+		} else if isSilent {
 			silent++
 		}
 	}

@@ -143,7 +143,8 @@ func TestTheMarksOfOneOutageMakeOneEntryWhicheverAnswerComesFirst(t *testing.T) 
 		r := newLeader(&fakeClock{start}, noRecord)
 		for range 2 {
 			for _, kind := range writes {
-				r.Take(answered(start, action.Request{Kind: kind, Node: node, Body: action.ConditionChange{Heard: start}}))
+				request := action.Request{Kind: kind, Node: node, Body: action.ConditionChange{Heard: start}}
+				r.Take(answered(start, request))
 			}
 			r.Take(journal.Transition{Kind: end, At: start, Node: node})
 		}

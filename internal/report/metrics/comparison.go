@@ -15,28 +15,32 @@ type Comparison struct {
 
 func newComparison(b *builder) Comparison {
 	return Comparison{
-		outcomes:  b.counters(own+"dry_run_decisions_total", "Decisions that have been compared with what really happened.", "decision", "outcome"),
-		unmatched: b.gauges(own+"dry_run_unmatched_decisions", "Decisions that one side has made, and the other not so far.", "decision", "outcome"),
-		lead: keep(b, base.NewHistogramVec(&base.HistogramOpts{
-			Name: own + "dry_run_delay_seconds", Help: "How much later we would have acted than really happened; below 0 if earlier.",
-			Buckets: []float64{-300, -60, -30, -10, -5, -1, 0, 1, 5, 10, 30, 60, 300},
-		}, []string{"decision"})),
+		outcomes: b.counters(own+"dry_run_decisions_total",
+			"Decisions that have been compared with what really happened.", "decision", "outcome"),
+		unmatched: b.gauges(own+"dry_run_unmatched_decisions",
+			"Decisions that one side has made, and the other not so far.", "decision", "outcome"),
+		lead: b.histograms(own+"dry_run_delay_seconds",
+			"How much later we would have acted than really happened; below 0 if earlier.",
+			[]float64{-300, -60, -30, -10, -5, -1, 0, 1, 5, 10, 30, 60, 300}, "decision"),
 	}
 }
 
 // Count takes in one decision.
-func (c Comparison) Count(f dryrun.Finding) {
-	if c.outcomes.WithLabelValues(string(f.Decision), string(f.Outcome)).Inc(); f.Outcome.Paired() {
-		c.lead.WithLabelValues(string(f.Decision)).Observe(f.Seconds)
+func (c Comparison) Count(finding dryrun.Finding) {
+	c.outcomes.WithLabelValues(string(finding.Decision), string(finding.Outcome)).Inc()
+	if finding.Outcome.Paired() {
+		c.lead.WithLabelValues(string(finding.Decision)).Observe(finding.Seconds)
 	}
 }
 
-// Publish sets the gauges.
+// Publish sets the gauges, and creates the series of every counter.
 func (c Comparison) Publish(unmatched map[dryrun.Decision]map[dryrun.Outcome]int) {
 	for _, decision := range dryrun.Decisions {
 		for _, outcome := range dryrun.Outcomes {
-			if c.outcomes.WithLabelValues(string(decision), string(outcome)); !outcome.Paired() {
-				c.unmatched.WithLabelValues(string(decision), string(outcome)).Set(float64(unmatched[decision][outcome]))
+			labels := []string{string(decision), string(outcome)}
+			c.outcomes.WithLabelValues(labels...)
+			if !outcome.Paired() {
+				c.unmatched.WithLabelValues(labels...).Set(float64(unmatched[decision][outcome]))
 			}
 		}
 	}

@@ -2,21 +2,17 @@
 package metrics
 
 import (
-	"slices"
 	"strconv"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	base "k8s.io/component-base/metrics"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
+// own is the prefix of the metrics that the built-in controller does not have.
 const own = "node_lifecycle_manager_"
 
 // Metrics is one set of collectors. Its methods are for one goroutine.
@@ -46,79 +42,82 @@ type Metrics struct {
 	published engine.Gauges
 }
 
-type builder struct{ collectors []base.Registerable }
-
-func keep[T base.Registerable](b *builder, collector T) T {
-	b.collectors = append(b.collectors, collector)
-	return collector
-}
-
-func (b *builder) gauge(name, help string) *base.Gauge {
-	return keep(b, base.NewGauge(&base.GaugeOpts{Name: name, Help: help}))
-}
-
-func (b *builder) gauges(name, help string, labels ...string) *base.GaugeVec {
-	return keep(b, base.NewGaugeVec(&base.GaugeOpts{Name: name, Help: help}, labels))
-}
-
-func (b *builder) counter(name, help string) *base.Counter {
-	return keep(b, base.NewCounter(&base.CounterOpts{Name: name, Help: help}))
-}
-
-func (b *builder) counters(name, help string, labels ...string) *base.CounterVec {
-	return keep(b, base.NewCounterVec(&base.CounterOpts{Name: name, Help: help}, labels))
-}
-
-func (b *builder) histogram(name, help string, buckets []float64) *base.Histogram {
-	return keep(b, base.NewHistogram(&base.HistogramOpts{Name: name, Help: help, Buckets: buckets}))
-}
-
 // New creates the collectors and hands each to register.
 func New(register func(base.Registerable) error, dryRun bool) (*Metrics, error) {
 	b := &builder{}
 	m := &Metrics{
-		zoneHealth:    b.gauges("node_collector_zone_health", "Percentage of a zone's counted nodes that are Ready.", "zone"),
-		zoneSize:      b.gauges("node_collector_zone_size", "Counted nodes in a zone.", "zone"),
-		zoneUnhealthy: b.gauges("node_collector_unhealthy_nodes_in_zone", "Counted nodes in a zone that are not Ready.", "zone"),
-		evictions:     b.counters("node_collector_evictions_total", "Nodes given a NoExecute taint.", "zone"),
+		zoneHealth: b.gauges("node_collector_zone_health",
+			"Percentage of a zone's counted nodes that are Ready.", "zone"),
+		zoneSize: b.gauges("node_collector_zone_size",
+			"Counted nodes in a zone.", "zone"),
+		zoneUnhealthy: b.gauges("node_collector_unhealthy_nodes_in_zone",
+			"Counted nodes in a zone that are not Ready.", "zone"),
+		evictions: b.counters("node_collector_evictions_total",
+			"Nodes given a NoExecute taint.", "zone"),
 		NodeUpdate: b.histogram("node_collector_update_node_health_duration_seconds",
 			"Time to take in one change of a Node or its Lease.", base.ExponentialBuckets(0.001, 4, 8)),
 		Housekeeping: b.histogram("node_collector_update_all_nodes_health_duration_seconds",
-			"Time to bring all nodes and zones up to date in one housekeeping pass.", base.ExponentialBuckets(0.01, 4, 8)),
-		deletions: b.counter("taint_eviction_controller_pod_deletions_total", "Pods removed for a NoExecute taint."),
+			"Time to bring all nodes and zones up to date in one housekeeping pass.",
+			base.ExponentialBuckets(0.01, 4, 8)),
+		deletions: b.counter("taint_eviction_controller_pod_deletions_total",
+			"Pods removed for a NoExecute taint."),
 		deletionDelay: b.histogram("taint_eviction_controller_pod_deletion_duration_seconds",
-			"Time from a pod's deadline to its deletion.", []float64{0.005, 0.025, 0.1, 0.5, 1, 2.5, 10, 30, 60, 120, 180, 240}),
+			"Time from a pod's deadline to its deletion.",
+			[]float64{0.005, 0.025, 0.1, 0.5, 1, 2.5, 10, 30, 60, 120, 180, 240}),
 
 		detectionDelay: b.histogram(own+"detection_delay_seconds",
-			"Time from the end of a node's grace period to its being Unknown.", base.ExponentialBuckets(0.005, 2, 15)),
-		leading:       b.gauge(own+"leading", "1 in the process that acts."),
-		blind:         b.gauge(own+"blind", "1 while silence does not count, because we could not have heard."),
-		blindSeconds:  b.counter(own+"blind_seconds_total", "Time spent blind."),
-		degradedNodes: b.gauge(own+"degraded_nodes", "Nodes that are late or not Ready again and again."),
-		outOfService:  b.gauge(own+"out_of_service_ready_nodes", "Ready nodes that still carry the out-of-service taint."),
-		stuckPods:     b.gauge(own+"stuck_terminating_pods", "Deleted pods that stay because their node is silent."),
-		followedNodes: b.gauge(own+"followed_nodes", "Nodes whose pods we follow, because they are in trouble or have a NoExecute taint."),
-		podWatches:    b.gauge(own+"pod_watches", "Open watches of pods: one for each followed node, or one for all."),
-		droppedEvents: b.counter(own+"dropped_events_total", "Events that were refused or did not fit the backlog."),
-		queueDepth:    b.gauges(own+"queue_depth", "Nodes, or events, that wait for a request.", "queue"),
-		watchStale:    b.gauges(own+"watch_stale", "1 while a watch is known to be behind.", "resource"),
-		holdActive:    b.gauges(own+"hold_active", "1 while a hold on the whole cluster is in force.", "hold"),
-		heldNodes:     b.gauges(own+"held_nodes", "Nodes whose next step is held back.", "cause"),
-		actions:       b.counters(own+"actions_total", "Changes made to nodes and pods, or that a dry run would have made.", "action", "dry_run"),
-		failedWrites:  b.counters(own+"failed_writes_total", "Writes that failed, lost races and refusals by a budget aside.", "action"),
+			"Time from the end of a node's grace period to its being Unknown.",
+			base.ExponentialBuckets(0.005, 2, 15)),
+		leading: b.gauge(own+"leading",
+			"1 in the process that acts."),
+		blind: b.gauge(own+"blind",
+			"1 while silence does not count, because we could not have heard."),
+		blindSeconds: b.counter(own+"blind_seconds_total",
+			"Time spent blind."),
+		degradedNodes: b.gauge(own+"degraded_nodes",
+			"Nodes that are late or not Ready again and again."),
+		outOfService: b.gauge(own+"out_of_service_ready_nodes",
+			"Ready nodes that still carry the out-of-service taint."),
+		stuckPods: b.gauge(own+"stuck_terminating_pods",
+			"Deleted pods that stay because their node is silent."),
+		followedNodes: b.gauge(own+"followed_nodes",
+			"Nodes whose pods we follow, because they are in trouble or have a NoExecute taint."),
+		podWatches: b.gauge(own+"pod_watches",
+			"Open watches of pods: one for each followed node, or one for all."),
+		droppedEvents: b.counter(own+"dropped_events_total",
+			"Events that were refused or did not fit the backlog."),
+		queueDepth: b.gauges(own+"queue_depth",
+			"Nodes, or events, that wait for a request.", "queue"),
+		watchStale: b.gauges(own+"watch_stale",
+			"1 while a watch is known to be behind.", "resource"),
+		holdActive: b.gauges(own+"hold_active",
+			"1 while a hold on the whole cluster is in force.", "hold"),
+		heldNodes: b.gauges(own+"held_nodes",
+			"Nodes whose next step is held back.", "cause"),
+		actions: b.counters(own+"actions_total",
+			"Changes made to nodes and pods, or that a dry run would have made.", "action", "dry_run"),
+		failedWrites: b.counters(own+"failed_writes_total",
+			"Writes that failed, lost races and refusals by a budget aside.", "action"),
 
-		policiesUnreadable: b.gauge(own+"policies_unreadable", "1 while the policies cannot be read."),
-		policyNodes:        b.gauges(own+"policy_nodes", "Nodes that follow a policy.", "policy"),
-		policyUnworkable:   b.gauges(own+"policy_unworkable", "1 while a policy cannot work as written.", "policy"),
-		unhealthyNodes:     b.gauge(own+"unhealthy_nodes", "Nodes on which a condition rule holds, tainted or waiting."),
-		scopedPauses:       b.gauge(own+"scoped_pauses", "Pauses in force by selector or by node."),
-		pausedNodes:        b.gauge(own+"paused_nodes", "Nodes under such a pause."),
+		policiesUnreadable: b.gauge(own+"policies_unreadable",
+			"1 while the policies cannot be read."),
+		policyNodes: b.gauges(own+"policy_nodes",
+			"Nodes that follow a policy.", "policy"),
+		policyUnworkable: b.gauges(own+"policy_unworkable",
+			"1 while a policy cannot work as written.", "policy"),
+		unhealthyNodes: b.gauge(own+"unhealthy_nodes",
+			"Nodes on which a condition rule holds, tainted or waiting."),
+		scopedPauses: b.gauge(own+"scoped_pauses",
+			"Pauses in force by selector or by node."),
+		pausedNodes: b.gauge(own+"paused_nodes",
+			"Nodes under such a pause."),
 
-		gaps: keep(b, base.NewHistogramVec(&base.HistogramOpts{
-			Name: own + "heartbeat_gap_seconds", Help: "Time between two renewals of a node's Lease, blind time aside.",
-			Buckets: []float64{1, 2, 5, 8, 11, 15, 20, 30, 40, 50, 60, 120, 300},
-		}, []string{"policy"})),
-		gapsOf: map[string]base.ObserverMetric{}, Comparison: newComparison(b), dryRun: dryRun,
+		gaps: b.histograms(own+"heartbeat_gap_seconds",
+			"Time between two renewals of a node's Lease, blind time aside.",
+			[]float64{1, 2, 5, 8, 11, 15, 20, 30, 40, 50, 60, 120, 300}, "policy"),
+		gapsOf:     map[string]base.ObserverMetric{},
+		Comparison: newComparison(b),
+		dryRun:     dryRun,
 	}
 	for _, collector := range b.collectors {
 		if err := register(collector); err != nil {
@@ -199,87 +198,4 @@ func (m *Metrics) countResult(result *action.Result, now time.Time) {
 		m.deletions.Inc()
 		m.deletionDelay.Observe(now.Sub(due).Seconds())
 	}
-}
-
-// Publish sets the gauges.
-func (m *Metrics) Publish(g engine.Gauges) {
-	// A dry run must not hide from alerts that nobody acts.
-	m.leading.Set(flag(g.Leading && !m.dryRun))
-	m.blind.Set(flag(g.Blind))
-	m.degradedNodes.Set(float64(g.DegradedNodes))
-	m.outOfService.Set(float64(g.OutOfServiceNodes))
-	m.stuckPods.Set(float64(g.StuckPods))
-	m.followedNodes.Set(float64(g.FollowedNodes))
-	m.podWatches.Set(float64(g.PodWatches))
-	m.blindSeconds.Add(max(g.BlindTime-m.published.BlindTime, 0).Seconds())
-	m.droppedEvents.Add(float64(g.DroppedEvents - m.published.DroppedEvents))
-	for class := action.LeaseChecks; class < action.ClassCount; class++ {
-		m.queueDepth.WithLabelValues(class.String()).Set(float64(g.QueueDepths[class]))
-	}
-	m.queueDepth.WithLabelValues("zone_tainting").Set(float64(g.AwaitingTaint))
-	for resource := range kube.ResourceCount {
-		m.watchStale.WithLabelValues(resource.String()).Set(flag(g.StaleWatches[resource]))
-	}
-	for _, cause := range []records.Cause{records.Paused, records.MassSilence, records.FullDisruption, records.PoliciesUnreadable} {
-		active := slices.ContainsFunc(g.Holds, func(hold records.Hold) bool { return hold.Cause == cause })
-		m.holdActive.WithLabelValues(string(cause)).Set(flag(active))
-	}
-	for _, cause := range records.Causes {
-		m.heldNodes.WithLabelValues(string(cause)).Set(float64(g.HeldNodes[cause]))
-	}
-	m.publishPolicies(g)
-	if g.Leading {
-		m.publishZones(g)
-	}
-	m.published = g
-}
-
-func (m *Metrics) publishPolicies(g engine.Gauges) {
-	m.policiesUnreadable.Set(flag(g.PoliciesUnreadable))
-	m.unhealthyNodes.Set(float64(g.UnhealthyNodes))
-	m.scopedPauses.Set(float64(g.ScopedPauses))
-	m.pausedNodes.Set(float64(g.PausedNodes))
-	for name, status := range g.Policies {
-		if g.Leading {
-			m.policyNodes.WithLabelValues(name).Set(float64(status.Nodes))
-			m.policyUnworkable.WithLabelValues(name).Set(flag(meta.IsStatusConditionFalse(status.Conditions, api.Workable)))
-		}
-	}
-	for name := range m.published.Policies {
-		if _, exists := g.Policies[name]; !exists {
-			m.policyNodes.Delete(map[string]string{"policy": name})
-			m.policyUnworkable.Delete(map[string]string{"policy": name})
-			m.gaps.Delete(map[string]string{"policy": name})
-			delete(m.gapsOf, name)
-		}
-	}
-}
-
-func (m *Metrics) publishZones(g engine.Gauges) {
-	for zone, census := range g.Zones {
-		health := 100.0
-		if census.Nodes > 0 {
-			health *= float64(census.Nodes-census.Unhealthy) / float64(census.Nodes)
-		}
-		m.zoneHealth.WithLabelValues(zone).Set(health)
-		m.zoneSize.WithLabelValues(zone).Set(float64(census.Nodes))
-		m.zoneUnhealthy.WithLabelValues(zone).Set(float64(census.Unhealthy))
-		m.evictions.WithLabelValues(zone)
-	}
-	for zone := range m.published.Zones {
-		if _, exists := g.Zones[zone]; !exists {
-			labels := map[string]string{"zone": zone}
-			m.zoneHealth.Delete(labels)
-			m.zoneSize.Delete(labels)
-			m.zoneUnhealthy.Delete(labels)
-			m.evictions.Delete(labels)
-		}
-	}
-}
-
-func flag(on bool) float64 {
-	if on {
-		return 1
-	}
-	return 0
 }
