@@ -122,7 +122,7 @@ func (m *merge) putPod(n *NodeInfo, pod *kube.Pod) {
 func (m *merge) storePod(n *NodeInfo, info *PodInfo, pod *kube.Pod) {
 	old := info.Pod
 	if old == nil || pod.ArrivedUnix > old.ArrivedUnix {
-		info.Landed = kube.NotBefore(pod.Arrived(), m.now)
+		info.ArrivedAt = kube.NotBefore(pod.Arrived(), m.now)
 	}
 	info.Pod = pod
 	info.stored = m.now

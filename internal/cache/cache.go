@@ -45,8 +45,8 @@ type NodeInfo struct {
 // PodInfo is one pod on a node.
 type PodInfo struct {
 	*kube.Pod
-	// Landed is when the pod came to its node, on our clock.
-	Landed time.Time
+	// ArrivedAt is when the pod came to its node, on our clock.
+	ArrivedAt time.Time
 	// EvictionScheduled says that the pod had a deadline in the latest plan.
 	EvictionScheduled bool
 

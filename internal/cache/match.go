@@ -14,7 +14,9 @@ import (
 )
 
 // Excluded reports whether a node is left out of the disruption checks. A paused one is expected to be down.
-func (n *NodeInfo) Excluded() bool { return n.Object.Excluded || n.Settings.Excluded || n.Pause != nil }
+func (n *NodeInfo) Excluded() bool {
+	return n.Object.Excluded || n.Settings.ExcludeDisruption || n.Pause != nil
+}
 
 // Nodes yields the nodes that have an Object, in any order.
 func (c *Cache) Nodes() iter.Seq[*NodeInfo] {

@@ -188,7 +188,7 @@ func (e *Engine) nextEvent() *action.Request {
 		if class.OffCluster() || d.queues[class].Len() == 0 {
 			continue
 		}
-		if !d.slots[class].Clogged(e.monitor.Now()) {
+		if !d.slots[class].OldestIsSlow(e.monitor.Now()) {
 			return nil
 		}
 	}

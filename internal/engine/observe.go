@@ -14,7 +14,7 @@ import (
 func (e *Engine) Observe(now time.Time, update kube.Update) {
 	e.monitor.SetTime(now)
 	if update.Source == kube.Interrupted {
-		e.monitor.Doubt()
+		e.monitor.PingSoon()
 		return
 	}
 	if update.Resource == kube.Pods {
@@ -59,7 +59,7 @@ func (e observer) LeaseChanged(info *cache.NodeInfo, old *kube.Lease) {
 	// The heartbeat of a healthy node changes no plan.
 	wasInTrouble := e.liveness.LeaseChanged(n.TrackedNode, old)
 	if wasInTrouble || n.fenced.Busy {
-		e.degraded.Judge(&n.badTime)
+		e.degraded.Update(&n.badTime)
 		e.enqueue(n)
 	}
 }
@@ -76,7 +76,7 @@ func (e observer) NodeChanged(info *cache.NodeInfo, old *kube.Node) {
 		e.nodeUpdated(e.nodes[info.Name], old)
 	}
 	n := e.nodes[info.Name]
-	e.zones.Place(&n.membership, info)
+	e.zones.Recount(&n.membership, info)
 	e.degraded.NodeChanged(&n.badTime, old, e.leading())
 	e.enqueue(n)
 }
@@ -107,7 +107,7 @@ func (e *Engine) nodeDeleted(n *node, old *kube.Node) {
 	e.publisher.changed = true
 	e.emitIfLeading(journal.Transition{Kind: journal.NodeRemoved, Node: old})
 	// Without its Object, the node leaves its zone.
-	e.zones.Place(&n.membership, n.NodeInfo)
+	e.zones.Recount(&n.membership, n.NodeInfo)
 	e.liveness.Forget(n.TrackedNode)
 	e.degraded.Forget(&n.badTime)
 	e.conditions.Forget(&n.conditionTimers)
@@ -128,7 +128,7 @@ func (e observer) PodChanged(info *cache.NodeInfo, old, pod *kube.Pod) {
 	becameReady := old != nil && pod != nil && !old.Ready && pod.Ready
 	if becameReady && n.State() == liveness.Confirmed {
 		// Only a kubelet makes a pod Ready, so our other watches may be behind.
-		e.liveness.Doubt(n.TrackedNode)
+		e.liveness.Unconfirm(n.TrackedNode)
 	}
 	e.enqueue(n)
 }

@@ -13,9 +13,9 @@ import (
 // Advance brings every plan up to date. Call it after inputs and before Next.
 func (e *Engine) Advance(now time.Time) {
 	e.monitor.SetTime(now)
-	e.monitor.Judge(e.leading(), e.publisher.inFlightSince)
+	e.monitor.Update(e.leading(), e.publisher.inFlightSince)
 	e.enqueueDue()
-	e.zones.Judge()
+	e.zones.Update()
 	e.tallyPolicies()
 
 	// Reconciling a node can find it silent, which can start a hold, which changes the plans of others.
@@ -79,7 +79,7 @@ func (e *Engine) updateCluster() {
 	for _, name := range e.conditions.Share() {
 		e.enqueueNamed(name)
 	}
-	podWatchesChanged := e.podWatch.Judge(len(e.nodes))
+	podWatchesChanged := e.podWatch.Update(len(e.nodes))
 	holdsChanged := e.holds.Update()
 	if podWatchesChanged || holdsChanged {
 		e.publisher.changed = true
@@ -101,9 +101,9 @@ func (e *Engine) reconcile(n *node) {
 	if n.deleted {
 		return
 	}
-	silence := e.liveness.Judge(n.TrackedNode)
-	e.degraded.Judge(&n.badTime)
-	e.conditions.Judge(&n.conditionTimers, n.NodeInfo)
+	silence := e.liveness.Update(n.TrackedNode)
+	e.degraded.Update(&n.badTime)
+	e.conditions.Update(&n.conditionTimers, n.NodeInfo)
 
 	view := e.viewOf(n)
 	view.Silence = silence
@@ -142,7 +142,7 @@ func (e *Engine) viewOf(n *node) plan.View {
 		Errands:         n.fenced.Errands,
 		Coverage:        e.podWatch.Coverage(n.Name),
 		PodsUnknown:     podsUnknown,
-		SilenceVerified: e.liveness.Shown(n.TrackedNode),
+		SilenceVerified: e.liveness.SilenceVerified(n.TrackedNode),
 
 		Manager:       &e.settings,
 		Monitor:       e.monitor,

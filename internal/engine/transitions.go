@@ -58,7 +58,7 @@ func (e *Engine) emitReadiness(old, object *kube.Node) {
 
 // emitTaints emits what a write has done to a node's taints.
 func (e *Engine) emitTaints(result *action.Result) {
-	update := result.NodeUpdate()
+	update := result.NodeChange()
 	if result.Outcome != action.OK || !update.Taints.Any() {
 		return
 	}

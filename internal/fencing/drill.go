@@ -132,7 +132,7 @@ func (m *machine) drillRefusal() string {
 		return "it follows no policy with fencing"
 	case len(m.devices) == 0:
 		return m.identityWithoutDevices().detail
-	case !m.Monitor.Trusting():
+	case !m.Monitor.TrustsSilence():
 		return "the manager has just been unable to hear heartbeats"
 	case !m.node.Object.Unschedulable:
 		return "it is not cordoned"

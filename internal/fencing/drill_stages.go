@@ -17,7 +17,7 @@ func (m *machine) drillSwitchingOff() (next records.DrillStage, problem string) 
 	switch {
 	case run.order != drill.Order:
 		return records.DrillSwitchingOn, "the leader changed while the power was off"
-	case m.Monitor.Blind() || m.Monitor.Regained().After(drill.Began):
+	case m.Monitor.Blind() || m.Monitor.BlindnessEnded().After(drill.Began):
 		return records.DrillSwitchingOn, "the manager could not hear heartbeats meanwhile"
 	case !slices.Equal(m.deviceIDs(), drill.Devices):
 		return records.DrillSwitchingOn, "its entry in the device file changed meanwhile"
@@ -70,7 +70,7 @@ func (m *machine) sendDrillPowerOff() {
 // fellSilentInDrill returns the other nodes that were heard until the drill, and not since the power was off.
 func (m *machine) fellSilentInDrill(lastHeartbeats time.Time) []string {
 	var names []string
-	for other := range m.Liveness.Doubtful(lastHeartbeats) {
+	for other := range m.Liveness.NotHeardSince(lastHeartbeats) {
 		heard, _ := other.Heard()
 		livedBefore := !other.FoundUnknown() && m.drill.sent.Sub(heard) < other.LateAfter()
 		silentNow := heard.Before(lastHeartbeats) && m.Liveness.Silence(other) >= other.MissedAfter()

@@ -136,11 +136,11 @@ func (m *machine) lastHeard() time.Time {
 }
 
 // heardSince reports whether a new heartbeat has followed a time. The first sight of a Lease is none.
-func (m *machine) heardSince(at time.Time) bool { return m.node.Beat().After(at) }
+func (m *machine) heardSince(at time.Time) bool { return m.node.LastHeartbeat().After(at) }
 
 // leaseReadSince reports whether the API server itself was asked for the node's Lease at or after a time.
 func (m *machine) leaseReadSince(at time.Time) bool {
-	return !m.node.Attempts().LeaseRead.Asked.Before(at) || m.Monitor.LeasesShown(at)
+	return !m.node.Attempts().LeaseRead.Asked.Before(at) || m.Monitor.LeasesListedSince(at)
 }
 
 // renewalInterval returns how often the node's kubelet renews its Lease.

@@ -137,7 +137,7 @@ func (m *machine) readAgain(triesKubelet bool) bool {
 	errands := &m.needs.errands
 	errands.ReadNode = !m.node.Attempts().Read.Shows(time.Time{}, now)
 	errands.ReadPause = !m.node.PauseFresh
-	leaseFresh := m.node.Attempts().LeaseRead.Shows(time.Time{}, now) || m.Monitor.LeasesShown(time.Time{})
+	leaseFresh := m.node.Attempts().LeaseRead.Shows(time.Time{}, now) || m.Monitor.LeasesListedSince(time.Time{})
 	errands.ReadLease = errands.ReadLease || !leaseFresh
 	return leaseFresh && !errands.ReadNode && !errands.ReadPause
 }

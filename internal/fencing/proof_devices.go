@@ -106,7 +106,7 @@ func (m *machine) offCounts(d *device) bool {
 func (m *machine) saysOffSinceLastHeard(d *device) bool { return d.off.asked.After(m.lastHeard()) }
 
 func (m *machine) askedSinceBlindness(d *device) bool {
-	return !d.off.asked.Before(m.Monitor.Regained())
+	return !d.off.asked.Before(m.Monitor.BlindnessEnded())
 }
 
 // latestOffs returns the oldest and the newest among each device's latest Off.

@@ -183,7 +183,7 @@ func (c powerOffCheck) aftermath() *records.Hold {
 		c.since,
 		c.node.SettingsChanged,
 		c.node.Unpaused,
-		c.Monitor.Regained(),
+		c.Monitor.BlindnessEnded(),
 		c.clusterHeld.ended,
 		c.silence.cluster.ended,
 		c.silence.zones[c.node.Object.Zone].ended,

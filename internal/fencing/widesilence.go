@@ -59,7 +59,7 @@ func (c *Controller) followWideSilence() {
 		}
 	}
 
-	clusterChanged := s.cluster.follow(2*all.silent > c.Zones.Everyone()-all.off, now)
+	clusterChanged := s.cluster.follow(2*all.silent > c.Zones.UnpausedNodes()-all.off, now)
 	zonesChanged := c.followZones(byZone)
 	togetherChanged := c.followSilentTogether(silentAndOn)
 	if clusterChanged || zonesChanged || togetherChanged {
@@ -72,7 +72,7 @@ func (c *Controller) followZones(counts map[string]census) (changed bool) {
 	next := map[string]period{}
 	for zone := range sets.KeySet(counts).Union(sets.KeySet(c.silence.zones)) {
 		count, state := counts[zone], c.silence.zones[zone]
-		size := c.Zones.Unpaused(zone)
+		size := c.Zones.UnpausedNodesIn(zone)
 		if state.follow(count.silent > alwaysAllowed && 5*count.silent > size-count.off, c.now()) {
 			changed = true
 		}

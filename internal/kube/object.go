@@ -24,8 +24,8 @@ const (
 	Pods
 	// ResourceCount is the number of resources.
 	ResourceCount
-	// Informed is the number of resources that are always watched whole, each by a Feed.
-	Informed = Pods
+	// FeedCount is the number of resources that are always watched whole, each by a Feed.
+	FeedCount = Pods
 )
 
 // String returns the resource's name in the API.

@@ -37,7 +37,7 @@ func (c *Client) FollowPolicies(ctx context.Context, deliver func(Policies)) {
 	hadPolicies := false
 	wasServed := true
 	for ctx.Err() == nil {
-		read, served := c.LookAtPolicies(ctx, wasServed)
+		read, served := c.ReadPolicies(ctx, wasServed)
 		// An API server that has just started may deny the CRD for a moment, so its going takes two reads.
 		justVanished := hadPolicies && wasServed && !served
 		isNews := delivered == nil || !delivered.same(read)
@@ -66,9 +66,9 @@ func sameVersion(a, b *metav1.ObjectMeta) bool {
 	return a.UID == b.UID && a.ResourceVersion == b.ResourceVersion
 }
 
-// LookAtPolicies reads the policies. Only discovery, which needs no right, may say that the CRD is not served.
+// ReadPolicies reads the policies. Only discovery, which needs no right, may say that the CRD is not served.
 // The caller's guess says which request goes first, so that one is usually enough.
-func (c *Client) LookAtPolicies(ctx context.Context, probablyServed bool) (read Policies, served bool) {
+func (c *Client) ReadPolicies(ctx context.Context, probablyServed bool) (read Policies, served bool) {
 	if !probablyServed {
 		served, err := c.discoverPolicies(ctx)
 		if err != nil || !served {

@@ -28,7 +28,7 @@ func TestPoliciesAreFollowedWhereMetadataAloneIsNotServed(t *testing.T) {
 		t.Fatal(err)
 	}
 	for g.priority = 1; g.priority <= 2; g.priority++ {
-		look, _ := client.LookAtPolicies(t.Context(), true)
+		look, _ := client.ReadPolicies(t.Context(), true)
 		if look.Err != nil || len(look.Items) != 1 || look.Items[0].Spec.Priority != g.priority {
 			t.Fatalf("got %+v, want one policy of priority %d", look, g.priority)
 		}

@@ -42,8 +42,8 @@ func (a *Alarm) Set(now, at time.Time) {
 	}
 }
 
-// Stamp spells a time as the API does.
-func Stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
+// FormatTime spells a time as the API does.
+func FormatTime(at time.Time) string { return at.UTC().Format(time.RFC3339) }
 
 // sleep waits for a duration, or until ctx ends.
 func sleep(ctx context.Context, duration time.Duration) {

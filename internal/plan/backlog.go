@@ -18,7 +18,7 @@ type backlogTurn struct {
 
 // needsBacklogTurn reports whether a pod may only go in a turn that its node has yet to take.
 func needsBacklogTurn(v *View, pod *candidate) bool {
-	return pod.state == overdue && v.Membership.AwaitsTurn(pod.PodInfo, v.Holds.Resumed)
+	return pod.state == overdue && v.Membership.MustJoinBacklog(pod.PodInfo, v.Holds.Resumed)
 }
 
 // awaitBacklogTurn lets a zone's nodes lose their overdue pods one by one, at the eviction rate.
@@ -31,7 +31,7 @@ func awaitBacklogTurn(v *View, pods []candidate) backlogTurn {
 
 	var earliest time.Time
 	if queue := v.Membership.Queue(zones.BacklogQueue); queue.IsNext(v.Name) {
-		earliest = kube.Later(v.Holds.BacklogStarts, queue.OpensAt(backlogRate(v)))
+		earliest = kube.Later(v.Holds.BacklogStarts, queue.NextWriteAt(backlogRate(v)))
 		if !v.Now.Before(earliest) {
 			turn.granted = true
 			return turn

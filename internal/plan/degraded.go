@@ -54,7 +54,7 @@ func clearDegraded(v *View) decision {
 	}
 	intent := Intent{Send: action.ClearDegraded}
 	switch {
-	case v.Settings.Degraded != policy.Off:
+	case v.Settings.Degraded != policy.None:
 		intent.Reason = "no episode for half the window"
 	case v.Settings.Policy != "":
 		intent.Reason = "policy " + v.Settings.Policy + " has no degraded action"

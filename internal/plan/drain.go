@@ -78,7 +78,7 @@ func drainPods(v *View) drainTurn {
 	hasTurn := queue.Head() == v.Name
 	if hasTurn && d.spacing == 0 && slices.ContainsFunc(v.Pods, leaving) {
 		// Such a drain is over in a moment, so its turn lasts until its pods have stopped.
-		turnEnds := queue.Landed().Add(longestTermination)
+		turnEnds := queue.LastWrite().Add(longestTermination)
 		turn.queued = v.Now.Before(turnEnds)
 		turn.Wait = waitUntil(v, turnEnds)
 	}
@@ -101,11 +101,11 @@ func drainPods(v *View) drainTurn {
 	case v.Holds.OnNodeAlone(hold.Draining):
 		turn.intents = []Intent{{Step: Drain, Held: v.Holds.Against(hold.Draining)}}
 		turn.include(waitForHold(v, hold.Draining))
-	case v.Settings.Rate != nil && *v.Settings.Rate == 0:
+	case v.Settings.EvictionRate != nil && *v.Settings.EvictionRate == 0:
 		turn.intents = []Intent{{Step: Drain, Held: drainBrake(v)}}
 	case queue.IsNext(v.Name):
 		turn.queued = true
-		turn.add(drainPod(v, d, pod, queue.Landed()))
+		turn.add(drainPod(v, d, pod, queue.LastWrite()))
 	default:
 		turn.add(awaitDrainTurn(v, d, queue.Head()))
 	}

@@ -97,7 +97,7 @@ func evictionCandidates(v *View) []candidate {
 			continue
 		}
 		c := candidate{PodInfo: pod}
-		c.lifecycle, c.other = v.Settings.Eviction.Deadlines(v.Clocks, v.Object.Ready, pod.Tolerations, pod.Landed)
+		c.lifecycle, c.other = v.Settings.Eviction.Deadlines(v.Clocks, v.Object.Ready, pod.Tolerations, pod.ArrivedAt)
 		if fullDisruption {
 			c.lifecycle = eviction.Deadline{}
 		}
@@ -137,7 +137,7 @@ func evictionStateOf(v *View, pod *candidate) evictionState {
 	if !pod.lifecycle.Due(v.Now) || holds.Against(hold.Evicting) != nil {
 		return notDue
 	}
-	if pod.lifecycle.At.Before(holds.JustEnded.Ended) && v.Now.Before(holds.JustEnded.Opens) {
+	if pod.lifecycle.At.Before(holds.JustEnded.Ended) && v.Now.Before(holds.JustEnded.BacklogStarts) {
 		return delayedOnNode
 	}
 	if !pod.lifecycle.At.Before(holds.Resumed) {
@@ -178,7 +178,7 @@ func awaitDeadlines(v *View, pods []candidate) Wait {
 		wait.RequeueAt.Set(v.Now, pod.lifecycle.At)
 		wait.RequeueAt.Set(v.Now, pod.other.At)
 		if pod.state == delayedOnNode {
-			wait.RequeueAt.Set(v.Now, v.Holds.JustEnded.Opens)
+			wait.RequeueAt.Set(v.Now, v.Holds.JustEnded.BacklogStarts)
 		}
 		if pod.state == delayedInCluster {
 			wait.RequeueAt.Set(v.Now, v.Holds.BacklogStarts)
@@ -218,7 +218,7 @@ func holdOnPod(v *View, pod *candidate) *records.Hold {
 		return held
 	}
 	if pod.state == delayedOnNode {
-		return v.Holds.JustEnded.Lingering
+		return v.Holds.JustEnded.BacklogReason
 	}
 	return nil
 }

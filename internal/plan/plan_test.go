@@ -60,7 +60,7 @@ func freshView(object kube.Node) (*View, *liveness.Tracker) {
 		Object: &object,
 		Match:  match,
 		Clocks: eviction.Clocks(nil, &object, start),
-		Pods:   []*cache.PodInfo{{Pod: &kube.Pod{Ready: true, Movable: true}, Landed: start}},
+		Pods:   []*cache.PodInfo{{Pod: &kube.Pod{Ready: true, Movable: true}, ArrivedAt: start}},
 	}
 	v := &View{
 		TrackedNode:  tracker.Add(info),
@@ -75,9 +75,9 @@ func freshView(object kube.Node) (*View, *liveness.Tracker) {
 		PauseFresh:   true,
 		PoliciesRead: true,
 	}
-	v.Zones.Place(v.Membership, info)
+	v.Zones.Recount(v.Membership, info)
 	other := &cache.NodeInfo{Name: "b", Object: &kube.Node{Ready: v1.ConditionTrue}, Match: match}
-	v.Zones.Place(&zones.Membership{}, other)
+	v.Zones.Recount(&zones.Membership{}, other)
 	return v, tracker
 }
 
@@ -93,7 +93,7 @@ func troubledView(object kube.Node) *View {
 	read := action.Request{Kind: action.ReadLease, At: v.Now}
 	v.Sent(&read)
 	v.Attempts().LeaseRead.Record(action.Result{Request: read}, v.Now, time.Second)
-	v.Silence = tracker.Judge(v.TrackedNode)
+	v.Silence = tracker.Update(v.TrackedNode)
 	v.SilenceVerified = true
 	return v
 }

@@ -35,7 +35,7 @@ func DueForRelease(node *cache.NodeInfo, pod *cache.PodInfo, now time.Time) bool
 	}
 	for _, clock := range node.Clocks {
 		if taints.IsOutOfService(clock.Taint) {
-			return !now.Before(kube.Later(clock.Since, pod.Landed).Add(after))
+			return !now.Before(kube.Later(clock.Since, pod.ArrivedAt).Add(after))
 		}
 	}
 	return false

@@ -146,7 +146,7 @@ func build(v *View, plan *Plan, intent *Intent, kind action.Kind) *action.Reques
 	case intent.Pod != nil:
 		request.Body = podChange(intent)
 	case kind == action.UpdateNode:
-		request.Body = action.NodeUpdate{
+		request.Body = action.NodeChange{
 			Why:         intent.why(),
 			Taints:      plan.Update.Taints,
 			Annotations: plan.Update.Annotations,

@@ -61,7 +61,7 @@ func awaitTaintTurn(v *View) taintTurn {
 
 // rateAllowsTaint reports whether the head of the queue may be tainted now, and else when, if that is known.
 func rateAllowsTaint(v *View, pace zones.Pace) (allowed bool, expected time.Time, wait Wait) {
-	earliest, previousSent := v.Membership.TaintOpens(pace)
+	earliest, previousSent := v.Membership.NextTaintAt(pace)
 	if !previousSent.IsZero() {
 		// The zone's previous taint is in flight, and ours is spaced from when that lands.
 		hanging, untilHanging := hangs(v, true, previousSent)
@@ -146,7 +146,7 @@ func annotationChanges(v *View, change taints.Change) map[string]string {
 		changes[key] = value
 	}
 	if change.Swapped {
-		set(kube.SwappedAtAnnotation, kube.Stamp(v.Now))
+		set(kube.SwappedAtAnnotation, kube.FormatTime(v.Now))
 	} else if change.StartsEviction() || !slices.ContainsFunc(change.Taints, taints.IsLifecycle) {
 		set(kube.SwappedAtAnnotation, "")
 	}

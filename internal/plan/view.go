@@ -64,7 +64,7 @@ func (v *View) provedOff() bool { return v.Now.Before(v.Proof.Until) }
 
 // leaseFresh reports whether the node's Lease was read just now, alone or in a list of all.
 func (v *View) leaseFresh() bool {
-	return v.Attempts().LeaseRead.Shows(time.Time{}, v.Now) || v.Monitor.LeasesShown(time.Time{})
+	return v.Attempts().LeaseRead.Shows(time.Time{}, v.Now) || v.Monitor.LeasesListedSince(time.Time{})
 }
 
 // hasTaint reports whether the Node has a taint that matches.

@@ -55,11 +55,11 @@ type NodeSettings struct {
 	// BudgetWait is how long a PodDisruptionBudget may refuse an eviction that is due.
 	BudgetWait time.Duration
 	Degraded   DegradedAction
-	// Rate is the eviction rate of the policy's own queue in each zone; nil if its nodes use the zone's queue.
-	Rate          *float64
+	// EvictionRate is that of the policy's own queue in each zone. It is nil if its nodes use the zone's queue.
+	EvictionRate  *float64
 	KeepPodsReady bool
-	// Excluded leaves the node out of the zones' brakes and of mass silence.
-	Excluded           bool
+	// ExcludeDisruption leaves the node out of the zones' brakes and of mass silence.
+	ExcludeDisruption  bool
 	KubeletAnswersHold time.Duration
 	Rules              []Rule
 	MaxAffected        intstr.IntOrString
@@ -81,7 +81,7 @@ type DegradedAction uint8
 
 // The actions.
 const (
-	Off DegradedAction = iota
+	None DegradedAction = iota
 	Report
 	Taint
 	Evict

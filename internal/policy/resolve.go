@@ -26,10 +26,10 @@ const (
 const longestMistake = 500
 
 var (
-	degradedActionsOfFlag = map[string]DegradedAction{"off": Off, "report": Report, "taint": Taint, "evict": Evict}
+	degradedActionsOfFlag = map[string]DegradedAction{"off": None, "report": Report, "taint": Taint, "evict": Evict}
 
 	degradedActionsOfPolicies = map[api.DegradedAction]DegradedAction{
-		api.DegradedNone:   Off,
+		api.DegradedNone:   None,
 		api.DegradedReport: Report,
 		api.DegradedTaint:  Taint,
 		api.DegradedEvict:  Evict,
@@ -63,9 +63,9 @@ func fromPolicy(flags records.Settings, p records.Policy) *NodeSettings {
 	n.StartupGracePeriod = durationOr(spec.StartupGracePeriod, n.StartupGracePeriod)
 	n.BudgetWait = durationOr(spec.DisruptionBudgetWait, n.BudgetWait)
 	n.KubeletAnswersHold = durationOr(spec.KubeletAnswersHold, 0)
-	n.Rate = spec.EvictionRate
+	n.EvictionRate = spec.EvictionRate
 	n.KeepPodsReady = spec.KeepPodsReady
-	n.Excluded = spec.ExcludeDisruption
+	n.ExcludeDisruption = spec.ExcludeDisruption
 	n.MaxAffected = ptr.Deref(spec.MaxAffected, n.MaxAffected)
 	n.Fencing = fencingOf(spec.Fencing)
 	if spec.PodEvictionTimeout != "" {

@@ -84,7 +84,7 @@ func (w *World) strikes(fault *Fault, request action.Request) bool {
 func (w *World) Outage() (end func()) {
 	w.outages++
 	for _, r := range w.replicas {
-		for resource := range kube.Informed {
+		for resource := range kube.FeedCount {
 			r.observe(kube.Update{Resource: resource, Source: kube.Interrupted})
 		}
 	}

@@ -173,7 +173,7 @@ func (r *referee) landing(request action.Request) {
 	}
 	m := r.Machine(request.Node.Name)
 	before := foreignTaints(m.Node().Taints)
-	after := foreignTaints(request.NodeUpdate().Taints.Taints)
+	after := foreignTaints(request.NodeChange().Taints.Taints)
 	if len(before) > 0 || len(after) > 0 {
 		r.require(foreignTaintsStay, cmp.Equal(before, after), request)
 	}

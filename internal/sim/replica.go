@@ -23,9 +23,9 @@ type replica struct {
 	// wakeAt is when the loop's next turn is due.
 	wakeAt time.Duration
 
-	watches [kube.Informed]watch
+	watches [kube.FeedCount]watch
 	// listed says which of those watches have delivered a list.
-	listed [kube.Informed]bool
+	listed [kube.FeedCount]bool
 	// podWatches has the watches of pods by node, and the watch of all pods under allNodes.
 	podWatches map[string]*podWatch
 
@@ -65,7 +65,7 @@ func (w *World) startReplica() *replica {
 	if w.Attach != nil {
 		w.Attach(r.engine, Process{r})
 	}
-	for resource := range kube.Informed {
+	for resource := range kube.FeedCount {
 		r.relist(resource)
 	}
 	return r

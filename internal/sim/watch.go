@@ -86,7 +86,7 @@ func (w *World) catchUp() {
 		for _, watch := range r.sortedPodWatches() {
 			r.flushPodWatch(watch)
 		}
-		for resource := range kube.Informed {
+		for resource := range kube.FeedCount {
 			r.flushWatch(resource)
 		}
 	}

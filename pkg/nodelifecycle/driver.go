@@ -32,7 +32,7 @@ type driver struct {
 	// attach connects a second controller to the engine, and returns what refreshes its metrics. It may be nil.
 	attach func(ctx context.Context, e *engine.Engine) (publish func())
 
-	feeds      [kube.Informed]*kube.Feed
+	feeds      [kube.FeedCount]*kube.Feed
 	podWatches *kube.PodWatches
 	writer     *writer.Writer
 

@@ -82,7 +82,7 @@ type Watcher struct {
 	stale     bool
 	lastEvent time.Time
 
-	// coverageChanged says that Judge has yet to report a change that concerns all nodes.
+	// coverageChanged says that Update has yet to report a change that concerns all nodes.
 	coverageChanged bool
 	hadProblem      bool
 	// cacheHasSurplus says that the cache may hold pods of nodes that are no longer watched.
@@ -206,9 +206,9 @@ func (w *Watcher) Counts() (nodes, watches int) {
 	return len(w.nodes), watches
 }
 
-// Judge picks the cheaper way to watch in a cluster of so many nodes, closes unwanted
+// Update picks the cheaper way to watch in a cluster of so many nodes, closes unwanted
 // watches, and reopens those that lag. It reports whether any node's Coverage may have changed.
-func (w *Watcher) Judge(clusterSize int) bool {
+func (w *Watcher) Update(clusterSize int) bool {
 	w.chooseScope(clusterSize)
 	w.sweep()
 

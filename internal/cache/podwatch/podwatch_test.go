@@ -86,7 +86,7 @@ func TestTheClusterWatchBeginsOverHalfTheNodesAndEndsAtAQuarter(t *testing.T) {
 				w.Forget(strconv.Itoa(i))
 			}
 		}
-		w.Judge(clusterSize)
+		w.Update(clusterSize)
 		if got := w.Coverage("0"); got != step.want {
 			t.Errorf("with %d nodes wanted the coverage is %v, want %v", step.wanted, got, step.want)
 		}

@@ -31,7 +31,7 @@ type extras struct {
 }
 
 func (c *checker) readExtras(ctx context.Context) extras {
-	read, served := c.raw.LookAtPolicies(ctx, false)
+	read, served := c.raw.ReadPolicies(ctx, false)
 	policySet := policy.NewSet(records.Settings{
 		GracePeriod:   metav1.Duration{Duration: c.opts.NodeMonitorGracePeriod},
 		TaintEviction: c.opts.TaintEviction,

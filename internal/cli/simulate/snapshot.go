@@ -123,7 +123,7 @@ func (s *Snapshot) addLeaderState(leader *status.Report) {
 
 // readPolicies falls back on the leader's copy of the policies, since to list them is a right of its own.
 func (s *Snapshot) readPolicies(ctx context.Context, cluster *kube.Client, leader *status.Report) {
-	listed, _ := cluster.LookAtPolicies(ctx, false)
+	listed, _ := cluster.ReadPolicies(ctx, false)
 	if listed.Err == nil {
 		s.Policies = listed.Items
 		return

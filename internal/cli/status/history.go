@@ -63,14 +63,14 @@ func (r *Reader) readHistoryRecord(ctx context.Context) (*History, error) {
 
 func (h *History) warnOfLostEntries(since time.Time) {
 	if h.Dropped.Until.After(since) {
-		h.warnf("%d entries up to %s were dropped for lack of room", h.Dropped.Count, kube.Stamp(h.Dropped.Until))
+		h.warnf("%d entries up to %s were dropped for lack of room", h.Dropped.Count, kube.FormatTime(h.Dropped.Until))
 	}
 	if h.DroppedPods.Until.After(since) {
 		h.warnf("the entries of %d pods up to %s were dropped for lack of room",
-			h.DroppedPods.Count, kube.Stamp(h.DroppedPods.Until))
+			h.DroppedPods.Count, kube.FormatTime(h.DroppedPods.Until))
 	}
 	if h.Lost.After(since) {
-		h.warnf("all before %s is lost, because the record was malformed", kube.Stamp(h.Lost))
+		h.warnf("all before %s is lost, because the record was malformed", kube.FormatTime(h.Lost))
 	}
 }
 

@@ -68,11 +68,12 @@ func (r *Report) describeSettings(s *policy.NodeSettings) []Setting {
 	add("startupGracePeriod", s.StartupGracePeriod,
 		origin(spec.StartupGracePeriod != "", "--node-startup-grace-period"))
 	add("podEvictionTimeout", timeout, origin(spec.PodEvictionTimeout != "", "--pod-eviction-timeout"))
-	add("evictionRate", ptr.Deref(s.Rate, r.Settings.EvictionRate), origin(s.Rate != nil, "--node-eviction-rate"))
+	rate := ptr.Deref(s.EvictionRate, r.Settings.EvictionRate)
+	add("evictionRate", rate, origin(s.EvictionRate != nil, "--node-eviction-rate"))
 	add("disruptionBudgetWait", s.BudgetWait, origin(spec.DisruptionBudgetWait != "", "--disruption-budget-wait"))
 	add("degradedAction", s.Degraded, origin(spec.DegradedAction != "", "--degraded-node-action"))
 	add("keepPodsReady", s.KeepPodsReady, origin(s.KeepPodsReady, byDefault))
-	add("excludeDisruption", s.Excluded, origin(s.Excluded, byDefault))
+	add("excludeDisruption", s.ExcludeDisruption, origin(s.ExcludeDisruption, byDefault))
 	add("kubeletAnswersHold", s.KubeletAnswersHold, origin(spec.KubeletAnswersHold != "", byDefault))
 	add("maxAffected", s.MaxAffected.String(), origin(spec.MaxAffected != nil, byDefault))
 	if f := s.Fencing; f != nil {

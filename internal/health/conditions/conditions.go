@@ -87,8 +87,8 @@ func NewTracker(monitor *reachability.Monitor) *Tracker {
 	return &Tracker{monitor: monitor, pools: map[*policy.NodeSettings]*pool{}, unshared: sets.New[*pool]()}
 }
 
-// Judge brings a node's Findings up to date. Their Place may be Undecided until Share has run.
-func (t *Tracker) Judge(n *Timers, node *cache.NodeInfo) {
+// Update brings a node's Findings up to date. Their Place may be Undecided until Share has run.
+func (t *Tracker) Update(n *Timers, node *cache.NodeInfo) {
 	if n.member.pool == nil && !needsPool(node.Settings) {
 		return
 	}

@@ -38,8 +38,8 @@ type episode struct {
 	ended     time.Time
 }
 
-// Judge begins and ends a node's episodes, and moves an ongoing one between its states.
-func (t *Tracker) Judge(n *BadTime) {
+// Update begins and ends a node's episodes, and moves an ongoing one between its states.
+func (t *Tracker) Update(n *BadTime) {
 	ready := n.node.Object.Ready == v1.ConditionTrue
 	if ready {
 		n.everReady = true

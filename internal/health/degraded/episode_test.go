@@ -35,7 +35,7 @@ func newCluster() cluster {
 			Lease:  &kube.Lease{Interval: 10 * time.Second},
 			Match:  policy.Match{Settings: &policy.NodeSettings{GracePeriod: 40 * time.Second}},
 		}), nil)
-		c.Judge(&node)
+		c.Update(&node)
 		c.nodes = append(c.nodes, &node)
 	}
 	return c
@@ -55,7 +55,7 @@ func (c cluster) renewed() {
 func (c cluster) othersLate() {
 	for _, n := range c.nodes[1:] {
 		c.liveness.PopQuiet()
-		c.Judge(n)
+		c.Update(n)
 	}
 }
 
@@ -105,7 +105,7 @@ func TestEpisodeTransitions(t *testing.T) {
 			for _, step := range test.steps {
 				c.monitor.SetTime(at(step.second))
 				step.event(c)
-				c.Judge(node)
+				c.Update(node)
 				if got := describe(node.episode); got != step.want {
 					t.Fatalf("%s at %ds, want %s", got, step.second, step.want)
 				}

@@ -120,7 +120,7 @@ func (t *Tracker) NodeChanged(n *BadTime, old *kube.Node, leading bool) {
 		// What was written while we did not look is new to us.
 		old = nil
 	}
-	n.disabled = n.node.Settings.Degraded == policy.Off
+	n.disabled = n.node.Settings.Degraded == policy.None
 	if n.disabled {
 		n.reset()
 		n.episode.ongoing = false
@@ -132,7 +132,7 @@ func (t *Tracker) NodeChanged(n *BadTime, old *kube.Node, leading bool) {
 	if taintedByAnother {
 		n.assessment.Taintable = true
 	}
-	t.Judge(n)
+	t.Update(n)
 }
 
 // adoptCondition takes over what another process wrote in a node's HeartbeatDegraded

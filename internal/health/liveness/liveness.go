@@ -44,7 +44,7 @@ func NewTracker(monitor *reachability.Monitor, emit journal.Stream) *Tracker {
 	return &Tracker{monitor: monitor, emit: emit, quiet: map[*TrackedNode]struct{}{}}
 }
 
-// Revision changes whenever what Doubtful yields may have changed, so that a count of those nodes can be cached.
+// Revision changes whenever what NotHeardSince yields may have changed, so that a count of those nodes can be cached.
 func (t *Tracker) Revision() uint64 { return t.revision }
 
 // Living counts the nodes that are Alive or Late.
@@ -146,7 +146,7 @@ func (t *Tracker) recordHeartbeat(n *TrackedNode) (needsPlan bool) {
 // Silence returns for how long we could have heard from a node, and did not.
 func (t *Tracker) Silence(n *TrackedNode) time.Duration { return t.monitor.Since(n.heard) }
 
-// Late reports whether a node is Late or worse at this moment, even if Judge has yet to say so.
+// Late reports whether a node is Late or worse at this moment, even if Update has yet to say so.
 func (t *Tracker) Late(n *TrackedNode) bool {
 	if !n.Quiet() {
 		return false

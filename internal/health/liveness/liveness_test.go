@@ -99,7 +99,7 @@ func TestStateTransitions(t *testing.T) {
 		}},
 		{"a doubt needs a new read", v1.ConditionTrue, []step{
 			{40, timePasses, Expired}, {40, leaseRead(40), Confirmed},
-			{41, (*Tracker).Doubt, Expired}, {42, leaseRead(42), Confirmed},
+			{41, (*Tracker).Unconfirm, Expired}, {42, leaseRead(42), Confirmed},
 		}},
 		{"a node that is found Unknown gets only two intervals", v1.ConditionUnknown, []step{
 			{19, timePasses, Alive}, {20, timePasses, Expired},
@@ -112,7 +112,7 @@ func TestStateTransitions(t *testing.T) {
 				tracker.monitor.SetTime(at(step.second))
 				step.event(tracker, node)
 				tracker.PopQuiet()
-				tracker.Judge(node)
+				tracker.Update(node)
 				if node.State() != step.want {
 					t.Fatalf("%v at %ds, want %v", node.State(), step.second, step.want)
 				}
@@ -126,7 +126,7 @@ func TestAComebackLastsNineIntervalsFromTheFirstHeartbeat(t *testing.T) {
 	for _, second := range []int{10, 30} {
 		tracker.monitor.SetTime(at(second))
 		leaseRenewed(tracker, node)
-		tracker.Judge(node)
+		tracker.Update(node)
 		if got := node.Comeback().Until; !got.Equal(at(100)) {
 			t.Errorf("after a renewal at %ds it lasts until %v, want %v", second, got, at(100))
 		}

@@ -41,8 +41,8 @@ func (n *TrackedNode) Heard() (at time.Time, heartbeat bool) {
 	return n.heard.At, !n.lastHeartbeat.IsZero()
 }
 
-// Beat returns the time of the last heartbeat, or zero if we have seen none.
-func (n *TrackedNode) Beat() time.Time { return n.lastHeartbeat }
+// LastHeartbeat returns the time of the last heartbeat, or zero if we have seen none.
+func (n *TrackedNode) LastHeartbeat() time.Time { return n.lastHeartbeat }
 
 // Expired returns the moment from which a live read of the Lease confirms the silence, which is zero while none
 // does, and the end of the grace period.

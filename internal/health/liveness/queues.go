@@ -87,7 +87,7 @@ func (t *Tracker) PopQuiet() *TrackedNode {
 // whether too many nodes are silent counts these, each against a threshold of its own.
 func (t *Tracker) MaybeSilent() iter.Seq2[*TrackedNode, bool] {
 	return func(yield func(*TrackedNode, bool) bool) {
-		for n, late := range t.Doubtful(t.Cutoff(nil)) {
+		for n, late := range t.NotHeardSince(t.Cutoff(nil)) {
 			if !yield(n, late || n.FoundUnknown()) {
 				return
 			}
@@ -95,9 +95,9 @@ func (t *Tracker) MaybeSilent() iter.Seq2[*TrackedNode, bool] {
 	}
 }
 
-// Doubtful yields the quiet nodes, and all others not heard since the cutoff. With each it yields whether the node
+// NotHeardSince yields the quiet nodes, and all others not heard since the cutoff. With each it yields whether the node
 // counts as late. The cost grows only with the number of nodes yielded.
-func (t *Tracker) Doubtful(cutoff time.Time) iter.Seq2[*TrackedNode, bool] {
+func (t *Tracker) NotHeardSince(cutoff time.Time) iter.Seq2[*TrackedNode, bool] {
 	countsAsLate := func(n *TrackedNode) bool {
 		missedCutoff := n.Lease != nil && n.heard.At.Before(cutoff)
 		return missedCutoff || t.Late(n)

@@ -18,7 +18,7 @@ import (
 //	Lapsed    -> Expired    that time is over
 //	Expired   -> Lapsed     we become blind
 //	Expired   -> Confirmed  a live read of the Lease shows no renewal
-//	Confirmed -> Lapsed     something hints that the kubelet is back (Doubt)
+//	Confirmed -> Lapsed     something hints that the kubelet is back (Unconfirm)
 //	any state -> Alive      a heartbeat arrives
 type State uint8
 
@@ -52,8 +52,8 @@ type Silence struct {
 	RequeueAt kube.Alarm
 }
 
-// Judge moves a node to the state that the time and the latest live read of its Lease call for.
-func (t *Tracker) Judge(n *TrackedNode) Silence {
+// Update moves a node to the state that the time and the latest live read of its Lease call for.
+func (t *Tracker) Update(n *TrackedNode) Silence {
 	var silence Silence
 	if n.Quiet() {
 		silence = t.timeLeft(n)
@@ -100,7 +100,7 @@ func (t *Tracker) updateExpiry(n *TrackedNode, silence Silence) {
 
 func (t *Tracker) nextState(n *TrackedNode, silence Silence) State {
 	switch {
-	case n.state == Confirmed || t.Shown(n):
+	case n.state == Confirmed || t.SilenceVerified(n):
 		return Confirmed
 	case !n.expiredAt.IsZero():
 		return Expired
@@ -113,24 +113,24 @@ func (t *Tracker) nextState(n *TrackedNode, silence Silence) State {
 	}
 }
 
-// Shown reports whether a fresh live read, sent after the node expired, showed no renewal.
-func (t *Tracker) Shown(n *TrackedNode) bool {
+// SilenceVerified reports whether a fresh live read, sent after the node expired, showed no renewal.
+func (t *Tracker) SilenceVerified(n *TrackedNode) bool {
 	if n.expiredAt.IsZero() {
 		return false
 	}
-	return n.Attempts().LeaseRead.Shows(n.expiredAt, t.monitor.Now()) || t.monitor.LeasesShown(n.expiredAt)
+	return n.Attempts().LeaseRead.Shows(n.expiredAt, t.monitor.Now()) || t.monitor.LeasesListedSince(n.expiredAt)
 }
 
-// Doubt takes a Confirmed node back to Lapsed, so that its Lease is read again.
-func (t *Tracker) Doubt(n *TrackedNode) {
+// Unconfirm takes a Confirmed node back to Lapsed, so that its Lease is read again.
+func (t *Tracker) Unconfirm(n *TrackedNode) {
 	n.expiredAt = time.Time{}
 	t.setState(n, Lapsed)
 }
 
 // becomeAlive starts a node's silence again from now.
 func (t *Tracker) becomeAlive(n *TrackedNode) {
-	wasDoubtful := n.heard.At.Before(t.Cutoff(nil))
-	if wasDoubtful {
+	missedCutoff := n.heard.At.Before(t.Cutoff(nil))
+	if missedCutoff {
 		t.revision++
 	}
 	n.heard = t.monitor.Stamp()

@@ -33,11 +33,11 @@ func (c *clock) Now() time.Time { return c.now }
 // Blind reports whether a heartbeat could be missing through no fault of its node.
 func (c *clock) Blind() bool { return c.causes != 0 }
 
-// Regained returns when the latest blind period ended.
-func (c *clock) Regained() time.Time { return c.blindUntil }
+// BlindnessEnded returns when the latest blind period ended.
+func (c *clock) BlindnessEnded() time.Time { return c.blindUntil }
 
-// Lost returns all blind time so far.
-func (c *clock) Lost() time.Duration {
+// BlindTime returns all blind time so far.
+func (c *clock) BlindTime() time.Duration {
 	if !c.Blind() {
 		return c.pastBlindTime
 	}
@@ -45,10 +45,10 @@ func (c *clock) Lost() time.Duration {
 }
 
 // Stamp returns the present moment, from which Since can count.
-func (c *clock) Stamp() Stamp { return Stamp{At: c.now, blindTime: c.Lost()} }
+func (c *clock) Stamp() Stamp { return Stamp{At: c.now, blindTime: c.BlindTime()} }
 
 // Since returns the time since a stamp, less the time in which we were blind.
 func (c *clock) Since(stamp Stamp) time.Duration {
-	blindTime := c.Lost() - stamp.blindTime
+	blindTime := c.BlindTime() - stamp.blindTime
 	return c.now.Sub(stamp.At) - blindTime
 }

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// Tick is the longest that a caller may leave between two calls of Judge.
+	// Tick is the longest that a caller may leave between two calls of Update.
 	Tick = 250 * time.Millisecond
 	// EagerPeriod is how often we ask the API server while we are blind or have just been, so that
 	// the short good periods of a flapping API server are found and counted.
@@ -32,7 +32,7 @@ type Monitor struct {
 	settings *policy.ManagerSettings
 	emit     journal.Stream
 
-	watches [kube.Informed]resourceWatch
+	watches [kube.FeedCount]resourceWatch
 	// syncedAt is when both Nodes and Leases had first been listed.
 	syncedAt time.Time
 
@@ -51,7 +51,7 @@ type Monitor struct {
 type summary struct {
 	state          state
 	leasesUnlisted bool
-	stale          [kube.Informed]bool
+	stale          [kube.FeedCount]bool
 }
 
 // NewMonitor returns a Monitor that is not blind.
@@ -71,7 +71,7 @@ func NewMonitor(settings *policy.ManagerSettings, emit journal.Stream, now time.
 // Changed reports whether anything that plans depend on has changed since the last call.
 func (m *Monitor) Changed() bool {
 	current := summary{state: m.state(), leasesUnlisted: m.LeasesUnlisted()}
-	for resource := range kube.Informed {
+	for resource := range kube.FeedCount {
 		current.stale[resource] = m.Stale(resource)
 	}
 	previous := m.reported

@@ -24,7 +24,7 @@ func pingFails(m *Monitor)  { m.PingDone(action.Result{Outcome: action.Lost}) }
 func pingSent(m *Monitor)   { m.Ping(true) }
 func writeWorks(m *Monitor) { m.WriteSeen() }
 func writeFails(m *Monitor) { m.CanaryFailed(nil) }
-func timePasses(m *Monitor) { m.Judge(true, time.Time{}) }
+func timePasses(m *Monitor) { m.Update(true, time.Time{}) }
 
 func TestStateTransitions(t *testing.T) {
 	type step struct {

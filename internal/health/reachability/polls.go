@@ -32,7 +32,7 @@ func (m *Monitor) startPoll(kind action.Kind, resource kube.Resource, period tim
 func (m *Monitor) PollDone(result action.Result) {
 	m.watches[result.Resource()].poll.Record(result, m.now, m.settings.Freshness)
 	if result.Resource() == kube.Leases && result.Outcome != action.OK {
-		m.Doubt()
+		m.PingSoon()
 	}
 }
 
@@ -91,8 +91,8 @@ func (m *Monitor) LeaseReadDone(result action.Result) {
 	}
 }
 
-// LeasesShown reports whether we have a fresh list of all Leases that was asked for no earlier than since.
-func (m *Monitor) LeasesShown(since time.Time) bool {
+// LeasesListedSince reports whether we have a fresh list of all Leases that was asked for no earlier than since.
+func (m *Monitor) LeasesListedSince(since time.Time) bool {
 	return m.watches[kube.Leases].poll.Shows(since, m.now)
 }
 

@@ -20,9 +20,9 @@ type ping struct {
 
 func (p *ping) inFlight() bool { return !p.unansweredSince.IsZero() }
 
-// Judge finds the blindness that shows only as time passes: requests that hang, and Leases that do not change.
+// Update finds the blindness that shows only as time passes: requests that hang, and Leases that do not change.
 // statusSent is when the leader sent a write of the status record that is still in flight, or else zero.
-func (m *Monitor) Judge(leading bool, statusSent time.Time) {
+func (m *Monitor) Update(leading bool, statusSent time.Time) {
 	// A renewal that arrives shows that the API server is there, even while a ping hangs.
 	if m.ping.inFlight() && m.hangs(kube.Later(m.ping.unansweredSince, m.lastRenewal)) {
 		m.addCause(noAnswers, m.lastContact(), nil)
@@ -59,8 +59,8 @@ func (m *Monitor) hangs(sent time.Time) bool { return m.now.Sub(sent) > m.hangsA
 
 func (m *Monitor) lastContact() time.Time { return kube.Later(m.lastAnswer, m.lastRenewal) }
 
-// Doubt brings the next ping forward.
-func (m *Monitor) Doubt() { m.ping.urgent = true }
+// PingSoon brings the next ping forward.
+func (m *Monitor) PingSoon() { m.ping.urgent = true }
 
 // Ping reports whether to send a ping now, and if so counts it as sent. The ping reads the pause record, so it goes
 // at once if an action awaits a fresh read of that.
@@ -136,5 +136,5 @@ func (m *Monitor) CanaryFailed(err error) {
 func (m *Monitor) Stalled(from time.Time) {
 	m.addCause(notRunning, from, nil)
 	m.removeCause(notRunning)
-	m.Doubt()
+	m.PingSoon()
 }

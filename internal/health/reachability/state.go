@@ -137,8 +137,8 @@ func (m *Monitor) startRecovery() {
 // Settled reports whether we are not blind, and kubelets have had time to return since we last were.
 func (m *Monitor) Settled() bool { return m.state() == settled }
 
-// Trusting reports whether we may act on a node's silence.
-func (m *Monitor) Trusting() bool { return m.state().trustsSilence() }
+// TrustsSilence reports whether we may act on a node's silence.
+func (m *Monitor) TrustsSilence() bool { return m.state().trustsSilence() }
 
 // Resumed returns when we last could act on silence again, and when evictions that came due before that may start.
 func (m *Monitor) Resumed() (at, overdueFrom time.Time) {

@@ -151,14 +151,14 @@ func (m *Monitor) Rewound() {
 		return
 	}
 	m.emit(journal.Transition{Kind: journal.StoreRewound})
-	for resource := range kube.Informed {
+	for resource := range kube.FeedCount {
 		m.watches[resource].needsRelist = true
 	}
 }
 
 // NextRepair returns the request that restarts a watch, or nil if none needs it.
 func (m *Monitor) NextRepair() *action.Request {
-	for resource := range kube.Informed {
+	for resource := range kube.FeedCount {
 		w := &m.watches[resource]
 		if w.needsRelist {
 			w.needsRelist = false

@@ -38,9 +38,9 @@ func (m *Membership) SetPace(pace Pace) bool {
 // RatesFor returns the rates for a node. PartialDisruption never makes a policy's nodes go faster than its own rate.
 func (zs *Zones) RatesFor(settings *policy.NodeSettings) Rates {
 	rates := zs.Rates
-	if settings.Rate != nil {
-		rates.Rate = *settings.Rate
-		rates.SecondaryRate = min(*settings.Rate, zs.SecondaryRate)
+	if settings.EvictionRate != nil {
+		rates.Rate = *settings.EvictionRate
+		rates.SecondaryRate = min(*settings.EvictionRate, zs.SecondaryRate)
 	}
 	return rates
 }
@@ -54,7 +54,7 @@ func (zs *Zones) PaceCountingLateNodes(zone *Zone, node *liveness.TrackedNode) P
 		return Pace{Brake: FullDisruption}
 	}
 	rates := zs.RatesFor(node.Settings)
-	if rates.Rate == 0 && node.Settings.Rate != nil {
+	if rates.Rate == 0 && node.Settings.EvictionRate != nil {
 		return stoppedBy("the evictionRate of policy " + node.Settings.Policy)
 	}
 
@@ -67,7 +67,7 @@ func (zs *Zones) PaceCountingLateNodes(zone *Zone, node *liveness.TrackedNode) P
 
 	// In PartialDisruption a policy's nodes are braked even at their full rate, since all groups then share one rate.
 	partial := zs.State(zone.included) == records.ZonePartial || zs.State(zoneWithLate) == records.ZonePartial
-	sharesRate := node.Settings.Rate != nil && partial
+	sharesRate := node.Settings.EvictionRate != nil && partial
 	if rate >= rates.Rate && !sharesRate {
 		return Pace{Rate: rate}
 	}
@@ -84,8 +84,8 @@ func (zs *Zones) PaceCountingLateNodes(zone *Zone, node *liveness.TrackedNode) P
 func (zs *Zones) countWithLateNodes(zone *Zone, dead *liveness.TrackedNode) (inZone, inCluster Count) {
 	inZone = zone.included
 	inCluster = zs.Cluster()
-	for n, late := range zs.liveness.Doubtful(zs.liveness.Cutoff(dead)) {
-		countedAsHealthy := n.Object.Ready == v1.ConditionTrue && zs.Counts(n.NodeInfo)
+	for n, late := range zs.liveness.NotHeardSince(zs.liveness.Cutoff(dead)) {
+		countedAsHealthy := n.Object.Ready == v1.ConditionTrue && zs.InClusterCount(n.NodeInfo)
 		if !late || !countedAsHealthy {
 			continue
 		}

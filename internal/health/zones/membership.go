@@ -12,7 +12,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
 )
 
-// Membership is one node's part in its zone. The zero value belongs to no zone until Place is called.
+// Membership is one node's part in its zone. The zero value belongs to no zone until Recount is called.
 type Membership struct {
 	Zone  *Zone
 	group *rateGroup
@@ -43,14 +43,14 @@ type rateGroup struct {
 }
 
 func groupName(n *cache.NodeInfo) string {
-	if n.Settings.Rate == nil {
+	if n.Settings.EvictionRate == nil {
 		return ""
 	}
 	return n.Settings.Policy
 }
 
-// Place counts a node as it now is, in the place of what it was. It takes out a node that is gone.
-func (zs *Zones) Place(m *Membership, n *cache.NodeInfo) {
+// Recount counts a node as it now is, in the place of what it was. It takes out a node that is gone.
+func (zs *Zones) Recount(m *Membership, n *cache.NodeInfo) {
 	old := m.node
 	if old != nil {
 		zs.leave(m, n)

@@ -33,9 +33,9 @@ func (zs *Zones) dequeue(queue *Queue, node string) {
 	}
 }
 
-// TaintOpens returns when the node may be tainted at a pace. It also returns when the taint
+// NextTaintAt returns when the node may be tainted at a pace. It also returns when the taint
 // that is in flight was sent, if there is one. Under a Brake, all the zone's groups share the rate.
-func (m *Membership) TaintOpens(pace Pace) (opens, inFlight time.Time) {
+func (m *Membership) NextTaintAt(pace Pace) (opens, inFlight time.Time) {
 	for _, group := range m.Zone.groups {
 		if group != m.group && pace.Brake == nil {
 			continue
@@ -58,7 +58,7 @@ func (zs *Zones) EstimateTaintTimes() map[string]time.Time {
 				continue
 			}
 			queue := group.queues[TaintQueue]
-			at := kube.Later(queue.OpensAt(group.pace.Rate), zs.monitor.Now())
+			at := kube.Later(queue.NextWriteAt(group.pace.Rate), zs.monitor.Now())
 			for _, node := range queue.inOrder() {
 				estimates[node] = at
 				at = at.Add(Spacing(group.pace.Rate))
@@ -68,9 +68,9 @@ func (zs *Zones) EstimateTaintTimes() map[string]time.Time {
 	return estimates
 }
 
-// AwaitsTurn reports whether the node must get through the BacklogQueue before an overdue pod may be removed.
+// MustJoinBacklog reports whether the node must get through the BacklogQueue before an overdue pod may be removed.
 // resumed is when evictions last resumed.
-func (m *Membership) AwaitsTurn(pod *cache.PodInfo, resumed time.Time) bool {
+func (m *Membership) MustJoinBacklog(pod *cache.PodInfo, resumed time.Time) bool {
 	if m.admittedAt.Before(resumed) {
 		return true
 	}
@@ -90,7 +90,7 @@ func (zs *Zones) Sent(m *Membership, request *action.Request) {
 		// An earlier taint that is still in flight is no longer tracked, and so counts as written.
 		m.Queue(TaintQueue).recordWrite(m.group.taintInFlight)
 		m.group.taintInFlight = request.At
-		update := request.NodeUpdate()
+		update := request.NodeChange()
 		update.Queue = m.group.name
 		request.Body = update
 		return
@@ -116,7 +116,7 @@ func (zs *Zones) TaintDone(result action.Result) {
 	if zone == nil {
 		return
 	}
-	group := zone.groups[result.NodeUpdate().Queue]
+	group := zone.groups[result.NodeChange().Queue]
 	if group == nil {
 		return
 	}

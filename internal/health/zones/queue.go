@@ -109,8 +109,8 @@ func (q *Queue) Head() string { return q.head }
 // IsNext reports whether a node is the head, or would be if it joined.
 func (q *Queue) IsNext(node string) bool { return q.head == "" || q.head == node }
 
-// Landed returns when the previous node's write took effect.
-func (q *Queue) Landed() time.Time { return q.lastWrite }
+// LastWrite returns when the previous node's write took effect.
+func (q *Queue) LastWrite() time.Time { return q.lastWrite }
 
-// OpensAt returns when the head may go at the given rate.
-func (q *Queue) OpensAt(rate float64) time.Time { return q.lastWrite.Add(Spacing(rate)) }
+// NextWriteAt returns when the head may go at the given rate.
+func (q *Queue) NextWriteAt(rate float64) time.Time { return q.lastWrite.Add(Spacing(rate)) }

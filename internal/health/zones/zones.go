@@ -81,17 +81,17 @@ func New(
 	}
 }
 
-// Counted returns the number of nodes that are not excluded from disruption checks.
-func (zs *Zones) Counted() int { return zs.included.Nodes }
+// IncludedNodes returns the number of nodes that are not excluded from disruption checks.
+func (zs *Zones) IncludedNodes() int { return zs.included.Nodes }
 
-// Paused returns the number of nodes under a scoped pause, which no Count includes.
-func (zs *Zones) Paused() int { return zs.pausedNodes }
+// PausedNodes returns the number of nodes under a scoped pause, which no Count includes.
+func (zs *Zones) PausedNodes() int { return zs.pausedNodes }
 
-// Everyone returns the number of nodes that are not under a scoped pause.
-func (zs *Zones) Everyone() int { return zs.unpaused.Nodes }
+// UnpausedNodes returns the number of nodes that are not under a scoped pause.
+func (zs *Zones) UnpausedNodes() int { return zs.unpaused.Nodes }
 
-// Unpaused returns the number of a zone's nodes that are not under a scoped pause.
-func (zs *Zones) Unpaused(key string) int {
+// UnpausedNodesIn returns the number of a zone's nodes that are not under a scoped pause.
+func (zs *Zones) UnpausedNodesIn(key string) int {
 	zone := zs.byKey[key]
 	if zone == nil {
 		return 0
@@ -108,8 +108,8 @@ func (zs *Zones) Cluster() Count {
 	return zs.included
 }
 
-// Counts reports whether a node is part of the Count that Cluster returns.
-func (zs *Zones) Counts(n *cache.NodeInfo) bool {
+// InClusterCount reports whether a node is part of the Count that Cluster returns.
+func (zs *Zones) InClusterCount(n *cache.NodeInfo) bool {
 	if zs.included.Nodes == 0 {
 		return n.Pause == nil
 	}
@@ -119,8 +119,8 @@ func (zs *Zones) Counts(n *cache.NodeInfo) bool {
 // Size returns the number of the zone's nodes, and of those that have the degraded taint.
 func (z *Zone) Size() (nodes, degradedTaints int) { return z.nodes, z.degradedTaints }
 
-// Judge reports each zone whose state has changed, and drops groups and zones that have no nodes.
-func (zs *Zones) Judge() {
+// Update reports each zone whose state has changed, and drops groups and zones that have no nodes.
+func (zs *Zones) Update() {
 	var changed []string
 	for key, zone := range zs.byKey {
 		state := zs.State(zone.included)
@@ -178,8 +178,8 @@ func (zs *Zones) Describe() []records.Zone {
 	return described
 }
 
-// Censuses returns each zone's Count by its key.
-func (zs *Zones) Censuses() map[string]Count {
+// CountsByZone returns each zone's Count by its key.
+func (zs *Zones) CountsByZone() map[string]Count {
 	counts := map[string]Count{}
 	for key, zone := range zs.byKey {
 		counts[key] = zone.included

@@ -58,10 +58,10 @@ func TestAQueueSpacesFromTheLatestWrite(t *testing.T) {
 	queue := newQueue()
 	queue.recordWrite(now)
 	queue.recordWrite(now.Add(-time.Hour))
-	if got := queue.OpensAt(0.1).Sub(now); got != 10*time.Second {
+	if got := queue.NextWriteAt(0.1).Sub(now); got != 10*time.Second {
 		t.Errorf("it opens after %v, want 10s", got)
 	}
-	if !queue.OpensAt(1e-300).After(now) {
+	if !queue.NextWriteAt(1e-300).After(now) {
 		t.Error("a tiny rate overflows")
 	}
 }

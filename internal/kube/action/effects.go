@@ -35,7 +35,7 @@ func markUnknown(node *kube.Node, request Request) {
 }
 
 func updateNode(node *kube.Node, request Request) {
-	update := request.NodeUpdate()
+	update := request.NodeChange()
 	node.Taints = update.Taints.Taints
 	node.Annotations = kube.PatchAnnotations(node.Annotations, update.Annotations)
 	node.LabelFixes = nil

@@ -58,8 +58,8 @@ type ConditionChange struct {
 	NeverHeard bool
 }
 
-// NodeUpdate is the Body of UpdateNode.
-type NodeUpdate struct {
+// NodeChange is the Body of UpdateNode.
+type NodeChange struct {
 	Why
 	Taints taints.Change
 	// Annotations has those that change. An empty value removes its key.
@@ -118,7 +118,7 @@ type Event struct {
 }
 
 func (ConditionChange) isBody()   {}
-func (NodeUpdate) isBody()        {}
+func (NodeChange) isBody()        {}
 func (PodChange) isBody()         {}
 func (OfResource) isBody()        {}
 func (OfPodWatch) isBody()        {}
@@ -135,8 +135,8 @@ func bodyAs[T Body](body Body) T {
 // ConditionChange returns the Body of a write to a node's conditions.
 func (r Request) ConditionChange() ConditionChange { return bodyAs[ConditionChange](r.Body) }
 
-// NodeUpdate returns the Body of an UpdateNode.
-func (r Request) NodeUpdate() NodeUpdate { return bodyAs[NodeUpdate](r.Body) }
+// NodeChange returns the Body of an UpdateNode.
+func (r Request) NodeChange() NodeChange { return bodyAs[NodeChange](r.Body) }
 
 // PodChange returns the Body of a write to a pod.
 func (r Request) PodChange() PodChange { return bodyAs[PodChange](r.Body) }
@@ -164,7 +164,7 @@ func (r Request) Why() Why {
 	switch body := r.Body.(type) {
 	case ConditionChange:
 		return body.Why
-	case NodeUpdate:
+	case NodeChange:
 		return body.Why
 	case PodChange:
 		return body.Why
@@ -173,7 +173,7 @@ func (r Request) Why() Why {
 }
 
 // StartsEviction reports whether the request gives a node its first lifecycle NoExecute taint.
-func (r Request) StartsEviction() bool { return r.NodeUpdate().Taints.StartsEviction() }
+func (r Request) StartsEviction() bool { return r.NodeChange().Taints.StartsEviction() }
 
 // Owner returns the name of the object whose share of the slots the request uses.
 func (r Request) Owner() string {

@@ -18,7 +18,7 @@ func (s *Shadow) noteOurWrite(write action.Request, n *node) {
 	case action.MarkUnknown:
 		s.comparison.note(ours, subject{decision: MarkUnknown, node: write.Node.Name}, write.At)
 	case action.UpdateNode:
-		s.noteTaints(ours, write.NodeUpdate().Taints, n.actual, write.At)
+		s.noteTaints(ours, write.NodeChange().Taints, n.actual, write.At)
 	case action.MarkPodNotReady:
 		s.comparison.note(ours, aboutPod(MarkPod, write.Pod), write.At)
 	case action.DeletePod, action.EvictPod, action.DrainPod, action.FailPod:

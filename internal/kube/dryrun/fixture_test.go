@@ -145,18 +145,18 @@ func (f *fixture) pretendOnPod(kind action.Kind) {
 	f.pretend(action.Request{Kind: kind, Pod: f.seenPod})
 }
 
-func (f *fixture) pretendUpdate(update action.NodeUpdate) {
+func (f *fixture) pretendUpdate(update action.NodeChange) {
 	f.pretend(action.Request{Kind: action.UpdateNode, Body: update})
 }
 
 func (f *fixture) pretendToAdd(taint v1.Taint) {
 	all := append(slices.Clone(f.seenNode.Taints), taint)
-	f.pretendUpdate(action.NodeUpdate{Taints: taints.Change{Taints: all, Added: []v1.Taint{taint}}})
+	f.pretendUpdate(action.NodeChange{Taints: taints.Change{Taints: all, Added: []v1.Taint{taint}}})
 }
 
 func (f *fixture) pretendToRemove(taint v1.Taint) {
 	rest := slices.DeleteFunc(slices.Clone(f.seenNode.Taints), func(t v1.Taint) bool { return t.MatchTaint(&taint) })
-	f.pretendUpdate(action.NodeUpdate{Taints: taints.Change{Taints: rest, Removed: []v1.Taint{taint}}})
+	f.pretendUpdate(action.NodeChange{Taints: taints.Change{Taints: rest, Removed: []v1.Taint{taint}}})
 }
 
 func (f *fixture) expectReady(node v1.ConditionStatus, pod bool) {

@@ -58,7 +58,7 @@ func newNode(actual *kube.Node) *node {
 
 func (n *node) pretend(write action.Request) {
 	n.writes.put(write)
-	update := write.NodeUpdate()
+	update := write.NodeChange()
 	if len(update.Annotations) > 0 && n.annotations == nil {
 		n.annotations = map[string]string{}
 	}
@@ -77,7 +77,7 @@ func (n *node) view() *kube.Node {
 	seen := n.masked
 	for _, write := range n.writes {
 		write.Node = seen
-		if update, ok := write.Body.(action.NodeUpdate); ok {
+		if update, ok := write.Body.(action.NodeChange); ok {
 			// Other people's taints stay as the cluster has them now, not as they were at the write.
 			update.Taints.Taints = replaceManaged(seen.Taints, update.Taints.Taints)
 			write.Body = update

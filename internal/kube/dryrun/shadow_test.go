@@ -96,7 +96,7 @@ func TestAListMakesUsForgetOnlyThePodsThatItCovers(t *testing.T) {
 func TestOurAnnotationsOutliveOurNextWrite(t *testing.T) {
 	const key = kube.AnnotationPrefix + "example"
 	f := newFixture(t)
-	f.pretendUpdate(action.NodeUpdate{Annotations: map[string]string{key: "kept"}})
+	f.pretendUpdate(action.NodeChange{Annotations: map[string]string{key: "kept"}})
 	f.pretendToAdd(unreachable)
 	if got := f.seenNode.Annotations[key]; got != "kept" {
 		t.Errorf("the annotation is %q after another write", got)

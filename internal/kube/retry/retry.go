@@ -19,7 +19,7 @@ const (
 // Clock tells the time, and when the latest blindness ended.
 type Clock interface {
 	Now() time.Time
-	Regained() time.Time
+	BlindnessEnded() time.Time
 }
 
 // Backoff is the run of failures of one kind of request for one object.
@@ -56,7 +56,7 @@ func (b *Backoff) Record(result action.Result, now time.Time) {
 
 // Waiting reports whether the next try must wait. What failed during a blindness need not, once that has ended.
 func (b *Backoff) Waiting(clock Clock) bool {
-	failedWhileBlind := b.failed.Before(clock.Regained())
+	failedWhileBlind := b.failed.Before(clock.BlindnessEnded())
 	return clock.Now().Before(b.NotBefore) && !failedWhileBlind
 }
 

@@ -15,8 +15,8 @@ var (
 
 type clock struct{ now, regained time.Time }
 
-func (c clock) Now() time.Time      { return c.now }
-func (c clock) Regained() time.Time { return c.regained }
+func (c clock) Now() time.Time            { return c.now }
+func (c clock) BlindnessEnded() time.Time { return c.regained }
 
 func TestTheWaitDoublesUpToALimitAndASuccessEndsIt(t *testing.T) {
 	var b Backoff

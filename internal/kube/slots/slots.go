@@ -67,8 +67,8 @@ func (p *Pool) Admits(owner string, now time.Time) bool {
 	return p.byOwner[owner] < fairShare
 }
 
-// Clogged reports whether the oldest request in flight is slow.
-func (p *Pool) Clogged(now time.Time) bool {
+// OldestIsSlow reports whether the oldest request in flight is slow.
+func (p *Pool) OldestIsSlow(now time.Time) bool {
 	return len(p.inFlight) > 0 && p.inFlight[0].slow(now)
 }
 

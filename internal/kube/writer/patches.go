@@ -100,7 +100,7 @@ func recoveredPatch(action.Request) patch {
 
 // updatePatch writes a node's taints, annotations and labels.
 func updatePatch(request action.Request) patch {
-	update := request.NodeUpdate()
+	update := request.NodeChange()
 	annotations := map[string]*string{}
 	for key, value := range update.Annotations {
 		if value == "" {

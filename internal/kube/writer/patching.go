@@ -82,7 +82,7 @@ func nodeIsAsWanted(stored *kube.Node, request action.Request) bool {
 	conditionsSet := stored.Ready == wanted.Ready && stored.Degraded == wanted.Degraded
 	annotationsSet := maps.Equal(stored.Annotations, wanted.Annotations)
 	labelsSet := len(stored.LabelFixes) <= len(wanted.LabelFixes)
-	return conditionsSet && annotationsSet && labelsSet && request.NodeUpdate().Taints.ShowsIn(stored.Taints)
+	return conditionsSet && annotationsSet && labelsSet && request.NodeChange().Taints.ShowsIn(stored.Taints)
 }
 
 // podIsAsWanted reports whether making the write again would change nothing.

@@ -10,12 +10,12 @@ type blindness struct {
 
 func (blindness) Stops() Work { return onSilence | Releasing }
 
-func (h blindness) Judge() bool { return h.Monitor.Changed() }
+func (h blindness) Update() bool { return h.Monitor.Changed() }
 
 func (h blindness) State(*liveness.TrackedNode) State {
 	var state State
-	state.Ended, state.Opens = h.Monitor.Resumed()
-	if !h.Monitor.Trusting() {
+	state.Ended, state.BacklogStarts = h.Monitor.Resumed()
+	if !h.Monitor.TrustsSilence() {
 		state.Reason = h.Monitor.Hold()
 	}
 	return state

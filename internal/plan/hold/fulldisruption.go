@@ -27,7 +27,7 @@ func (h *fullDisruption) State(*liveness.TrackedNode) State {
 	return State{}
 }
 
-func (h *fullDisruption) Judge() bool {
+func (h *fullDisruption) Update() bool {
 	wasDown := h.down
 	wasSynced := h.synced
 	h.down = h.Zones.Cluster().Down()
@@ -54,9 +54,9 @@ func (h *fullDisruption) endedJustBeforeStart() bool {
 	now := h.Monitor.Now()
 	grace := h.Settings.GracePeriod.Duration
 	// A cutoff in the future yields every node.
-	for n := range h.Liveness.Doubtful(now.Add(time.Second)) {
+	for n := range h.Liveness.NotHeardSince(now.Add(time.Second)) {
 		node := n.Object
-		if node.Ready != v1.ConditionTrue || !h.Zones.Counts(n.NodeInfo) {
+		if node.Ready != v1.ConditionTrue || !h.Zones.InClusterCount(n.NodeInfo) {
 			continue
 		}
 		readyForLong := now.Sub(node.ReadySince) > grace

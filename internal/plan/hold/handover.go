@@ -40,8 +40,8 @@ func (h *Handover) Begin() {
 	h.pending = !h.Settings.DryRun
 	h.state = State{
 		// A process that has just started cannot yet tell which kubelets are on their way back.
-		Ended: kube.Later(now, h.Monitor.Synced().Add(timeToReturn)),
-		Opens: now.Add(timeToReturn),
+		Ended:         kube.Later(now, h.Monitor.Synced().Add(timeToReturn)),
+		BacklogStarts: now.Add(timeToReturn),
 	}
 }
 
@@ -57,9 +57,9 @@ func (*Handover) Stops() Work { return onSilence }
 // State implements Hold.
 func (h *Handover) State(*liveness.TrackedNode) State { return h.state }
 
-// Judge holds while the unread status record might show a mass silence. It gives the record up once that can tell
+// Update holds while the unread status record might show a mass silence. It gives the record up once that can tell
 // us nothing that matters.
-func (h *Handover) Judge() bool {
+func (h *Handover) Update() bool {
 	before := h.state.Reason
 	h.state.Reason = nil
 	if h.pending {

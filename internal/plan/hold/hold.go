@@ -48,8 +48,8 @@ type Hold interface {
 	Stops() Work
 	// Covers reports whether the hold can apply to a node or, given nil, to all nodes alike.
 	Covers(*liveness.TrackedNode) bool
-	// Judge brings the hold up to date at each turn of the loop, and reports whether plans must be made again.
-	Judge() (changed bool)
+	// Update brings the hold up to date at each turn of the loop, and reports whether plans must be made again.
+	Update() (changed bool)
 	// State returns what the hold means for a node that it Covers. It changes nothing.
 	State(*liveness.TrackedNode) State
 }
@@ -60,10 +60,10 @@ type State struct {
 	Reason *records.Hold
 	// Ended is when the hold last ended. Evictions that came due before that are overdue.
 	Ended time.Time
-	// Opens is when overdue evictions may start, node by node.
-	Opens time.Time
-	// Lingering explains the wait from Ended to Opens while it lasts. Only a hold on single nodes needs it.
-	Lingering *records.Hold
+	// BacklogStarts is when overdue evictions may start, node by node.
+	BacklogStarts time.Time
+	// BacklogReason explains the wait from Ended to BacklogStarts while it lasts. Only a hold on single nodes needs it.
+	BacklogReason *records.Hold
 }
 
 // Env is what holds may look at.
@@ -79,12 +79,12 @@ type Env struct {
 
 // settling returns the State of a hold on single nodes that ended at some time, if it ever did.
 func (e Env) settling(ended time.Time, detail string) State {
-	state := State{Ended: ended, Opens: ended.Add(e.Monitor.TwoIntervals())}
-	if e.Monitor.Now().Before(state.Opens) {
-		state.Lingering = &records.Hold{
+	state := State{Ended: ended, BacklogStarts: ended.Add(e.Monitor.TwoIntervals())}
+	if e.Monitor.Now().Before(state.BacklogStarts) {
+		state.BacklogReason = &records.Hold{
 			Cause:  records.Backlog,
 			Detail: detail + ", and what is overdue waits",
-			Until:  state.Opens,
+			Until:  state.BacklogStarts,
 		}
 	}
 	return state
@@ -100,4 +100,4 @@ func (wholeCluster) Covers(*liveness.TrackedNode) bool { return true }
 type singleNodes struct{}
 
 func (singleNodes) Covers(n *liveness.TrackedNode) bool { return n != nil }
-func (singleNodes) Judge() bool                         { return false }
+func (singleNodes) Update() bool                        { return false }

@@ -29,7 +29,7 @@ type fixed struct {
 
 func (h fixed) Stops() Work                         { return h.stops }
 func (h fixed) Covers(n *liveness.TrackedNode) bool { return h.only == nil || h.only == n }
-func (fixed) Judge() bool                           { return false }
+func (fixed) Update() bool                          { return false }
 func (h fixed) State(*liveness.TrackedNode) State   { return State{Reason: h.reason} }
 
 func TestEachKindOfWorkNamesTheFirstHoldThatStopsIt(t *testing.T) {

@@ -16,18 +16,18 @@ func (kubeletReturning) Stops() Work { return Evicting }
 
 func (h kubeletReturning) State(n *liveness.TrackedNode) State {
 	comeback := n.Comeback()
-	state := State{Ended: comeback.Ended, Opens: comeback.Lingers}
+	state := State{Ended: comeback.Ended, BacklogStarts: comeback.Lingers}
 	if !comeback.Until.IsZero() {
 		state.Reason = &records.Hold{
 			Cause:  records.Returning,
 			Detail: "its kubelet is heard again, and gets time to post its status",
 			Until:  comeback.Until,
 		}
-	} else if h.Monitor.Now().Before(state.Opens) {
-		state.Lingering = &records.Hold{
+	} else if h.Monitor.Now().Before(state.BacklogStarts) {
+		state.BacklogReason = &records.Hold{
 			Cause:  records.Returning,
 			Detail: "its kubelet is back, and gets time to become Ready",
-			Until:  state.Opens,
+			Until:  state.BacklogStarts,
 		}
 	}
 	return state

@@ -67,7 +67,7 @@ func (h *massSilence) State(*liveness.TrackedNode) State {
 	return state
 }
 
-func (h *massSilence) Judge() bool {
+func (h *massSilence) Update() bool {
 	if !h.enabled() {
 		return false
 	}
@@ -82,7 +82,7 @@ func (h *massSilence) Judge() bool {
 		return true
 	}
 	h.Emit(journal.Transition{Kind: journal.MassSilenceEnded})
-	h.ended = State{Ended: clock.now, Opens: kube.Later(h.ended.Opens, h.state.backlogStarts)}
+	h.ended = State{Ended: clock.now, BacklogStarts: kube.Later(h.ended.BacklogStarts, h.state.backlogStarts)}
 	return true
 }
 
@@ -115,7 +115,7 @@ func (h *massSilence) cachedShareReached(began time.Time) bool {
 func (h *massSilence) shareReached(began time.Time) bool {
 	longAgo := began.Add(-h.Settings.GracePeriod.Duration - time.Second)
 	silent := 0
-	counted := h.Zones.Counted()
+	counted := h.Zones.IncludedNodes()
 	for n, isSilent := range h.Liveness.MaybeSilent() {
 		if n.Excluded() {
 			continue

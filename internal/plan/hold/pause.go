@@ -14,7 +14,7 @@ func (*clusterPaused) Stops() Work { return onDeleting }
 
 func (h *clusterPaused) State(*liveness.TrackedNode) State { return h.state }
 
-func (h *clusterPaused) Judge() bool {
+func (h *clusterPaused) Update() bool {
 	now := h.Monitor.Now()
 	changed := h.record.advance(now, h.Emit)
 	if !changed {
@@ -23,7 +23,7 @@ func (h *clusterPaused) Judge() bool {
 	if len(h.record.inForce) > 0 {
 		h.state.Reason = h.record.inForce[0].Hold()
 	} else {
-		h.state = State{Ended: now, Opens: now.Add(h.Monitor.TwoIntervals())}
+		h.state = State{Ended: now, BacklogStarts: now.Add(h.Monitor.TwoIntervals())}
 	}
 	return true
 }
@@ -48,8 +48,8 @@ func (h nodePaused) State(n *liveness.TrackedNode) State {
 	return state
 }
 
-// Judge tells the cache, which knows the nodes that each pause covers, of the pauses that begin and end.
-func (h nodePaused) Judge() bool {
+// Update tells the cache, which knows the nodes that each pause covers, of the pauses that begin and end.
+func (h nodePaused) Update() bool {
 	now := h.Monitor.Now()
 	changed := h.record.advance(now, h.Emit)
 	if changed {

@@ -78,7 +78,7 @@ func (p *Pauses) take(reply action.PauseReply) bool {
 		return true
 	}
 
-	p.Monitor.Doubt()
+	p.Monitor.PingSoon()
 	if p.failures == pauseTries {
 		const detail = "neither it nor the status record can be read; " +
 			"no NoExecute taints and no deletions until one can"

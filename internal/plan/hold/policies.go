@@ -13,7 +13,7 @@ type Policies struct {
 	// read says that the policies have been read once, and err why the latest read failed.
 	read bool
 	err  error
-	// changed says that there has been a read since the last call of Judge.
+	// changed says that there has been a read since the last call of Update.
 	changed bool
 	state   State
 }
@@ -31,8 +31,8 @@ func (h *Policies) State(*liveness.TrackedNode) State {
 	return h.state
 }
 
-// Judge implements Hold.
-func (h *Policies) Judge() bool {
+// Update implements Hold.
+func (h *Policies) Update() bool {
 	changed := h.changed
 	h.changed = false
 	return changed
@@ -69,5 +69,5 @@ func (h *Policies) Take(err error) {
 	}
 	now := h.Monitor.Now()
 	h.read = true
-	h.state = State{Ended: now, Opens: now.Add(h.Monitor.TwoIntervals())}
+	h.state = State{Ended: now, BacklogStarts: now.Add(h.Monitor.TwoIntervals())}
 }

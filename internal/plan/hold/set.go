@@ -50,7 +50,7 @@ func NewSet(env Env) *Set {
 func (s *Set) Update() bool {
 	anyChanged := false
 	for _, hold := range s.all {
-		changed := hold.Judge()
+		changed := hold.Update()
 		anyChanged = anyChanged || changed
 	}
 	return anyChanged

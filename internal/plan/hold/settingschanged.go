@@ -16,7 +16,7 @@ func (h settingsChanged) State(n *liveness.TrackedNode) State {
 	heard, _ := n.Heard()
 	silentSinceBefore := n.Quiet() && heard.Before(n.SettingsChanged)
 	if silentSinceBefore {
-		state.Reason = state.Lingering
+		state.Reason = state.BacklogReason
 	}
 	return state
 }

@@ -36,7 +36,7 @@ func (s *Summary) OnNodeAlone(work Work) bool { return s.nodeAlone&work != 0 }
 
 func (s *Summary) addClusterHold(stops Work, state State) {
 	s.add(stops, state)
-	s.BacklogStarts = kube.Later(s.BacklogStarts, state.Opens)
+	s.BacklogStarts = kube.Later(s.BacklogStarts, state.BacklogStarts)
 }
 
 func (s *Summary) addNodeHold(stops Work, state State, now time.Time) {
@@ -45,7 +45,7 @@ func (s *Summary) addNodeHold(stops Work, state State, now time.Time) {
 		s.nodeAlone |= stops
 		s.NodeHoldEnds.Set(now, state.Reason.Until)
 	}
-	if state.Lingering != nil && state.Opens.After(s.JustEnded.Opens) {
+	if state.BacklogReason != nil && state.BacklogStarts.After(s.JustEnded.BacklogStarts) {
 		s.JustEnded = state
 	}
 }

@@ -23,8 +23,8 @@ var (
 
 type fakeClock struct{ now time.Time }
 
-func (c *fakeClock) Now() time.Time      { return c.now }
-func (c *fakeClock) Regained() time.Time { return time.Time{} }
+func (c *fakeClock) Now() time.Time            { return c.now }
+func (c *fakeClock) BlindnessEnded() time.Time { return time.Time{} }
 
 // newLeader returns a Recorder that saw some transitions as a standby, won the election, and has read the record.
 func newLeader(clock *fakeClock, read action.Result, asStandby ...journal.Transition) *Recorder {

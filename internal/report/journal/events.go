@@ -110,7 +110,7 @@ func nodeChangeEvent(t Transition) *action.Event {
 	write := t.Result.Request
 	before := write.Node
 	after := write.NodeAfter()
-	change := write.NodeUpdate().Taints
+	change := write.NodeChange().Taints
 	reason := write.Why().Reason
 
 	switch {

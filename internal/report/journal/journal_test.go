@@ -18,8 +18,8 @@ func at(seconds int) time.Time { return time.Date(2030, 1, 1, 0, 0, seconds, 0, 
 
 type stopped struct{}
 
-func (stopped) Now() time.Time      { return at(0) }
-func (stopped) Regained() time.Time { return time.Time{} }
+func (stopped) Now() time.Time            { return at(0) }
+func (stopped) BlindnessEnded() time.Time { return time.Time{} }
 
 func TestEventsOfNodesGoBeforeThoseOfPods(t *testing.T) {
 	var events Events

@@ -83,7 +83,7 @@ func (l *logger) logChange(t Transition) {
 		return
 	}
 	log := l.about(t)
-	if update, ok := result.Body.(action.NodeUpdate); ok {
+	if update, ok := result.Body.(action.NodeChange); ok {
 		log = withTaints(log, "addTaints", update.Taints.Added)
 		log = withTaints(log, "removeTaints", update.Taints.Removed)
 		if len(result.Node.LabelFixes) > 0 {
