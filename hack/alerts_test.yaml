@@ -81,6 +81,8 @@ tests:
   - {series: 'node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",instance="a",node="w3",flaw="bad_entry"}', values: 1x30}
   - {series: 'node_lifecycle_manager_fence_devices_unusable{job="node-lifecycle-manager",instance="a"}', values: 1x30}
   - {series: 'node_lifecycle_manager_released_nodes{job="node-lifecycle-manager",instance="a"}', values: 1x30}
+  - {series: 'node_lifecycle_manager_node_repair{job="node-lifecycle-manager",instance="a",node="w4",stage="Failed"}', values: 1x30}
+  - {series: 'node_lifecycle_manager_node_repair{job="node-lifecycle-manager",instance="a",node="w5",stage="Draining"}', values: 1x30}
   promql_expr_test:
   - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
     eval_time: 25m
@@ -90,3 +92,4 @@ tests:
     - {labels: '{alertname="NodeLifecycleManagerFenceDeviceUnusable",node="w3"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerDeviceFileBad"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerNodeFenced"}', value: 1}
+    - {labels: '{alertname="NodeLifecycleManagerRepairFailed",node="w4"}', value: 1}

@@ -128,3 +128,10 @@ groups:
     annotations:
       summary: Fenced nodes have not come back.
       description: "{{ $value }} are out of service. `node-lifecycle-manager status` says what each waits for."
+  - alert: NodeLifecycleManagerRepairFailed
+    expr: node_lifecycle_manager_node_repair{job="node-lifecycle-manager",stage="Failed"} == 1
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: A repair has given up.
+      description: "{{ $labels.node }} stays out of service. `node-lifecycle-manager status {{ $labels.node }}` says why. Once it is mended, run `node-lifecycle-manager repair {{ $labels.node }} --reset`."

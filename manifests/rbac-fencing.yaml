@@ -21,7 +21,7 @@ subjects:
 - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-controller-manager"}
 - {apiGroup: rbac.authorization.k8s.io, kind: User, name: node-lifecycle-manager}
 ---
-# For people who run `fence` and `drill`, beside node-lifecycle-manager:operator. It is bound to nobody.
+# For people who run `fence`, `drill` and `repair`, beside node-lifecycle-manager:operator. It is bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

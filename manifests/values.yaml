@@ -45,6 +45,11 @@ fencing:
   # In place of both: a Secret of your own, with the key devices.yaml and those files.
   existingSecret: ""
 
+repair:
+  # The steps Remediate and DeleteNode each need a role, which the chart adds for the policies above.
+  # Name here those that policies from elsewhere use.
+  roles: []
+
 # The next two need the Prometheus operator. Give them the labels that your Prometheus selects.
 podMonitor:
   # This also opens the port on the node's other addresses.

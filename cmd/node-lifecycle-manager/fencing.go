@@ -11,7 +11,7 @@ import (
 
 // fencingCommands are the commands that only fencing has.
 func fencingCommands() []*cobra.Command {
-	return []*cobra.Command{newFenceCommand(), newDrillCommand()}
+	return []*cobra.Command{newFenceCommand(), newDrillCommand(), newRepairCommand()}
 }
 
 func newFenceCommand() *cobra.Command {
@@ -62,6 +62,31 @@ If the devices are miswired, a drill cuts the power of another machine.`,
 			return err
 		}
 		return operator.Drill(command.Context(), strings.TrimPrefix(args[0], "node/"))
+	}
+	return command
+}
+
+func newRepairCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "repair NODE",
+		Short: "Start the repair of a node, or with --reset have one check its node anew",
+		Long: `Start the repair of a node, or with --reset have one check its node anew.
+
+The node must follow a policy with a repair block. It is tainted and drained, and then the
+policy's steps are taken from the first until it is healthy. A cordon does not hold this repair
+back. The command returns once the leader has begun; status NODE shows how it goes on.`,
+		Example: "  node-lifecycle-manager repair gpu-7\n  node-lifecycle-manager repair gpu-7 --reset",
+		Args:    cobra.ExactArgs(1),
+	}
+	flags := addOperatorFlags(command)
+	reset := command.Flags().Bool("reset", false,
+		"Forget the steps taken. The node returns to service if it is healthy, and is repaired again if not.")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		operator, err := newOperator(command, flags)
+		if err != nil {
+			return err
+		}
+		return operator.Repair(command.Context(), strings.TrimPrefix(args[0], "node/"), *reset)
 	}
 	return command
 }

@@ -93,6 +93,10 @@ func runManager(untilSignal context.Context, flags *managerFlags, format output.
 		klog.ErrorS(nil, "Lost the leader Lease; exiting")
 		return errReported
 	}
+	if errors.Is(runErr, leaderelection.ErrResigned) {
+		klog.InfoS("Handed over to a standby, since this machine is to be switched off; restarting as a standby")
+		return restart()
+	}
 	if err := errors.Join(runErr, printErr); err != nil {
 		return err
 	}
@@ -128,5 +132,5 @@ func restart() error {
 	if err == nil {
 		err = syscall.Exec(self, os.Args, os.Environ())
 	}
-	return fmt.Errorf("restarting with the new kubeconfig: %w", err)
+	return fmt.Errorf("restarting: %w", err)
 }

@@ -159,6 +159,15 @@ var rows = []row{
 				{legend: "released", query: ofLeader("nlm_released_nodes")},
 			},
 		},
+		{
+			title: "Repairs",
+			about: "Nodes by the stage of their repair. One that has failed waits for a person.",
+			unit:  "short",
+			lines: []line{
+				{legend: "{{stage}}", query: "count by (stage) (" + ofLeader("nlm_node_repair") + ")"},
+				{legend: "{{result}} in the last hour", query: "sum by (result) (increase(nlm_repairs_total{}[1h]))"},
+			},
+		},
 	}},
 }
 

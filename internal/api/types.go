@@ -53,6 +53,7 @@ type NodeLifecyclePolicyList struct {
 // Spec is a policy's settings.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.conditions) || self.conditions.all(c, c.action != 'Fence') || has(self.fencing) && self.fencing.mode == 'PowerOff'",message="conditions[].action Fence needs fencing.mode: PowerOff"
+// +kubebuilder:validation:XValidation:rule="!has(self.conditions) || self.conditions.all(c, c.action != 'Repair') || has(self.repair)",message="conditions[].action Repair needs repair.steps"
 // +kubebuilder:validation:XValidation:rule="has(self.nodeSelector) != (has(self.allNodes) && self.allNodes)",message="needs exactly one of nodeSelector and allNodes: true"
 type Spec struct {
 	// NodeSelector picks the nodes by their labels, and must not be empty. A kubelet can set most of its own
@@ -90,7 +91,7 @@ type Spec struct {
 	// KubeletAnswersHold is the longest that a silent node keeps its pods while its kubelet
 	// completes TLS handshakes. With 0, the default, no connection is made to any node.
 	KubeletAnswersHold Duration `json:"kubeletAnswersHold,omitempty"`
-	// MaxAffected is the most of the policy's nodes that condition rules may hold at once, and likewise
+	// MaxAffected is the most of the policy's nodes that condition rules and repairs may hold at once, and likewise
 	// power-off: a count, or a share such as 20%, which is the default.
 	// A share is rounded down, to at least 1.
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be a count from 1 to 1000000, or a share from 1% to 100%"
@@ -101,6 +102,8 @@ type Spec struct {
 	Conditions []ConditionRule `json:"conditions,omitempty"`
 	// Fencing has each machine's fence devices asked for proof of power-off.
 	Fencing *Fencing `json:"fencing,omitempty"`
+	// Repair has broken nodes drained, and then rebooted, remediated or deleted.
+	Repair *Repair `json:"repair,omitempty"`
 }
 
 // Duration is a length of time as Go spells it, such as 90s or 1h30m. It is kept as
@@ -146,21 +149,22 @@ type ConditionRule struct {
 	// The taint stays until the condition has been healthy for as long, or for 5 minutes if that is less.
 	For Duration `json:"for,omitempty"`
 	// Action is what follows. Each gives the node the taint node-lifecycle-manager.io/unhealthy:NoSchedule.
-	// Drain also moves its pods with the Eviction API, and Fence has the machine powered off.
+	// Drain also moves its pods with the Eviction API, Fence has the machine powered off, and Repair starts a repair.
 	Action RuleAction `json:"action"`
 }
 
 // RuleAction is what a ConditionRule does.
 //
-// +kubebuilder:validation:Enum=NoSchedule;Drain;Fence
+// +kubebuilder:validation:Enum=NoSchedule;Drain;Fence;Repair
 // +kubebuilder:validation:MaxLength=16
 type RuleAction string
 
 // The actions. All of them taint the node.
 const (
-	NoSchedule RuleAction = "NoSchedule"
-	Drain      RuleAction = "Drain"
-	Fence      RuleAction = "Fence"
+	NoSchedule  RuleAction = "NoSchedule"
+	Drain       RuleAction = "Drain"
+	Fence       RuleAction = "Fence"
+	StartRepair RuleAction = "Repair"
 )
 
 // Fencing says what may be done with a machine's fence devices.
@@ -182,6 +186,9 @@ type Fencing struct {
 	// still be switched off. More than that points to the network. The default is 2.
 	// +kubebuilder:validation:Minimum=1
 	MaxSilentTogether *int32 `json:"maxSilentTogether,omitempty"`
+	// ControlPlane lets a control-plane or etcd node be switched off or repaired too, if there are at least
+	// three, and all the others are Ready.
+	ControlPlane bool `json:"controlPlane,omitempty"`
 }
 
 // FencingMode is how far fencing may go.
@@ -217,9 +224,11 @@ const Workable = "Workable"
 
 // The reasons of that condition. With the first it is True.
 const (
-	ReasonInForce             = "InForce"
-	ReasonInvalid             = "Invalid"
-	ReasonGracePeriodTooShort = "GracePeriodTooShort"
-	ReasonTaintEvictionOff    = "TaintEvictionOff"
-	ReasonNoFenceDevices      = "NoFenceDevices"
+	ReasonInForce              = "InForce"
+	ReasonInvalid              = "Invalid"
+	ReasonGracePeriodTooShort  = "GracePeriodTooShort"
+	ReasonTaintEvictionOff     = "TaintEvictionOff"
+	ReasonNoFenceDevices       = "NoFenceDevices"
+	ReasonOnlyControlPlane     = "OnlyControlPlaneNodes"
+	ReasonRepairStepCannotWork = "RepairStepCannotWork"
 )

@@ -13,6 +13,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy/policystatus"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
@@ -31,6 +32,8 @@ type Fencer interface {
 	NextJob() *Job
 	// Describe adds what the Fencer knows to the status.
 	Describe(status *records.Status)
+	// PolicyProblems says why policies cannot work, by their names.
+	PolicyProblems() map[string]policystatus.Problem
 }
 
 // Cluster is what a Fencer may read, and how it gets the engine's attention.
@@ -129,3 +132,5 @@ func (noFencer) Reconcile(NodeSnapshot) FencerResult { return FencerResult{} }
 func (noFencer) Forget(string)                       {}
 func (noFencer) NextJob() *Job                       { return nil }
 func (noFencer) Describe(*records.Status)            {}
+
+func (noFencer) PolicyProblems() map[string]policystatus.Problem { return nil }

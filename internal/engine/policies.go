@@ -35,7 +35,7 @@ func (e *Engine) tallyPolicies() {
 	if !e.leading() {
 		return
 	}
-	changed := e.policyStatus.Tally(e.cache.Nodes(), e.monitor.Now())
+	changed := e.policyStatus.Tally(e.cache.Nodes(), e.fencer.PolicyProblems, e.monitor.Now())
 	if changed {
 		e.publisher.changed = true
 	}

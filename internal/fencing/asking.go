@@ -45,7 +45,8 @@ func (m *machine) askDevices(identity identity) {
 
 // askingPace returns how often the devices are asked, and from which queue.
 func (m *machine) askingPace(identity identity) (time.Duration, *jobQueue) {
-	if m.record.PowerOff.Stage == records.Intended || m.record.Drill.Stage.Running() {
+	switching := m.record.PowerOff.Stage == records.Intended || rebootMayHaveItOff(m.record.Repair)
+	if switching || m.record.Drill.Stage.Running() {
 		return eagerPeriod, m.queues.urgent
 	}
 	failing := slices.ContainsFunc(m.devices, func(d *device) bool { return d.answer.Err != nil })

@@ -13,6 +13,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
 )
 
@@ -46,6 +47,11 @@ type Controller struct {
 	switching map[string]*engine.Job
 	powerOns  map[string]*backoff
 	swept     time.Time
+
+	handingOver  handOverAttempt
+	tidier       remediationTidier
+	stepChecks   map[policy.RepairStep]*stepCheck
+	repairsEnded RepairCounts
 }
 
 // New returns a Controller that has no devices, and does not lead.
@@ -64,6 +70,8 @@ func New(cluster engine.Cluster, backend Backend) *Controller {
 		store:        store{record: records.Fencing{}.Clone()},
 		switching:    map[string]*engine.Job{},
 		powerOns:     map[string]*backoff{},
+		tidier:       remediationTidier{retries: map[string]*backoff{}},
+		stepChecks:   map[policy.RepairStep]*stepCheck{},
 	}
 }
 
@@ -100,6 +108,7 @@ func (c *Controller) Advance(clusterHolds hold.Summary) {
 	c.pollOrders()
 	c.listAttachments()
 	c.sendPowerOns()
+	c.tidyRemediations()
 	c.wakeIdleMachines()
 }
 
@@ -141,7 +150,7 @@ func (c *Controller) observe(node *liveness.TrackedNode) {
 
 // concerns reports whether fencing has anything to do with a node.
 func (c *Controller) concerns(node engine.NodeSnapshot) bool {
-	if node.Settings.Fencing != nil || len(oldAnnotationsOf(node.Object)) > 0 {
+	if node.Settings.Fencing != nil || node.Settings.Repair != nil || len(oldAnnotationsOf(node.Object)) > 0 {
 		return true
 	}
 	if _, recorded := c.store.record.Nodes[node.Name]; recorded {
@@ -162,6 +171,7 @@ func (c *Controller) Forget(name string) {
 	}
 	if m := c.machines[name]; m != nil {
 		m.cancelPowerOff()
+		m.cancelStepRequest()
 	}
 	c.forgetRecordOf(name)
 	c.drop(name)

@@ -71,8 +71,8 @@ func (d *device) take(answer power.Answer, asked, now time.Time) {
 func (m *machine) updateDevices() {
 	var wired []power.Device
 	// Without fencing in its policy, a node's devices only serve to finish what we began, and to check an operator.
-	begun := m.record.PowerOff.Stage != "" || m.record.Drill.Stage.Running()
-	if m.node.Settings.Fencing != nil || begun || m.hasConfirmation() {
+	begun := m.record.PowerOff.Stage != "" || m.record.Drill.Stage.Running() || rebootPhase(m.record.Repair) != ""
+	if m.node.Settings.UsesDevices() || begun || m.hasConfirmation() {
 		wired = m.wiring.ByNode[m.name]
 	}
 	if slices.Equal(m.wiredDevices(), wired) {

@@ -11,10 +11,12 @@
 //     can confirm it (proof_operator.go).
 //  3. poweroff.go: should a machine that is still on be switched off? safeguards.go has each reason not to.
 //  4. release.go: give the core its proof, and take the taint off once the node is empty and back.
-//  5. asking.go: ask the devices again, as often as the steps above need.
+//  5. repair.go: drain a broken node, and reboot, remediate or delete it until it is healthy.
+//  6. asking.go: ask the devices again, as often as the steps above need.
 //
 // A new kind of proof is one file and one line in proofSources. A new reason not to switch off is one
-// function and one line in safeguards. A new kind of device belongs to package devices.
+// function and one line in safeguards. A new step of a repair is one file and one line in
+// repairSteps. A new kind of device belongs to package devices.
 //
 // What the next leader must know is in one ConfigMap (store.go). Operators' orders come in another (orders.go).
 package fencing

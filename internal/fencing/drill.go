@@ -124,12 +124,16 @@ func (m *machine) readyForDrill() bool {
 
 // drillRefusal says why a drill must not start; "" if nothing is known against it.
 func (m *machine) drillRefusal() string {
-	if why := m.runsControlPlane(); why != "" {
+	if why := m.neededForQuorum(); why != "" {
 		return why
 	}
 	switch {
-	case m.node.Settings.Fencing == nil:
+	case m.runsThisProcess():
+		return "this manager runs on it"
+	case !m.node.Settings.UsesDevices():
 		return "it follows no policy with fencing"
+	case m.record.Repair.Stage.OutOfService() && m.record.Repair.Stage != records.RepairFailed:
+		return "it is under repair"
 	case len(m.devices) == 0:
 		return m.identityWithoutDevices().detail
 	case !m.Monitor.TrustsSilence():

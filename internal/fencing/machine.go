@@ -32,6 +32,7 @@ type machine struct {
 	powerOff     powerOffAttempt
 	release      releaseProgress
 	drill        drillRun
+	repair       repairRun
 	// maintenance follows whether the node is under maintenance.
 	maintenance period
 	// silentTogether follows whether the node is one of too many that fell silent together.
@@ -60,9 +61,11 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 	m.needs = needs{}
 	m.record = m.store.nodeRecord(node.Object)
 	m.followMaintenance()
+	m.followReadiness()
 	m.updateDevices()
 	if !m.store.loaded {
 		// A standby, or a leader that has not read what earlier ones found, only keeps watch.
+		m.keepRepairTaint()
 		m.publish(m.identifyWithoutRecord(), proof{}, nextStep{})
 		return m.result(plan.Proof{}, nextStep{})
 	}
@@ -82,7 +85,8 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 		switching := m.followPowerOff(identity, found)
 		var releasing nextStep
 		forCore, releasing = m.followRelease(identity, found)
-		next = firstOf(releasing, switching)
+		repairing := m.followRepair(identity)
+		next = m.mostTelling(releasing, switching, repairing)
 	}
 
 	m.askDevices(identity)

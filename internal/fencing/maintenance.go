@@ -16,6 +16,12 @@ var (
 	maintenanceTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "medik8s.io/drain"}
 )
 
+// Two of the signs of maintenance, which a repair may waive.
+const (
+	cordoned         = "it is cordoned"
+	kubeletShutsDown = "its kubelet last said that it is shutting down"
+)
+
 // followShutdown remembers what a kubelet last said, because marking its node Unknown overwrites that.
 // It does so for every node, since the policy may come later.
 func (c *Controller) followShutdown(node *kube.Node) {
@@ -29,30 +35,43 @@ func (m *machine) followMaintenance() {
 	if shuttingDown, seen := m.shuttingDown[m.name]; seen {
 		m.record.ShuttingDown = shuttingDown
 	}
-	m.maintenance.follow(m.maintenanceSign() != "", m.now())
+	signs := m.maintenanceSigns()
+	m.maintenance.follow(len(signs) > 0, m.now())
+	m.waiveOwnMaintenance(signs)
 }
 
 // maintenanceSign says what shows that the node is under maintenance; "" if nothing does.
 func (m *machine) maintenanceSign() string {
+	for _, sign := range m.maintenanceSigns() {
+		if !slices.Contains(m.record.Repair.Waived, sign) {
+			return sign
+		}
+	}
+	return ""
+}
+
+// maintenanceSigns returns all such signs, in words.
+func (m *machine) maintenanceSigns() []string {
 	node := m.node.Object
+	var signs []string
 	if node.Unschedulable {
-		return "it is cordoned"
+		signs = append(signs, cordoned)
 	}
 	if m.record.ShuttingDown {
-		return "its kubelet last said that it is shutting down"
+		signs = append(signs, kubeletShutsDown)
 	}
 	for _, condition := range maintenanceConditions {
 		if node.Has(kube.Condition{Type: condition, Status: v1.ConditionTrue}) {
-			return "it has the condition " + string(condition)
+			signs = append(signs, "it has the condition "+string(condition))
 		}
 	}
 	for _, taint := range node.Taints {
 		if slices.Contains(maintenanceTaints, taint.Key) {
-			return "it has the taint " + taint.Key
+			signs = append(signs, "it has the taint "+taint.Key)
 		}
 	}
 	if _, rebooting := node.Annotations[kube.KuredAnnotation]; rebooting {
-		return "kured is rebooting it"
+		signs = append(signs, "kured is rebooting it")
 	}
-	return ""
+	return signs
 }

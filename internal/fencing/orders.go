@@ -53,6 +53,7 @@ func (c *Controller) pollOrders() {
 				r.latest = orders
 				c.enqueueNames(slices.Collect(maps.Keys(orders.Confirmations)))
 				c.enqueueNames(slices.Collect(maps.Keys(orders.Drills)))
+				c.enqueueNames(slices.Collect(maps.Keys(orders.Repairs)))
 			}
 		},
 	})
@@ -63,5 +64,5 @@ func (r *orderReader) problem() string {
 	if r.retry.failures < failuresWorthTelling {
 		return ""
 	}
-	return "the commands fence and drill do not work, because their orders cannot be read: " + r.retry.err.Error()
+	return "the commands fence, drill and repair do not work, because their orders cannot be read: " + r.retry.err.Error()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
 
@@ -99,16 +100,23 @@ func (m *machine) letDetectorReturn() {
 	}
 	closes := m.record.OpenToDetector.Add(detectorPatience)
 	m.requeueAt(closes)
-	m.needs.errands.LiftUnhealthyTaint = m.now().Before(closes)
+	if m.now().Before(closes) {
+		m.needs.errands.Unhealthy = plan.LiftTaintNow
+	}
 }
 
 // ruleForPowerOff returns a rule with the action Fence that holds by a condition posted since the last boot, or nil.
 func (m *machine) ruleForPowerOff() *policy.Rule {
 	for _, rule := range m.node.Conditions.Holding {
-		posting, known := m.record.Postings[rule.Type]
-		if rule.Fence && known && !posting.BeforeRelease && posting.BootID == m.node.Object.BootID {
+		if rule.Fence && m.postedInThisBoot(rule.Type) {
 			return rule
 		}
 	}
 	return nil
+}
+
+// postedInThisBoot reports whether a condition that a rule acts on has been posted since the last boot.
+func (m *machine) postedInThisBoot(condition v1.NodeConditionType) bool {
+	posting, known := m.record.Postings[condition]
+	return known && !posting.BeforeRelease && posting.BootID == m.node.Object.BootID
 }

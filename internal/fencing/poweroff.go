@@ -76,7 +76,7 @@ func (m *machine) followPowerOff(identity identity, found proof) nextStep {
 		m.requeueAt(m.powerOff.retry.notBefore)
 		return stepSwitchOff
 	}
-	if !m.readAgain(check.triesKubelet()) {
+	if !m.readAgain(true, check.triesKubelet()) {
 		return stepSwitchOff
 	}
 	if stage != records.Intended {
@@ -90,7 +90,7 @@ func (m *machine) followPowerOff(identity identity, found proof) nextStep {
 // powerOffCause says why the machine is to be switched off, and whether there is any such reason.
 func (m *machine) powerOffCause() (cause powerOffCause, wanted bool) {
 	settings := m.node.Settings
-	if !settings.PowersOff() {
+	if !settings.PowersOff() || m.awaitsRepair() {
 		return powerOffCause{}, false
 	}
 	rule := m.ruleForPowerOff()
@@ -105,8 +105,7 @@ func (m *machine) powerOffCause() (cause powerOffCause, wanted bool) {
 		return powerOffCause{}, false
 	}
 
-	// However short the grace period, three renewals must be missed, the last by 20% as the first.
-	threeRenewals := m.renewalInterval() * 16 / 5
+	threeRenewals := m.threeRenewals()
 	allowed := max(m.node.Grace()+settings.Fencing.After, threeRenewals)
 	cause.reason = fmt.Sprintf("it is On, and has been silent for over %v", allowed)
 	at := kube.Later(m.now().Add(m.node.Silence.Left+settings.Fencing.After), m.afterSilenceOf(threeRenewals))
@@ -118,11 +117,15 @@ func (m *machine) powerOffCause() (cause powerOffCause, wanted bool) {
 	return cause, true
 }
 
+// threeRenewals is the least silence before a power-off, however short the grace period.
+// The last of the three must be 20% overdue, as the first must for proof.
+func (m *machine) threeRenewals() time.Duration { return m.renewalInterval() * 16 / 5 }
+
 // readAgain reports whether all that a power-off rests on is fresh, and asks for what is not.
-func (m *machine) readAgain(triesKubelet bool) bool {
+func (m *machine) readAgain(asksDevices, triesKubelet bool) bool {
 	now := m.now()
 	slowOnesFresh := true
-	if !m.asking.fresh(now) {
+	if asksDevices && !m.asking.fresh(now) {
 		m.needs.freshAnswer = true
 		slowOnesFresh = false
 	}
@@ -184,7 +187,7 @@ func (m *machine) sendPowerOff() {
 func (m *machine) cancelPowerOff() {
 	if request := m.powerOff.request; request != nil {
 		m.powerOff.request = nil
-		m.cancelSwitch(request)
+		m.cancelJob(request)
 	}
 }
 
@@ -262,5 +265,10 @@ func (m *machine) powerOffFacts() powerOffFacts {
 
 // switchedOffByUs reports whether a device's Off follows our own switching from On.
 func (m *machine) switchedOffByUs(d *device) bool {
+	if repair := m.record.Repair; rebootPhase(repair) == records.RebootReleasing {
+		if slices.Contains(repair.Attempt.Reboot.WereOn, d.ID) && !m.repair.step.untouched {
+			return true
+		}
+	}
 	return m.record.PowerOff.Stage == records.Proved && slices.Contains(m.record.PowerOff.WereOn, d.ID)
 }

@@ -25,10 +25,8 @@ func (m *machine) proofByDevices(identity identity) proof {
 		_, p.lastOff = m.latestOffs()
 	}
 	m.recordSeenOff()
-	// What we have switched off is released even if its policy has gone since. Else it would just stay off.
-	wanted := m.node.Settings.Fencing != nil || m.record.PowerOff.Stage == records.Proved
 	// A healthy node also shows no new heartbeat for most of each interval, so a renewal must be overdue.
-	if !identity.identified || !wanted || !m.missed() {
+	if !identity.identified || !m.offLeadsToRelease() || !m.missed() {
 		p.until = time.Time{}
 		return proof{}
 	}
@@ -66,6 +64,16 @@ func (m *machine) recordSeenOff() {
 	if unreleased && m.record.PowerOff.Stage == none && m.record.SeenOff.IsZero() && lastOff.After(m.lastHeard()) {
 		m.record.SeenOff = lastOff
 	}
+}
+
+// offLeadsToRelease reports whether the node is to be released if its machine is off.
+func (m *machine) offLeadsToRelease() bool {
+	if repair := m.record.Repair; rebootMayHaveItOff(repair) {
+		// A drained node is about to be switched on again, and the pods that it still has belong there.
+		return !repair.Attempt.Drained
+	}
+	// What we have switched off is released even if its policy has gone since. Else it would just stay off.
+	return m.node.Settings.Fencing != nil || m.record.PowerOff.Stage == records.Proved
 }
 
 // renewDeviceProof turns the latest Offs into proof, once the checks that must follow them are done.

@@ -3,27 +3,20 @@ package fencing
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
-
-	v1 "k8s.io/api/core/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
 
 // restBetweenPowerOffs is the least time between two power-offs of one node.
 const restBetweenPowerOffs = time.Hour
-
-// controlPlaneLabels mark a node whose loss may cost the cluster its quorum.
-var controlPlaneLabels = []string{
-	"node-role.kubernetes.io/control-plane",
-	"node-role.kubernetes.io/master",
-	"node-role.kubernetes.io/etcd",
-}
 
 // powerOffCheck is one look at the reasons not to switch a machine off.
 type powerOffCheck struct {
@@ -57,6 +50,7 @@ var (
 		powerOffCheck.powerUnconfirmed,
 		powerOffCheck.maxAffected,
 		powerOffCheck.maxAtOnce,
+		powerOffCheck.ownNode,
 	}
 )
 
@@ -75,25 +69,6 @@ func (c powerOffCheck) first(list []safeguard) *records.Hold {
 
 func neverSwitched(detail string) *records.Hold {
 	return &records.Hold{Cause: records.NeverSwitched, Detail: detail}
-}
-
-func (c powerOffCheck) controlPlane() *records.Hold {
-	if why := c.runsControlPlane(); why != "" {
-		return neverSwitched(why)
-	}
-	return nil
-}
-
-// runsControlPlane says how the cluster, or this process, depends on the node; "" if neither does.
-func (m *machine) runsControlPlane() string {
-	nodeLabels := m.node.Object.Labels.Set()
-	if slices.ContainsFunc(controlPlaneLabels, nodeLabels.Has) {
-		return "it is a control-plane node"
-	}
-	if m.Settings.RunsOn(m.name) || m.Settings.RunsOn(nodeLabels[v1.LabelHostname]) {
-		return "this manager runs on it"
-	}
-	return ""
 }
 
 func (c powerOffCheck) unidentified() *records.Hold {
@@ -140,7 +115,7 @@ func (c powerOffCheck) underMaintenance() *records.Hold {
 	if sign == "" {
 		return nil
 	}
-	grace := c.node.Settings.Fencing.MaintenanceGrace
+	grace := c.node.Settings.PowerLimits().MaintenanceGrace
 	detail := fmt.Sprintf("%s, so it may be silent for %v", sign, grace)
 	held := &records.Hold{Cause: records.Maintenance, Detail: detail}
 	if !c.missed() {
@@ -170,7 +145,7 @@ func (c powerOffCheck) wideSilence() *records.Hold {
 		detail = "too much of zone " + zones.DisplayName(c.node.Object.Zone) + " is late or silent"
 	case c.silentTogether.holds:
 		detail = fmt.Sprintf("it is one of more than %d machines that fell silent together with their power on",
-			c.node.Settings.Fencing.MaxSilentTogether)
+			c.node.Settings.PowerLimits().MaxSilentTogether)
 	default:
 		return nil
 	}
@@ -232,13 +207,19 @@ func (c powerOffCheck) maxAffected() *records.Hold {
 	settings := c.node.Settings
 	full := c.node.Conditions.Place == conditions.Waiting
 	if !c.cause.byRule {
-		out := c.countOthers(c.busy, func(p records.PowerOffProgress) bool { return p.Stage != none && !p.ByRule })
-		all := 1 + c.countOthers(c.machines, func(records.PowerOffProgress) bool { return true })
+		out := c.countOthers(c.busy, func(n records.FencedNode) bool {
+			return n.PowerOff.Stage != none && !n.PowerOff.ByRule
+		})
+		all := 1 + c.countOthers(c.machines, func(records.FencedNode) bool { return true })
 		full = out >= settings.MostAffected(all)
 	}
 	if !full {
 		return nil
 	}
+	return maxAffectedHold(settings)
+}
+
+func maxAffectedHold(settings *policy.NodeSettings) *records.Hold {
 	return &records.Hold{
 		Cause:  records.MaxAffected,
 		Detail: "as many nodes are out as maxAffected of policy " + settings.Policy + " allows",
@@ -247,8 +228,10 @@ func (c powerOffCheck) maxAffected() *records.Hold {
 
 func (c powerOffCheck) maxAtOnce() *records.Hold {
 	settings := c.node.Settings
-	intended := c.countOthers(c.busy, func(p records.PowerOffProgress) bool { return p.Stage == records.Intended })
-	if intended < settings.Fencing.MaxAtOnce {
+	intended := c.countOthers(c.busy, func(n records.FencedNode) bool {
+		return n.PowerOff.Stage == records.Intended || rebootPhase(n.Repair) == records.RebootSwitchingOff
+	})
+	if intended < settings.PowerLimits().MaxAtOnce {
 		return nil
 	}
 	return &records.Hold{
@@ -257,14 +240,25 @@ func (c powerOffCheck) maxAtOnce() *records.Hold {
 	}
 }
 
-// countOthers counts the other machines of this node's policy whose power-off passes a test.
-func (c powerOffCheck) countOthers(machines map[string]*machine, counts func(records.PowerOffProgress) bool) int {
+// countOthers counts the other machines of this node's policy whose record passes a test.
+func (c powerOffCheck) countOthers(machines map[string]*machine, counts func(records.FencedNode) bool) int {
 	count := 0
-	for name, other := range machines {
-		samePolicy := other.node.Settings.Policy == c.node.Settings.Policy
-		if name != c.name && samePolicy && counts(c.store.record.Nodes[name].PowerOff) {
+	for other := range c.othersOfPolicy(machines) {
+		if counts(c.store.record.Nodes[other.name]) {
 			count++
 		}
 	}
 	return count
+}
+
+// othersOfPolicy yields those among some machines that follow this node's policy, in no order.
+func (m *machine) othersOfPolicy(machines map[string]*machine) iter.Seq[*machine] {
+	return func(yield func(*machine) bool) {
+		for _, other := range machines {
+			samePolicy := other.node.Settings.Policy == m.node.Settings.Policy
+			if other != m && samePolicy && !yield(other) {
+				return
+			}
+		}
+	}
 }

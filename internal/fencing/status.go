@@ -1,6 +1,7 @@
 package fencing
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -19,6 +20,8 @@ type nextStep struct {
 	code, text string
 	at         time.Time
 	held       *records.Hold
+	// why says what the step waits for, where that is no hold.
+	why string
 }
 
 var (
@@ -42,12 +45,25 @@ func (s nextStep) expectedAt(at time.Time) nextStep {
 	return s
 }
 
-// firstOf returns the first step that is something.
-func firstOf(a, b nextStep) nextStep {
-	if a.code != "" {
-		return a
+func (s nextStep) saying(text string) nextStep {
+	s.text = text
+	return s
+}
+
+func (s nextStep) because(why string) nextStep {
+	s.why = why
+	return s
+}
+
+// mostTelling picks the one step that the status has room for.
+func (m *machine) mostTelling(releasing, switching, repairing nextStep) nextStep {
+	if m.record.Repair.Stage.OutOfService() {
+		return cmp.Or(repairing, releasing, switching)
 	}
-	return b
+	if releasing == stepAwaitReturn {
+		return cmp.Or(repairing, releasing)
+	}
+	return cmp.Or(releasing, switching, repairing)
 }
 
 // publish keeps the machine's part of the status.
@@ -68,6 +84,8 @@ func (m *machine) publish(identity identity, found proof, next nextStep) {
 		Next:              next.text,
 		NextAt:            next.at.Round(time.Second),
 		Held:              next.held,
+		Why:               fmt.Sprintf("%.*s", records.LongestReason, next.why),
+		Repair:            m.record.Repair,
 	}
 	if status.Stage == none && !m.record.SwitchedOff.IsZero() {
 		status.Stage = records.Over
@@ -90,6 +108,7 @@ func (c *Controller) Describe(status *records.Status) {
 		}
 	}
 	status.Warnings = append(status.Warnings, c.powerOnProblems()...)
+	status.Warnings = append(status.Warnings, c.remediationProblems()...)
 	if c.attachments.tried {
 		status.VolumesReadable = new(c.attachments.problem() == "")
 	}
@@ -119,11 +138,17 @@ type Gauges struct {
 	DeviceFileBad bool
 	// QueueDepths counts the questions to devices that wait, by the name of their queue.
 	QueueDepths map[string]int
+	// Repairs has the stage of each node that is under repair or given up.
+	Repairs      map[string]records.RepairStage
+	RepairsEnded RepairCounts
 }
+
+// RepairCounts counts the repairs that have ended under this process, by how.
+type RepairCounts struct{ Returned, Replaced, Failed int }
 
 // Gauges costs a walk over the machines.
 func (c *Controller) Gauges() Gauges {
-	gauges := Gauges{DeviceFileBad: c.wiring.Err != nil}
+	gauges := Gauges{DeviceFileBad: c.wiring.Err != nil, RepairsEnded: c.repairsEnded}
 	gauges.QueueDepths = map[string]int{
 		"power_checks":  len(c.queues.urgent.waiting),
 		"power_surveys": len(c.queues.routine.waiting),
@@ -134,7 +159,11 @@ func (c *Controller) Gauges() Gauges {
 	}
 	gauges.Machines = map[power.State]int{}
 	gauges.Flaws = map[string]records.Flaw{}
+	gauges.Repairs = map[string]records.RepairStage{}
 	for name, m := range c.machines {
+		if stage := m.record.Repair.Stage; stage.OutOfService() {
+			gauges.Repairs[name] = stage
+		}
 		gauges.Machines[m.status.Power]++
 		if m.status.Flaw != "" {
 			gauges.Flaws[name] = m.status.Flaw

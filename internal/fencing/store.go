@@ -56,7 +56,7 @@ func (c *Controller) saveNodeRecord(name string, record records.FencedNode) {
 	}
 	s.changed = true
 	s.changedNodes = append(s.changedNodes, name)
-	if record.PowerOff.Stage != old.PowerOff.Stage {
+	if record.PowerOff.Stage != old.PowerOff.Stage || record.Repair.Stage != old.Repair.Stage {
 		// Other machines may wait for this one, under maxAtOnce or maxAffected.
 		c.enqueueAll(c.busy)
 	}
@@ -101,6 +101,7 @@ func (c *Controller) forgetRecordOf(name string) {
 	case record.PowerOff.PowerOn && record.PowerOff.Stage != records.Restarted:
 		c.orderPowerOn(name, record.PowerOff.Devices, reason)
 	}
+	c.endRepairOfDeleted(name, record)
 	c.saveNodeRecord(name, records.FencedNode{})
 }
 

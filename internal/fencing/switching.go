@@ -27,8 +27,8 @@ func (c *Controller) switchPower(node string, devices []power.Device, state powe
 	return job
 }
 
-// cancelSwitch stops a request, whether or not it has started.
-func (c *Controller) cancelSwitch(job *engine.Job) {
+// cancelJob stops a request, whether or not it has started.
+func (c *Controller) cancelJob(job *engine.Job) {
 	if i := slices.Index(c.queues.immediate, job); i >= 0 {
 		c.queues.immediate = slices.Delete(c.queues.immediate, i, i+1)
 		job.Done(context.Canceled)

@@ -105,8 +105,8 @@ func (c *Controller) followSilentTogether(silentAndOn []*machine) (changed bool)
 		}
 	}
 	for _, m := range c.busy {
-		fencing := m.node.Settings.Fencing
-		if m.silentTogether.follow(fencing != nil && largestGroup[m] > fencing.MaxSilentTogether, c.now()) {
+		tooMany := largestGroup[m] > m.node.Settings.PowerLimits().MaxSilentTogether
+		if m.silentTogether.follow(tooMany, c.now()) {
 			changed = true
 		}
 	}
@@ -123,6 +123,6 @@ func (m *machine) knownOff() bool {
 // mayBeOn reports whether a device says On, or gives no answer. A rack's switch often carries its BMCs too.
 func (m *machine) mayBeOn() bool {
 	state := m.powerState()
-	noAnswer := state == power.Unknown && len(m.devices) > 0
+	noAnswer := state == power.Unknown && (len(m.devices) > 0 || m.node.Settings.Repair != nil)
 	return !m.knownOff() && (noAnswer || state == power.On)
 }

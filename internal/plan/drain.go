@@ -41,8 +41,9 @@ type drain struct {
 // dueDrain returns the drain that a node is due for, or nil. Its taint comes first, or the pods might come back.
 func dueDrain(v *View) *drain {
 	ruleDrains := v.Conditions.Drain && v.Conditions.Place == conditions.Placed
-	if ruleDrains && v.hasTaint(taints.IsUnhealthy) {
-		return &drain{taintKey: taints.UnhealthyKey, reason: ruleReason(v)}
+	repairDrains := v.Errands.Drain && v.Manager.TaintEviction
+	if (ruleDrains || repairDrains) && v.hasTaint(taints.IsUnhealthy) {
+		return &drain{taintKey: taints.UnhealthyKey, reason: unhealthyReason(v)}
 	}
 
 	if v.Settings.Degraded != policy.Evict || v.Degraded.Dead || !v.Degraded.Tally.WarrantsDrain() {
@@ -124,12 +125,15 @@ func podsToDrain(v *View, d *drain) []*cache.PodInfo {
 	return pods
 }
 
+// DrainMoves reports whether a drain that goes with a taint is to move a pod: one that its owner would start
+// elsewhere, and that does not tolerate the taint.
+func DrainMoves(pod *kube.Pod, taintKey string) bool {
+	taint := v1.Taint{Key: taintKey, Effect: v1.TaintEffectNoSchedule}
+	return pod.Movable && eviction.FirstToleration(pod.Tolerations, &taint) == nil
+}
+
 func drainable(v *View, d *drain, pod *cache.PodInfo) bool {
-	if !pod.Movable || leaving(pod) {
-		return false
-	}
-	drainTaint := v1.Taint{Key: d.taintKey, Effect: v1.TaintEffectNoSchedule}
-	if eviction.FirstToleration(pod.Tolerations, &drainTaint) != nil {
+	if !DrainMoves(pod.Pod, d.taintKey) || leaving(pod) {
 		return false
 	}
 	// A silent node keeps the pods whose owners want them to stay on one for ever.

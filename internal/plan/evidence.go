@@ -45,7 +45,9 @@ func Diagnose(v *View, plan *Plan) Evidence {
 		e.add(records.IsDegraded, "degraded earlier")
 	}
 
-	if v.Conditions.Rule != nil {
+	if v.Errands.Reason != "" {
+		e.add(records.UnderRepair, v.Errands.Reason)
+	} else if v.Conditions.Rule != nil {
 		e.add(records.RuleHolds, ruleReason(v))
 	} else if !v.Conditions.Next.At.IsZero() {
 		e.add(records.RulePending, "has a condition that a rule of its policy acts on")

@@ -29,7 +29,7 @@ func podsMatter(v *View) bool {
 
 // podsAtStake reports whether a rule would act on the node's pods if it knew them.
 func podsAtStake(v *View) bool {
-	return v.silent() || v.provedOff() || len(v.Clocks) > 0 || v.Conditions.Drain
+	return v.silent() || v.provedOff() || len(v.Clocks) > 0 || v.Conditions.Drain || v.Errands.Drain
 }
 
 // listPods lists a node's pods to start their watch, and again while that watch cannot be relied on.
@@ -73,7 +73,7 @@ func pollPods(v *View) decision {
 		return decision{}
 	}
 	// A pool that has always had its taint can wait for the list of the whole cluster's pods.
-	urgent := v.Object.Unhealthy() || v.Conditions.Drain || newlyTainted(v)
+	urgent := v.Object.Unhealthy() || v.Conditions.Drain || v.Errands.Drain || newlyTainted(v)
 	if v.Coverage == podwatch.Awaited && !urgent {
 		return decision{}
 	}

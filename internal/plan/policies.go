@@ -14,12 +14,34 @@ func ownTaints(v *View) taints.Own {
 		// Nobody can tell what its policy wants, so both stay as they are.
 		return taints.Own{Degraded: v.hasTaint(taints.IsDegraded), Unhealthy: v.hasTaint(taints.IsUnhealthy)}
 	}
-	return taints.Own{Degraded: wantsDegradedTaint(v), Unhealthy: wantsUnhealthyTaint(v)}
+	own := taints.Own{Degraded: wantsDegradedTaint(v)}
+	switch v.Errands.Unhealthy {
+	case LeaveTaintToRules:
+		own.Unhealthy = wantsUnhealthyTaint(v)
+	case KeepTaint:
+		own.Unhealthy = wantsUnhealthyTaint(v) || v.hasTaint(taints.IsUnhealthy)
+		own.Unschedulable = v.hasTaint(taints.IsUnschedulable)
+	case AddTaintNow:
+		own.Unhealthy = true
+	case AdmitDaemonSets:
+		own.Unschedulable = true
+	case LiftTaintNow:
+		own.Unhealthy = false
+	}
+	return own
+}
+
+// unhealthyReason says why a node has the unhealthy taint.
+func unhealthyReason(v *View) string {
+	if v.Errands.Reason != "" {
+		return v.Errands.Reason
+	}
+	return ruleReason(v)
 }
 
 // wantsUnhealthyTaint reports whether a condition rule holds, within the maxAffected of its policy.
 func wantsUnhealthyTaint(v *View) bool {
-	if v.Conditions.Rule == nil || v.Errands.LiftUnhealthyTaint {
+	if v.Conditions.Rule == nil {
 		return false
 	}
 	if v.Conditions.Place == conditions.Undecided {
@@ -43,6 +65,9 @@ func ruleReason(v *View) string {
 func explainConditionRules(v *View) decision {
 	findings := &v.Conditions
 	switch {
+	case v.Errands.Reason != "":
+		// The other controller says what comes next.
+		return decision{}
 	case findings.Rule != nil && findings.Place == conditions.Waiting:
 		detail := "condition rules already hold as many nodes as maxAffected of policy " + v.Settings.Policy + " allows"
 		return intend(Intent{Step: AddUnhealthyTaint, Held: &records.Hold{Cause: records.MaxAffected, Detail: detail}})

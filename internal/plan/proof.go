@@ -24,8 +24,27 @@ type Errands struct {
 	WatchPods bool
 	// RemoveOutOfService takes that taint off, and says why. It is empty while the taint stays.
 	RemoveOutOfService string
-	// LiftUnhealthyTaint keeps the taint of the condition rules off the node.
-	LiftUnhealthyTaint bool
+	// Unhealthy overrules the condition rules on the unhealthy taint. Drain has the pods moved off a node with
+	// that taint, as the action Drain does. Reason explains both.
+	Unhealthy UnhealthyTaint
+	Drain     bool
+	Reason    string
 	// RemoveAnnotations has the keys of annotations to remove.
 	RemoveAnnotations []string
 }
+
+// UnhealthyTaint is what another controller wants of the unhealthy taint.
+type UnhealthyTaint uint8
+
+const (
+	// LeaveTaintToRules is no wish at all.
+	LeaveTaintToRules UnhealthyTaint = iota
+	// KeepTaint keeps a taint that is there. The rules may add one.
+	KeepTaint
+	// AddTaintNow has the node tainted whatever the rules say.
+	AddTaintNow
+	// LiftTaintNow keeps the taint off whatever the rules say.
+	LiftTaintNow
+	// AdmitDaemonSets puts the unschedulable taint in its place, which every DaemonSet's pod tolerates.
+	AdmitDaemonSets
+)

@@ -174,7 +174,7 @@ func updateReason(v *View, change taints.Change) string {
 	case v.Zones.Cluster().Down() && slices.ContainsFunc(change.Removed, taints.IsLifecycle):
 		return zones.FullDisruption.Detail
 	case slices.ContainsFunc(change.Added, taints.IsUnhealthy):
-		return ruleReason(v)
+		return unhealthyReason(v)
 	default:
 		return "follows the node's state; Ready is " + string(cmp.Or(v.Object.Ready, "missing"))
 	}

@@ -5,6 +5,7 @@
 package policy
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -63,9 +64,16 @@ type NodeSettings struct {
 	KubeletAnswersHold time.Duration
 	Rules              []Rule
 	MaxAffected        intstr.IntOrString
-	// Fencing is nil unless the node's devices are asked.
+	// Fencing and Repair are nil unless the policy has them.
 	Fencing *Fencing
+	Repair  *Repair
 }
+
+// UsesDevices reports whether the node's fence devices are asked.
+func (n *NodeSettings) UsesDevices() bool { return n.Fencing != nil || n.Repair.Reboots() }
+
+// PowerLimits returns Fencing, or else its defaults, which bind a repair too.
+func (n *NodeSettings) PowerLimits() *Fencing { return cmp.Or(n.Fencing, defaultFencing) }
 
 // PowersOff reports whether the node's machine may be switched off.
 func (n *NodeSettings) PowersOff() bool { return n.Fencing != nil && n.Fencing.PowerOff }
@@ -97,6 +105,7 @@ type Fencing struct {
 	MaxAtOnce         int
 	MaintenanceGrace  time.Duration
 	MaxSilentTogether int
+	ControlPlane      bool
 }
 
 // longestRecovery bounds how long a healed node stays tainted, however slow its rule is to act.
@@ -105,8 +114,8 @@ const longestRecovery = 5 * time.Minute
 // Rule acts on a node condition that has lasted for some time. Every rule taints the node.
 type Rule struct {
 	kube.Condition
-	For          time.Duration
-	Drain, Fence bool
+	For                  time.Duration
+	Drain, Fence, Repair bool
 }
 
 // Recovery returns how long the rule's condition must be healthy before the taint goes.

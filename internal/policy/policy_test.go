@@ -99,7 +99,16 @@ func TestValidateNamesTheField(t *testing.T) {
 		"allNodes: true, fencing: {maintenanceGrace: -1s}": "fencing.maintenanceGrace",
 		"allNodes: true, fencing: {maxSilentTogether: 0}":  "fencing.maxSilentTogether",
 
-		`allNodes: true, conditions: [{type: X, status: "True", action: Fence}]`: "conditions[0].action",
+		`allNodes: true, conditions: [{type: X, status: "True", action: Fence}]`:  "conditions[0].action",
+		`allNodes: true, conditions: [{type: X, status: "True", action: Repair}]`: "conditions[0].action",
+
+		"allNodes: true, repair: {}": "repair.steps has 0 steps",
+		"allNodes: true, repair: {drainTimeout: 0s, steps: [{action: Reboot}]}":     "repair.drainTimeout",
+		"allNodes: true, repair: {steps: [{action: Reboot, timeout: soon}]}":        "repair.steps[0].timeout",
+		"allNodes: true, repair: {steps: [{action: DeleteNode}, {action: Reboot}]}": "repair.steps[0].action",
+		"allNodes: true, repair: {steps: [{action: Remediate}]}":                    "repair.steps[0].template",
+
+		"allNodes: true, repair: {steps: [{action: Remediate, template: {apiVersion: ../v1}}]}": "template.apiVersion",
 	} {
 		if err := Validate(parseSpec(t, fields)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", fields, err, want)

@@ -22,6 +22,8 @@ const (
 	defaultMaxSilentTogether = 2
 )
 
+var defaultFencing = fencingOf(&api.Fencing{})
+
 // longestMistake bounds the text of a mistake, which may quote a value of any length.
 const longestMistake = 500
 
@@ -68,6 +70,7 @@ func fromPolicy(flags records.Settings, p records.Policy) *NodeSettings {
 	n.ExcludeDisruption = spec.ExcludeDisruption
 	n.MaxAffected = ptr.Deref(spec.MaxAffected, n.MaxAffected)
 	n.Fencing = fencingOf(spec.Fencing)
+	n.Repair = repairOf(spec.Repair)
 	if spec.PodEvictionTimeout != "" {
 		n.Eviction = eviction.Policy{DefaultTimeout: timeoutOf(spec.PodEvictionTimeout), Origin: "policy " + p.Name}
 	}
@@ -83,6 +86,7 @@ func fromPolicy(flags records.Settings, p records.Policy) *NodeSettings {
 			For:       durationOr(rule.For, 0),
 			Drain:     rule.Action == api.Drain && flags.TaintEviction,
 			Fence:     rule.Action == api.Fence,
+			Repair:    rule.Action == api.StartRepair,
 		})
 	}
 	return n
@@ -99,6 +103,7 @@ func fencingOf(spec *api.Fencing) *Fencing {
 		MaxAtOnce:         int(ptr.Deref(spec.MaxAtOnce, defaultMaxAtOnce)),
 		MaintenanceGrace:  durationOr(spec.MaintenanceGrace, defaultMaintenanceGrace),
 		MaxSilentTogether: int(ptr.Deref(spec.MaxSilentTogether, defaultMaxSilentTogether)),
+		ControlPlane:      spec.ControlPlane,
 	}
 }
 

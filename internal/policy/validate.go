@@ -33,8 +33,8 @@ func Validate(spec api.Spec) error {
 	_, selectorErr := spec.Selector()
 	return firstError(
 		selectorErr,
-		validateGracePeriod("gracePeriod", spec.GracePeriod),
-		validateGracePeriod("startupGracePeriod", spec.StartupGracePeriod),
+		validatePositiveDuration("gracePeriod", spec.GracePeriod),
+		validatePositiveDuration("startupGracePeriod", spec.StartupGracePeriod),
 		validateEvictionTimeout(spec.PodEvictionTimeout),
 		validateEvictionRate(spec.EvictionRate),
 		validateDuration("disruptionBudgetWait", spec.DisruptionBudgetWait),
@@ -42,6 +42,7 @@ func Validate(spec api.Spec) error {
 		validateDuration("kubeletAnswersHold", spec.KubeletAnswersHold),
 		validateMaxAffected(spec.MaxAffected),
 		validateFencing(spec.Fencing),
+		validateRepair(spec.Repair),
 		validateRules(spec),
 	)
 }
@@ -60,7 +61,7 @@ func validateDuration(field string, text api.Duration) error {
 	return nil
 }
 
-func validateGracePeriod(field string, text api.Duration) error {
+func validatePositiveDuration(field string, text api.Duration) error {
 	if err := validateDuration(field, text); err != nil {
 		return err
 	}
@@ -132,9 +133,8 @@ func validateRules(spec api.Spec) error {
 	if len(spec.Conditions) > mostRules {
 		return fmt.Errorf("conditions has %d rules, and the limit is %d", len(spec.Conditions), mostRules)
 	}
-	powersOff := spec.Fencing != nil && spec.Fencing.Mode == api.PowerOff
 	for i, rule := range spec.Conditions {
-		if err := validateRule(rule, powersOff); err != nil {
+		if err := validateRule(rule, &spec); err != nil {
 			return fmt.Errorf("conditions[%d].%w", i, err)
 		}
 	}
@@ -142,7 +142,9 @@ func validateRules(spec api.Spec) error {
 }
 
 // validateRule returns an error that starts with the name of the rule's field.
-func validateRule(rule api.ConditionRule, powersOff bool) error {
+func validateRule(rule api.ConditionRule, spec *api.Spec) error {
+	powersOff := spec.Fencing != nil && spec.Fencing.Mode == api.PowerOff
+	actions := []api.RuleAction{api.NoSchedule, api.Drain, api.Fence, api.StartRepair}
 	statuses := []v1.ConditionStatus{v1.ConditionTrue, v1.ConditionFalse, v1.ConditionUnknown}
 	switch {
 	case rule.Type == "" || len(rule.Type) > longestConditionType:
@@ -151,10 +153,12 @@ func validateRule(rule api.ConditionRule, powersOff bool) error {
 		return errors.New("type must not be Ready, which gracePeriod and podEvictionTimeout govern")
 	case !slices.Contains(statuses, rule.Status):
 		return errors.New(`status must be "True", "False" or Unknown`)
-	case !slices.Contains([]api.RuleAction{api.NoSchedule, api.Drain, api.Fence}, rule.Action):
-		return errors.New("action must be NoSchedule, Drain or Fence")
+	case !slices.Contains(actions, rule.Action):
+		return errors.New("action must be NoSchedule, Drain, Fence or Repair")
 	case rule.Action == api.Fence && !powersOff:
 		return errors.New("action Fence needs fencing.mode: PowerOff")
+	case rule.Action == api.StartRepair && spec.Repair == nil:
+		return errors.New("action Repair needs repair.steps")
 	}
 	return validateDuration("for", rule.For)
 }

@@ -11,6 +11,8 @@ import (
 
 // Config is fixed for the life of a World.
 type Config struct {
+	// Hosts has the nodes on which the replicas start, in turn.
+	Hosts []string
 	// Start is when the run begins; Epoch if it is zero.
 	Start time.Time
 	// Seed decides all that is left to chance. With 0 nothing is: kubelets renew in

@@ -22,6 +22,17 @@ func (p Process) MayAct() bool {
 	return p.replica.world.leader() == p.replica && !p.replica.frozen()
 }
 
+// Resign has the replica hand over and start again, if a standby runs on another node. It reports whether one does.
+func (p Process) Resign() bool {
+	w := p.replica.world
+	canSucceed := func(other *replica) bool { return other.campaigns() && other.host != p.replica.host }
+	if !slices.ContainsFunc(w.replicas, canSucceed) || !w.Stop() {
+		return false
+	}
+	w.After(restartDelay, w.Start)
+	return true
+}
+
 // JobFault is trouble for the jobs of one name.
 type JobFault struct {
 	Effect Effect

@@ -18,6 +18,7 @@ import (
 type replica struct {
 	world  *World
 	name   string
+	host   string
 	loop   *loop.Loop
 	engine *engine.Engine
 	// wakeAt is when the loop's next turn is due.
@@ -55,8 +56,12 @@ func (w *World) startReplica() *replica {
 	w.started++
 	settings := w.config.Settings
 	settings.Identity = fmt.Sprint("manager-", w.started)
+	if hosts := w.config.Hosts; len(hosts) > 0 {
+		settings.Host = hosts[(w.started-1)%len(hosts)]
+	}
 
 	r := &replica{world: w, name: settings.Identity, wakeAt: w.elapsed, podWatches: map[string]*podWatch{}}
+	r.host = settings.Host
 	r.loop = loop.New(loop.Config{Driver: r, RateLimit: newRateLimit(w.config.QPS, w.config.Burst, w.Now())})
 	r.engine = r.loop.Start(settings, w.tell)
 	w.replicas = append(w.replicas, r)

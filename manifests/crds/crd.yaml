@@ -78,11 +78,12 @@ spec:
                     action:
                       description: |-
                         Action is what follows. Each gives the node the taint node-lifecycle-manager.io/unhealthy:NoSchedule.
-                        Drain also moves its pods with the Eviction API, and Fence has the machine powered off.
+                        Drain also moves its pods with the Eviction API, Fence has the machine powered off, and Repair starts a repair.
                       enum:
                       - NoSchedule
                       - Drain
                       - Fence
+                      - Repair
                       maxLength: 16
                       type: string
                     for:
@@ -165,6 +166,11 @@ spec:
                         or 1h30m
                       rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
                         && duration(self) <= duration('87600h')
+                  controlPlane:
+                    description: |-
+                      ControlPlane lets a control-plane or etcd node be switched off or repaired too, if there are at least
+                      three, and all the others are Ready.
+                    type: boolean
                   maintenanceGrace:
                     description: |-
                       MaintenanceGrace is the silence allowed to a node under maintenance, such as a cordoned one,
@@ -233,7 +239,7 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  MaxAffected is the most of the policy's nodes that condition rules may hold at once, and likewise
+                  MaxAffected is the most of the policy's nodes that condition rules and repairs may hold at once, and likewise
                   power-off: a count, or a share such as 20%, which is the default.
                   A share is rounded down, to at least 1.
                 x-kubernetes-int-or-string: true
@@ -324,6 +330,127 @@ spec:
                   the highest wins, and then the first name.'
                 format: int32
                 type: integer
+              repair:
+                description: Repair has broken nodes drained, and then rebooted, remediated
+                  or deleted.
+                properties:
+                  drainTimeout:
+                    description: |-
+                      DrainTimeout is how long the pods get to leave. After that the repair gives up, because it never
+                      overrides a PodDisruptionBudget. The default is 1h.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be above 0
+                      rule: self.matches('[1-9]')
+                    - message: must be a duration from 0 to 10 years, such as 90s
+                        or 1h30m
+                      rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                        && duration(self) <= duration('87600h')
+                  healthyFor:
+                    description: HealthyFor is how long the node must be healthy before
+                      it returns to service. The default is 5m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 0 to 10 years, such as 90s
+                        or 1h30m
+                      rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                        && duration(self) <= duration('87600h')
+                  notReadyFor:
+                    description: |-
+                      NotReadyFor also repairs a node that has not been Ready for this long.
+                      Without it, only condition rules and the repair command start a repair.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be above 0
+                      rule: self.matches('[1-9]')
+                    - message: must be a duration from 0 to 10 years, such as 90s
+                        or 1h30m
+                      rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                        && duration(self) <= duration('87600h')
+                  steps:
+                    description: Steps are the cures, from the mildest up.
+                    items:
+                      description: RepairStep is one attempt to cure a node.
+                      properties:
+                        action:
+                          description: |-
+                            Action is Reboot, which uses the node's fence devices; Remediate, which hands the node to a medik8s
+                            remediator; or DeleteNode, which must be the last step.
+                          enum:
+                          - Reboot
+                          - Remediate
+                          - DeleteNode
+                          maxLength: 16
+                          type: string
+                        template:
+                          description: Template is the remediator's template, for
+                            the action Remediate.
+                          properties:
+                            apiVersion:
+                              description: APIVersion is the template's group and
+                                version, such as self-node-remediation.medik8s.io/v1alpha1.
+                              maxLength: 316
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[a-z0-9]+$
+                              type: string
+                            kind:
+                              description: Kind ends in Template. The object that
+                                we create has this kind less that word.
+                              maxLength: 63
+                              pattern: ^[A-Z][A-Za-z0-9]*Template$
+                              type: string
+                            name:
+                              description: Name is the template's.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: Namespace is that of the template, and
+                                of the object that we create.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - apiVersion
+                          - kind
+                          - name
+                          - namespace
+                          type: object
+                        timeout:
+                          description: Timeout is how long the node gets to be healthy,
+                            before the next step is taken. The default is 20m.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be above 0
+                            rule: self.matches('[1-9]')
+                          - message: must be a duration from 0 to 10 years, such as
+                              90s or 1h30m
+                            rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                              && duration(self) <= duration('87600h')
+                      required:
+                      - action
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .template
+                        message: the action Remediate needs a template, and no other
+                          action takes one
+                        rule: has(self.template) == (self.action == 'Remediate')
+                    maxItems: 5
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - steps
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .steps
+                  message: DeleteNode must be the last step
+                  rule: '!self.steps.exists(s, s.action == ''DeleteNode'') || self.steps.exists_one(s,
+                    s.action == ''DeleteNode'') && self.steps[size(self.steps) - 1].action
+                    == ''DeleteNode'''
               startupGracePeriod:
                 description: |-
                   StartupGracePeriod is the silence allowed to a node that has no Ready condition yet,
@@ -341,6 +468,9 @@ spec:
             - message: 'conditions[].action Fence needs fencing.mode: PowerOff'
               rule: '!has(self.conditions) || self.conditions.all(c, c.action != ''Fence'')
                 || has(self.fencing) && self.fencing.mode == ''PowerOff'''
+            - message: conditions[].action Repair needs repair.steps
+              rule: '!has(self.conditions) || self.conditions.all(c, c.action != ''Repair'')
+                || has(self.repair)'
             - message: 'needs exactly one of nodeSelector and allNodes: true'
               rule: has(self.nodeSelector) != (has(self.allNodes) && self.allNodes)
           status:

@@ -12,5 +12,11 @@ spec:
   maxAffected: 10%
   conditions:
   - {type: GPUUnhealthy, status: "True", for: 1m, action: NoSchedule}
-  - {type: GPUUnhealthy, status: "True", for: 10m, action: Drain}
-  - {type: KernelDeadlock, status: "True", for: 5m, action: Drain}
+  - {type: GPUUnhealthy, status: "True", for: 10m, action: Repair}
+  - {type: KernelDeadlock, status: "True", for: 5m, action: Repair}
+  # A reboot needs the node's fence devices. Without any, the node is drained, and then waits for a person.
+  repair:
+    drainTimeout: 6h
+    steps:
+    - {action: Reboot, timeout: 15m}
+    - {action: Reboot, timeout: 15m}

@@ -6,7 +6,20 @@ metadata:
   labels: {{- include "nlm.labels" . | nindent 4 }}
 {{- $lease := include "nlm.flag" (list .Values.args "leader-elect-resource-name" "node-lifecycle-manager") }}
 {{- /* Bindings get names of their own, so that applying rbac.yaml by hand never unbinds the account. */}}
-{{- range list "rbac.yaml" "rbac-policies.yaml" "rbac-fencing.yaml" }}
+{{- $files := list "rbac.yaml" "rbac-policies.yaml" "rbac-fencing.yaml" }}
+{{- $actions := dig "roles" list (default dict .Values.repair) }}
+{{- range .Values.policies }}
+  {{- range dig "repair" "steps" list (default dict .) }}
+    {{- $actions = append $actions .action }}
+  {{- end }}
+{{- end }}
+{{- if has "Remediate" $actions }}
+  {{- $files = append $files "rbac-remediate.yaml" }}
+{{- end }}
+{{- if has "DeleteNode" $actions }}
+  {{- $files = append $files "rbac-delete-node.yaml" }}
+{{- end }}
+{{- range $files }}
 {{- range regexSplit "(?m)^---" ($.Files.Get .) -1 }}
 {{- $object := fromYaml . }}
 {{- /* The records are named after the Lease. */}}

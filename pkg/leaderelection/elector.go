@@ -1,11 +1,12 @@
 // Package leaderelection elects one writer among replicas that all keep their caches warm.
 //
-// client-go's elector acquires and renews the Lease. This package watches its reads and writes, and adds three things:
+// client-go's elector acquires and renews the Lease. This package watches its reads and writes, and adds four things:
 //
 //   - Holds, which a writer asks before each request. It turns false at the renew deadline, whereas client-go tells
 //     a leader only later that it has lost.
 //   - On shutdown, the Lease is given up only after the writer has stopped.
 //   - A standby watches the Lease, and so takes a vacancy at once and not at its next poll.
+//   - A leader can resign in favour of a standby on another machine (resign.go).
 package leaderelection
 
 import (
@@ -36,6 +37,9 @@ type Config struct {
 	// Client should not share a rate limiter with other work.
 	Client   coordinationclient.LeasesGetter
 	Identity string
+	// Host is the candidate's machine, and RunsOn reports whether another's Host is the same. Only Resign needs them.
+	Host     string
+	RunsOn   func(host string) bool
 	Election baseconfig.LeaderElectionConfiguration
 	// OnLeaseWritten, if set, is called whenever any candidate is seen to have
 	// written the Lease. It must not block.
@@ -48,11 +52,13 @@ type Config struct {
 type Elector struct {
 	config Config
 	term   *term
+	// resigned gets a value once a standby has agreed to take over.
+	resigned chan struct{}
 }
 
 // New returns a candidate that has not started to campaign.
 func New(config Config) *Elector {
-	return &Elector{config: config, term: newTerm()}
+	return &Elector{config: config, term: newTerm(), resigned: make(chan struct{}, 1)}
 }
 
 // Holds reports whether a write may start now. It turns false at the renew
@@ -86,12 +92,12 @@ func (e *Elector) Run(ctx context.Context, lead func(context.Context)) error {
 	stopCampaign()
 	background.Wait()
 	e.term.end()
-	if err != nil {
+	if errors.Is(err, ErrLost) {
 		return err
 	}
 	// A standby does this too, because a cancelled attempt to acquire the Lease may have succeeded.
 	e.stepDown(ctx)
-	return nil
+	return err
 }
 
 func (e *Elector) newCandidate(campaignCtx context.Context) (*leaderelection.LeaderElector, error) {
@@ -109,7 +115,7 @@ func (e *Elector) newCandidate(campaignCtx context.Context) (*leaderelection.Lea
 	})
 }
 
-// serveTerm calls lead, and returns ErrLost if the term ended before lead was told to stop for another reason.
+// serveTerm calls lead, and returns ErrLost or ErrResigned if that is why lead was told to stop.
 func (e *Elector) serveTerm(ctx context.Context, lead func(context.Context)) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -117,6 +123,8 @@ func (e *Elector) serveTerm(ctx context.Context, lead func(context.Context)) err
 		select {
 		case <-e.term.ended:
 			stop(ErrLost)
+		case <-e.resigned:
+			stop(ErrResigned)
 		case <-ctx.Done():
 		}
 	}()
@@ -128,8 +136,8 @@ func (e *Elector) serveTerm(ctx context.Context, lead func(context.Context)) err
 	// The event must not be sent once the Lease is given up.
 	stop(nil)
 	announcing.Wait()
-	if errors.Is(context.Cause(ctx), ErrLost) {
-		return ErrLost
+	if cause := context.Cause(ctx); errors.Is(cause, ErrLost) || errors.Is(cause, ErrResigned) {
+		return cause
 	}
 	return nil
 }

@@ -53,6 +53,9 @@ func (w *leaseWatcher) watchOnce(ctx context.Context) {
 	context.AfterFunc(ctx, events.Stop)
 	for event := range events.ResultChan() {
 		w.handle(logger, event)
+		if lease, ok := event.Object.(*coordinationv1.Lease); ok {
+			w.elector.offerToSucceed(ctx, lease)
+		}
 	}
 }
 

@@ -132,6 +132,8 @@ func (c *Controller) connectElector(client *rest.Config, opts *options.Options) 
 		Client:         statusErrorLeases{LeasesGetter: leases, statusError: &c.driver.statusError},
 		Events:         events,
 		Identity:       c.driver.settings.Identity,
+		RunsOn:         c.driver.settings.RunsOn,
+		Host:           c.driver.settings.Host,
 		Election:       opts.LeaderElection,
 		OnLeaseWritten: c.driver.loop.WriteSeen,
 	})
@@ -185,7 +187,7 @@ func (c *Controller) WriteComparison(w io.Writer, format string) error {
 }
 
 // Run works until ctx ends, and then hands over and returns nil. If the Lease is
-// lost it returns leaderelection.ErrLost. A Controller runs once.
+// lost it returns leaderelection.ErrLost, and ErrResigned if it gave the Lease up for a standby. A Controller runs once.
 func (c *Controller) Run(ctx context.Context) error {
 	// The loop and the watches outlive ctx, to see the last writes through before the Lease is given up.
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))

@@ -12,6 +12,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/live"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/leaderelection"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -22,11 +23,12 @@ func (c *Controller) addFencing(opts *options.Options, register func(basemetrics
 	if err != nil {
 		return fmt.Errorf("registering metrics: %w", err)
 	}
-	c.driver.metrics.DeclareAction(fencing.JobPowerOff)
-	c.driver.metrics.DeclareAction(fencing.JobPowerOn)
+	for _, job := range []string{fencing.JobPowerOff, fencing.JobPowerOn, fencing.JobRemediate, fencing.JobDeleteNode} {
+		c.driver.metrics.DeclareAction(job)
+	}
 
 	home := records.Home{Namespace: opts.LeaderElection.ResourceNamespace, Name: opts.LeaderElection.ResourceName}
-	world := &live.Backend{Client: c.api, Home: home, MayAct: c.mayAct}
+	world := &live.Backend{Client: c.api, Home: home, MayAct: c.mayAct, Resign: c.resign}
 	if opts.FenceDevices != "" {
 		world.Devices = devices.Open(opts.FenceDevices)
 	}
@@ -52,4 +54,12 @@ func (c *Controller) addFencing(opts *options.Options, register func(basemetrics
 		}
 	}
 	return nil
+}
+
+// resign has a standby take over, so that this replica's own machine can be switched off.
+func (c *Controller) resign(ctx context.Context) error {
+	if c.elector == nil {
+		return leaderelection.ErrNoSuccessor
+	}
+	return c.elector.Resign(ctx)
 }

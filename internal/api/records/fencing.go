@@ -27,6 +27,8 @@ type Fencing struct {
 	Nodes map[string]FencedNode `json:"nodes,omitempty"`
 	// PowerOns has the machines that are to be switched on, by their nodes' names.
 	PowerOns map[string]PendingPowerOn `json:"powerOns,omitempty"`
+	// Remediations has the objects that repairs have created for remediators, by their IDs.
+	Remediations map[string]Remediation `json:"remediations,omitempty"`
 }
 
 // DeviceFinding belongs to a device's address and plug, and outlives any Node.
@@ -58,6 +60,9 @@ type FencedNode struct {
 	WasMiswired bool `json:"wasMiswired,omitempty"`
 	// Drill is the latest drill.
 	Drill DrillProgress `json:"drill,omitzero"`
+	// Repair is the node's repair, and RepairAnswer our answer to the latest order about it.
+	Repair       RepairProgress `json:"repair,omitzero"`
+	RepairAnswer RepairAnswer   `json:"repairAnswer,omitzero"`
 	// Postings has the latest posting of each condition that a rule acts on, by the condition's type.
 	Postings map[v1.NodeConditionType]Posting `json:"postings,omitempty"`
 	// OpenToDetector is when the unhealthy taint was lifted after a release, so that the detector can return.
@@ -133,9 +138,11 @@ func (f Fencing) Clone() Fencing {
 	clone.Devices = map[string]DeviceFinding{}
 	clone.Nodes = map[string]FencedNode{}
 	clone.PowerOns = map[string]PendingPowerOn{}
+	clone.Remediations = map[string]Remediation{}
 	maps.Copy(clone.Devices, f.Devices)
 	maps.Copy(clone.Nodes, f.Nodes)
 	maps.Copy(clone.PowerOns, f.PowerOns)
+	maps.Copy(clone.Remediations, f.Remediations)
 	return clone
 }
 

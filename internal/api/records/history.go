@@ -39,6 +39,13 @@ const (
 	DrillStarted      Code = "drill_started"
 	DrillSucceeded    Code = "drill_passed"
 	DrillUnsuccessful Code = "drill_failed"
+	RepairStarted     Code = "repair_started"
+	RepairStepTaken   Code = "repair_step"
+	RepairStepFailed  Code = "repair_step_failed"
+	RepairSucceeded   Code = "repair_succeeded"
+	RepairGivenUp     Code = "repair_failed"
+	RepairReset       Code = "repair_reset"
+	RepairCalledOff   Code = "repair_called_off"
 	NodeRemoved       Code = "node_removed"
 
 	ZoneChanged Code = "zone_state"

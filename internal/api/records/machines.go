@@ -68,6 +68,10 @@ type Machine struct {
 	Next   string    `json:"next,omitempty"`
 	NextAt time.Time `json:"nextAt,omitzero"`
 	Held   *Hold     `json:"held,omitempty"`
+	// Why says what the next step waits for, where that is no hold.
+	Why string `json:"why,omitempty"`
+	// Repair is the node's repair, if it has one.
+	Repair RepairProgress `json:"repair,omitzero"`
 }
 
 // PowerOffStage is how far a power-off of ours has got.

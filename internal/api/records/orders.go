@@ -22,6 +22,7 @@ func (h Home) OrdersName() string { return h.Name + "-fencing-orders" }
 type Orders struct {
 	Confirmations map[string]Confirmation `json:"confirmations,omitempty"`
 	Drills        map[string]DrillOrder   `json:"drills,omitempty"`
+	Repairs       map[string]RepairOrder  `json:"repairs,omitempty"`
 }
 
 // Order is what every order has.
@@ -31,6 +32,9 @@ type Order struct {
 	By      string    `json:"by,omitempty"`
 	At      time.Time `json:"at"`
 }
+
+// Age returns how long ago the order was given.
+func (o Order) Age(now time.Time) time.Duration { return now.Sub(o.At) }
 
 // Confirmation is an operator's confirmation that a machine is off. It names the node's last
 // heartbeats, so that any leader can tell when another has come.

@@ -18,6 +18,7 @@ const (
 	IsDegraded       Sign = "degraded"
 	RuleHolds        Sign = "condition_rule"
 	RulePending      Sign = "condition_pending"
+	UnderRepair      Sign = "under_repair"
 	ForeignTaint     Sign = "foreign_taint"
 	LeftOutOfService Sign = "left_out_of_service"
 	StuckPods        Sign = "stuck_pods"

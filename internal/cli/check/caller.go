@@ -17,9 +17,12 @@ const useManagersKubeconfig = "Run `check` with the manager's own kubeconfig and
 // managerUsers are the users to whom the manifests grant the manager's permissions.
 var managerUsers = []string{"system:kube-controller-manager", "node-lifecycle-manager"}
 
+const applyRepairRBAC = "Correct the step, install its remediator, or apply the role that is named."
+
 // untestedRoles says, by the remedy for a missing optional role, what an operator is told in its place.
 var untestedRoles = map[string]string{
 	applyFencingRBAC: "the manager's permissions for fencing were not tested",
+	applyRepairRBAC:  "the manager's permissions for repair were not tested",
 }
 
 // caller is the name of the user whose kubeconfig the command was given. It is "" if that cannot be told.

@@ -11,7 +11,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/commands"
@@ -32,13 +31,18 @@ const (
 	applyFencingRBAC = "Apply manifests/rbac-fencing.yaml."
 )
 
-// checkFencing asks every device. It finds nothing in a cluster without fencing.
+// checkFencing finds nothing in a cluster without fencing and repair.
 func (c *checker) checkFencing(ctx context.Context) Findings {
-	var findings Findings
 	x := c.readExtras(ctx)
+	return append(c.checkDevices(ctx, x), c.checkRepair(ctx, x)...)
+}
+
+// checkDevices asks every device.
+func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
+	var findings Findings
 	if c.opts.FenceDevices == "" {
-		if slices.ContainsFunc(x.Items, func(p api.NodeLifecyclePolicy) bool { return p.Spec.Fencing != nil }) {
-			findings.add(fenceFileCheck, fail("a policy has fencing, but there is no device file").
+		if len(x.policiesWhere((*policy.NodeSettings).UsesDevices)) > 0 {
+			findings.add(fenceFileCheck, fail("a policy has fencing or the repair step Reboot, but there is no device file").
 				remedy("Give both the manager and `check` --fence-devices."))
 		}
 		return findings
@@ -102,7 +106,7 @@ func judgeCoverage(file *devices.File, nodes map[string]*kube.Node, policies *po
 	bad := file.BadEntries()
 	fenced := 0
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		if policies.For(nodes[name]).Settings.Fencing == nil {
+		if !policies.For(nodes[name]).Settings.UsesDevices() {
 			continue
 		}
 		fenced++
@@ -117,7 +121,7 @@ func judgeCoverage(file *devices.File, nodes map[string]*kube.Node, policies *po
 	}
 	switch {
 	case len(missing) > 0:
-		return fail("these nodes have fencing in their policy, but no device: %s", strings.Join(missing, ", ")).
+		return fail("these nodes have fencing or the repair step Reboot in their policy, but no device: %s", strings.Join(missing, ", ")).
 			remedy("Add them to the device file.")
 	case len(strays) > 0:
 		return warn("it has devices for nodes that do not exist: %s", some(strays)).

@@ -88,7 +88,7 @@ func delaysEviction(s *policy.NodeSettings) bool {
 
 func usesEvictionAPI(s *policy.NodeSettings) bool {
 	drains := func(rule policy.Rule) bool { return rule.Drain }
-	return s.BudgetWait > 0 || s.Degraded == policy.Evict || slices.ContainsFunc(s.Rules, drains)
+	return s.BudgetWait > 0 || s.Degraded == policy.Evict || s.Repair != nil || slices.ContainsFunc(s.Rules, drains)
 }
 
 func (c *checker) checkPolicies(ctx context.Context, x extras) Finding {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/fencingsim"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
@@ -18,8 +19,10 @@ import (
 func addDevices(w *sim.World, s *Snapshot, q Question) (fail func(*sim.Machine), err error) {
 	entries := map[string]fencingsim.Entry{}
 	states := map[string]power.State{}
+	repairs := map[string]records.RepairProgress{}
 	for _, machine := range s.Recorded.Machines {
 		states[machine.Node] = machine.Power
+		repairs[machine.Node] = machine.Repair
 		identified := !machine.Flaw.Disqualifies()
 		entries[machine.Node] = fencingsim.Entry{Feeds: machine.Devices, Drilled: identified, TrustOff: !machine.OffNeedsSwitching}
 	}
@@ -34,6 +37,9 @@ func addDevices(w *sim.World, s *Snapshot, q Question) (fail func(*sim.Machine),
 		m := w.Machine(node.Name)
 		if entry := entries[node.Name]; entry.Feeds > 0 {
 			rack.Wire(m, entry)
+		}
+		if repair := repairs[node.Name]; repair.Stage != "" {
+			rack.AdoptRepair(m, repair)
 		}
 		// The devices of a machine that is dead already go on saying what they say now.
 		if s.isDead(node) && states[node.Name] == power.Off {

@@ -120,7 +120,7 @@ func (s *Snapshot) warmUp(settings policy.ManagerSettings) time.Duration {
 	longest := 10 * time.Second
 	for _, n := range s.Nodes {
 		longest = max(longest, min(s.Intervals[n.Name], settings.GracePeriod.Duration))
-		if own := policies.For(n).Settings; own.PowersOff() {
+		if own := policies.For(n).Settings; own.PowersOff() || own.Repair != nil {
 			longest = max(longest, own.GracePeriod/2)
 		}
 	}

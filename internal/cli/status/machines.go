@@ -56,7 +56,7 @@ func (r *Report) machineTable(wide bool) table.Table {
 		t.Add("MACHINE", "POWER", "DEVICES", "NEXT", "WHEN", "WHY")
 	}
 	for _, m := range shown {
-		why := m.Detail
+		why := cmp.Or(m.Why, m.Detail)
 		if m.Held != nil {
 			why = r.obstacle(records.TroubledNode{Held: m.Held})
 		}

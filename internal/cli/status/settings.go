@@ -80,6 +80,17 @@ func (r *Report) describeSettings(s *policy.NodeSettings) []Setting {
 		add("fencing", describeFencingSettings(f), byPolicy)
 		add("fencing.maintenanceGrace", f.MaintenanceGrace, origin(spec.Fencing.MaintenanceGrace != "", byDefault))
 		add("fencing.maxSilentTogether", f.MaxSilentTogether, origin(spec.Fencing.MaxSilentTogether != nil, byDefault))
+		add("fencing.controlPlane", f.ControlPlane, origin(f.ControlPlane, byDefault))
+	}
+	if repair := s.Repair; repair != nil {
+		if repair.NotReadyFor > 0 {
+			add("repair.notReadyFor", repair.NotReadyFor, byPolicy)
+		}
+		add("repair.drainTimeout", repair.DrainTimeout, origin(spec.Repair.DrainTimeout != "", byDefault))
+		add("repair.healthyFor", repair.HealthyFor, origin(spec.Repair.HealthyFor != "", byDefault))
+		for _, step := range repair.Steps {
+			add("repair.steps", fmt.Sprintf("%s within %v", step.Action, step.Timeout), byPolicy)
+		}
 	}
 	for _, rule := range spec.Conditions {
 		lasting := cmp.Or(rule.For, "0s")

@@ -53,18 +53,6 @@ func (o *Operator) Drill(ctx context.Context, name string) error {
 	return o.followDrill(ctx, name, order.ID)
 }
 
-// withdraw takes an order back, so that it cannot start a drill after this command has ended.
-func (o *Operator) withdraw(ctx context.Context, name, id string) {
-	err := o.editOrders(ctx, func(orders records.Orders) {
-		if orders.Drills[name].ID == id {
-			delete(orders.Drills, name)
-		}
-	})
-	if err != nil {
-		o.Warn("the order could not be withdrawn, and lapses within five minutes: " + err.Error())
-	}
-}
-
 func (o *Operator) followDrill(ctx context.Context, name, id string) error {
 	began := time.Now()
 	var drill records.DrillProgress

@@ -1,4 +1,4 @@
-// Package commands is the operator's side of fencing: the commands fence and drill. Each writes an
+// Package commands is the operator's side of fencing: the commands fence, drill and repair. Each writes an
 // order for the leader, and follows what the leader makes of it.
 package commands
 
@@ -95,18 +95,36 @@ func (o *Operator) editOrders(ctx context.Context, edit func(records.Orders)) er
 	return nil
 }
 
+// withdraw takes an order back, so that it cannot start anything after its command has ended.
+func (o *Operator) withdraw(ctx context.Context, name, id string) {
+	err := o.editOrders(ctx, func(orders records.Orders) {
+		if orders.Drills[name].ID == id {
+			delete(orders.Drills, name)
+		}
+		if orders.Repairs[name].ID == id {
+			delete(orders.Repairs, name)
+		}
+	})
+	if err != nil {
+		o.Warn("the order could not be withdrawn, and lapses within five minutes: " + err.Error())
+	}
+}
+
 // withoutOldOrders drops the orders that a leader has long since copied into its own record, or never will.
 func withoutOldOrders(orders records.Orders, now time.Time) records.Orders {
-	const lifetime = time.Hour
-	kept := records.Orders{Confirmations: map[string]records.Confirmation{}, Drills: map[string]records.DrillOrder{}}
-	for name, order := range orders.Confirmations {
-		if now.Sub(order.At) < lifetime {
-			kept.Confirmations[name] = order
-		}
+	return records.Orders{
+		Confirmations: recent(orders.Confirmations, now),
+		Drills:        recent(orders.Drills, now),
+		Repairs:       recent(orders.Repairs, now),
 	}
-	for name, order := range orders.Drills {
-		if now.Sub(order.At) < lifetime {
-			kept.Drills[name] = order
+}
+
+func recent[T interface{ Age(time.Time) time.Duration }](orders map[string]T, now time.Time) map[string]T {
+	const lifetime = time.Hour
+	kept := map[string]T{}
+	for name, order := range orders {
+		if order.Age(now) < lifetime {
+			kept[name] = order
 		}
 	}
 	return kept

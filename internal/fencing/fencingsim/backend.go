@@ -60,6 +60,9 @@ func (b backend) SwitchPower(ctx context.Context, node string, _ []power.Device,
 	if s.trouble == Dark || ctx.Err() != nil || !b.process.MayAct() {
 		return errNoAnswer
 	}
+	if state == power.Shutdown {
+		return b.shutDown(s)
+	}
 	b.world.Note(sim.Writes, node, "switched", strings.ToLower(string(state)))
 	if s.trouble != Deaf {
 		b.SetFeeds(s.reaches.machine, len(s.devices), state == power.On, bootTime)
@@ -120,6 +123,8 @@ func (r *Rack) noteChanges(before, after *records.Fencing) {
 		note(node, "power-off", string(was.PowerOff.Stage), string(is.PowerOff.Stage))
 		note(node, "drill", describeDrill(was.Drill), describeDrill(is.Drill))
 		note(node, "refused", was.Refused, is.Refused)
+		note(node, "repair", describeRepair(was.Repair), describeRepair(is.Repair))
+		note(node, "refusal", was.RepairAnswer.Refusal, is.RepairAnswer.Refusal)
 	}
 	for id := range sets.KeySet(before.Devices).Union(sets.KeySet(after.Devices)) {
 		node, _, _ := strings.Cut(id, "/")
@@ -132,4 +137,14 @@ func describeDrill(drill records.DrillProgress) string {
 		return string(drill.Stage) + ", as " + drill.Problem
 	}
 	return string(drill.Stage)
+}
+
+func describeRepair(repair records.RepairProgress) string {
+	switch repair.Stage {
+	case records.RepairInStep:
+		return repair.Attempt.Title
+	case records.RepairFailed:
+		return "Failed, as " + repair.Problem
+	}
+	return string(repair.Stage)
 }

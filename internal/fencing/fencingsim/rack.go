@@ -37,6 +37,8 @@ const (
 	Starting
 	// Lying devices say Off whatever the power, as an agent does for a suspended VM.
 	Lying
+	// Stubborn is a machine that ignores a request to shut down.
+	Stubborn
 )
 
 // Entry describes a machine's devices.
@@ -72,9 +74,10 @@ type Rack struct {
 	supplies map[string]*supply
 	replicas []replica
 
-	record   *records.Fencing
-	orders   records.Orders
-	attached map[string][]string
+	record       *records.Fencing
+	orders       records.Orders
+	attached     map[string][]string
+	remediations map[string]remediationObject
 }
 
 type replica struct {
@@ -85,6 +88,7 @@ type replica struct {
 // New has every replica that the World starts from now on run the fencing controller.
 func New(world *sim.World) *Rack {
 	r := &Rack{world: world, supplies: map[string]*supply{}, attached: map[string][]string{}}
+	r.remediations = map[string]remediationObject{}
 	world.Attach = func(e *engine.Engine, process sim.Process) {
 		controller := fencing.New(e.Cluster(), backend{Rack: r, process: process})
 		e.SetFencer(controller)
@@ -121,21 +125,26 @@ func (r *Rack) Wire(m *sim.Machine, entry Entry) {
 		s.devices = append(s.devices, power.Device{ID: id, Name: fmt.Sprint("feed ", i+1), TrustOff: entry.TrustOff})
 	}
 	if entry.Drilled {
-		if r.record == nil {
-			r.record = new(records.Fencing{Writer: "an earlier leader"}.Clone())
-		}
 		finding := records.DeviceFinding{DrilledAs: fencing.DrillLabel(m.Name, power.IDs(s.devices))}
 		if entry.TellsUUID {
 			finding.DrilledUUID = m.UUID()
 		}
 		for _, device := range s.devices {
-			r.record.Devices[device.ID] = finding
+			r.earlierRecord().Devices[device.ID] = finding
 		}
 	}
 	for _, replica := range r.replicas {
 		wiring := r.wiring()
 		replica.process.Call(func() { replica.controller.SetWiring(wiring) })
 	}
+}
+
+// earlierRecord returns the stored record, as an earlier leader would have left it.
+func (r *Rack) earlierRecord() *records.Fencing {
+	if r.record == nil {
+		r.record = new(records.Fencing{Writer: "an earlier leader"}.Clone())
+	}
+	return r.record
 }
 
 func (r *Rack) wiring() power.Wiring {
@@ -217,7 +226,9 @@ func (r *Rack) newOrder(m *sim.Machine) records.Order {
 }
 
 // with returns a copy of some orders that has one more, because the replicas keep what they have read.
-func with[T records.Confirmation | records.DrillOrder](orders map[string]T, node string, order T) map[string]T {
+func with[T records.Confirmation | records.DrillOrder | records.RepairOrder](
+	orders map[string]T, node string, order T,
+) map[string]T {
 	more := map[string]T{}
 	maps.Copy(more, orders)
 	more[node] = order

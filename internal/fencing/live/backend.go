@@ -30,7 +30,12 @@ type Backend struct {
 	Devices *devices.Switchboard
 	// MayAct reports whether this process leads, and its plans are current.
 	MayAct func() bool
+	// Resign ends this process's leadership if a standby runs on another node.
+	Resign func(context.Context) error
 }
+
+// HandOver implements fencing.Backend.
+func (b *Backend) HandOver(ctx context.Context) error { return b.Resign(ctx) }
 
 // AskPower implements fencing.Backend.
 func (b *Backend) AskPower(ctx context.Context, node string) []power.Answer {

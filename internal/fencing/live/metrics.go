@@ -5,7 +5,6 @@ import (
 
 	basemetrics "k8s.io/component-base/metrics"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 )
@@ -14,7 +13,10 @@ import (
 type Metrics struct {
 	machines, flaws         *basemetrics.GaugeVec
 	deviceFileBad, released *basemetrics.Gauge
-	publishedFlaws          map[string]records.Flaw
+	repairs                 *basemetrics.GaugeVec
+	repairsEnded            *basemetrics.CounterVec
+	// published is what the collectors show now.
+	published fencing.Gauges
 }
 
 // NewMetrics creates the collectors, and hands each to register.
@@ -31,8 +33,13 @@ func NewMetrics(register func(basemetrics.Registerable) error) (*Metrics, error)
 			options("fence_devices_unusable", "1 while the device file is bad, and the last good one stands.")),
 		released: basemetrics.NewGauge(
 			options("released_nodes", "Nodes with the out-of-service taint that we added.")),
+		repairs: basemetrics.NewGaugeVec(
+			options("node_repair", "1 while a node's repair is in a stage."), []string{"node", "stage"}),
+		repairsEnded: basemetrics.NewCounterVec(
+			(*basemetrics.CounterOpts)(options("repairs_total", "Repairs that have ended, by how.")), []string{"result"}),
 	}
-	return m, errors.Join(register(m.machines), register(m.flaws), register(m.deviceFileBad), register(m.released))
+	return m, errors.Join(register(m.machines), register(m.flaws), register(m.deviceFileBad), register(m.released),
+		register(m.repairs), register(m.repairsEnded))
 }
 
 // Publish sets the gauges.
@@ -49,13 +56,23 @@ func (m *Metrics) Publish(gauges fencing.Gauges) {
 	for _, state := range []power.State{power.On, power.Off, power.Changing, power.Unknown} {
 		m.machines.WithLabelValues(string(state)).Set(float64(gauges.Machines[state]))
 	}
-	for node, flaw := range m.publishedFlaws {
-		if gauges.Flaws[node] != flaw {
-			m.flaws.Delete(map[string]string{"node": node, "flaw": string(flaw)})
+	publishByNode(m.flaws, "flaw", m.published.Flaws, gauges.Flaws)
+	publishByNode(m.repairs, "stage", m.published.Repairs, gauges.Repairs)
+	ended, before := gauges.RepairsEnded, m.published.RepairsEnded
+	m.repairsEnded.WithLabelValues("returned").Add(float64(ended.Returned - before.Returned))
+	m.repairsEnded.WithLabelValues("replaced").Add(float64(ended.Replaced - before.Replaced))
+	m.repairsEnded.WithLabelValues("failed").Add(float64(ended.Failed - before.Failed))
+	m.published = gauges
+}
+
+// publishByNode keeps one series for each node that has a value.
+func publishByNode[T ~string](gauge *basemetrics.GaugeVec, label string, before, now map[string]T) {
+	for node, value := range before {
+		if now[node] != value {
+			gauge.Delete(map[string]string{"node": node, label: string(value)})
 		}
 	}
-	for node, flaw := range gauges.Flaws {
-		m.flaws.WithLabelValues(node, string(flaw)).Set(1)
+	for node, value := range now {
+		gauge.WithLabelValues(node, string(value)).Set(1)
 	}
-	m.publishedFlaws = gauges.Flaws
 }

@@ -39,13 +39,15 @@ type Findings struct {
 	Phase Phase
 	// Rule is the rule that wants the node tainted; nil in the phase Clear.
 	Rule *policy.Rule
-	// Drain and Fence say that a rule with that action holds now.
-	Drain, Fence bool
-	Place        Place
+	// Drain says that a rule with that action holds now.
+	Drain bool
+	Place Place
 	// Holding has all the rules that hold now.
 	Holding []*policy.Rule
 	// Next is when another rule will hold if nothing changes or, in the phase Recovering, when the taint will go.
 	Next kube.Alarm
+	// NextRepair is like Next, for the rules with the action Repair alone.
+	NextRepair kube.Alarm
 }
 
 // Timers are the timers of one node's conditions. The zero value has none.
@@ -130,6 +132,9 @@ func (t *Tracker) applyRules(rules []policy.Rule, timers timerMap, tainted bool)
 		if timer.state == failing {
 			t.wakeAfter(&findings.Next, rule.For-lasted)
 		}
+		if timer.state == failing && rule.Repair {
+			t.wakeAfter(&findings.NextRepair, rule.For-lasted)
+		}
 		if phase == Recovering {
 			untilRecovered = max(untilRecovered, rule.Recovery()-lasted)
 		}
@@ -162,12 +167,11 @@ func (f *Findings) add(rule *policy.Rule, phase Phase) {
 	}
 	f.Holding = append(f.Holding, rule)
 	f.Drain = f.Drain || rule.Drain
-	f.Fence = f.Fence || rule.Fence
 }
 
 func gravity(rule *policy.Rule) int {
 	switch {
-	case rule.Fence:
+	case rule.Fence || rule.Repair:
 		return 2
 	case rule.Drain:
 		return 1

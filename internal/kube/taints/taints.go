@@ -24,6 +24,8 @@ var OutOfService = v1.Taint{Key: v1.TaintNodeOutOfService, Value: "nodeshutdown"
 type Own struct {
 	// Degraded and Unhealthy say whether a node should carry each of those taints.
 	Degraded, Unhealthy bool
+	// Unschedulable gives a node the taint of a cordon, without the cordon.
+	Unschedulable bool
 	// AddOutOfService is the timeAdded of an OutOfService taint to add. It is zero if none is to be added.
 	AddOutOfService    time.Time
 	RemoveOutOfService bool
@@ -76,6 +78,11 @@ func IsUnhealthy(t v1.Taint) bool {
 	return t.Effect == v1.TaintEffectNoSchedule && t.Key == UnhealthyKey
 }
 
+// IsUnschedulable reports whether t is the taint of a cordon.
+func IsUnschedulable(t v1.Taint) bool {
+	return t.Effect == v1.TaintEffectNoSchedule && t.Key == v1.TaintNodeUnschedulable
+}
+
 // IsAdmissions reports whether t is the taint with which admission holds a new node back. Ours has a time.
 func IsAdmissions(t v1.Taint) bool {
 	return t.Key == v1.TaintNodeNotReady && t.Effect == v1.TaintEffectNoSchedule && t.TimeAdded == nil
@@ -121,7 +128,7 @@ func noScheduleRules(n *kube.Node, own Own) []rule {
 		{v1.TaintNodeDiskPressure, n.DiskPressure == v1.ConditionTrue},
 		{v1.TaintNodePIDPressure, n.PIDPressure == v1.ConditionTrue},
 		{v1.TaintNodeNetworkUnavailable, n.NetworkUnavailable == v1.ConditionTrue},
-		{v1.TaintNodeUnschedulable, n.Unschedulable},
+		{v1.TaintNodeUnschedulable, n.Unschedulable || own.Unschedulable},
 		{DegradedKey, own.Degraded},
 		{UnhealthyKey, own.Unhealthy},
 	}

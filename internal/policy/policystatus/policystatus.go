@@ -43,11 +43,16 @@ type entry struct {
 	sentAt       time.Time
 }
 
+// Problem is a reason for which a policy cannot work. The zero value is none.
+type Problem struct{ Reason, Message string }
+
 // census is what a tally finds for one policy.
 type census struct {
 	nodes, lostNodes int32
 	// slowestRenewal is the longest renewal interval among its nodes.
 	slowestRenewal time.Duration
+	// problem is what another controller has found.
+	problem Problem
 }
 
 // NewTracker returns a Tracker without policies.
@@ -79,7 +84,8 @@ func (t *Tracker) entryFor(uid types.UID) *entry {
 }
 
 // Tally works out each status if that is due, and reports whether any has changed.
-func (t *Tracker) Tally(nodes iter.Seq[*cache.NodeInfo], now time.Time) bool {
+// findProblems returns what another controller has against each policy.
+func (t *Tracker) Tally(nodes iter.Seq[*cache.NodeInfo], findProblems func() map[string]Problem, now time.Time) bool {
 	if len(t.entries) == 0 || now.Before(t.nextTally) {
 		return false
 	}
@@ -87,8 +93,10 @@ func (t *Tracker) Tally(nodes iter.Seq[*cache.NodeInfo], now time.Time) bool {
 	t.nextTally = now.Add(max(shortestRest, time.Duration(total)*restPerNode))
 	t.mayBeStale = true
 
+	problems := findProblems()
 	changed := false
 	for _, e := range t.entries {
+		censuses[e.policy.Name].problem = problems[e.policy.Name]
 		wanted := t.statusOf(e, censuses[e.policy.Name], now)
 		changed = changed || !same(wanted, e.wanted)
 		e.wanted = wanted
@@ -138,7 +146,7 @@ func (t *Tracker) statusOf(e *entry, c *census, now time.Time) api.Status {
 		ObservedGeneration: e.policy.Generation,
 		LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
 	}
-	workable.Reason, workable.Message = t.judge(e.policy, c.slowestRenewal)
+	workable.Reason, workable.Message = t.judge(e.policy, c)
 	if workable.Reason == api.ReasonInForce {
 		workable.Status = metav1.ConditionTrue
 	}
@@ -147,21 +155,23 @@ func (t *Tracker) statusOf(e *entry, c *census, now time.Time) api.Status {
 }
 
 // judge says whether a policy can work as written.
-func (t *Tracker) judge(p *api.NodeLifecyclePolicy, slowestRenewal time.Duration) (reason, message string) {
+func (t *Tracker) judge(p *api.NodeLifecyclePolicy, c *census) (reason, message string) {
 	settings, invalid := t.policySet.Of(p.Name)
 	switch {
 	case invalid != nil:
 		return api.ReasonInvalid, fmt.Sprintf("the nodes that it may mean are held: %v", invalid)
-	case settings.GracePeriod < fewestRenewals*slowestRenewal:
+	case settings.GracePeriod < fewestRenewals*c.slowestRenewal:
 		return api.ReasonGracePeriodTooShort, fmt.Sprintf(
 			"the grace period of %v is below three renewals of a node that renews every %v",
-			settings.GracePeriod, slowestRenewal)
+			settings.GracePeriod, c.slowestRenewal)
 	case needsTaintEviction(&p.Spec) && !t.settings.TaintEviction:
 		return api.ReasonTaintEvictionOff,
 			"the manager runs with --taint-eviction=false, so it neither times evictions nor drains"
 	case p.Spec.Fencing != nil && !t.settings.HasDevices:
 		return api.ReasonNoFenceDevices,
 			"the manager runs without --fence-devices, so it fences nothing, and the action Fence only taints"
+	case c.problem.Reason != "":
+		return c.problem.Reason, c.problem.Message
 	}
 	return api.ReasonInForce, "the policy is in force"
 }
@@ -169,7 +179,8 @@ func (t *Tracker) judge(p *api.NodeLifecyclePolicy, slowestRenewal time.Duration
 func needsTaintEviction(spec *api.Spec) bool {
 	timesEvictions := spec.PodEvictionTimeout != "" || spec.DisruptionBudgetWait != ""
 	drains := func(rule api.ConditionRule) bool { return rule.Action == api.Drain }
-	return timesEvictions || spec.DegradedAction == api.DegradedEvict || slices.ContainsFunc(spec.Conditions, drains)
+	evicts := timesEvictions || spec.DegradedAction == api.DegradedEvict
+	return evicts || spec.Repair != nil || slices.ContainsFunc(spec.Conditions, drains)
 }
 
 // same compares two statuses but for their times, which another leader may have set.

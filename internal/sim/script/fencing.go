@@ -3,6 +3,8 @@ package script
 import (
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/fencingsim"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
@@ -26,6 +28,7 @@ func newFencingStage(w *sim.World, config sim.Config) fencingStage {
 var jobNames = []string{
 	fencing.JobAskPower, fencing.JobPowerOff, fencing.JobPowerOn,
 	fencing.JobReadRecord, fencing.JobWriteRecord, fencing.JobListAttachments,
+	fencing.JobRemediate, fencing.JobDeleteNode,
 }
 
 var fencingVerbs = map[string]verb{
@@ -35,6 +38,8 @@ var fencingVerbs = map[string]verb{
 	"bmc":         {parse: deviceTrouble, span: open},
 	"confirm-off": {parse: confirmOff},
 	"drill":       {parse: drill},
+	"repair":      {parse: orderRepair},
+	"remediator":  {parse: endRemediation},
 	"attach":      {parse: attach, span: open},
 	"annotate":    {parse: annotate},
 	"uuid":        {parse: setUUID},
@@ -91,6 +96,7 @@ func deviceTrouble(l *line) act {
 		"deaf":     fencingsim.Deaf,
 		"stuck":    fencingsim.Stuck,
 		"starting": fencingsim.Starting,
+		"stubborn": fencingsim.Stubborn,
 		"lying":    fencingsim.Lying,
 	})
 	setting := func(trouble fencingsim.Trouble) rackAct {
@@ -106,6 +112,19 @@ func confirmOff(l *line) act {
 }
 
 func drill(l *line) act { return l.inRack(l.nextNodes(), (*fencingsim.Rack).OrderDrill, nil) }
+
+func orderRepair(l *line) act {
+	names := l.nextNodes()
+	reset := l.flag("reset")
+	return l.inRack(names, func(r *fencingsim.Rack, m *sim.Machine) { r.OrderRepair(m, reset) }, nil)
+}
+
+func endRemediation(l *line) act {
+	names := l.nextNodes()
+	results := map[string]metav1.ConditionStatus{"succeeds": metav1.ConditionTrue, "fails": metav1.ConditionFalse}
+	succeeded := choose(l, "result", l.next("the result"), results)
+	return l.inRack(names, func(r *fencingsim.Rack, m *sim.Machine) { r.EndRemediation(m, succeeded) }, nil)
+}
 
 func attach(l *line) act {
 	pod := l.pod(l.next("a pod"))

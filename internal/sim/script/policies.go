@@ -22,6 +22,10 @@ func setPolicy(l *line) act {
 	if err := yaml.UnmarshalStrict([]byte("{"+fields+"}"), &spec); err != nil {
 		l.fail("%v", err)
 	}
+	if spec.Repair != nil {
+		// That has the fencing controller run.
+		l.script.Config.Settings.HasDevices = true
+	}
 	if spec.NodeSelector == nil && !spec.AllNodes {
 		spec.NodeSelector = api.SelectLabel("pool", name)
 	}

@@ -39,7 +39,7 @@ func (l *line) applySetting(name, value string) {
 		"kube-api-qps":                 func() { config.QPS = l.number(value) },
 		"kube-api-burst":               func() { config.Burst = max(1, l.count(value)) },
 
-		"host":             func() { settings.Host = value },
+		"host":             func() { config.Hosts = strings.Split(value, ",") },
 		"seed":             func() { config.Seed = uint64(l.count(value)) },
 		"renewal-interval": func() { config.RenewalInterval = l.period(value) },
 		"worst-latency":    func() { config.WorstLatency = l.duration(value) },

@@ -243,4 +243,15 @@ spec:
       for: 15m
       labels:
         severity: warning
+    - alert: NodeLifecycleManagerRepairFailed
+      annotations:
+        description: '{{ $labels.node }} stays out of service. `node-lifecycle-manager
+          status {{ $labels.node }}` says why. Once it is mended, run `node-lifecycle-manager
+          repair {{ $labels.node }} --reset`.'
+        summary: A repair has given up.
+      expr: node_lifecycle_manager_node_repair{job="node-lifecycle-manager",stage="Failed"}
+        == 1
+      for: 1m
+      labels:
+        severity: warning
 

@@ -1,0 +1,250 @@
+package fencing
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan/hold"
+)
+
+const (
+	// longestShutdown is how long the operating system gets to shut down, if a third of the step's timeout is more.
+	longestShutdown = 3 * time.Minute
+	// longestRelease is how long a silent node stays off for its pods to be released.
+	longestRelease = 2 * time.Minute
+	// powerOffRest is how long a machine gets to show that it is off, before we ask again.
+	powerOffRest = 30 * time.Second
+)
+
+// rebootStep switches a machine off and on through its identified devices. It is done at a new boot ID.
+//
+//	a drained node:  shutting_down ──▶ switching_off ───────────────▶ switching_on ──▶ booting
+//	a silent node:                     switching_off ──▶ releasing ──▶ switching_on ──▶ booting
+type rebootStep struct{}
+
+func (rebootStep) verb() string   { return "reboot" }
+func (rebootStep) reason() string { return "Rebooting" }
+
+func (rebootStep) advance(r *repair) stepState {
+	reboot := &r.Attempt.Reboot
+	if r.hasRebooted() {
+		return stepState{done: true}
+	}
+	if r.identity.flaw == records.Miswired && !r.run.step.untouched {
+		return stepState{failed: true, why: r.identity.detail}
+	}
+
+	var next records.RebootPhase
+	var why string
+	switch reboot.Phase {
+	case records.RebootShuttingDown:
+		next, why = r.shuttingDown()
+	case records.RebootSwitchingOff:
+		next, why = r.switchingOff()
+	case records.RebootReleasing:
+		next, why = r.releasing()
+	case records.RebootSwitchingOn:
+		next, why = r.switchingBackOn()
+	case records.RebootBooting:
+		next, why = records.RebootBooting, "it has not returned with a new boot ID"
+	default:
+		next, why = r.firstPhase()
+	}
+	if next != reboot.Phase {
+		r.reportIfOff(next)
+		reboot.Phase = next
+		reboot.Since = r.now()
+		r.run.step.accepted = time.Time{}
+		r.run.step.retry = backoff{}
+		r.Enqueue(r.name)
+	}
+	// A node that is heard again and healthy before its power was cut needs no reboot.
+	healed := next == records.RebootSwitchingOff && !r.Attempt.Drained && r.needsNoStep() && r.powerIsSteady()
+	return stepState{done: healed, why: why}
+}
+
+// reportIfOff tells of the machine's going off, if the next phase is the first that follows it.
+func (r *repair) reportIfOff(next records.RebootPhase) {
+	wasGoingDown := r.Attempt.Reboot.Phase != records.RebootReleasing
+	isOff := next == records.RebootReleasing || next == records.RebootSwitchingOn
+	if wasGoingDown && isOff && !r.run.step.untouched {
+		r.report(poweredOff, "a repair: "+r.Attempt.Title)
+	}
+}
+
+func (r *repair) hasRebooted() bool {
+	bootID := r.node.Object.BootID
+	return bootID != "" && bootID != r.Attempt.BootID && r.powerIsSteady()
+}
+
+// powerIsSteady reports whether no request is on its way, and the machine is not known to be off.
+func (r *repair) powerIsSteady() bool {
+	return r.switching[r.name] == nil && !r.switchingOn() && r.powerState() != power.Off
+}
+
+// firstPhase waits for devices that we may switch. Without any, the step times out.
+func (r *repair) firstPhase() (records.RebootPhase, string) {
+	if problem := r.cannotReboot(); problem != "" {
+		return "", problem
+	}
+	if r.Attempt.Drained {
+		return records.RebootShuttingDown, ""
+	}
+	return records.RebootSwitchingOff, ""
+}
+
+// cannotReboot says why the node's devices must not be switched; "" if they may.
+func (r *repair) cannotReboot() string {
+	if !r.identity.identified || r.identity.flaw != "" {
+		return cmp.Or(r.identity.detail, "its devices have not answered")
+	}
+	return ""
+}
+
+// shuttingDown asks the operating system to shut down, and gives it some time.
+func (r *repair) shuttingDown() (records.RebootPhase, string) {
+	run := &r.run.step
+	r.noteDevices()
+	if r.isDown() {
+		return records.RebootSwitchingOn, ""
+	}
+	// A device that offers no orderly shutdown says so with an error.
+	ignored := !run.accepted.IsZero() && !r.now().Before(r.shutdownEnds())
+	if run.retry.err != nil || ignored {
+		return records.RebootSwitchingOff, ""
+	}
+	if run.accepted.IsZero() {
+		r.sendSwitch(power.Shutdown)
+	}
+	r.requeueAt(r.shutdownEnds())
+	return records.RebootShuttingDown, "it has not shut down"
+}
+
+func (r *repair) shutdownEnds() time.Time {
+	asked := kube.Later(r.Attempt.Reboot.Since, r.run.step.accepted)
+	return asked.Add(min(longestShutdown, r.Attempt.Timeout/3))
+}
+
+// switchingOff cuts the power.
+func (r *repair) switchingOff() (records.RebootPhase, string) {
+	r.noteDevices()
+	switch {
+	case r.isDown() && r.Attempt.Drained:
+		return records.RebootSwitchingOn, ""
+	case r.isDown():
+		return records.RebootReleasing, ""
+	case r.cannotReboot() != "":
+		return records.RebootSwitchingOff, r.cannotReboot()
+	}
+	if r.now().Sub(r.run.step.accepted) >= powerOffRest {
+		r.sendSwitch(power.Off)
+	}
+	if err := r.run.step.retry.err; err != nil {
+		return records.RebootSwitchingOff, "it cannot be switched off: " + err.Error()
+	}
+	return records.RebootSwitchingOff, "it is not off"
+}
+
+// noteDevices records what we are about to switch, and what is stale once the machine has gone down.
+func (r *repair) noteDevices() {
+	reboot := &r.Attempt.Reboot
+	if r.run.step.untouched || len(reboot.Devices) == 0 {
+		reboot.Devices = r.deviceIDs()
+	}
+	for _, d := range r.devices {
+		if d.saysOn() && !slices.Contains(reboot.WereOn, d.ID) {
+			reboot.WereOn = append(slices.Clip(reboot.WereOn), d.ID)
+		}
+	}
+	r.distrustPostings()
+}
+
+// isDown reports whether every device says Off, and the node has missed a renewal, as it must if they are its own.
+func (r *repair) isDown() bool {
+	answeredSince := !r.asking.asked.Before(r.Attempt.Reboot.Since)
+	return r.identity.identified && answeredSince && r.allDevices(r.saysOffSinceLastHeard) && r.missed()
+}
+
+func (r *repair) sendSwitch(state power.State) {
+	sameDevices := slices.Equal(r.deviceIDs(), r.Attempt.Reboot.Devices)
+	if !sameDevices || r.cannotReboot() != "" || r.powerState() != power.On || r.switching[r.name] != nil {
+		return
+	}
+	if !r.maySend() {
+		return
+	}
+	r.record.SwitchedOff = r.now()
+	node, reason := r.node.Object, "a repair: "+r.Attempt.Title
+	done := r.sending()
+	r.run.step.request = r.switchPower(r.name, r.wiredDevices(), state, func(err error) {
+		if !errors.Is(err, power.ErrNoOrderlyShutdown) {
+			r.reportSwitch(node, power.Off, reason, err)
+		}
+		done(err)
+	})
+}
+
+// releasing keeps a silent node off until its pods are released, since they could not be drained.
+func (r *repair) releasing() (records.RebootPhase, string) {
+	if held := r.node.Holds.Against(hold.Releasing); held != nil {
+		r.run.step.held = held
+		return records.RebootReleasing, ""
+	}
+	released := r.node.PodsCurrent && !r.needsRelease()
+	giveUp := r.Attempt.Reboot.Since.Add(longestRelease)
+	canProve := r.allDevices(func(d *device) bool { return !d.saysOn() && (d.TrustOff || r.switchedOffByUs(d)) })
+	if released || !canProve || !r.now().Before(giveUp) {
+		return records.RebootSwitchingOn, ""
+	}
+	return records.RebootReleasing, "its pods are not released"
+}
+
+// switchingBackOn lasts until every device says On.
+func (r *repair) switchingBackOn() (records.RebootPhase, string) {
+	if r.allDevices((*device).saysOn) && !r.switchingOn() {
+		return records.RebootBooting, ""
+	}
+	r.run.step.held = r.safeguardCheck().confirmedOff()
+	// A later leader must find this phase, or it would cut the power of a machine that is booting.
+	recorded := r.attemptIsStored() || r.store.retry.err != nil
+	if r.run.step.held == nil && recorded && r.powerState() != power.Unknown && r.mayOrderPowerOn() {
+		r.run.step.untouched = false
+		r.orderPowerOn(r.name, r.Attempt.Reboot.Devices, "a repair: "+r.Attempt.Title)
+	}
+	return records.RebootSwitchingOn, "it is not on again"
+}
+
+func (rebootStep) callOff(r *repair) bool {
+	r.cancelStepRequest()
+	reboot := r.Attempt.Reboot
+	if r.run.step.untouched || len(reboot.Devices) == 0 || reboot.Phase == records.RebootBooting {
+		return true
+	}
+	// To switch on a machine that is still shutting down would do nothing, and leave it off.
+	if reboot.Phase == records.RebootShuttingDown && r.powerState() != power.Off && r.now().Before(r.shutdownEnds()) {
+		return false
+	}
+	if r.safeguardCheck().confirmedOff() == nil {
+		r.orderPowerOn(r.name, reboot.Devices, "its reboot is called off")
+	}
+	return true
+}
+
+// rebootPhase returns the phase of the reboot that is under way in a repair; "" if there is none.
+func rebootPhase(repair records.RepairProgress) records.RebootPhase {
+	if repair.Stage != records.RepairInStep {
+		return ""
+	}
+	return repair.Attempt.Reboot.Phase
+}
+
+// rebootMayHaveItOff reports whether a repair may have the machine off, or on its way there.
+func rebootMayHaveItOff(repair records.RepairProgress) bool {
+	phase := rebootPhase(repair)
+	return phase != "" && phase != records.RebootBooting
+}
