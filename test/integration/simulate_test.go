@@ -103,7 +103,7 @@ func TestSimulationTriesFlagsAndPoliciesWithoutALeader(t *testing.T) {
 	expectFate("tolerates", "-f", policyFile("podEvictionTimeout: Never"))
 
 	devices := filepath.Join(t.TempDir(), "devices.yaml")
-	must(t, bmc.WriteFile(devices, map[string][]string{"a-0": {"{agent: {command: /nonexistent}}"}}))
+	must(t, bmc.WriteFile(devices, map[string][]string{"a-0": {"{agent: {command: /nonexistent, trustOff: true}}"}}))
 	fencing := policyFile("fencing: {}")
 	expectFate("gone", "-f", fencing, "--fence-devices="+devices)
 	expectFate("stuck_terminating", "-f", fencing, "--fence-devices="+devices, "--failure=blackout")
