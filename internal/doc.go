@@ -29,7 +29,8 @@
 //
 // Fencing is a second controller, which the engine consults in step 5 (engine/fencer.go). It asks a silent node's
 // fence devices, and may switch the machine off. All that the rules learn from it is a plan.Proof. With that, they
-// add the out-of-service taint and delete the pods by force (plan/release.go). fencing/doc.go has the rest.
+// add the out-of-service taint and delete the pods by force (plan/release.go). It can also ask them for a read, a
+// taint or a drain (plan/errands.go). Its other I/O is in fencing/live, and fencing/doc.go has the rest.
 //
 // # The other folders
 //

@@ -95,7 +95,7 @@ func (c *Controller) SetWiring(wiring power.Wiring) {
 // Advance implements engine.Fencer. It does the work that belongs to no single node.
 func (c *Controller) Advance(clusterHolds hold.Summary) {
 	c.clusterHolds = clusterHolds
-	held := clusterHolds.Against(hold.Draining)
+	held := clusterHolds.Against(hold.SwitchingOff)
 	c.clusterHeld.follow(held != nil && held.Cause != records.Blind, c.now())
 	c.followWideSilence()
 	if !c.leading {

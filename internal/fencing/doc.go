@@ -1,7 +1,8 @@
 // Package fencing is a second controller, beside the node lifecycle controller. It finds out whether
 // a silent node's machine is off, and may switch it off. It gives the core one thing, a plan.Proof:
 // "this node is proved off, until then". The core then releases the node: it adds the
-// out-of-service taint, and deletes the pods by force.
+// out-of-service taint, and deletes the pods by force. Whatever else it needs done to a node's
+// taints or pods, it asks of the core as plan.Errands.
 //
 // The engine calls Controller.Reconcile whenever it plans a node, and machine.reconcile then takes
 // these steps in order. Like the engine, the package does no I/O: it hands out jobs, which use a Backend.
@@ -14,9 +15,13 @@
 //  5. repair.go: drain a broken node, and reboot, remediate or delete it until it is healthy.
 //  6. asking.go: ask the devices again, as often as the steps above need.
 //
-// A new kind of proof is one file and one line in proofSources. A new reason not to switch off is one
-// function and one line in safeguards. A new step of a repair is one file and one line in
-// repairSteps. A new kind of device belongs to package devices.
+// Where new things go:
+//
+//   - A kind of proof is a file, a line in proofSources and a records.ProofSource. It runs only for the nodes that
+//     Controller.concerns admits. If it needs I/O, add that to Backend, which live and fencingsim implement.
+//   - A reason not to switch off is a function, and a line in one of the lists in safeguards.go.
+//   - A step of a repair is a file and a line in repairSteps.
+//   - A kind of device belongs to package devices.
 //
 // What the next leader must know is in one ConfigMap (store.go). Operators' orders come in another (orders.go).
 package fencing

@@ -81,6 +81,8 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 	var forCore plan.Proof
 	next := m.runDrill()
 	if !m.record.Drill.Stage.Running() {
+		// An Off that counts only after our own switching is proof from the next reconcile on,
+		// which the store's write of the stage Proved brings about.
 		found = m.findProof(identity)
 		switching := m.followPowerOff(identity, found)
 		var releasing nextStep
@@ -97,7 +99,7 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 }
 
 // result puts together what the engine needs to know.
-func (m *machine) result(proof plan.Proof, next nextStep) engine.FencerResult {
+func (m *machine) result(forCore plan.Proof, next nextStep) engine.FencerResult {
 	if m.missed() {
 		// The pods are then at hand by the time that there is proof.
 		m.needs.errands.WatchPods = true
@@ -107,7 +109,7 @@ func (m *machine) result(proof plan.Proof, next nextStep) engine.FencerResult {
 	if m.leading && m.notice.Follow(next.held, next.code != "", m.Monitor, &m.needs.requeue) {
 		m.Emit(journal.Transition{Kind: fencingHeld, Node: m.node.Object, Hold: next.held})
 	}
-	result := engine.FencerResult{Proof: proof, Errands: m.needs.errands, Held: next.held}
+	result := engine.FencerResult{Proof: forCore, Errands: m.needs.errands, Held: next.held}
 	someOff := slices.ContainsFunc(m.devices, (*device).isOff)
 	result.Busy = next.code != "" || m.node.Quiet() || m.record.PowerOff.Stage != "" || someOff
 	m.idleUntil = time.Time{}

@@ -15,8 +15,9 @@ const none records.PowerOffStage = ""
 // powerOffFacts is all that moves a power-off from one stage to the next:
 //
 //	none ──▶ Intended ──▶ Proved ──▶ Restarted ──▶ none
-//	            │           ▲
-//	            └▶ Unproved ┴──▶ none
+//	           │  │         ▲
+//	           │  └▶ Unproved ──▶ none
+//	           └───▶ none, if no request was sent
 //
 // Only its beginning is decided elsewhere, in followPowerOff.
 type powerOffFacts struct {
@@ -41,7 +42,7 @@ func (f powerOffFacts) nextStage(stage records.PowerOffStage) records.PowerOffSt
 	case records.Intended:
 		return f.afterIntended()
 	case records.Unproved:
-		return f.afterUnproved()
+		return f.afterRequest()
 	case records.Proved:
 		return f.afterProved()
 	case records.Restarted:
@@ -58,10 +59,11 @@ func (f powerOffFacts) afterIntended() records.PowerOffStage {
 		// If the machine is off, somebody else has switched it off, so we must not switch it on.
 		return none
 	}
-	return f.afterUnproved()
+	return f.afterRequest()
 }
 
-func (f powerOffFacts) afterUnproved() records.PowerOffStage {
+// afterRequest follows an intent that has ended, and whose request may have cut the power.
+func (f powerOffFacts) afterRequest() records.PowerOffStage {
 	if f.offInTime {
 		return records.Proved
 	}

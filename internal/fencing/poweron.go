@@ -27,7 +27,7 @@ func (m *machine) owesPowerOn(identity identity, found proof) bool {
 	// What we have switched was identified then. Some BMCs report no UUID while their machine is off.
 	switchedByUs := len(progress.WereOn) > 0 && slices.Equal(m.deviceIDs(), progress.Devices)
 	rightDevices := identity.identified || identity.flaw == records.Unidentified && switchedByUs
-	return offByUs && progress.PowerOn && rightDevices && found.source != records.ByOperator
+	return offByUs && progress.PowerOn && rightDevices && !found.mustStayOff
 }
 
 // switchOnAfterRelease switches on a machine that is empty.

@@ -18,6 +18,8 @@ type proof struct {
 	reason string
 	// overridesHolds says that not even a pause holds the release.
 	overridesHolds bool
+	// mustStayOff says that somebody may be at the machine, so that we never switch it on.
+	mustStayOff bool
 }
 
 // proofSources are the ways to know that a machine is off. Each asks for the reads that it lacks.
@@ -27,6 +29,7 @@ var proofSources = []func(*machine, identity) proof{
 }
 
 // findProof returns the first proof that stands, or else one that has lapsed.
+// Every source runs each time, because each also keeps its own state up to date.
 func (m *machine) findProof(identity identity) proof {
 	var best proof
 	for _, source := range proofSources {

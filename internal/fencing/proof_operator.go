@@ -53,6 +53,7 @@ func (m *machine) proofByOperator(identity) proof {
 		until:          m.now().Add(proofLifetime),
 		reason:         fmt.Sprintf("%.*s has confirmed that it is off", records.LongestName, operator),
 		overridesHolds: true,
+		mustStayOff:    true,
 	}
 }
 

@@ -133,7 +133,7 @@ func (c powerOffCheck) coreHolds() *records.Hold {
 	if held := c.node.Holds.Against(hold.Releasing); held != nil {
 		return held
 	}
-	return c.clusterHolds.Against(hold.Draining)
+	return c.clusterHolds.Against(hold.SwitchingOff)
 }
 
 func (c powerOffCheck) wideSilence() *records.Hold {

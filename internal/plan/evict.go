@@ -71,8 +71,10 @@ func (c *candidate) firstDeadline() eviction.Deadline { return eviction.Earlier(
 type evictionState uint8
 
 const (
-	// notDue is a pod whose deadline is yet to come, or whose eviction a hold stops.
+	// notDue is a pod whose deadline is yet to come.
 	notDue evictionState = iota
+	// withheld is a pod whose eviction a hold stops, or is left to kube-controller-manager.
+	withheld
 	// delayedOnNode is an overdue pod that waits a little longer, after a hold on its node alone has ended.
 	delayedOnNode
 	// delayedInCluster is an overdue pod that is terminating anyway. It takes no turn, but awaits the backlog's start.
@@ -128,19 +130,25 @@ func evictable(v *View, pod *cache.PodInfo) bool {
 
 func evictionStateOf(v *View, pod *candidate) evictionState {
 	if !v.Manager.TaintEviction {
-		return notDue
+		return withheld
 	}
 	holds := &v.Holds
 	if pod.other.Due(v.Now) && holds.Against(hold.EvictingForOthers) == nil {
 		return dueForOtherTaint
 	}
-	if !pod.lifecycle.Due(v.Now) || holds.Against(hold.Evicting) != nil {
+	if !pod.lifecycle.Due(v.Now) {
 		return notDue
 	}
-	if pod.lifecycle.At.Before(holds.JustEnded.Ended) && v.Now.Before(holds.JustEnded.BacklogStarts) {
+	if holds.Against(hold.Evicting) != nil {
+		return withheld
+	}
+
+	cameDueDuringNodeHold := pod.lifecycle.At.Before(holds.JustEnded.Ended)
+	cameDueDuringAnyHold := pod.lifecycle.At.Before(holds.Resumed)
+	if cameDueDuringNodeHold && v.Now.Before(holds.JustEnded.BacklogStarts) {
 		return delayedOnNode
 	}
-	if !pod.lifecycle.At.Before(holds.Resumed) {
+	if !cameDueDuringAnyHold {
 		return dueForLifecycleTaint
 	}
 	if !pod.Terminating {

@@ -60,21 +60,6 @@ func releasedNow(v *View, pod *cache.PodInfo) bool {
 	return v.provedOff() && v.Manager.TaintEviction && DueForRelease(v.NodeInfo, pod, v.Now)
 }
 
-// runErrands makes the live reads that another controller has asked for.
-func runErrands(v *View) decision {
-	var d decision
-	if v.Errands.ReadNode {
-		d.intents = append(d.intents, Intent{Send: action.ReadNode, Class: action.NodeTaints})
-	}
-	if v.Errands.ReadLease {
-		d.intents = append(d.intents, Intent{Send: action.ReadLease})
-	}
-	if v.Errands.ReadPause {
-		d.Wait = waitForPauseRead(v)
-	}
-	return d
-}
-
 // prepareRelease makes the live reads on which each write of a release rests.
 func prepareRelease(v *View) decision {
 	if !v.provedOff() || !NeedsRelease(v.NodeInfo, v.Manager.TaintEviction, v.Now) {

@@ -55,7 +55,7 @@ func sendableClasses(v *View, intents []Intent) ([action.ClassCount]bool, Wait) 
 }
 
 // nextKind returns the request that brings an intent closer: its own, or a live read that must come first.
-// It is empty while the intent must wait. Every write passes through here, so none rests on the cache alone.
+// It is empty while the intent must wait. Each kind names the live reads that it needs in its Traits.
 func nextKind(v *View, intent *Intent) (action.Kind, Wait) {
 	if v.Attempts().Reading(intent.Send) != nil {
 		return readIfPossible(v, v.Attempts(), intent.Send)

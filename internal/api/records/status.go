@@ -24,12 +24,13 @@ type Cause string
 
 // The causes. They are also the values of metric labels.
 const (
-	Paused             Cause = "pause"
-	MassSilence        Cause = "mass_silence"
-	FullDisruption     Cause = "full_disruption"
-	ZoneDisruption     Cause = "zone_disruption"
-	RateZero           Cause = "rate_zero"
-	Budget             Cause = "disruption_budget"
+	Paused         Cause = "pause"
+	MassSilence    Cause = "mass_silence"
+	FullDisruption Cause = "full_disruption"
+	ZoneDisruption Cause = "zone_disruption"
+	RateZero       Cause = "rate_zero"
+	Budget         Cause = "disruption_budget"
+	// Blind is any lack of sight: of heartbeats, or of something that we have yet to read, such as a node's pods.
 	Blind              Cause = "blind"
 	Backlog            Cause = "overdue_backlog"
 	Returning          Cause = "kubelet_returning"

@@ -20,6 +20,9 @@ import (
 //	Expired   -> Confirmed  a live read of the Lease shows no renewal
 //	Confirmed -> Lapsed     something hints that the kubelet is back (Unconfirm)
 //	any state -> Alive      a heartbeat arrives
+//
+// Before it is Late, a node is quiet (TrackedNode.Quiet) and has missed a renewal (TrackedNode.MissedAfter).
+// Those are no states, since the rules do nothing about them.
 type State uint8
 
 const (

@@ -87,7 +87,8 @@ var (
 		Would:      "mark node Unknown",
 		changeNode: markUnknown,
 	})
-	// UpdateNode writes taints, annotations and labels together.
+	// UpdateNode writes taints, annotations and labels together. It has no live reads of its own: the rules that add
+	// a NoExecute taint make theirs first (rateAllowsTaint and mayAddOutOfService in package plan).
 	UpdateNode = define("update_node", Traits{
 		Class:      NodeTaints,
 		Did:        "Updated node",

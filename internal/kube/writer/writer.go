@@ -1,5 +1,5 @@
-// Package writer carries out requests. Leader election aside, it is the only code of the running manager that
-// writes to the API server.
+// Package writer carries out the engine's requests. In the running manager, only leader election and
+// fencing/live write to the API server besides.
 package writer
 
 import (

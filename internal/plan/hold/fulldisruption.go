@@ -18,6 +18,7 @@ type fullDisruption struct {
 	down, synced bool
 }
 
+// Stops needs no Evicting: nodeUpdate lifts the lifecycle taints, and evictionCandidates ignores them meanwhile.
 func (*fullDisruption) Stops() Work { return Tainting }
 
 func (h *fullDisruption) State(*liveness.TrackedNode) State {

@@ -1,8 +1,14 @@
-// Package hold has every reason for which work that is due must wait, whatever the zone's rate. The rules ask one
-// question of it: Summary.Against, which names what stops a kind of Work on a node.
+// Package hold has the reasons for which work that is due must wait. The rules ask one question of it:
+// Summary.Against, which names what stops a kind of Work on a node. The waits that are no holds are a zone's rate
+// (health/zones), a PodDisruptionBudget and the backlog (package plan), and the safeguards of package fencing.
 //
-// To add a hold, write a type that implements Hold in a file of its own, and add one line to the list in NewSet
-// (set.go). podsunknown.go is the smallest example for single nodes, and blindness.go for the whole cluster.
+// To add a hold:
+//
+//  1. Write a type that implements Hold, in a file of its own. invalidpolicy.go is the smallest example for single
+//     nodes, and fulldisruption.go one for the whole cluster.
+//  2. Add it to the list in NewSet (set.go).
+//  3. Give it a Cause in package records, and list that in records.Causes and docs/holds.md. A hold on the whole
+//     cluster gets a gauge through clusterCauses in package metrics.
 package hold
 
 import (
@@ -35,11 +41,13 @@ const (
 	Draining
 	// Releasing is all that follows a device's proof of power-off.
 	Releasing
+	// SwitchingOff is cutting a machine's power, or taking a step of a repair.
+	SwitchingOff
 
 	// onSilence is all work that rests on what we have not heard.
-	onSilence = Marking | Tainting | Evicting | Draining
+	onSilence = Marking | Tainting | Evicting | Draining | SwitchingOff
 	// onDeleting is all work that costs a pod its place.
-	onDeleting = Tainting | Evicting | EvictingForOthers | Draining | Releasing
+	onDeleting = Tainting | Evicting | EvictingForOthers | Draining | Releasing | SwitchingOff
 )
 
 // Hold is one reason to wait. Embed wholeCluster or singleNodes to give it a scope.
@@ -58,7 +66,7 @@ type Hold interface {
 type State struct {
 	// Reason is nil unless the hold is on now.
 	Reason *records.Hold
-	// Ended is when the hold last ended. Evictions that came due before that are overdue.
+	// Ended is when the hold last ended. Evictions that came due before that are overdue, whatever the hold Stops.
 	Ended time.Time
 	// BacklogStarts is when overdue evictions may start, node by node.
 	BacklogStarts time.Time

@@ -9,6 +9,7 @@ type settingsChanged struct {
 	singleNodes
 }
 
+// Stops needs no Evicting: what the change has made due is overdue, and so waits in the backlog.
 func (settingsChanged) Stops() Work { return Marking | Tainting }
 
 func (h settingsChanged) State(n *liveness.TrackedNode) State {
@@ -16,6 +17,7 @@ func (h settingsChanged) State(n *liveness.TrackedNode) State {
 	heard, _ := n.Heard()
 	silentSinceBefore := n.Quiet() && heard.Before(n.SettingsChanged)
 	if silentSinceBefore {
+		// The marks and the taint wait for as long as the overdue evictions do.
 		state.Reason = state.BacklogReason
 	}
 	return state

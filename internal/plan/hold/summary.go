@@ -1,7 +1,6 @@
 package hold
 
 import (
-	"math/bits"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
@@ -25,9 +24,14 @@ type Summary struct {
 	nodeAlone Work
 }
 
-// Against returns what stops one kind of work, or nil.
+// Against returns what stops any of some work, or nil.
 func (s *Summary) Against(work Work) *records.Hold {
-	return s.reasons[bits.TrailingZeros8(uint8(work))]
+	for bit, reason := range s.reasons {
+		if reason != nil && work&(1<<bit) != 0 {
+			return reason
+		}
+	}
+	return nil
 }
 
 // OnNodeAlone reports whether any of some work is stopped by a hold that other nodes need not share.
