@@ -72,6 +72,15 @@ tests:
   - expr: count by (alertname) (ALERTS{alertstate="firing"})
     eval_time: 250m
     exp_samples: [{labels: '{alertname="NodeLifecycleManagerLongScopedPause"}', value: 1}]
+- name: nodes that an invalid policy holds are critical within minutes
+  interval: 1m
+  input_series:
+  - {series: 'node_lifecycle_manager_leading{job="node-lifecycle-manager",instance="a"}', values: 1x5}
+  - {series: 'node_lifecycle_manager_held_nodes{job="node-lifecycle-manager",instance="a",cause="policy_invalid"}', values: 0 1x4}
+  promql_expr_test:
+  - expr: count by (alertname, severity) (ALERTS{alertstate="firing"})
+    eval_time: 2m
+    exp_samples: [{labels: '{alertname="NodeLifecycleManagerHeldByInvalidPolicy",severity="critical"}', value: 1}]
 - name: trouble with fencing names the node
   interval: 1m
   input_series:

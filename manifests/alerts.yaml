@@ -86,6 +86,13 @@ groups:
     annotations:
       summary: A policy cannot work as written.
       description: "`kubectl describe nodelifecyclepolicy {{ $labels.policy }}` says why. If it is invalid, no pod on its nodes is marked or evicted."
+  - alert: NodeLifecycleManagerHeldByInvalidPolicy
+    expr: node_lifecycle_manager_held_nodes{job="node-lifecycle-manager",cause="policy_invalid"} > 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: An invalid policy keeps pods on nodes that are in trouble.
+      description: "On {{ $value }} nodes no pod is marked or evicted. `node-lifecycle-manager status` names the policy and its mistake. Correct or delete it."
   - alert: NodeLifecycleManagerMaxAffected
     expr: node_lifecycle_manager_held_nodes{job="node-lifecycle-manager",cause="max_affected"} > 0
     for: 5m

@@ -18,6 +18,8 @@ type device struct {
 	// onSince is the first answer of the present run of Ons; zero if there is none.
 	onSince time.Time
 	off     offRun
+	// usualStage is the boot stage that the device reports while its node runs.
+	usualStage string
 }
 
 // offRun is a run of Offs from one device. Any other answer ends it, but an error alone does not.

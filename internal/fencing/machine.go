@@ -72,6 +72,7 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 
 	m.finishMove()
 	m.watchForMiswiring()
+	m.watchForVictims()
 	m.undoMiswiredPowerOff()
 	m.followPostings()
 	m.endPowerOnIfOn()

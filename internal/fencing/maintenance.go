@@ -16,10 +16,11 @@ var (
 	maintenanceTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "medik8s.io/drain"}
 )
 
-// Two of the signs of maintenance, which a repair may waive.
+// Some of the signs of maintenance, which a repair may waive.
 const (
 	cordoned         = "it is cordoned"
 	kubeletShutsDown = "its kubelet last said that it is shutting down"
+	bmcTellsOfBoot   = "its BMC has told of a boot"
 )
 
 // followShutdown remembers what a kubelet last said, because marking its node Unknown overwrites that.
@@ -35,6 +36,7 @@ func (m *machine) followMaintenance() {
 	if shuttingDown, seen := m.shuttingDown[m.name]; seen {
 		m.record.ShuttingDown = shuttingDown
 	}
+	m.followBootStage()
 	signs := m.maintenanceSigns()
 	m.maintenance.follow(len(signs) > 0, m.now())
 	m.waiveOwnMaintenance(signs)
@@ -59,6 +61,9 @@ func (m *machine) maintenanceSigns() []string {
 	}
 	if m.record.ShuttingDown {
 		signs = append(signs, kubeletShutsDown)
+	}
+	if !m.record.SeenBooting.IsZero() {
+		signs = append(signs, bmcTellsOfBoot)
 	}
 	for _, condition := range maintenanceConditions {
 		if node.Has(kube.Condition{Type: condition, Status: v1.ConditionTrue}) {

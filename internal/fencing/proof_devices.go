@@ -89,6 +89,9 @@ func (m *machine) renewDeviceProof(triesKubelet bool) {
 		m.tryKubelet(eagerPeriod)
 		return
 	}
+	if len(m.possibleVictims()) > 0 {
+		return
+	}
 	if !m.leaseReadSince(newest) {
 		m.needs.errands.ReadLease = true
 		return

@@ -191,6 +191,10 @@ func (r *repair) sendSwitch(state power.State) {
 
 // releasing keeps a silent node off until its pods are released, since they could not be drained.
 func (r *repair) releasing() (records.RebootPhase, string) {
+	if r.identity.flaw == records.Miswired {
+		// The machine that is off is some other one.
+		return records.RebootSwitchingOn, ""
+	}
 	if held := r.node.Holds.Against(hold.Releasing); held != nil {
 		r.run.step.held = held
 		return records.RebootReleasing, ""

@@ -110,8 +110,8 @@ func (m *machine) waiveOwnMaintenance(signs []string) {
 	acting := progress.Stage == records.RepairInStep && !m.repair.step.untouched
 	var waived []string
 	for _, sign := range signs {
-		// A reboot only makes the kubelet shut down. Remediators and autoscalers also cordon and taint.
-		byReboot := progress.Attempt.Action == api.Reboot && sign == kubeletShutsDown
+		// A reboot only shows as a shutdown and a boot. Remediators and autoscalers also cordon and taint.
+		byReboot := progress.Attempt.Action == api.Reboot && (sign == kubeletShutsDown || sign == bmcTellsOfBoot)
 		caused := acting && (byReboot || progress.Attempt.Accepted)
 		if caused || slices.Contains(progress.Waived, sign) {
 			waived = append(waived, sign)

@@ -53,6 +53,8 @@ type Node struct {
 	Conditions []Condition
 	// Posted says when each condition that is not the kubelet's was last posted, by its poster's clock.
 	Posted map[v1.NodeConditionType]time.Time
+	// KeepsLeaseDuration says that the kubelet is too old to update the duration in its Lease.
+	KeepsLeaseDuration bool
 	// ShuttingDown says that the Ready condition tells of a graceful shutdown.
 	ShuttingDown bool
 	// Kubelet is the node's InternalIP and the kubelet's port. It is not valid if the status lacks either.
@@ -102,6 +104,7 @@ func TrimNode(full *v1.Node) *Node {
 		SystemUUID:    full.Status.NodeInfo.SystemUUID,
 		BootID:        full.Status.NodeInfo.BootID,
 	}
+	n.KeepsLeaseDuration = keepsLeaseDuration(full.Status.NodeInfo.KubeletVersion)
 	_, n.Excluded = full.Labels[excludeLabel]
 	n.LabelFixes = labelFixes(full.Labels)
 	for i := range full.Status.Conditions {

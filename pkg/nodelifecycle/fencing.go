@@ -41,6 +41,9 @@ func (c *Controller) addFencing(opts *options.Options, register func(basemetrics
 		controller := fencing.New(e.Cluster(), backend)
 		e.SetFencer(controller)
 		if world.Devices != nil {
+			world.Devices.ReportRefusals(func(key string, refusal records.LoginRefusal) {
+				c.driver.loop.Call(func() { controller.SetRefusal(key, refusal) })
+			})
 			go world.Devices.Follow(ctx, func(wiring power.Wiring) {
 				c.driver.loop.Call(func() { controller.SetWiring(wiring) })
 			})

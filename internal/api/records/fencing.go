@@ -29,6 +29,8 @@ type Fencing struct {
 	PowerOns map[string]PendingPowerOn `json:"powerOns,omitempty"`
 	// Remediations has the objects that repairs have created for remediators, by their IDs.
 	Remediations map[string]Remediation `json:"remediations,omitempty"`
+	// Refusals has the passwords that devices have refused, by a key that reveals none of them.
+	Refusals map[string]LoginRefusal `json:"refusals,omitempty"`
 }
 
 // DeviceFinding belongs to a device's address and plug, and outlives any Node.
@@ -41,6 +43,12 @@ type DeviceFinding struct {
 	Miswired string `json:"miswired,omitempty"`
 }
 
+// LoginRefusal says how often in a row an account has refused a password, and when it last did.
+type LoginRefusal struct {
+	Count int       `json:"count"`
+	At    time.Time `json:"at"`
+}
+
 // FencedNode is what we remember of one Node object.
 type FencedNode struct {
 	UID types.UID `json:"uid"`
@@ -50,6 +58,8 @@ type FencedNode struct {
 	ShuttingDown bool `json:"shuttingDown,omitempty"`
 	// SeenOff is when the devices said Off although no release followed. It lasts until the next heartbeat.
 	SeenOff time.Time `json:"seenOff,omitzero"`
+	// SeenBooting is when a device told of a boot while the node was silent. It lasts until the next heartbeat.
+	SeenBooting time.Time `json:"seenBooting,omitzero"`
 	// PowerOff is the power-off that is under way, and SwitchedOff when the last one began that reached a device.
 	PowerOff    PowerOffProgress `json:"powerOff,omitzero"`
 	SwitchedOff time.Time        `json:"switchedOff,omitzero"`
@@ -139,10 +149,12 @@ func (f Fencing) Clone() Fencing {
 	clone.Nodes = map[string]FencedNode{}
 	clone.PowerOns = map[string]PendingPowerOn{}
 	clone.Remediations = map[string]Remediation{}
+	clone.Refusals = map[string]LoginRefusal{}
 	maps.Copy(clone.Devices, f.Devices)
 	maps.Copy(clone.Nodes, f.Nodes)
 	maps.Copy(clone.PowerOns, f.PowerOns)
 	maps.Copy(clone.Remediations, f.Remediations)
+	maps.Copy(clone.Refusals, f.Refusals)
 	return clone
 }
 

@@ -24,14 +24,14 @@ const (
 var freshDurationSince = version.MajorMinor(1, 34)
 
 // checkLeaseDurations looks for kubelets that renew less often than their Leases declare, which makes
-// healthy nodes late and then degraded.
+// healthy nodes late until a manager has seen their pace.
 func (c *checker) checkLeaseDurations(ctx context.Context) Finding {
 	slow := c.findSlowKubelets(ctx)
 	if len(slow) == 0 {
 		return pass("no kubelet was seen to renew less often than its Lease declares")
 	}
 	return warn("kubelets renew less often than their Leases declare, "+
-		"which counts as late and in time as degraded: %s", some(slow)).
+		"which counts as late unless their pace is steady: %s", some(slow)).
 		remedy("%s If that setting was not changed, the node is in trouble.", staleDurationRemedy)
 }
 

@@ -73,6 +73,7 @@ func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
 		findings.add(fenceDevicesCheck, unknown("cannot read which devices have passed a drill: %v", err).remedy(applyRBAC))
 		record = &records.Fencing{}
 	}
+	file.DeferToManager(record.Refusals)
 	return append(findings, askDevices(ctx, file, nodes, fencing.NewAuditor(slices.Collect(maps.Values(nodes)), record))...)
 }
 

@@ -48,8 +48,10 @@ type login struct {
 
 // reading is a device's answer.
 type reading struct {
-	state power.State
-	uuid  string
+	// bootStage is as in power.Answer.
+	bootStage string
+	state     power.State
+	uuid      string
 }
 
 // Device is one entry of the device file. It is safe for concurrent use.
@@ -85,7 +87,7 @@ func (d *Device) Ask(ctx context.Context) power.Answer {
 	if err != nil {
 		return power.Answer{Device: d.Device, State: power.Unknown, Err: err, At: time.Now()}
 	}
-	return power.Answer{Device: d.Device, State: got.state, UUID: got.uuid, At: time.Now()}
+	return power.Answer{Device: d.Device, State: got.state, UUID: got.uuid, BootStage: got.bootStage, At: time.Now()}
 }
 
 // Set switches the device to On, Off or Shutdown. No request leaves unless allowed agrees at the last moment.

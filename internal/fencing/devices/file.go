@@ -17,6 +17,7 @@ const LargestFile = 2 << 20
 // File is a device file at one moment: the nodes that can be fenced, and what is wrong with the others.
 // A node with one bad entry has no devices at all, since its other feeds alone would prove nothing.
 type File struct {
+	lockouts   *lockouts
 	byNode     map[string][]*Device
 	badEntries map[string]string
 }
@@ -37,6 +38,7 @@ func Load(path string) (*File, error) {
 // newFile sorts the nodes into good and bad, by the latest check of the side files.
 func newFile(inv *inventory) *File {
 	file := &File{byNode: map[string][]*Device{}, badEntries: map[string]string{}}
+	file.lockouts = inv.lockouts
 	for node, mistake := range inv.mistakes {
 		file.badEntries[node] = tidyMessage(mistake.Error())
 	}

@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 )
 
 const (
@@ -35,6 +35,7 @@ type lockouts struct {
 	mu sync.Mutex
 	// byLogin has a record for each account and password, so a new password starts afresh.
 	byLogin map[[sha256.Size]byte]*loginRecord
+	shared  sharedRefusals
 }
 
 // loginRecord is how one password has fared with one account.
@@ -45,6 +46,9 @@ type loginRecord struct {
 	acceptances int
 	refusals    int
 	refusedAt   time.Time
+	// maxRefusals is this process's limit. changed is told of each new count of refusals.
+	maxRefusals int
+	changed     func(records.LoginRefusal)
 	// ended is closed and replaced whenever a request ends.
 	ended chan struct{}
 }
@@ -68,12 +72,11 @@ func (l *lockouts) guard(ctx context.Context, login login, send func() error) er
 }
 
 func (l *lockouts) recordOf(login login) *loginRecord {
-	secrets := strings.Join(slices.Sorted(slices.Values(login.secrets)), "\n")
-	key := sha256.Sum256([]byte(login.account + "\n" + secrets))
+	key := sha256.Sum256([]byte(login.account + "\n" + login.joinedSecrets()))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byLogin[key] == nil {
-		l.byLogin[key] = &loginRecord{ended: make(chan struct{})}
+		l.byLogin[key] = l.shared.newRecord(login)
 	}
 	return l.byLogin[key]
 }
@@ -86,8 +89,9 @@ func (r *loginRecord) begin(ctx context.Context) error {
 	waitEnds := time.Now().Add(r.longestWait())
 	for ctx.Err() == nil {
 		if r.triesLeft() == 0 {
-			return fmt.Errorf("%w twice, so we keep the account from being locked: the next try is at %s, "+
-				"or as soon as the password changes", errLoginRefused, r.nextTry().UTC().Format("15:04:05 MST"))
+			return fmt.Errorf("%w %s, so we keep the account from being locked: the next try is at %s, "+
+				"or as soon as the password changes",
+				errLoginRefused, r.howOften(), r.nextTry().UTC().Format("15:04:05 MST"))
 		}
 		hasRoom := r.underWay < r.triesLeft()
 		justAccepted := r.acceptances > acceptancesBefore
@@ -102,6 +106,13 @@ func (r *loginRecord) begin(ctx context.Context) error {
 	return ctx.Err()
 }
 
+func (r *loginRecord) howOften() string {
+	if r.refusals == 1 {
+		return "once"
+	}
+	return "twice"
+}
+
 func (r *loginRecord) longestWait() time.Duration {
 	if r.acceptances > 0 {
 		return waitWithAcceptedPassword
@@ -113,8 +124,8 @@ func (r *loginRecord) nextTry() time.Time { return r.refusedAt.Add(retryRefusedA
 
 func (r *loginRecord) triesLeft() int {
 	switch {
-	case r.refusals < maxRefusals:
-		return maxRefusals - r.refusals
+	case r.refusals < r.maxRefusals:
+		return r.maxRefusals - r.refusals
 	case time.Now().Before(r.nextTry()):
 		return 0
 	default:
@@ -147,11 +158,15 @@ func (r *loginRecord) end(err error) {
 	suspect := errors.Is(err, errLoginInDoubt) && r.acceptances == 0
 	switch {
 	case err == nil:
+		if r.refusals > 0 {
+			r.changed(records.LoginRefusal{})
+		}
 		r.acceptances++
 		r.refusals = 0
 	case errors.Is(err, errLoginRefused), suspect:
 		r.refusals++
 		r.refusedAt = time.Now()
+		r.changed(records.LoginRefusal{Count: r.refusals, At: r.refusedAt})
 	}
 	r.underWay--
 	close(r.ended)

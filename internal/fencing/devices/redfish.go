@@ -123,7 +123,7 @@ func (r *redfish) status(ctx context.Context, login login) (reading, error) {
 	if err != nil {
 		return reading{}, err
 	}
-	return reading{state: system.state(), uuid: system.UUID}, nil
+	return reading{state: system.state(), uuid: system.UUID, bootStage: system.bootStage()}, nil
 }
 
 func (r *redfish) switchTo(ctx context.Context, login login, state power.State, allowed func() bool) error {

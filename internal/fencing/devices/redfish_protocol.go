@@ -31,6 +31,8 @@ type computerSystem struct {
 	Type       string `json:"@odata.type"`
 	PowerState string
 	UUID       string
+	// BootProgress is decoded apart, so that an odd one does no harm.
+	BootProgress json.RawMessage
 	// Actions is decoded only for a reset.
 	Actions json.RawMessage
 }

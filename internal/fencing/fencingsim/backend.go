@@ -49,6 +49,9 @@ func (s *supply) answer(feed int, device power.Device) power.Answer {
 	default:
 		answer.State = power.Off
 	}
+	if s.trouble == Booting {
+		answer.BootStage = "MemoryInitializationStarted"
+	}
 	if s.TellsUUID {
 		answer.UUID = s.reaches.machine.UUID()
 	}

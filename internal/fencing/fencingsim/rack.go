@@ -39,6 +39,8 @@ const (
 	Lying
 	// Stubborn is a machine that ignores a request to shut down.
 	Stubborn
+	// Booting devices say that the machine is testing its memory.
+	Booting
 )
 
 // Entry describes a machine's devices.

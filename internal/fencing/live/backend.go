@@ -70,6 +70,9 @@ func (b *Backend) ReadRecord(ctx context.Context) (*records.Fencing, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; restore it, or delete it and repeat the drills", err)
 	}
+	if b.Devices != nil {
+		b.Devices.InheritRefusals(record.Refusals)
+	}
 	return record, nil
 }
 

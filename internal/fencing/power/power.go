@@ -53,6 +53,8 @@ type Answer struct {
 	State  State
 	// UUID is the system's, if the device tells it.
 	UUID string
+	// BootStage is how far the machine's boot has got, if the device tells it and the boot is not over.
+	BootStage string
 	// Err says why the State is Unknown. It holds no password.
 	Err error
 	At  time.Time

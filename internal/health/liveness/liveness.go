@@ -116,6 +116,7 @@ func (t *Tracker) LeaseChanged(n *TrackedNode, old *kube.Lease) bool {
 	if old.Renewed.Equal(n.Lease.Renewed) {
 		return false
 	}
+	n.followPace(old)
 	return t.recordHeartbeat(n)
 }
 

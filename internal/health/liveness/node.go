@@ -23,6 +23,7 @@ type TrackedNode struct {
 	// graceEnded is the end of the grace period that led to expiredAt.
 	graceEnded time.Time
 	outage     outage
+	pace       pace
 
 	// queue and element are nil while the node is Quiet.
 	queue   *heartbeatQueue
@@ -64,7 +65,7 @@ func (n *TrackedNode) Interval(usual time.Duration) time.Duration {
 	if !n.hasInterval() {
 		return usual
 	}
-	return n.Lease.Interval
+	return n.leaseInterval()
 }
 
 // LateAfter returns the silence that makes the node Late: two renewal intervals.
@@ -72,7 +73,7 @@ func (n *TrackedNode) LateAfter() time.Duration {
 	if !n.hasInterval() {
 		return n.Grace()
 	}
-	return min(2*n.Lease.Interval, n.Grace())
+	return min(2*n.leaseInterval(), n.Grace())
 }
 
 // Missed returns the silence after which a renewal is 20% overdue.
@@ -83,7 +84,7 @@ func (n *TrackedNode) MissedAfter() time.Duration {
 	if !n.hasInterval() {
 		return n.Grace()
 	}
-	return min(Missed(n.Lease.Interval), n.Grace())
+	return min(Missed(n.leaseInterval()), n.Grace())
 }
 
 // quietAfter returns the silence from which the node needs judging. That is when it becomes Late, unless its

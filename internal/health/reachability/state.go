@@ -96,7 +96,9 @@ func (m *Monitor) addCause(cause causeSet, lastProof time.Time, err error) {
 	goodTime := min(m.now.Sub(m.blindUntil), m.checkPeriod()/2)
 	m.blindSince = kube.Later(lastProof, m.blindUntil.Add(goodTime))
 	// The start is compared, and not the present, because a stall is noticed only at its end.
-	wasSettled := !m.blindSince.Before(m.recovery.settlesAt)
+	// A settled period counts only if it had room for a read and a write. Otherwise blindness that returns just as
+	// the recovery ends would start a new one each time, and no node would ever be marked.
+	wasSettled := !m.blindSince.Before(m.recovery.settlesAt.Add(m.checkPeriod() / 2))
 	if wasSettled {
 		m.recovery.outageStart = m.Stamp()
 		m.recovery.longestBlind = 0

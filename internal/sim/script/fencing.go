@@ -97,6 +97,7 @@ func deviceTrouble(l *line) act {
 		"stuck":    fencingsim.Stuck,
 		"starting": fencingsim.Starting,
 		"stubborn": fencingsim.Stubborn,
+		"booting":  fencingsim.Booting,
 		"lying":    fencingsim.Lying,
 	})
 	setting := func(trouble fencingsim.Trouble) rackAct {

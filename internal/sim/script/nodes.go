@@ -115,6 +115,10 @@ func cordon(l *line) act {
 	return onMachines(l.nextNodes(), begin, end)
 }
 
+func outdate(l *line) act {
+	return onMachines(l.nextNodes(), editNode(func(n *kube.Node) { n.KeepsLeaseDuration = true }), nil)
+}
+
 func mislabel(l *line) act {
 	edit := editNode(func(n *kube.Node) { n.LabelFixes = map[string]string{"beta.kubernetes.io/os": "linux"} })
 	return onMachines(l.nextNodes(), edit, nil)

@@ -44,6 +44,7 @@ var verbs = map[string]verb{
 	"untaint":   {parse: untaint},
 	"cordon":    {parse: cordon, span: open},
 	"mislabel":  {parse: mislabel},
+	"outdate":   {parse: outdate},
 	"pod":       {parse: addPods},
 	"edit":      {parse: editPod},
 	"terminate": {parse: terminatePod},

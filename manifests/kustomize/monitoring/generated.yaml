@@ -183,6 +183,16 @@ spec:
       for: 10m
       labels:
         severity: warning
+    - alert: NodeLifecycleManagerHeldByInvalidPolicy
+      annotations:
+        description: On {{ $value }} nodes no pod is marked or evicted. `node-lifecycle-manager
+          status` names the policy and its mistake. Correct or delete it.
+        summary: An invalid policy keeps pods on nodes that are in trouble.
+      expr: node_lifecycle_manager_held_nodes{job="node-lifecycle-manager",cause="policy_invalid"}
+        > 0
+      for: 1m
+      labels:
+        severity: critical
     - alert: NodeLifecycleManagerMaxAffected
       annotations:
         description: '{{ $value }} wait. If a condition rule holds on them, suspect

@@ -72,6 +72,8 @@ type Service struct {
 	dir    string
 	// Sessions counts the attempts to open one.
 	Sessions atomic.Int64
+	// Refused counts the requests with a wrong password.
+	Refused atomic.Int64
 
 	mu      sync.Mutex
 	systems map[string]*System
@@ -167,6 +169,7 @@ func (s *Service) guarded(next func(http.ResponseWriter, *http.Request, string))
 		user, password, _ := r.BasicAuth()
 		switch {
 		case user != Username || password != Password:
+			s.Refused.Add(1)
 			// Some firmware repeats what it was told.
 			http.Error(w, "wrong password "+password, http.StatusUnauthorized)
 		case s.Get(name).Dark:
