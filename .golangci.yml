@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 20m
-  build-tags: [ecosystem, fencing]
+  build-tags: [ecosystem, fencing, watchdog]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
@@ -34,6 +34,7 @@ linters:
           files:
             - "${config-path}/{cmd,internal,pkg}/**"
             - "!${config-path}/internal/fencing/**"
+            - "!${config-path}/cmd/node-lifecycle-agent/**"
             - "!**/fencing*.go"
           deny:
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing
@@ -41,6 +42,8 @@ linters:
           files:
             - "${config-path}/internal/{cache,health,plan,engine}/**"
             - "${config-path}/internal/fencing/*.go"
+            - "${config-path}/internal/fencing/watchdog/*.go"
+            - "${config-path}/internal/fencing/watchdog/{agent,manager}/**"
             - "!$test"
           list-mode: lax
           deny: [{pkg: net}, {pkg: os}, {pkg: syscall}, {pkg: k8s.io/apiserver}, {pkg: k8s.io/client-go}]
