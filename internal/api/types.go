@@ -186,6 +186,8 @@ type Fencing struct {
 	// still be switched off. More than that points to the network. The default is 2.
 	// +kubebuilder:validation:Minimum=1
 	MaxSilentTogether *int32 `json:"maxSilentTogether,omitempty"`
+	// Watchdog gives failover with no fence device. An armed node that is cut off from everything resets itself.
+	Watchdog *Watchdog `json:"watchdog,omitempty"`
 	// ControlPlane lets a control-plane or etcd node be switched off or repaired too, if there are at least
 	// three, and all the others are Ready.
 	ControlPlane bool `json:"controlPlane,omitempty"`

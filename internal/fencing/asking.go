@@ -32,6 +32,7 @@ func (m *machine) askDevices(identity identity) {
 	}
 	period, queue := m.askingPace(identity)
 	justMissed := m.missed() && m.asking.sent.Before(m.missedSince())
+	justMissed = justMissed || m.witnessesMissIt() && m.asking.sent.Before(m.watchdog.missedSince)
 	neverAsked := slices.ContainsFunc(m.devices, func(d *device) bool { return d.answer.State == "" })
 	due := m.asking.sent.Add(period)
 	if justMissed {
@@ -51,6 +52,7 @@ func (m *machine) askingPace(identity identity) (time.Duration, *jobQueue) {
 	}
 	failing := slices.ContainsFunc(m.devices, func(d *device) bool { return d.answer.Err != nil })
 	newlyMissed := m.missed() && m.now().Sub(m.missedSince()) < eagerFor
+	newlyMissed = newlyMissed || m.witnessesMissIt() && m.now().Sub(m.watchdog.missedSince) < eagerFor
 	switch {
 	case failing && newlyMissed:
 		return eagerPeriod, m.queues.failing

@@ -14,6 +14,8 @@ import (
 
 // Backend is the world outside this process. Only jobs call it, each on a goroutine of its own.
 type Backend interface {
+	WatchdogBackend
+
 	// AskPower asks all devices of a node.
 	AskPower(ctx context.Context, node string) []power.Answer
 	// SwitchPower switches the given devices of a node. It sends nothing once ctx has ended,

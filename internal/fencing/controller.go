@@ -52,6 +52,9 @@ type Controller struct {
 	tidier       remediationTidier
 	stepChecks   map[policy.RepairStep]*stepCheck
 	repairsEnded RepairCounts
+
+	watchdogs watchdogRecords
+	assigner  assigner
 }
 
 // New returns a Controller that has no devices, and does not lead.
@@ -98,6 +101,7 @@ func (c *Controller) Advance(clusterHolds hold.Summary) {
 	held := clusterHolds.Against(hold.SwitchingOff)
 	c.clusterHeld.follow(held != nil && held.Cause != records.Blind, c.now())
 	c.followWideSilence()
+	c.advanceWatchdogs()
 	if !c.leading {
 		return
 	}

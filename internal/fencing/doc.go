@@ -8,8 +8,8 @@
 // these steps in order. Like the engine, the package does no I/O: it hands out jobs, which use a Backend.
 //
 //  1. identity.go: do the node's devices control this machine? Only a UUID or a drill (drill.go) says so.
-//  2. proof.go: is the machine off? Its devices can show that (proof_devices.go), or an operator
-//     can confirm it (proof_operator.go).
+//  2. proof.go: is the machine off? Its devices can show that (proof_devices.go), an operator
+//     can confirm it (proof_operator.go), or its watchdog has reset it (watchdog_proof.go).
 //  3. poweroff.go: should a machine that is still on be switched off? safeguards.go has each reason not to.
 //  4. release.go: give the core its proof, and take the taint off once the node is empty and back.
 //  5. repair.go: drain a broken node, and reboot, remediate or delete it until it is healthy.

@@ -30,6 +30,8 @@ type drillRun struct {
 	err  error
 	// heardAgain is the first heartbeat after the power was back.
 	heardAgain time.Time
+	// armingSince is when the drill of the watchdog began.
+	armingSince time.Time
 }
 
 // runDrill identifies a node's devices by trying them: it switches all of them off and on. The drill
@@ -37,6 +39,8 @@ type drillRun struct {
 //
 //	switching_off ──▶ switching_on ──▶ booting ──▶ passed
 //	                       └──────────────┴──▶ failed
+//
+// A watchdog is drilled after the devices, or in their place, in the stages arming and resetting (watchdog_drill.go).
 //
 // Every way out of switching_off leads through switching_on, under whichever leader.
 func (m *machine) runDrill() nextStep {
@@ -54,6 +58,10 @@ func (m *machine) runDrill() nextStep {
 		drill.Stage = m.drillSwitchingOn()
 	case records.DrillBooting:
 		drill.Stage, drill.Problem = m.drillBooting()
+	case records.DrillArming:
+		drill.Stage, drill.Problem = m.drillArming()
+	case records.DrillResetting:
+		drill.Stage, drill.Problem = m.drillResetting()
 	default:
 		m.forgetOldDrill()
 		return nextStep{}
@@ -102,6 +110,10 @@ func (m *machine) takeUpDrill(order records.DrillOrder) (decided bool) {
 	m.record.Drill.Stage = records.DrillSwitchingOff
 	m.record.Drill.BootID = m.node.Object.BootID
 	m.record.Drill.Devices = m.deviceIDs()
+	m.record.Drill.Watchdog = m.watchdogDrillRefusal() == ""
+	if len(m.devices) == 0 {
+		m.record.Drill.Stage = m.beginWatchdogDrill()
+	}
 	for _, d := range m.devices {
 		// Only this drill's result counts from now on.
 		finding := m.store.record.Devices[d.ID]
@@ -114,7 +126,7 @@ func (m *machine) takeUpDrill(order records.DrillOrder) (decided bool) {
 // readyForDrill reports whether the Node, its pods and its devices have been read since the order,
 // and asks for what has not.
 func (m *machine) readyForDrill() bool {
-	if m.asking.asked.Before(m.drill.seen) {
+	if len(m.devices) > 0 && m.asking.asked.Before(m.drill.seen) {
 		m.asking.enqueue(m.queues.urgent, m.Monitor, m.askJob)
 		return false
 	}
@@ -134,7 +146,9 @@ func (m *machine) drillRefusal() string {
 		return "it follows no policy with fencing"
 	case m.record.Repair.Stage.OutOfService() && m.record.Repair.Stage != records.RepairFailed:
 		return "it is under repair"
-	case len(m.devices) == 0:
+	case m.watchdogIsSwitch() && m.watchdogDrillRefusal() != "":
+		return m.watchdogDrillRefusal()
+	case len(m.devices) == 0 && !m.watchdogIsSwitch():
 		return m.identityWithoutDevices().detail
 	case !m.Monitor.TrustsSilence():
 		return "the manager has just been unable to hear heartbeats"

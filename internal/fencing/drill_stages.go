@@ -107,6 +107,10 @@ func (m *machine) drillBooting() (next records.DrillStage, problem string) {
 	heard := !m.missed() && m.heardSince(drill.Began)
 	bootID := m.node.Object.BootID
 	if heard && bootID != drill.BootID && bootID != "" {
+		m.saveDrilledDevices()
+		if drill.Watchdog {
+			return m.beginWatchdogDrill(), ""
+		}
 		return records.DrillPassed, ""
 	}
 	if !heard {
@@ -131,15 +135,19 @@ func (m *machine) enterDrillStage() {
 		m.cancelPowerOff()
 		m.orderPowerOn(m.name, drill.Devices, "a drill")
 	case records.DrillPassed:
-		for _, id := range drill.Devices {
-			finding := records.DeviceFinding{DrilledAs: DrillLabel(m.name, drill.Devices)}
-			if i := slices.Index(m.deviceIDs(), id); i >= 0 {
-				finding.DrilledUUID = m.devices[i].uuid.String()
-			}
-			m.saveFinding(id, finding)
-		}
-		m.report(drillPassed, "its devices are identified")
+		m.report(drillPassed, drill.Result())
 	case records.DrillFailed:
 		m.report(drillFailed, drill.Problem)
+	}
+}
+
+func (m *machine) saveDrilledDevices() {
+	drill := m.record.Drill
+	for _, id := range drill.Devices {
+		finding := records.DeviceFinding{DrilledAs: DrillLabel(m.name, drill.Devices)}
+		if i := slices.Index(m.deviceIDs(), id); i >= 0 {
+			finding.DrilledUUID = m.devices[i].uuid.String()
+		}
+		m.saveFinding(id, finding)
 	}
 }

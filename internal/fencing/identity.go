@@ -38,7 +38,7 @@ func (m *machine) identify() identity {
 }
 
 func (m *machine) identityWithoutDevices() identity {
-	if !m.node.Settings.UsesDevices() {
+	if !m.node.Settings.UsesDevices() || m.watchdogIsSwitch() {
 		return identity{}
 	}
 	if problem, bad := m.wiring.BadEntries[m.name]; bad {

@@ -1,6 +1,7 @@
 package fencing
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -33,6 +34,7 @@ type machine struct {
 	release      releaseProgress
 	drill        drillRun
 	repair       repairRun
+	watchdog     machineWatchdog
 	// maintenance follows whether the node is under maintenance.
 	maintenance period
 	// silentTogether follows whether the node is one of too many that fell silent together.
@@ -76,6 +78,7 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 	m.undoMiswiredPowerOff()
 	m.followPostings()
 	m.endPowerOnIfOn()
+	m.followWatchdog()
 	identity := m.identify()
 
 	var found proof
@@ -88,8 +91,10 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 		switching := m.followPowerOff(identity, found)
 		var releasing nextStep
 		forCore, releasing = m.followRelease(identity, found)
+		var resetting nextStep
+		forCore.Lost, resetting = m.followReset(found)
 		repairing := m.followRepair(identity)
-		next = m.mostTelling(releasing, switching, repairing)
+		next = m.mostTelling(releasing, cmp.Or(resetting, switching), repairing)
 	}
 
 	m.askDevices(identity)
@@ -101,10 +106,11 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 
 // result puts together what the engine needs to know.
 func (m *machine) result(forCore plan.Proof, next nextStep) engine.FencerResult {
-	if m.missed() {
+	if m.missed() || m.witnessesMissIt() {
 		// The pods are then at hand by the time that there is proof.
 		m.needs.errands.WatchPods = true
-	} else if m.node.Quiet() {
+	}
+	if !m.missed() && m.node.Quiet() {
 		m.requeueAt(m.missedSince())
 	}
 	if m.leading && m.notice.Follow(next.held, next.code != "", m.Monitor, &m.needs.requeue) {
@@ -112,7 +118,7 @@ func (m *machine) result(forCore plan.Proof, next nextStep) engine.FencerResult 
 	}
 	result := engine.FencerResult{Proof: forCore, Errands: m.needs.errands, Held: next.held}
 	someOff := slices.ContainsFunc(m.devices, (*device).isOff)
-	result.Busy = next.code != "" || m.node.Quiet() || m.record.PowerOff.Stage != "" || someOff
+	result.Busy = next.code != "" || m.node.Quiet() || m.record.PowerOff.Stage != "" || someOff || m.witnessesMissIt()
 	m.idleUntil = time.Time{}
 	if result.Busy {
 		result.RequeueAt = m.needs.requeue.At

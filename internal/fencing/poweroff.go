@@ -76,7 +76,7 @@ func (m *machine) followPowerOff(identity identity, found proof) nextStep {
 		m.requeueAt(m.powerOff.retry.notBefore)
 		return stepSwitchOff
 	}
-	if !m.readAgain(true, check.triesKubelet()) {
+	if !m.readAgain(len(m.devices) > 0, check.triesKubelet()) {
 		return stepSwitchOff
 	}
 	if stage != records.Intended {
@@ -169,6 +169,10 @@ func (m *machine) intentIsStored() bool {
 }
 
 func (m *machine) sendPowerOff() {
+	if m.watchdogIsSwitch() {
+		m.switchOffByWatchdog()
+		return
+	}
 	attempt := &m.powerOff
 	reason := m.record.PowerOff.Reason
 	attempt.sent = true
@@ -240,6 +244,9 @@ func (m *machine) powerOffFacts() powerOffFacts {
 	m.requeueAt(ends)
 	m.requeueAt(progress.Began.Add(restBetweenPowerOffs))
 	offSince := m.allOffSince()
+	if m.watchdogIsSwitch() && m.awaitsReset() {
+		offSince = m.watchdog.reset.proved
+	}
 	heard := m.heardSince(progress.Began) && !m.missed()
 
 	var facts powerOffFacts

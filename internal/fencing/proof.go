@@ -20,12 +20,15 @@ type proof struct {
 	overridesHolds bool
 	// mustStayOff says that somebody may be at the machine, so that we never switch it on.
 	mustStayOff bool
+	// rebooting says that the machine has power, and that its kubelet may return at any moment.
+	rebooting bool
 }
 
 // proofSources are the ways to know that a machine is off. Each asks for the reads that it lacks.
 var proofSources = []func(*machine, identity) proof{
 	(*machine).proofByOperator,
 	(*machine).proofByDevices,
+	(*machine).proofByWatchdog,
 }
 
 // findProof returns the first proof that stands, or else one that has lapsed.

@@ -25,8 +25,10 @@ func (m *machine) proofByDevices(identity identity) proof {
 		_, p.lastOff = m.latestOffs()
 	}
 	m.recordSeenOff()
-	// A healthy node also shows no new heartbeat for most of each interval, so a renewal must be overdue.
-	if !identity.identified || !m.offLeadsToRelease() || !m.missed() {
+	// A healthy node also shows no new heartbeat for most of each interval, so a renewal must be overdue,
+	// unless its witnesses have stopped hearing it.
+	looksDead := m.missed() || m.witnessesMissIt()
+	if !identity.identified || !m.offLeadsToRelease() || !looksDead {
 		p.until = time.Time{}
 		return proof{}
 	}

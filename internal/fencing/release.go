@@ -40,6 +40,7 @@ func (m *machine) followRelease(identity identity, found proof) (plan.Proof, nex
 		forCore.Until = found.until
 		forCore.Reason = found.reason
 		forCore.TaintTime = m.record.TaintTime
+		forCore.TaintOnly = found.rebooting && !m.leaseReadSinceTaint()
 		m.attachments.wantFirstList()
 	}
 

@@ -25,6 +25,7 @@ const (
 //
 //	a drained node:  shutting_down ──▶ switching_off ───────────────▶ switching_on ──▶ booting
 //	a silent node:                     switching_off ──▶ releasing ──▶ switching_on ──▶ booting
+//	with a watchdog, and no device:    resetting ────────────────────────────────────▶ booting
 type rebootStep struct{}
 
 func (rebootStep) verb() string   { return "reboot" }
@@ -50,6 +51,8 @@ func (rebootStep) advance(r *repair) stepState {
 		next, why = r.releasing()
 	case records.RebootSwitchingOn:
 		next, why = r.switchingBackOn()
+	case records.RebootResetting:
+		next, why = r.resetting()
 	case records.RebootBooting:
 		next, why = records.RebootBooting, "it has not returned with a new boot ID"
 	default:
@@ -92,6 +95,9 @@ func (r *repair) firstPhase() (records.RebootPhase, string) {
 	if problem := r.cannotReboot(); problem != "" {
 		return "", problem
 	}
+	if r.watchdogIsSwitch() {
+		return records.RebootResetting, ""
+	}
 	if r.Attempt.Drained {
 		return records.RebootShuttingDown, ""
 	}
@@ -100,6 +106,9 @@ func (r *repair) firstPhase() (records.RebootPhase, string) {
 
 // cannotReboot says why the node's devices must not be switched; "" if they may.
 func (r *repair) cannotReboot() string {
+	if r.watchdogIsSwitch() {
+		return r.canResetByWatchdog()
+	}
 	if !r.identity.identified || r.identity.flaw != "" {
 		return cmp.Or(r.identity.detail, "its devices have not answered")
 	}
@@ -148,6 +157,28 @@ func (r *repair) switchingOff() (records.RebootPhase, string) {
 		return records.RebootSwitchingOff, "it cannot be switched off: " + err.Error()
 	}
 	return records.RebootSwitchingOff, "it is not off"
+}
+
+// resetting has the node's agent arm, and then stop feeding its watchdog.
+func (r *repair) resetting() (records.RebootPhase, string) {
+	r.distrustPostings()
+	revoked := r.watchdog.record.Revoked()
+	if revoked && r.missed() {
+		return records.RebootBooting, ""
+	}
+	if revoked {
+		return records.RebootResetting, "its watchdog has not reset it"
+	}
+	if problem := r.canResetByWatchdog(); problem != "" {
+		return records.RebootResetting, problem
+	}
+	armed := r.armWatchdog()
+	if armed && r.maySend() {
+		r.run.step.untouched = false
+		r.record.SwitchedOff = r.now()
+		r.resetByWatchdog("a repair: " + r.Attempt.Title)
+	}
+	return records.RebootResetting, "its agent has not armed its watchdog"
 }
 
 // noteDevices records what we are about to switch, and what is stale once the machine has gone down.
@@ -250,5 +281,5 @@ func rebootPhase(repair records.RepairProgress) records.RebootPhase {
 // rebootMayHaveItOff reports whether a repair may have the machine off, or on its way there.
 func rebootMayHaveItOff(repair records.RepairProgress) bool {
 	phase := rebootPhase(repair)
-	return phase != "" && phase != records.RebootBooting
+	return phase != "" && phase != records.RebootBooting && phase != records.RebootResetting
 }

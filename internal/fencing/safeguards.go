@@ -192,6 +192,9 @@ func (c powerOffCheck) kubeletAnswers() *records.Hold {
 
 // powerUnconfirmed holds a machine unless switching it off would end in proof.
 func (c powerOffCheck) powerUnconfirmed() *records.Hold {
+	if c.watchdogIsSwitch() {
+		return c.watchdogNotReady()
+	}
 	canProve := func(d *device) bool {
 		wasOn := slices.Contains(c.record.PowerOff.WereOn, d.ID)
 		return d.saysOn() || d.answer.State == power.Off && (d.TrustOff || wasOn)

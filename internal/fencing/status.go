@@ -86,6 +86,7 @@ func (m *machine) publish(identity identity, found proof, next nextStep) {
 		Held:              next.held,
 		Why:               fmt.Sprintf("%.*s", records.LongestReason, next.why),
 		Repair:            m.record.Repair,
+		Watchdog:          m.watchdogStatus(),
 	}
 	if status.Stage == none && !m.record.SwitchedOff.IsZero() {
 		status.Stage = records.Over
@@ -102,6 +103,7 @@ func (c *Controller) Describe(status *records.Status) {
 		status.Machines = append(status.Machines, c.machines[name].status)
 	}
 	problems := []string{c.wiringProblem(), c.store.problem(), c.orders.problem(), c.attachments.problem()}
+	problems = append(problems, c.watchdogs.problem())
 	for _, problem := range problems {
 		if problem != "" {
 			status.Warnings = append(status.Warnings, problem)
@@ -141,6 +143,9 @@ type Gauges struct {
 	// Repairs has the stage of each node that is under repair or given up.
 	Repairs      map[string]records.RepairStage
 	RepairsEnded RepairCounts
+	// Watchdogs counts the nodes that have one by its state, and WatchdogFlaws has the flaw of each that has one.
+	Watchdogs     map[records.WatchdogState]int
+	WatchdogFlaws map[string]records.WatchdogFlaw
 }
 
 // RepairCounts counts the repairs that have ended under this process, by how.
@@ -160,6 +165,7 @@ func (c *Controller) Gauges() Gauges {
 	gauges.Machines = map[power.State]int{}
 	gauges.Flaws = map[string]records.Flaw{}
 	gauges.Repairs = map[string]records.RepairStage{}
+	gauges.Watchdogs, gauges.WatchdogFlaws = c.countWatchdogs()
 	for name, m := range c.machines {
 		if stage := m.record.Repair.Stage; stage.OutOfService() {
 			gauges.Repairs[name] = stage

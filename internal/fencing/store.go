@@ -85,7 +85,9 @@ func (c *Controller) forgetUnwiredDevices() {
 	for _, devices := range c.wiring.ByNode {
 		wired.Insert(power.IDs(devices)...)
 	}
-	maps.DeleteFunc(c.store.record.Devices, func(id string, _ records.DeviceFinding) bool { return !wired.Has(id) })
+	maps.DeleteFunc(c.store.record.Devices, func(id string, _ records.DeviceFinding) bool {
+		return !wired.Has(id) && !isWatchdogID(id)
+	})
 }
 
 // forgetRecordOf drops the record of a Node that is gone. If we owe its machine a power-on, we still do.

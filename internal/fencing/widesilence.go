@@ -124,5 +124,5 @@ func (m *machine) knownOff() bool {
 func (m *machine) mayBeOn() bool {
 	state := m.powerState()
 	noAnswer := state == power.Unknown && (len(m.devices) > 0 || m.node.Settings.Repair != nil)
-	return !m.knownOff() && (noAnswer || state == power.On)
+	return !m.knownOff() && (noAnswer || state == power.On || m.witnessesHearIt())
 }

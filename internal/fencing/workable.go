@@ -84,12 +84,12 @@ func (c *Controller) stepProblem(machines []*machine) policystatus.Problem {
 
 // rebootProblem names the nodes that have no device that we may switch.
 func (c *Controller) rebootProblem(machines []*machine) string {
-	if !c.Settings.HasDevices {
+	if !c.Settings.HasDevices && machines[0].node.Settings.NeedsDevices() {
 		return "the manager runs without --fence-devices"
 	}
 	var names []string
 	for _, m := range machines {
-		if m.status.Flaw.Disqualifies() {
+		if m.status.Flaw.Disqualifies() || m.watchdogIsSwitch() && m.status.Watchdog.Flaw != "" {
 			names = append(names, m.name)
 		}
 	}
@@ -97,6 +97,9 @@ func (c *Controller) rebootProblem(machines []*machine) string {
 		return ""
 	}
 	slices.Sort(names)
+	if first := c.machines[names[0]]; first.watchdogIsSwitch() {
+		return fmt.Sprintf("no usable watchdog for %s (%s: %s)", table.Some(names, 3), names[0], first.status.Watchdog.Detail)
+	}
 	return fmt.Sprintf("no identified fence device for %s (%s: %s)",
 		table.Some(names, 3), names[0], c.machines[names[0]].status.Detail)
 }

@@ -13,4 +13,8 @@ type Proof struct {
 	Reason string
 	// TaintTime is the timeAdded of the out-of-service taint, by which we later know that taint for ours.
 	TaintTime time.Time
+	// TaintOnly keeps the pods for now, because the machine is rebooting and its kubelet might not find the taint.
+	TaintOnly bool
+	// Lost says why the node is sure to go down, although there is no proof yet. It is then marked at once.
+	Lost string
 }

@@ -62,6 +62,9 @@ func releasedNow(v *View, pod *cache.PodInfo) bool {
 
 // prepareRelease makes the live reads on which each write of a release rests.
 func prepareRelease(v *View) decision {
+	if v.Proof.Lost != "" && !v.unknown() && !v.leaseFresh() {
+		return intend(Intent{Send: action.ReadLease})
+	}
 	if !v.provedOff() || !NeedsRelease(v.NodeInfo, v.Manager.TaintEviction, v.Now) {
 		return decision{}
 	}
@@ -80,7 +83,7 @@ func mayAddOutOfService(v *View) bool {
 
 // releasePods ends the pods of a machine that is off. The phase Failed tells their owners that they have stopped.
 func releasePods(v *View) decision {
-	if !v.provedOff() || !outOfService(v.Object) {
+	if !v.provedOff() || !outOfService(v.Object) || v.Proof.TaintOnly {
 		return decision{}
 	}
 	// Only a StatefulSet's pod cannot be replaced while it exists, so those go first.

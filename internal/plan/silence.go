@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -14,8 +15,8 @@ func markUnknown(v *View) decision {
 	if v.unknown() {
 		return decision{}
 	}
-	if v.provedOff() {
-		return intend(Intent{Step: MarkUnknown, Send: action.MarkUnknown, Reason: v.Proof.Reason})
+	if v.knownDead() {
+		return intend(Intent{Step: MarkUnknown, Send: action.MarkUnknown, Reason: cmp.Or(v.Proof.Reason, v.Proof.Lost)})
 	}
 	if !v.Quiet() {
 		return decision{}

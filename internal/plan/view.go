@@ -62,6 +62,9 @@ func (v *View) silent() bool { return v.State() == liveness.Confirmed }
 // provedOff reports whether there is proof, at this moment, that the node's machine is off.
 func (v *View) provedOff() bool { return v.Now.Before(v.Proof.Until) }
 
+// knownDead reports whether the node is proved off, or is about to be.
+func (v *View) knownDead() bool { return v.provedOff() || v.Proof.Lost != "" }
+
 // leaseFresh reports whether the node's Lease was read just now, alone or in a list of all.
 func (v *View) leaseFresh() bool {
 	return v.Attempts().LeaseRead.Shows(time.Time{}, v.Now) || v.Monitor.LeasesListedSince(time.Time{})

@@ -105,7 +105,9 @@ type Fencing struct {
 	MaxAtOnce         int
 	MaintenanceGrace  time.Duration
 	MaxSilentTogether int
-	ControlPlane      bool
+	// Watchdog is nil unless the policy asks for one.
+	Watchdog     *Watchdog
+	ControlPlane bool
 }
 
 // longestRecovery bounds how long a healed node stays tainted, however slow its rule is to act.

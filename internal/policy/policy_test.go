@@ -95,9 +95,12 @@ func TestValidateNamesTheField(t *testing.T) {
 		"nodeSelector: {}": "replace nodeSelector with allNodes: true",
 		"nodeSelector: {matchExpressions: [{key: a, operator: In, values: [a b]}]}": "matchExpressions[0]",
 
-		"allNodes: true, gracePeriod: 0s":                  "gracePeriod must be above 0",
-		"allNodes: true, fencing: {maintenanceGrace: -1s}": "fencing.maintenanceGrace",
-		"allNodes: true, fencing: {maxSilentTogether: 0}":  "fencing.maxSilentTogether",
+		"allNodes: true, gracePeriod: 0s":                       "gracePeriod must be above 0",
+		"allNodes: true, fencing: {maintenanceGrace: -1s}":      "fencing.maintenanceGrace",
+		"allNodes: true, fencing: {watchdog: {resetAfter: 2s}}": "fencing.watchdog.resetAfter",
+		"allNodes: true, fencing: {watchdog: {accept: Some}}":   "fencing.watchdog.accept",
+
+		"allNodes: true, fencing: {maxSilentTogether: 0}": "fencing.maxSilentTogether",
 
 		`allNodes: true, conditions: [{type: X, status: "True", action: Fence}]`:  "conditions[0].action",
 		`allNodes: true, conditions: [{type: X, status: "True", action: Repair}]`: "conditions[0].action",

@@ -103,6 +103,7 @@ func fencingOf(spec *api.Fencing) *Fencing {
 		MaxAtOnce:         int(ptr.Deref(spec.MaxAtOnce, defaultMaxAtOnce)),
 		MaintenanceGrace:  durationOr(spec.MaintenanceGrace, defaultMaintenanceGrace),
 		MaxSilentTogether: int(ptr.Deref(spec.MaxSilentTogether, defaultMaxSilentTogether)),
+		Watchdog:          watchdogOf(spec.Watchdog),
 		ControlPlane:      spec.ControlPlane,
 	}
 }

@@ -119,6 +119,7 @@ func validateFencing(fencing *api.Fencing) error {
 		validateDuration("fencing.maintenanceGrace", fencing.MaintenanceGrace),
 		validateCount("fencing.maxAtOnce", fencing.MaxAtOnce),
 		validateCount("fencing.maxSilentTogether", fencing.MaxSilentTogether),
+		validateWatchdog(fencing.Watchdog),
 	)
 }
 

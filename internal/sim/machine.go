@@ -33,6 +33,8 @@ type Machine struct {
 	Spec
 	stored
 	kubelet
+	// PowerCut, if set, is called when the machine loses its power.
+	PowerCut func()
 	// off says that the machine has no power.
 	off bool
 	// bootedAt is from when a kubelet can run, after the power has come back.
@@ -221,6 +223,14 @@ func (m *Machine) SetUUID(id string) {
 
 func (m *Machine) bootID() string { return fmt.Sprint("boot-", m.boots) }
 
+// BootID returns that of the present boot. Until its first reboot, an adopted machine keeps its real one.
+func (m *Machine) BootID() string {
+	if m.boots == 0 && m.node != nil {
+		return m.node.BootID
+	}
+	return m.bootID()
+}
+
 // Powered reports whether the machine has power.
 func (m *Machine) Powered() bool { return !m.off }
 
@@ -241,6 +251,9 @@ func (m *Machine) powerOff() {
 	m.off = true
 	m.isolated = false
 	m.Kill()
+	if m.PowerCut != nil {
+		m.PowerCut()
+	}
 }
 
 func (m *Machine) powerOn(bootTime time.Duration) {

@@ -47,6 +47,10 @@ func (w *World) noteMachines(status *records.Status, names []string) {
 			continue
 		}
 		saw := strings.TrimSpace(fmt.Sprint("power ", m.Power, " ", m.Flaw))
+		if watchdog := m.Watchdog; watchdog.State != "" {
+			saw = strings.TrimSpace(fmt.Sprint("watchdog ", watchdog.State, " ", watchdog.Flaw))
+			saw = strings.TrimSuffix(saw+": "+watchdog.Detail, ": ")
+		}
 		trouble := records.TroubledNode{Saw: saw, Next: m.Next, NextAt: m.NextAt, Held: m.Held}
 		w.note(Samples, m.Node, describeTrouble(trouble))
 	}

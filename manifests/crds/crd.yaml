@@ -208,6 +208,35 @@ spec:
                     description: PowerOn switches a machine that we powered off on
                       again, once it is empty.
                     type: boolean
+                  watchdog:
+                    description: Watchdog gives failover with no fence device. An
+                      armed node that is cut off from everything resets itself.
+                    properties:
+                      accept:
+                        description: |-
+                          Accept says which watchdogs count. Drilled, the default, is a hardware watchdog that has passed a drill.
+                          Hardware waives the drill. Any also takes softdog and virtual machines, which may fail to reset in time.
+                        enum:
+                        - Drilled
+                        - Hardware
+                        - Any
+                        maxLength: 16
+                        type: string
+                      resetAfter:
+                        description: ResetAfter is how long a node may be cut off
+                          from everything before it resets itself. The default is
+                          10s.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be at least 3s
+                          rule: '!self.matches(''^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$'')
+                            || duration(self) >= duration(''3s'')'
+                        - message: must be a duration from 0 to 10 years, such as
+                            90s or 1h30m
+                          rule: self.matches('^(0|([0-9]{1,9}([.][0-9]+)?(ms|s|m|h))+)$')
+                            && duration(self) <= duration('87600h')
+                    type: object
                 type: object
               gracePeriod:
                 description: GracePeriod is the silence allowed to a node before it

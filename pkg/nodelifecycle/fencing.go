@@ -23,7 +23,9 @@ func (c *Controller) addFencing(opts *options.Options, register func(basemetrics
 	if err != nil {
 		return fmt.Errorf("registering metrics: %w", err)
 	}
-	for _, job := range []string{fencing.JobPowerOff, fencing.JobPowerOn, fencing.JobRemediate, fencing.JobDeleteNode} {
+	for _, job := range []string{
+		fencing.JobPowerOff, fencing.JobPowerOn, fencing.JobRemediate, fencing.JobDeleteNode, fencing.JobRevokeWatchdog,
+	} {
 		c.driver.metrics.DeclareAction(job)
 	}
 
@@ -38,6 +40,7 @@ func (c *Controller) addFencing(opts *options.Options, register func(basemetrics
 	}
 
 	c.driver.attach = func(ctx context.Context, e *engine.Engine) (publish func()) {
+		world.Watchdogs = live.NewWatchdogs(ctx, c.api, c.driver.loop.Call)
 		controller := fencing.New(e.Cluster(), backend)
 		e.SetFencer(controller)
 		if world.Devices != nil {

@@ -23,6 +23,8 @@ type Fencing struct {
 	Writer string `json:"writer"`
 	// Devices has what we have found out about fence devices, by their IDs.
 	Devices map[string]DeviceFinding `json:"devices,omitempty"`
+	// WatchdogsAssigned says that agents may have assignments, which must be withdrawn if no policy asks for them.
+	WatchdogsAssigned bool `json:"watchdogsAssigned,omitempty"`
 	// Nodes has the nodes of which there is something to remember, by name.
 	Nodes map[string]FencedNode `json:"nodes,omitempty"`
 	// PowerOns has the machines that are to be switched on, by their nodes' names.
@@ -118,15 +120,18 @@ const (
 	DrillSwitchingOff DrillStage = "switching_off"
 	DrillSwitchingOn  DrillStage = "switching_on"
 	DrillBooting      DrillStage = "booting"
-	DrillPassed       DrillStage = "passed"
-	DrillFailed       DrillStage = "failed"
+	// DrillArming and DrillResetting are those of a watchdog.
+	DrillArming    DrillStage = "arming"
+	DrillResetting DrillStage = "resetting"
+	DrillPassed    DrillStage = "passed"
+	DrillFailed    DrillStage = "failed"
 	// DrillRefused is a drill that has switched nothing.
 	DrillRefused DrillStage = "refused"
 )
 
 // Running reports whether the drill has begun, and has no result yet.
 func (s DrillStage) Running() bool {
-	return s == DrillSwitchingOff || s == DrillSwitchingOn || s == DrillBooting
+	return s == DrillSwitchingOff || s == DrillSwitchingOn || s == DrillBooting || s == DrillArming || s == DrillResetting
 }
 
 // DrillProgress is one drill.
@@ -138,8 +143,22 @@ type DrillProgress struct {
 	// BootID is the node's before the drill.
 	BootID  string   `json:"bootID,omitempty"`
 	Devices []string `json:"devices,omitempty"`
+	// Watchdog says that the node's watchdog is drilled too.
+	Watchdog bool `json:"watchdog,omitempty"`
 	// Problem says why the drill fails, or is refused.
 	Problem string `json:"problem,omitempty"`
+}
+
+// Result says what a drill that has passed has shown.
+func (d DrillProgress) Result() string {
+	const devices, watchdog = "its devices are identified", "its watchdog resets it in time"
+	switch {
+	case !d.Watchdog:
+		return devices
+	case len(d.Devices) == 0:
+		return watchdog
+	}
+	return devices + ", and " + watchdog
 }
 
 // Clone returns a copy with maps of its own, none of them nil. What the maps hold is never changed in place.

@@ -36,6 +36,7 @@ const (
 	PoweredOff        Code = "powered_off"
 	PoweredOn         Code = "powered_on"
 	DeviceMiswired    Code = "device_miswired"
+	PermitRevoked     Code = "watchdog_revoked"
 	DrillStarted      Code = "drill_started"
 	DrillSucceeded    Code = "drill_passed"
 	DrillUnsuccessful Code = "drill_failed"

@@ -44,6 +44,7 @@ type ProofSource string
 const (
 	ByDevices  ProofSource = "devices"
 	ByOperator ProofSource = "operator"
+	ByWatchdog ProofSource = "watchdog"
 )
 
 // Machine is the status of a node's power, and what fencing will do about it.
@@ -59,8 +60,9 @@ type Machine struct {
 	// OffNeedsSwitching says that the devices' Off counts only after we have switched them off ourselves.
 	OffNeedsSwitching bool `json:"offNeedsSwitching,omitempty"`
 	// Flaw is the worst among the devices, and Detail tells of it.
-	Flaw   Flaw   `json:"flaw,omitempty"`
-	Detail string `json:"detail,omitempty"`
+	Flaw     Flaw     `json:"flaw,omitempty"`
+	Detail   string   `json:"detail,omitempty"`
+	Watchdog Watchdog `json:"watchdog,omitzero"`
 	// Stage is that of our latest power-off.
 	Stage PowerOffStage `json:"stage,omitempty"`
 	// Next is the next step, Step its stable code, and NextAt its time if that is known.

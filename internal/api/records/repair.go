@@ -95,7 +95,9 @@ const (
 	RebootSwitchingOff RebootPhase = "switching_off"
 	RebootReleasing    RebootPhase = "releasing"
 	RebootSwitchingOn  RebootPhase = "switching_on"
-	RebootBooting      RebootPhase = "booting"
+	// RebootResetting takes the place of all the above for a node that has a watchdog, and no device.
+	RebootResetting RebootPhase = "resetting"
+	RebootBooting   RebootPhase = "booting"
 )
 
 // RebootProgress is what only the step Reboot needs.

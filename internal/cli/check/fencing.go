@@ -34,14 +34,14 @@ const (
 // checkFencing finds nothing in a cluster without fencing and repair.
 func (c *checker) checkFencing(ctx context.Context) Findings {
 	x := c.readExtras(ctx)
-	return append(c.checkDevices(ctx, x), c.checkRepair(ctx, x)...)
+	return slices.Concat(c.checkDevices(ctx, x), c.checkWatchdogs(ctx, x), c.checkRepair(ctx, x))
 }
 
 // checkDevices asks every device.
 func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
 	var findings Findings
 	if c.opts.FenceDevices == "" {
-		if len(x.policiesWhere((*policy.NodeSettings).UsesDevices)) > 0 {
+		if len(x.policiesWhere((*policy.NodeSettings).NeedsDevices)) > 0 {
 			findings.add(fenceFileCheck, fail("a policy has fencing or the repair step Reboot, but there is no device file").
 				remedy("Give both the manager and `check` --fence-devices."))
 		}
@@ -111,7 +111,7 @@ func judgeCoverage(file *devices.File, nodes map[string]*kube.Node, policies *po
 			continue
 		}
 		fenced++
-		if len(file.Of(name)) == 0 && bad[name] == "" {
+		if len(file.Of(name)) == 0 && bad[name] == "" && policies.For(nodes[name]).Settings.NeedsDevices() {
 			missing = append(missing, name)
 		}
 	}

@@ -48,7 +48,9 @@ func addDevices(w *sim.World, s *Snapshot, q Question) (fail func(*sim.Machine),
 			rack.SetTrouble(m, fencingsim.Dark)
 		}
 	}
+	addAgents(w, rack, s, q)
 	return func(m *sim.Machine) {
+		rack.FreezeAgent(m)
 		if q.Failure == Blackout {
 			rack.SetTrouble(m, fencingsim.Dark)
 		}

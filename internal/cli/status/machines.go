@@ -30,7 +30,7 @@ func (r *Report) keepMachinesOf(nodes map[string]*kube.Node) {
 
 // addPowerSummary adds a line that counts the machines, unless the report is about one node.
 func (r *Report) addPowerSummary(summary *table.Table) {
-	if len(r.Machines) > 0 && r.Pods == nil {
+	if slices.ContainsFunc(r.Machines, hasPowerToTell) && r.Pods == nil {
 		summary.Add("Power:", r.powerSummary())
 	}
 }
@@ -73,7 +73,7 @@ func (r *Report) machinesToShow(wide bool) []records.Machine {
 	for _, m := range r.Machines {
 		if m.Next != "" {
 			withNextStep = append(withNextStep, m)
-		} else if showAll || m.Power != records.PowerOn || m.Flaw != "" {
+		} else if hasPowerToTell(m) && (showAll || m.Power != records.PowerOn || m.Flaw != "") {
 			others = append(others, m)
 		}
 	}
@@ -83,6 +83,9 @@ func (r *Report) machinesToShow(wide bool) []records.Machine {
 func describePower(m records.Machine) string {
 	if m.Proof == records.ByOperator {
 		return "Off (confirmed)"
+	}
+	if m.Proof == records.ByWatchdog {
+		return "Reset"
 	}
 	return string(m.Power)
 }

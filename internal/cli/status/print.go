@@ -25,6 +25,7 @@ func (r *Report) Tables(wide bool) []table.Table {
 		r.holdTable(),
 		r.nodeTable(wide),
 		r.machineTable(wide),
+		r.watchdogTable(wide),
 		r.settingTable(),
 		r.podTable(),
 	}
@@ -46,6 +47,7 @@ func (r *Report) summary() table.Table {
 		t.Add("Eviction:", describeEvictionSettings(r.Settings))
 	}
 	r.addPowerSummary(&t)
+	r.addWatchdogSummary(&t)
 	for _, warning := range r.Warnings {
 		t.Add("Warning:", warning)
 	}

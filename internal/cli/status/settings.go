@@ -82,6 +82,10 @@ func (r *Report) describeSettings(s *policy.NodeSettings) []Setting {
 		add("fencing.maxSilentTogether", f.MaxSilentTogether, origin(spec.Fencing.MaxSilentTogether != nil, byDefault))
 		add("fencing.controlPlane", f.ControlPlane, origin(f.ControlPlane, byDefault))
 	}
+	if w := s.Watchdog(); w != nil {
+		add("fencing.watchdog.resetAfter", w.ResetAfter, origin(spec.Fencing.Watchdog.ResetAfter != "", byDefault))
+		add("fencing.watchdog.accept", w.Accept, origin(spec.Fencing.Watchdog.Accept != "", byDefault))
+	}
 	if repair := s.Repair; repair != nil {
 		if repair.NotReadyFor > 0 {
 			add("repair.notReadyFor", repair.NotReadyFor, byPolicy)

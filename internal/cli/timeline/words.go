@@ -24,6 +24,7 @@ var phrases = map[records.Code]string{
 	records.PoweredOff:        "switched off",
 	records.PoweredOn:         "switched on",
 	records.DeviceMiswired:    "miswired",
+	records.PermitRevoked:     "its watchdog's permit was revoked",
 	records.DrillStarted:      "a drill began",
 	records.DrillSucceeded:    "passed its drill",
 	records.DrillUnsuccessful: "failed its drill",

@@ -20,6 +20,8 @@ var drillProgress = map[records.DrillStage]string{
 	records.DrillSwitchingOff: "Switching it off, to see who falls silent.",
 	records.DrillSwitchingOn:  "Switching it on again.",
 	records.DrillBooting:      "Only this node fell silent. Waiting for it to boot.",
+	records.DrillArming:       "Arming its watchdog.",
+	records.DrillResetting:    "Its agent has stopped feeding the watchdog. Waiting for it to reset and boot.",
 }
 
 // Drill has the leader switch a node's devices off and on. It returns nil only if the drill passes.
@@ -86,6 +88,10 @@ func (o *Operator) followDrill(ctx context.Context, name, id string) error {
 		return fmt.Errorf("nothing is done: %s cannot be drilled, because %s", name, drill.Problem)
 	case drill.Stage == records.DrillFailed:
 		return errors.New("the drill has failed: " + drill.Problem)
+	}
+	if drill.Watchdog {
+		o.Say(fmt.Sprintf("The drill has passed: %s. Now run: kubectl uncordon %s", drill.Result(), name))
+		return nil
 	}
 	o.Say(fmt.Sprintf("The drill has passed, so the devices of %s are identified. Now run: kubectl uncordon %[1]s", name))
 	return nil

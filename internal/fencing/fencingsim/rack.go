@@ -75,6 +75,7 @@ type Rack struct {
 	world    *sim.World
 	supplies map[string]*supply
 	replicas []replica
+	agents   *agents
 
 	record       *records.Fencing
 	orders       records.Orders
@@ -90,6 +91,7 @@ type replica struct {
 // New has every replica that the World starts from now on run the fencing controller.
 func New(world *sim.World) *Rack {
 	r := &Rack{world: world, supplies: map[string]*supply{}, attached: map[string][]string{}}
+	r.agents = newAgents(world)
 	r.remediations = map[string]remediationObject{}
 	world.Attach = func(e *engine.Engine, process sim.Process) {
 		controller := fencing.New(e.Cluster(), backend{Rack: r, process: process})

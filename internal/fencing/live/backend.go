@@ -24,6 +24,7 @@ const writeTimeout = 65 * time.Second
 
 // Backend implements fencing.Backend.
 type Backend struct {
+	*Watchdogs
 	Client *kube.Client
 	Home   records.Home
 	// Devices is nil without a device file. No node has a device then, so nothing calls it.

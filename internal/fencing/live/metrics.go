@@ -5,16 +5,18 @@ import (
 
 	basemetrics "k8s.io/component-base/metrics"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 )
 
 // Metrics is fencing's collectors. Its methods are for one goroutine.
 type Metrics struct {
-	machines, flaws         *basemetrics.GaugeVec
-	deviceFileBad, released *basemetrics.Gauge
-	repairs                 *basemetrics.GaugeVec
-	repairsEnded            *basemetrics.CounterVec
+	machines, flaws          *basemetrics.GaugeVec
+	deviceFileBad, released  *basemetrics.Gauge
+	repairs                  *basemetrics.GaugeVec
+	repairsEnded             *basemetrics.CounterVec
+	watchdogs, watchdogFlaws *basemetrics.GaugeVec
 	// published is what the collectors show now.
 	published fencing.Gauges
 }
@@ -37,9 +39,13 @@ func NewMetrics(register func(basemetrics.Registerable) error) (*Metrics, error)
 			options("node_repair", "1 while a node's repair is in a stage."), []string{"node", "stage"}),
 		repairsEnded: basemetrics.NewCounterVec(
 			(*basemetrics.CounterOpts)(options("repairs_total", "Repairs that have ended, by how.")), []string{"result"}),
+		watchdogs: basemetrics.NewGaugeVec(
+			options("watchdogs", "Nodes whose policy asks for a watchdog, by its state."), []string{"state"}),
+		watchdogFlaws: basemetrics.NewGaugeVec(
+			options("watchdog_flaw", "1 while a flaw keeps a node from being armed."), []string{"node", "flaw"}),
 	}
 	return m, errors.Join(register(m.machines), register(m.flaws), register(m.deviceFileBad), register(m.released),
-		register(m.repairs), register(m.repairsEnded))
+		register(m.repairs), register(m.repairsEnded), register(m.watchdogs), register(m.watchdogFlaws))
 }
 
 // Publish sets the gauges.
@@ -58,6 +64,10 @@ func (m *Metrics) Publish(gauges fencing.Gauges) {
 	}
 	publishByNode(m.flaws, "flaw", m.published.Flaws, gauges.Flaws)
 	publishByNode(m.repairs, "stage", m.published.Repairs, gauges.Repairs)
+	publishByNode(m.watchdogFlaws, "flaw", m.published.WatchdogFlaws, gauges.WatchdogFlaws)
+	for _, state := range records.WatchdogStates {
+		m.watchdogs.WithLabelValues(string(state)).Set(float64(gauges.Watchdogs[state]))
+	}
 	ended, before := gauges.RepairsEnded, m.published.RepairsEnded
 	m.repairsEnded.WithLabelValues("returned").Add(float64(ended.Returned - before.Returned))
 	m.repairsEnded.WithLabelValues("replaced").Add(float64(ended.Replaced - before.Replaced))

@@ -167,7 +167,7 @@ func (t *Tracker) judge(p *api.NodeLifecyclePolicy, c *census) (reason, message 
 	case needsTaintEviction(&p.Spec) && !t.settings.TaintEviction:
 		return api.ReasonTaintEvictionOff,
 			"the manager runs with --taint-eviction=false, so it neither times evictions nor drains"
-	case p.Spec.Fencing != nil && !t.settings.HasDevices:
+	case p.Spec.Fencing != nil && p.Spec.Fencing.Watchdog == nil && !t.settings.HasDevices:
 		return api.ReasonNoFenceDevices,
 			"the manager runs without --fence-devices, so it fences nothing, and the action Fence only taints"
 	case c.problem.Reason != "":

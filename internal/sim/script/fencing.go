@@ -28,7 +28,7 @@ func newFencingStage(w *sim.World, config sim.Config) fencingStage {
 var jobNames = []string{
 	fencing.JobAskPower, fencing.JobPowerOff, fencing.JobPowerOn,
 	fencing.JobReadRecord, fencing.JobWriteRecord, fencing.JobListAttachments,
-	fencing.JobRemediate, fencing.JobDeleteNode,
+	fencing.JobRemediate, fencing.JobDeleteNode, fencing.JobRevokeWatchdog, fencing.JobListRevoked,
 }
 
 var fencingVerbs = map[string]verb{
@@ -43,6 +43,11 @@ var fencingVerbs = map[string]verb{
 	"attach":      {parse: attach, span: open},
 	"annotate":    {parse: annotate},
 	"uuid":        {parse: setUUID},
+
+	"watchdog":     {parse: addAgents},
+	"isolate":      {parse: isolate, span: open},
+	"stop-agent":   {parse: stopAgents, span: open},
+	"freeze-agent": {parse: freezeAgents},
 }
 
 // rackAct is what a line does to one machine in the rack.
