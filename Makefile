@@ -3,6 +3,7 @@ GO ?= go
 export CGO_ENABLED ?= 0
 
 COMMAND := ./cmd/node-lifecycle-manager
+AGENT := ./cmd/node-lifecycle-agent
 # Without this tag, gRPC's debug pages keep the linker from dropping a third of the binary.
 TAGS := -tags=grpcnotrace
 GOLANGCI_LINT_VERSION := v2.12.2
@@ -16,8 +17,8 @@ TOOL_MODULES := $(dir $(wildcard hack/go.mod hack/*/go.mod))
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Build bin/node-lifecycle-manager
-	$(GO) build $(TAGS) -buildvcs=auto -o bin/ $(COMMAND)
+build: ## Build bin/node-lifecycle-manager and bin/node-lifecycle-agent
+	$(GO) build $(TAGS) -buildvcs=auto -o bin/ $(COMMAND) $(AGENT)
 
 install: ## Install the binary into GOBIN
 	$(GO) install $(TAGS) -buildvcs=auto $(COMMAND)

@@ -88,6 +88,7 @@ tests:
   - {series: 'node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",instance="a",node="w1",flaw="miswired"}', values: 1x30}
   - {series: 'node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",instance="a",node="w2",flaw="untrusted"}', values: 1x30}
   - {series: 'node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",instance="a",node="w3",flaw="bad_entry"}', values: 1x30}
+  - {series: 'node_lifecycle_manager_watchdog_flaw{job="node-lifecycle-manager",instance="a",node="e1",flaw="undrilled"}', values: 1x30}
   - {series: 'node_lifecycle_manager_fence_devices_unusable{job="node-lifecycle-manager",instance="a"}', values: 1x30}
   - {series: 'node_lifecycle_manager_released_nodes{job="node-lifecycle-manager",instance="a"}', values: 1x30}
   - {series: 'node_lifecycle_manager_node_repair{job="node-lifecycle-manager",instance="a",node="w4",stage="Failed"}', values: 1x30}
@@ -99,6 +100,7 @@ tests:
     - {labels: '{alertname="NodeLifecycleManagerFenceDeviceMiswired",node="w1"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerFenceDeviceUnusable",node="w2"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerFenceDeviceUnusable",node="w3"}', value: 1}
+    - {labels: '{alertname="NodeLifecycleManagerWatchdogUnusable",node="e1"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerDeviceFileBad"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerNodeFenced"}', value: 1}
     - {labels: '{alertname="NodeLifecycleManagerRepairFailed",node="w4"}', value: 1}

@@ -16,6 +16,7 @@ generate: ## Write the CRD, the dashboard and the kustomization's resources (nee
 	{ $(call render_chart); } >$(OUT)/kustomize/generated.yaml
 	{ $(call render_chart,--set podMonitor.enabled=true --set prometheusRule.enabled=true --show-only templates/monitoring.yaml); } \
 		>$(OUT)/kustomize/monitoring/generated.yaml
+	{ $(call render_chart,--set watchdog.enabled=true --show-only templates/watchdog-daemonset.yaml); } >$(OUT)/watchdog/daemonset.yaml
 
 verify-generated: ## Fail if a generated file is stale
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && cp -R manifests/. "$$fresh" && $(MAKE) -s generate OUT="$$fresh" && \

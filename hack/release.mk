@@ -4,7 +4,8 @@ ARCH ?= $(shell $(GO) env GOARCH)
 ARCHES ?= amd64 arm64
 DIST ?= dist
 
-release_binary = $(abspath $(DIST))/linux-$(1)/node-lifecycle-manager
+release_dir = $(abspath $(DIST))/linux-$(1)
+release_binary = $(release_dir)/node-lifecycle-manager,$(release_dir)/node-lifecycle-agent
 release = CGO_ENABLED=0 $(GO) -C hack/release run . -version '$(VERSION)' -epoch $(SOURCE_DATE_EPOCH) -root $(CURDIR) -out $(abspath $(DIST))
 
 .PHONY: image dist verify-manifests test-release test-e2e release-always
@@ -19,7 +20,7 @@ dist: $(ARCHES:%=release-binary-%) ## Write Linux tarballs and their checksums t
 release-binary-%: release-always
 	CGO_ENABLED=0 GOOS=linux GOARCH=$* $(GO) build $(TAGS) -trimpath -buildvcs=false \
 		-ldflags '-s -w -X $(shell $(GO) list -m)/internal/server/buildinfo.version=$(VERSION)' \
-		-o $(call release_binary,$*) ./cmd/node-lifecycle-manager
+		-o $(call release_dir,$*)/ $(COMMAND) $(AGENT)
 
 verify-manifests: ## Check the systemd units, the chart and the alerts (needs systemd-analyze, helm and promtool)
 	hack/verify-manifests.sh

@@ -7,7 +7,7 @@ trap 'rm -rf "$units"' EXIT
 
 # systemd-analyze wants the program to exist.
 for unit in manifests/systemd/*.service manifests/systemd/*.path; do
-	sed 's|^ExecStart=/usr/local/bin/node-lifecycle-manager |ExecStart=/bin/true |' "$unit" >"$units/${unit##*/}"
+	sed 's|^ExecStart=/usr/local/bin/node-lifecycle-[a-z]* |ExecStart=/bin/true |' "$unit" >"$units/${unit##*/}"
 done
 # Without --recursive-errors, a misspelt key is only a warning.
 systemd-analyze verify --recursive-errors=no "$units"/*
@@ -16,6 +16,7 @@ systemd-analyze security --offline=true --threshold=15 "$units/node-lifecycle-ma
 tail -n 1 "$units/security"
 
 helm lint --strict manifests
+helm lint --strict manifests --set watchdog.enabled=true
 
 promtool check rules manifests/alerts.yaml
 promtool test rules hack/alerts_test.yaml

@@ -121,6 +121,13 @@ groups:
     annotations:
       summary: A node could not be fenced if it died.
       description: "The devices of {{ $labels.node }} have the flaw {{ $labels.flaw }}. Run `node-lifecycle-manager status {{ $labels.node }}`."
+  - alert: NodeLifecycleManagerWatchdogUnusable
+    expr: node_lifecycle_manager_watchdog_flaw{job="node-lifecycle-manager"} == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: A node's watchdog cannot be armed.
+      description: "The watchdog of {{ $labels.node }} has the flaw {{ $labels.flaw }}, and gives no failover. Run `node-lifecycle-manager status {{ $labels.node }}`."
   - alert: NodeLifecycleManagerDeviceFileBad
     expr: node_lifecycle_manager_fence_devices_unusable{job="node-lifecycle-manager"} == 1
     for: 5m

@@ -50,6 +50,16 @@ repair:
   # Name here those that policies from elsewhere use.
   roles: []
 
+# Runs node-lifecycle-agent, for policies with fencing.watchdog. Read docs/watchdog.md first: an armed node that is
+# cut off from everything resets itself.
+watchdog:
+  enabled: false
+  device: /dev/watchdog0
+  # The TCP port on which agents ask each other. It must be open between all their nodes.
+  port: 10278
+  # Empty means every Linux node.
+  nodeSelector: {}
+
 # The next two need the Prometheus operator. Give them the labels that your Prometheus selects.
 podMonitor:
   # This also opens the port on the node's other addresses.

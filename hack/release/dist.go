@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -32,7 +33,7 @@ func (r release) writeTarballs(binaries []binary) error {
 	return r.write("SHA256SUMS", sums)
 }
 
-// tarball holds all that an install needs: the binary, its image, and manifests that name that image.
+// tarball holds all that an install needs: the programs, their image, and manifests that name that image.
 func (r release) tarball(b binary) ([]byte, error) {
 	image, err := r.imageArchive(b, r.version)
 	if err != nil {
@@ -49,7 +50,7 @@ func (r release) tarball(b binary) ([]byte, error) {
 		manifests[i].content = []byte(stamp.Replace(string(manifest.content)))
 	}
 
-	archive, err := r.tar(r.baseName(b), append(manifests, file{b.name, 0o755, b.content}, file{"image.tar", 0o644, image}))
+	archive, err := r.tar(r.baseName(b), slices.Concat(manifests, b.programs, []file{{"image.tar", 0o644, image}}))
 	if err != nil {
 		return nil, err
 	}

@@ -34,9 +34,9 @@ func (r release) writeImages(binaries []binary) error {
 	return nil
 }
 
-// image has one layer, which holds the binary alone.
+// image has one layer, which holds the programs alone.
 func (r release) image(b binary) (v1.Image, error) {
-	content, err := r.tar("", []file{{b.name, 0o755, b.content}})
+	content, err := r.tar("", b.programs)
 	if err != nil {
 		return nil, err
 	}

@@ -25,10 +25,11 @@ type release struct {
 	user    string // of the image
 }
 
-// binary is a static Linux executable. Its image takes its file's name.
+// binary is a static Linux executable, and those that ship beside it. Its image takes its file's name.
 type binary struct {
 	name, arch string
-	content    []byte
+	// programs has its own file first.
+	programs []file
 }
 
 func main() {
@@ -48,22 +49,26 @@ func main() {
 
 func (r release) run(args []string) error {
 	if len(args) < 2 || args[0] != "image" && args[0] != "dist" {
-		return errors.New("usage: release -version VERSION [flags] image|dist ARCH=BINARY [ARCH=BINARY]")
+		return errors.New("usage: release -version VERSION [flags] image|dist ARCH=BINARY[,BINARY] ...")
 	}
 	if !validVersion.MatchString(r.version) {
 		return fmt.Errorf("version %q cannot be an image tag: want letters, digits, '.', '_' and '-'", r.version)
 	}
 	var binaries []binary
 	for _, arg := range args[1:] {
-		arch, path, ok := strings.Cut(arg, "=")
+		arch, paths, ok := strings.Cut(arg, "=")
 		if !ok {
 			return fmt.Errorf("got %q, want ARCH=BINARY", arg)
 		}
-		content, err := os.ReadFile(path)
-		if err != nil {
-			return err
+		var programs []file
+		for path := range strings.SplitSeq(paths, ",") {
+			content, err := os.ReadFile(path)
+			if err != nil {
+				return err
+			}
+			programs = append(programs, file{filepath.Base(path), 0o755, content})
 		}
-		binaries = append(binaries, binary{filepath.Base(path), arch, content})
+		binaries = append(binaries, binary{programs[0].name, arch, programs})
 	}
 	if err := os.MkdirAll(r.out, 0o755); err != nil {
 		return err

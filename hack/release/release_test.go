@@ -13,13 +13,18 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 )
 
-// dist packs a stand-in for the binary, and returns the folder with the result.
+// dist packs stand-ins for the programs, and returns the folder with the result.
 func dist(t *testing.T) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "node-lifecycle-manager")
-	if err := os.WriteFile(path, []byte("program"), 0o600); err != nil {
-		t.Fatal(err)
+	var programs []string
+	for _, name := range []string{"node-lifecycle-manager", "node-lifecycle-agent"} {
+		program := filepath.Join(t.TempDir(), name)
+		if err := os.WriteFile(program, []byte("program"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		programs = append(programs, program)
 	}
+	path := strings.Join(programs, ",")
 	r := release{version: "v1.2.3", time: time.Unix(1e9, 0), root: "../..", out: t.TempDir()}
 	if err := r.run([]string{"dist", "amd64=" + path, "arm64=" + path}); err != nil {
 		t.Fatal(err)
@@ -48,7 +53,10 @@ func TestDistIsReproducible(t *testing.T) {
 func TestTarballHoldsTheImageThatItsManifestNames(t *testing.T) {
 	dir := dist(t)
 	pod := shell(t, dir, `sha256sum -c SHA256SUMS; tar -xzf *-arm64.tar.gz --strip-components=1
-		test -x node-lifecycle-manager; mkdir oci; tar -xf image.tar -C oci; cat manifests/static-pod.yaml`)
+		test -x node-lifecycle-manager; mkdir oci; tar -xf image.tar -C oci
+		test -x node-lifecycle-agent
+		for blob in oci/blobs/*/*; do tar -tzf $blob 2>&1 || true; done | grep -qx node-lifecycle-agent
+		cat manifests/static-pod.yaml`)
 	index, err := layout.ImageIndexFromPath(filepath.Join(dir, "oci"))
 	if err != nil {
 		t.Fatal(err)

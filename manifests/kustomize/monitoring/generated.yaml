@@ -233,6 +233,16 @@ spec:
       for: 15m
       labels:
         severity: warning
+    - alert: NodeLifecycleManagerWatchdogUnusable
+      annotations:
+        description: The watchdog of {{ $labels.node }} has the flaw {{ $labels.flaw
+          }}, and gives no failover. Run `node-lifecycle-manager status {{ $labels.node
+          }}`.
+        summary: A node's watchdog cannot be armed.
+      expr: node_lifecycle_manager_watchdog_flaw{job="node-lifecycle-manager"} == 1
+      for: 15m
+      labels:
+        severity: warning
     - alert: NodeLifecycleManagerDeviceFileBad
       annotations:
         description: '{{ $labels.instance }} keeps the last good one if it has read
