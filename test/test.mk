@@ -4,7 +4,7 @@
 # Never cached: the tests build the binary themselves, so Go cannot tell when it has changed.
 INTEGRATION = CGO_ENABLED=0 $(GO) test -count=1 -timeout=20m
 
-.PHONY: demo test test-unit test-integration test-fencing test-ecosystem test-parity test-compat control-plane record-release
+.PHONY: demo test test-unit test-integration test-fencing test-watchdog test-ecosystem test-parity test-compat control-plane record-release
 
 # Turns the list of `go build -v` into progress, and passes all else on.
 count_packages = awk '/[ :]/ { print; next } ++n % 100 == 0 { print "  compiled " n " packages"; fflush() }'
@@ -32,6 +32,9 @@ test-fencing: control-plane ## Test fencing in depth (needs fence-agents, ipmito
 
 test-ecosystem: control-plane ## Test with Helm, kustomize, Prometheus, KWOK and go install (needs helm, kubectl and prometheus)
 	$(INTEGRATION) -timeout=30m -tags=ecosystem -run='$(or $(RUN),^TestEcosystem)' ./test/integration
+
+test-watchdog: ## Test the watchdog agent on three QEMU guests (root; installs what it needs)
+	GO='$(GO)' RUN='$(RUN)' test/watchdog/run.sh
 
 test-parity: control-plane ## Run the scenarios of stock behaviour on kube-controller-manager, then on us
 	$(INTEGRATION) -run='^TestParity' ./test/integration -stock

@@ -17,12 +17,14 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"sync"
 	"testing"
 
 	"k8s.io/klog/v2"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/controlplane"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/agent"
 )
 
 // defaultParallelism is how many tests run at once. The tests mostly wait, so it is more than there are cores.
@@ -35,6 +37,8 @@ var (
 
 	binary        harness.Binary
 	controlPlanes pool
+	// buildAgent builds node-lifecycle-agent for the first test that needs it.
+	buildAgent func() (string, error)
 )
 
 func TestMain(m *testing.M) {
@@ -72,6 +76,7 @@ func findPrograms(buildDir string) error {
 	if *stock {
 		return nil
 	}
+	buildAgent = sync.OnceValues(func() (string, error) { return agent.Build(context.Background(), buildDir) })
 	binary, err = harness.Build(context.Background(), buildDir)
 	return err
 }

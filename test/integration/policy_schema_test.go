@@ -45,8 +45,12 @@ func TestPolicySchemaAndValidateRefuseByFieldWithAReason(t *testing.T) {
 		"fencing: {after: -1s}":     {"spec.fencing.after", "from 0"},
 		"fencing: {maxAtOnce: 0}":   {"spec.fencing.maxAtOnce", "greater than or equal to 1"},
 
-		"fencing: {maintenanceGrace: -1s}": {"spec.fencing.maintenanceGrace", "from 0"},
-		"fencing: {maxSilentTogether: 0}":  {"spec.fencing.maxSilentTogether", "greater than or equal to 1"},
+		"fencing: {maintenanceGrace: -1s}":        {"spec.fencing.maintenanceGrace", "from 0"},
+		"fencing: {watchdog: {resetAfter: 2s}}":   {"spec.fencing.watchdog.resetAfter", "must be at least 3s"},
+		"fencing: {watchdog: {resetAfter: soon}}": {"spec.fencing.watchdog.resetAfter", "must be a duration"},
+		"fencing: {watchdog: {accept: Some}}":     {"spec.fencing.watchdog.accept", "Unsupported value"},
+
+		"fencing: {maxSilentTogether: 0}": {"spec.fencing.maxSilentTogether", "greater than or equal to 1"},
 
 		"allNodes: false":                     {"exactly one of nodeSelector and allNodes"},
 		"allNodes: true, " + labelled("a: b"): {"exactly one of nodeSelector and allNodes"},

@@ -79,8 +79,11 @@ func (k *Kubelet) Resume() {
 }
 
 // Boot is Resume with a new boot ID.
-func (k *Kubelet) Boot() {
-	k.change(func() { k.bootID = string(uuid.NewUUID()) })
+func (k *Kubelet) Boot() { k.BootAs(string(uuid.NewUUID())) }
+
+// BootAs is Resume with a given boot ID.
+func (k *Kubelet) BootAs(bootID string) {
+	k.change(func() { k.bootID = bootID })
 	k.Resume()
 }
 
