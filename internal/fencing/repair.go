@@ -31,12 +31,10 @@ type repairRun struct {
 	// notReadySince and healthySince are zero while the node is otherwise.
 	notReadySince, healthySince time.Time
 	// followed says that this process has reconciled the repair before.
-	followed bool
-	// clockStopped is when something began to hold the repair back; zero if nothing does.
-	clockStopped time.Time
-	step         stepRun
-	standIn      standInWatch
-	condition    conditionWriter
+	followed  bool
+	step      stepRun
+	standIn   standInWatch
+	condition conditionWriter
 }
 
 // repair is one look at a node's repair.
@@ -86,7 +84,8 @@ func (r *repair) advance() {
 
 // resume gives a repair that an earlier leader began the time to show how it stands.
 func (r *repair) resume() {
-	if !r.run.followed && r.Stage.OutOfService() && !r.Deadline.IsZero() {
+	clockRuns := r.Stage.OutOfService() && !r.Deadline.IsZero() && r.ClockStopped.IsZero()
+	if !r.run.followed && clockRuns {
 		r.Deadline = kube.Later(r.Deadline, r.now().Add(r.node.Grace()))
 	}
 	r.run.followed = true
@@ -132,14 +131,14 @@ func (r *repair) runErrands() {
 func (r *repair) timedOut(held *records.Hold) bool {
 	now := r.now()
 	if held != nil {
-		if r.run.clockStopped.IsZero() {
-			r.run.clockStopped = now
+		if r.ClockStopped.IsZero() {
+			r.ClockStopped = now
 		}
 		return false
 	}
-	if !r.run.clockStopped.IsZero() {
-		r.Deadline = r.Deadline.Add(now.Sub(r.run.clockStopped))
-		r.run.clockStopped = time.Time{}
+	if !r.ClockStopped.IsZero() {
+		r.Deadline = r.Deadline.Add(now.Sub(r.ClockStopped))
+		r.ClockStopped = time.Time{}
 	}
 	r.requeueAt(r.Deadline)
 	return !now.Before(r.Deadline)
@@ -148,7 +147,7 @@ func (r *repair) timedOut(held *records.Hold) bool {
 // allow gives the stage so much time from now.
 func (r *repair) allow(length time.Duration) {
 	r.Deadline = r.now().Add(length)
-	r.run.clockStopped = time.Time{}
+	r.ClockStopped = time.Time{}
 }
 
 // awaitsRepair reports whether the node is expected to be down, because a step has been taken and has yet to

@@ -39,6 +39,10 @@ func (rebootStep) advance(r *repair) stepState {
 	if r.identity.flaw == records.Miswired && !r.run.step.untouched {
 		return stepState{failed: true, why: r.identity.detail}
 	}
+	// Such a machine may stay off for weeks, and must not keep its policy's turn.
+	if r.status.Proof == records.ByOperator {
+		return stepState{failed: true, why: "an operator has confirmed that it is off"}
+	}
 
 	var next records.RebootPhase
 	var why string
@@ -66,10 +70,13 @@ func (rebootStep) advance(r *repair) stepState {
 		r.run.step.retry = backoff{}
 		r.Enqueue(r.name)
 	}
-	// A node that is heard again and healthy before its power was cut needs no reboot.
-	healed := next == records.RebootSwitchingOff && !r.Attempt.Drained && r.needsNoStep() && r.powerIsSteady()
-	return stepState{done: healed, why: why}
+	// A slow device may yet carry out our last request, and then the step must switch the machine on again.
+	staysOn := r.powerIsSteady() && r.now().Sub(r.record.SwitchedOff) >= powerOffRest
+	return stepState{done: next == records.RebootSwitchingOff && r.silenceHasHealed() && staysOn, why: why}
 }
+
+// silenceHasHealed reports whether a node that was silent is healthy again, and so needs no reboot.
+func (r *repair) silenceHasHealed() bool { return !r.Attempt.Drained && r.needsNoStep() }
 
 // reportIfOff tells of the machine's going off, if the next phase is the first that follows it.
 func (r *repair) reportIfOff(next records.RebootPhase) {
@@ -85,9 +92,10 @@ func (r *repair) hasRebooted() bool {
 	return bootID != "" && bootID != r.Attempt.BootID && r.powerIsSteady()
 }
 
-// powerIsSteady reports whether no request is on its way, and the machine is not known to be off.
+// powerIsSteady reports whether no request is on its way, and the machine is not known to be off or going off.
 func (r *repair) powerIsSteady() bool {
-	return r.switching[r.name] == nil && !r.switchingOn() && r.powerState() != power.Off
+	state := r.powerState()
+	return r.switching[r.name] == nil && !r.switchingOn() && state != power.Off && state != power.Changing
 }
 
 // firstPhase waits for devices that we may switch. Without any, the step times out.
@@ -149,6 +157,8 @@ func (r *repair) switchingOff() (records.RebootPhase, string) {
 		return records.RebootReleasing, ""
 	case r.cannotReboot() != "":
 		return records.RebootSwitchingOff, r.cannotReboot()
+	case r.silenceHasHealed():
+		return records.RebootSwitchingOff, "it is healthy again, but its devices may yet switch it off"
 	}
 	if r.now().Sub(r.run.step.accepted) >= powerOffRest {
 		r.sendSwitch(power.Off)

@@ -64,8 +64,11 @@ func (r *repair) describeRepairToCome() string {
 }
 
 // unlessHealthy is what follows if the node does not pass the check in time.
-func (r *repair) unlessHealthy() nextStep {
+func (r *repair) unlessHealthy(held *records.Hold) nextStep {
 	next := stepAwaitHealth.saying(r.nextStepTitle() + ", unless it is healthy by then")
+	if held != nil {
+		return next.heldBy(held)
+	}
 	return next.expectedAt(r.Deadline).because(r.notHealthy())
 }
 
@@ -116,7 +119,9 @@ func (r *repair) wantedCondition() v1.NodeCondition {
 // writeCondition informs people. No step rests on the condition, since a kubelet may write it too.
 func (r *repair) writeCondition() {
 	w := &r.run.condition
-	if !r.Stage.OutOfService() && r.Stage != records.RepairReturning || w.inFlight {
+	// A leader may have written the condition, and died before it could record the repair.
+	matters := r.Stage.OutOfService() || r.hasRepairCondition()
+	if !matters || w.inFlight {
 		return
 	}
 	wanted := r.wantedCondition()

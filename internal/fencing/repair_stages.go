@@ -59,6 +59,8 @@ func (r *repair) enter(stage records.RepairStage) {
 		r.allow(stepsRemembered)
 	case records.RepairFailed:
 		r.Deadline = time.Time{}
+		// A person will work on the machine now, and their cordon must protect it again.
+		r.Waived = nil
 		r.repairsEnded.Failed++
 		r.report(repairFailed, r.Problem)
 	}
@@ -82,7 +84,10 @@ func (r *repair) draining() records.RepairStage {
 		return r.giveUp(fmt.Sprintf("it could not be drained within %v: %s", r.settings.DrainTimeout, r.notDrained()))
 	}
 	r.next = stepDrain.saying("drain it, then " + r.nextStepTitle()).heldBy(held)
-	r.next.why = r.notDrained() + "; the repair gives up at " + r.Deadline.UTC().Format("15:04:05 MST")
+	if held == nil {
+		why := cmp.Or(r.notDrained(), "its heartbeat is late")
+		r.next.why = why + "; the repair gives up at " + r.Deadline.UTC().Format("15:04:05 MST")
+	}
 	return records.RepairDraining
 }
 
@@ -113,10 +118,11 @@ func (r *repair) checking() records.RepairStage {
 	if r.healthy() {
 		return records.RepairRecovering
 	}
-	if r.timedOut(r.coreHold()) {
+	held := r.coreHold()
+	if r.timedOut(held) {
 		return r.stepFailed(fmt.Sprintf("after %v, %s", r.Attempt.Timeout, r.notHealthy()))
 	}
-	r.next = r.unlessHealthy()
+	r.next = r.unlessHealthy(held)
 	return records.RepairChecking
 }
 
@@ -126,7 +132,7 @@ func (r *repair) recovering() records.RepairStage {
 	timedOut := r.timedOut(held)
 	if !r.healthy() {
 		r.run.healthySince = time.Time{}
-		r.next = r.unlessHealthy()
+		r.next = r.unlessHealthy(held)
 		if found := r.findTrouble(); found.reason != "" && held == nil {
 			return r.stepFailed("it has broken again: " + found.reason)
 		}
@@ -173,6 +179,12 @@ func (r *repair) stepFailed(why string) records.RepairStage {
 	if r.Attempt.Title != "" {
 		why = r.Attempt.Title + ": " + why
 		r.report(repairStepFailed, why)
+	}
+	// An order is good for one step. Each further one is harsher, and needs a node that is seen to be broken.
+	ordered := r.Ordered
+	r.Ordered = false
+	if ordered && r.healthy() {
+		return r.giveUp("it seems healthy, so no further step is taken; " + why)
 	}
 	return r.escalate(why)
 }

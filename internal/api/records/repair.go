@@ -44,6 +44,8 @@ type RepairProgress struct {
 	Reason string    `json:"reason,omitempty"`
 	// Deadline is when the stage times out.
 	Deadline time.Time `json:"deadline,omitzero"`
+	// ClockStopped is when something began to hold the repair back, which puts the deadline off by as long as it lasts.
+	ClockStopped time.Time `json:"clockStopped,omitzero"`
 	// StepsTaken counts the steps that have been begun. It is the index of the next one.
 	StepsTaken int `json:"stepsTaken,omitempty"`
 	// Ordered says that an operator has asked for a step, so that one is taken even if the node seems healthy.
