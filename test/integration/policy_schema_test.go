@@ -2,6 +2,8 @@ package integration
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -97,9 +99,57 @@ func TestPolicySchemaAndValidateRefuseByFieldWithAReason(t *testing.T) {
 		evictionRate: 0.5, disruptionBudgetWait: 0s, degradedAction: None, keepPodsReady: true, excludeDisruption: true,
 		kubeletAnswersHold: "0", maxAffected: 100%, conditions: [{type: X, status: "True", for: 5m, action: Fence}],
 		fencing: {mode: PowerOff, after: 0s, maxAtOnce: 2, powerOn: true, maintenanceGrace: 1h, maxSilentTogether: 3}`,
+		`allNodes: true, conditions: [{type: X, status: "True", action: Repair}], fencing: {controlPlane: true},
+		repair: {notReadyFor: 10m, drainTimeout: 1h, healthyFor: 0s, steps: [{action: Reboot, timeout: 15m},
+		{action: Remediate, template: {apiVersion: a.example/v1, kind: ATemplate, namespace: a, name: a.b}},
+		{action: DeleteNode}]}`,
 	} {
 		must(t, c.wouldAccept(fields))
 		must(t, validate(fields))
+	}
+}
+
+func TestABadRepairIsRefusedByFieldByTheSchemaAndBySimulate(t *testing.T) {
+	c := newClusterWithPolicies(t)
+	c.addNode("node")
+	file := filepath.Join(t.TempDir(), "policy.yaml")
+	const reboot = "{action: Reboot}"
+	const template = "template: {apiVersion: a.example/v1, kind: ATemplate, namespace: a, name: a}"
+	steps := func(steps string) string { return "repair: {steps: [" + steps + "]}" }
+	timed := func(field string) string { return "repair: {" + field + ", steps: [" + reboot + "]}" }
+	remediate := func(good, bad string) string {
+		return steps("{action: Remediate, " + strings.Replace(template, good, bad, 1) + "}")
+	}
+	for _, bad := range []struct{ fields, want string }{
+		{"repair: {}", "repair.steps"},
+		{steps(""), "repair.steps"},
+		{steps(strings.Repeat(reboot+", ", 6)), "repair.steps"},
+		{steps("{action: DeleteNode}, " + reboot), "DeleteNode must be the last step"},
+		{steps("{action: DeleteNode}, {action: DeleteNode}"), "DeleteNode must be the last step"},
+		{steps(reboot + ", {action: Reimage}"), "repair.steps[1].action"},
+		{steps("{action: Reboot, timeout: 0s}"), "repair.steps[0].timeout"},
+		{steps("{action: Reboot, " + template + "}"), "repair.steps[0].template"},
+		{steps("{action: Remediate}"), "repair.steps[0].template"},
+		{remediate("a.example/v1", "v1"), "repair.steps[0].template.apiVersion"},
+		{remediate("ATemplate", "A"), "repair.steps[0].template.kind"},
+		{remediate("namespace: a, ", ""), "repair.steps[0].template.namespace"},
+		{remediate("name: a", "name: a/b"), "repair.steps[0].template.name"},
+		{timed("notReadyFor: 0s"), "repair.notReadyFor"},
+		{timed("drainTimeout: 1d"), "repair.drainTimeout"},
+		{timed("healthyFor: -1s"), "repair.healthyFor"},
+		{`conditions: [{type: X, status: "True", action: Repair}]`, "action Repair needs repair.steps"},
+	} {
+		fields := "allNodes: true, " + bad.fields
+		manifest, err := c.policyObject("bad", fields).MarshalJSON()
+		must(t, err)
+		must(t, os.WriteFile(file, manifest, 0o600))
+		expectRefusal(t, c.command("simulate", "node", "-f", file), bad.want)
+		err = c.wouldAccept(fields)
+		if err == nil {
+			t.Errorf("the schema accepts %s", fields)
+			continue
+		}
+		expectMentions(t, err.Error(), bad.want)
 	}
 }
 
@@ -146,10 +196,10 @@ func TestPolicyExamplesApplyAndWork(t *testing.T) {
 		must(t, harness.ApplyManifest(c.ctx, c.cp.Config, "policies/"+pool+".yaml"))
 	}
 	c.startManager()
-	for _, pool := range pools {
-		c.awaitColumns(pool, "Priority=0 Nodes=1 Lost=0 Workable=True")
-	}
-	// This manager has no device file.
+	c.awaitColumns("edge", "Priority=0 Nodes=1 Lost=0 Workable=True")
+	c.awaitColumns("spot", "Priority=0 Nodes=1 Lost=0 Workable=True")
+	// This manager has no device file, which a reboot and fencing need.
+	c.awaitColumns("gpu", "Priority=0 Nodes=1 Lost=0 Workable=False")
 	must(t, harness.ApplyManifest(c.ctx, c.cp.Config, "policies/metal.yaml"))
 	c.awaitColumns("metal", "Priority=0 Nodes=0 Lost=0 Workable=False")
 }
