@@ -10,7 +10,7 @@ INTEGRATION = CGO_ENABLED=0 $(GO) test -count=1 -timeout=20m
 count_packages = awk '/[ :]/ { print; next } ++n % 100 == 0 { print "  compiled " n " packages"; fflush() }'
 
 demo: SHELL := bash -o pipefail
-demo: ## Watch a node die, return and starve on a real API server; KEEP=1 leaves it running
+demo: ## Watch nodes die, starve and get repaired on a real API server; KEEP=1 leaves it running
 	@echo "Building. The first time, with etcd and Kubernetes, this takes about 10 minutes on two cores."
 	@$(GO) build $(TAGS) -v -buildvcs=auto -o bin/ ./test/demo $(COMMAND) 2>&1 | $(count_packages)
 	@NODE_LIFECYCLE_MANAGER_BINARY=$(CURDIR)/bin/node-lifecycle-manager exec bin/demo $(if $(KEEP),-keep)

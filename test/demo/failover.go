@@ -14,7 +14,7 @@ import (
 const (
 	fencedNode = "a-1"
 	spareNode  = "c-0"
-	// The other nodes have no policy, and so show the drop-in alone.
+	// The earlier scenes have no policy, and so show the drop-in alone.
 	fencingPolicy = `
 apiVersion: node-lifecycle-manager.io/v1alpha1
 kind: NodeLifecyclePolicy
@@ -22,7 +22,7 @@ metadata: {name: metal}
 spec: {nodeSelector: {matchLabels: {kubernetes.io/hostname: ` + fencedNode + `}}, fencing: {mode: Observe}}`
 )
 
-// startBMC gives the fenced node a BMC that reports its UUID, and returns the path of the device file.
+// startBMC gives two nodes a BMC that reports their UUID, and returns the path of the device file.
 func (s *stage) startBMC(ctx context.Context) (string, error) {
 	if err := harness.InstallFencing(ctx, s.cp); err != nil {
 		return "", err
@@ -32,15 +32,20 @@ func (s *stage) startBMC(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	s.bmc.Set(fencedNode, func(system *bmc.System) { system.UUID = objects.SystemUUID(fencedNode) })
+	entries := map[string][]string{}
+	for _, node := range []string{fencedNode, brokenNode} {
+		s.bmc.Set(node, func(system *bmc.System) { system.UUID = objects.SystemUUID(node) })
+		entries[node] = []string{s.bmc.Entry(node)}
+	}
 	path := filepath.Join(s.cp.Dir, "devices.yaml")
-	return path, bmc.WriteFile(path, map[string][]string{fencedNode: {s.bmc.Entry(fencedNode)}})
+	return path, bmc.WriteFile(path, entries)
 }
 
 func (s *stage) machineLosesPower(ctx context.Context) error {
 	s.announce("Opt-in: a policy has the BMC of %s asked. "+
 		"The real StatefulSet controller puts a pod with a volume there.", fencedNode)
-	if err := harness.Apply(ctx, s.cp.Config, []byte(fencingPolicy)); err != nil {
+	// The next scene's policy comes now, since a new one takes no step for a grace period.
+	if err := harness.Apply(ctx, s.cp.Config, []byte(fencingPolicy+"\n---"+repairPolicy)); err != nil {
 		return err
 	}
 	if err := s.startDatabase(ctx); err != nil {

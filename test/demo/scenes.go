@@ -25,6 +25,7 @@ func (s *stage) play(ctx context.Context) error {
 		s.nodeStarves,
 		s.nodeIsRelieved,
 		s.machineLosesPower,
+		s.nodeIsRepaired,
 		s.recap,
 	}
 	for _, scene := range scenes {
@@ -91,5 +92,5 @@ func (s *stage) nodeIsRelieved(ctx context.Context) error {
 
 func (s *stage) recap(ctx context.Context) error {
 	s.announce("The manager has kept the history of all this.")
-	return s.showCommand(ctx, "deleted by force", "history")
+	return s.showCommand(ctx, "repaired", "history")
 }

@@ -131,6 +131,7 @@ func (s *stage) populate(ctx context.Context) error {
 func (s *stage) addNode(ctx context.Context, name, zone string) error {
 	node := stateful.Node(name, zone)
 	node.Status.NodeInfo.SystemUUID = objects.SystemUUID(name)
+	node.Status.NodeInfo.BootID = "first-boot"
 	if _, err := s.fleet.Register(ctx, node); err != nil {
 		return err
 	}

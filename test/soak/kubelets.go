@@ -12,6 +12,8 @@ import (
 type silences struct {
 	mu     sync.Mutex
 	causes map[string]int
+	// booted has the nodes whose kubelets will return with a new boot ID.
+	booted map[string]bool
 }
 
 // among returns those of the nodes that are silent.
@@ -44,10 +46,24 @@ func (s *soak) resume(nodes ...string) {
 	defer s.silences.mu.Unlock()
 	for _, node := range nodes {
 		s.silences.causes[node]--
-		if s.silences.causes[node] == 0 {
+		if s.silences.causes[node] > 0 {
+			continue
+		}
+		if s.silences.booted[node] {
+			s.fleet.Kubelet(node).Boot()
+		} else {
 			s.fleet.Kubelet(node).Resume()
 		}
+		delete(s.silences.booted, node)
 	}
+}
+
+// boot is resume for a machine that has been off.
+func (s *soak) boot(node string) {
+	s.silences.mu.Lock()
+	s.silences.booted[node] = true
+	s.silences.mu.Unlock()
+	s.resume(node)
 }
 
 func (s *soak) silenceFor(ctx context.Context, length time.Duration, nodes []string) error {

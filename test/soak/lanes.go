@@ -45,6 +45,7 @@ func (s *soak) lanes() []lane {
 		{longestCalm: 10, faults: []fault{s.cutPower}},
 		{longestCalm: 10, faults: []fault{s.hangMachine}},
 		{longestCalm: 20, faults: []fault{s.spoilDevices}},
+		{longestCalm: 10, faults: []fault{s.breakNodes}},
 	}
 }
 

@@ -30,7 +30,7 @@ const (
 )
 
 // pools are dealt to the nodes in turn. Each has a policy of its name, except plain.
-var pools = []string{"edge", "spot", "gpu", "metal", "metal", "plain", "plain"}
+var pools = []string{"edge", "spot", "gpu", "metal", "metal", "repair", "plain"}
 
 func pool(name string) observer.Label { return observer.Label{Key: poolKey, Value: name} }
 
@@ -72,6 +72,7 @@ func (s *soak) labelsOf(node string) []observer.Label {
 func (s *soak) newNode(name string) *corev1.Node {
 	node := objects.Node(name, s.zoneOf(name))
 	node.Status.NodeInfo.SystemUUID = objects.SystemUUID(name)
+	node.Status.NodeInfo.BootID = "first-boot"
 	for _, label := range s.labelsOf(name) {
 		node.Labels[label.Key] = label.Value
 	}

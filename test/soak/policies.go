@@ -16,11 +16,11 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/soak/observer"
 )
 
-// sickness is the condition that the rule of the gpu policy acts on.
+// sickness is the condition that the rules of the policies gpu and repair act on.
 const sickness corev1.NodeConditionType = "KernelDeadlock"
 
 // policyKinds each draw a version of one policy.
-var policyKinds = []func(dice) observer.Policy{edgePolicy, spotPolicy, gpuPolicy, metalPolicy, rackPolicy}
+var policyKinds = []func(dice) observer.Policy{edgePolicy, spotPolicy, gpuPolicy, metalPolicy, rackPolicy, repairPolicy}
 
 // edgePolicy is patient with silent nodes.
 func edgePolicy(d dice) observer.Policy {
@@ -67,7 +67,7 @@ func metalPolicy(d dice) observer.Policy {
 	return observer.Policy{Name: "metal", Selector: pool("metal"), Fencing: mode}
 }
 
-// rackPolicy competes with the others. At their priority it loses to three by name, and wins over spot.
+// rackPolicy competes with the others. At their priority it loses to three by name, and wins over repair and spot.
 func rackPolicy(d dice) observer.Policy {
 	return observer.Policy{
 		Name:              "rack",
@@ -177,6 +177,10 @@ func specOf(p observer.Policy) api.Spec {
 	if p.Rule != nil {
 		spec.Conditions = []api.ConditionRule{ruleOf(*p.Rule)}
 		spec.MaxAffected = new(intstr.FromInt(p.Rule.MaxAffected))
+	}
+	if p.Reboots > 0 {
+		spec.Conditions[0].Action = api.StartRepair
+		spec.Repair = repairOf(p.Reboots)
 	}
 	return spec
 }

@@ -17,7 +17,7 @@ import (
 // longestOff is how long a machine stays off before the soak switches it on, if no manager does.
 const longestOff = 25 * time.Second
 
-// machines is the power of the mortal nodes. Each has a BMC, but only the pool metal has fencing.
+// machines is the power of the mortal nodes. Each has a BMC, but only the pools metal and repair use it.
 type machines struct {
 	bmc *bmc.Service
 
@@ -81,7 +81,7 @@ func (s *soak) powerOn(node string) {
 	delete(s.machines.offSince, node)
 	s.machines.bmc.SetPower(node, bmc.On)
 	s.observer.Power(node, true, time.Now())
-	s.resume(node)
+	s.boot(node)
 }
 
 func (s *soak) powerOnForgottenMachines() {

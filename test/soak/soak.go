@@ -51,7 +51,7 @@ func newSoak(o options, seed int64, binary harness.Binary) *soak {
 		binary:   binary,
 		log:      log.New(os.Stderr, fmt.Sprintf("seed %d: ", seed), log.Ltime|log.Lmsgprefix),
 		observer: observer.New(rules),
-		silences: silences{causes: map[string]int{}},
+		silences: silences{causes: map[string]int{}, booted: map[string]bool{}},
 		machines: machines{offSince: map[string]time.Time{}},
 	}
 }

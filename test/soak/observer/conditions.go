@@ -11,6 +11,10 @@ const longestRecovery = 5 * time.Minute
 // checkUnhealthyTaint judges the arrival of the unhealthy taint.
 func (o *Observer) checkUnhealthyTaint(node nodeState, history *nodeHistory) {
 	o.actions[UnhealthyTaintSet]++
+	// A repair takes the taint off to let DaemonSets in, and puts it back whatever the condition says.
+	if o.mayBeUnderRepair(node.Name) {
+		return
+	}
 	candidates := o.settingsOf(node.Name)
 	ruleIsDue := func(s settings) bool {
 		return s.ruleMatches(node) && o.longestSpell(history, s.ruleMatches) >= s.rule.For
@@ -38,7 +42,7 @@ func (o *Observer) checkRecovery(name string, history *nodeHistory) {
 		healthy := func(node nodeState) bool { return node.exists() && !s.ruleMatches(node) }
 		return o.longestSpell(history, healthy) >= min(s.rule.For, longestRecovery)
 	}
-	if !o.settingsOf(name).maybe(recovered) {
+	if !o.settingsOf(name).maybe(recovered) && !o.mayBeUnderRepair(name) {
 		o.violate(RecoveredEarly, "node %s has not been healthy for as long as its rule asks", name)
 	}
 }

@@ -32,6 +32,10 @@ const (
 	ReleasedWithPower Check = "node with power released"
 	ReturnedEarly     Check = "out-of-service taint removed early"
 	WronglySwitched   Check = "machine switched against the rules"
+
+	RebootedUndrained  Check = "live node rebooted before it was drained"
+	TooManyReboots     Check = "repair exceeded its attempts"
+	MaintenanceIgnored Check = "node under maintenance repaired"
 )
 
 // Action names something that the controller did. Counts of them show what a run exercised.
@@ -62,6 +66,7 @@ const (
 	PodReleased  Action = "pods deleted by force"
 	SwitchedOff  Action = "machines switched off"
 	SwitchedOn   Action = "machines switched on"
+	NodeRebooted Action = "machines rebooted by a repair"
 )
 
 // Actions lists every Action.
@@ -70,7 +75,7 @@ var Actions = []Action{
 	NodeDegraded, DegradedTaintSet, PodDrained,
 	MarkedSooner, TaintedInOwnQueue, EvictedSooner, PodKeptReady, PodKeptByNever,
 	UnhealthyTaintSet, PodDrainedByRule, MarkedInScopedPause,
-	NodeReleased, PodReleased, SwitchedOff, SwitchedOn,
+	NodeReleased, PodReleased, SwitchedOff, SwitchedOn, NodeRebooted,
 }
 
 // Violation is one broken promise.

@@ -121,6 +121,8 @@ type nodeHistory struct {
 	power     power
 	// releasedForOutageAt is the start of the loss of power for which the node was last released.
 	releasedForOutageAt time.Time
+	// rebooted has the IDs of the boots that a repair has ended.
+	rebooted []string
 }
 
 func (o *Observer) node(name string) *nodeHistory {

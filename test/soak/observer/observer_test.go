@@ -245,7 +245,8 @@ func drain(protection podOption) func(*cluster, bool) {
 }
 
 func TestEachMistakeTripsItsCheckAlone(t *testing.T) {
-	for _, history := range slices.Concat(histories, policyHistories, scopedPauseHistories, powerHistories) {
+	all := slices.Concat(histories, policyHistories, scopedPauseHistories, powerHistories, repairHistories)
+	for _, history := range all {
 		t.Run(history.name, func(t *testing.T) {
 			right := newCluster()
 			history.play(right, false)

@@ -146,6 +146,7 @@ func (o *Observer) checkEviction(pod *corev1.Pod) {
 	case drainedByRule && byEvictionAPI:
 		o.actions[PodDrainedByRule]++
 		o.checkDrain(pod, unhealthyKey)
+		o.checkRepairDrain(pod)
 	case first.scheduled():
 		o.violate(PodEarly, "%s was due under %s at %s", describe(pod), first.taint, clock(first.due))
 	default:
@@ -166,11 +167,16 @@ func (o *Observer) checkBudgetWait(pod *corev1.Pod, first eviction, wait time.Du
 	}
 }
 
-func (o *Observer) checkDrain(pod *corev1.Pod, taintKey string) {
+// drainMoves reports whether the drain that goes with a taint is to move a pod, if its budget allows.
+func drainMoves(pod *corev1.Pod, taintKey string) bool {
 	owner := metav1.GetControllerOf(pod)
 	canMove := owner != nil && owner.Kind != "DaemonSet" && !isMirror(pod)
 	_, tolerates := firstToleration(pod, corev1.Taint{Key: taintKey, Effect: corev1.TaintEffectNoSchedule})
-	if !canMove || tolerates || guarded(pod) {
+	return canMove && !tolerates
+}
+
+func (o *Observer) checkDrain(pod *corev1.Pod, taintKey string) {
+	if !drainMoves(pod, taintKey) || guarded(pod) {
 		o.violate(WronglyDrained, "%s", describe(pod))
 	}
 }

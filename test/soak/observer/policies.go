@@ -33,6 +33,8 @@ type Policy struct {
 	KeepPodsReady, ExcludeDisruption bool
 	Rule                             *ConditionRule
 	Fencing                          FencingMode
+	// Reboots is how many a repair may take. If there are any, the Rule starts one.
+	Reboots int
 }
 
 // FencingMode is empty for a policy without fencing.

@@ -47,7 +47,7 @@ func (o *Observer) Power(node string, on bool, now time.Time) {
 // mayBeProvedOff reports whether the controller may have had proof when it decided the write being judged.
 // Proof outlives the outage for a little while, unless the node sends a heartbeat.
 func (o *Observer) mayBeProvedOff(node string) bool {
-	if !o.settingsOf(node).maybe(settings.fences) {
+	if !o.settingsOf(node).maybe(settings.fences) && !o.mayBeUnderRepair(node) {
 		return false
 	}
 	history := o.node(node)
@@ -116,13 +116,21 @@ func (o *Observer) Switched(node string, on bool, now time.Time) {
 		o.checkPowerOn(node)
 		return
 	}
-	o.checkPowerOff(node)
+	switch {
+	case !o.mayBeUnderRepair(node):
+		o.checkPowerOff(node)
+	case !o.settingsOf(node).maybe(settings.powersOff):
+		o.checkReboot(node)
+	default:
+		// Its policy has just changed, so the rules of either may apply.
+		o.checkHolds(switchingOff, node, node+" was switched off")
+	}
 	o.node(node).power.switchedOffAt = now
 }
 
 func (o *Observer) checkPowerOn(node string) {
 	o.actions[SwitchedOn]++
-	if o.node(node).power.switchedOffAt.IsZero() {
+	if o.node(node).power.switchedOffAt.IsZero() && !o.mayBeUnderRepair(node) {
 		o.violate(WronglySwitched, "%s was switched on, but somebody else had switched it off", node)
 	}
 }
@@ -132,7 +140,7 @@ func (o *Observer) checkPowerOff(node string) {
 	history := o.node(node)
 	candidates := o.settingsOf(node)
 	silence := o.longestRecentSilence(history)
-	needed := max(candidates.shortestGrace(), missedBeforePowerOff*o.rules.RenewInterval)
+	needed := o.silenceBeforePowerOff(node)
 	previous := history.power.switchedOffAt
 	zone := o.nodesIn(history.current().zone())
 	late := o.countLateWithPower(zone)
@@ -148,6 +156,11 @@ func (o *Observer) checkPowerOff(node string) {
 		o.violate(WronglySwitched, "%s is one of %d silent nodes among the %d of its zone", node, late, len(zone))
 	}
 	o.checkHolds(switchingOff, node, node+" was switched off")
+}
+
+// silenceBeforePowerOff is the least silence after which a node may be taken to hang.
+func (o *Observer) silenceBeforePowerOff(node string) time.Duration {
+	return max(o.settingsOf(node).shortestGrace(), missedBeforePowerOff*o.rules.RenewInterval)
 }
 
 // countLateWithPower counts the nodes that surely had power and were late when the write being judged was decided.

@@ -23,6 +23,7 @@ type settings struct {
 	excluded           bool
 	rule               *ConditionRule
 	fencing            FencingMode
+	reboots            int
 }
 
 func (r Rules) under(p Policy) settings {
@@ -36,6 +37,7 @@ func (r Rules) under(p Policy) settings {
 		excluded:           p.ExcludeDisruption,
 		rule:               p.Rule,
 		fencing:            p.Fencing,
+		reboots:            p.Reboots,
 	}
 	if p.Grace != 0 {
 		s.grace = p.Grace
@@ -57,7 +59,7 @@ func (s settings) fences() bool { return s.fencing != "" }
 
 func (s settings) powersOff() bool { return s.fencing == PowerOff }
 
-func (s settings) drains() bool { return s.rule != nil && s.rule.Drain }
+func (s settings) drains() bool { return s.rule != nil && s.rule.Drain || s.repairs() }
 
 func (s settings) ruleMatches(node nodeState) bool {
 	return s.rule != nil && node.condition(s.rule.Type).Status == corev1.ConditionTrue

@@ -42,7 +42,8 @@ func nodeProblems(node nodeState, s settings, dead bool) []string {
 	if ready := node.condition(corev1.NodeReady).Status; ready != wantReady {
 		problems = append(problems, "has Ready="+string(ready))
 	}
-	if node.hasUnhealthyTaint() && !s.ruleMatches(node) {
+	underRepair := s.repairs() && node.underRepair()
+	if node.hasUnhealthyTaint() && !s.ruleMatches(node) && !underRepair {
 		problems = append(problems, "keeps "+unhealthyKey)
 	}
 	if dead {
@@ -50,6 +51,10 @@ func nodeProblems(node nodeState, s settings, dead bool) []string {
 	}
 	if node.degraded() || node.hasDegradedTaint() {
 		problems = append(problems, "is still degraded")
+	}
+	awaitsOperator := underRepair && node.givenUp()
+	if node.underRepair() && !awaitsOperator {
+		problems = append(problems, "is still under repair")
 	}
 	if node.released() {
 		problems = append(problems, "is still out of service")
