@@ -133,7 +133,7 @@ groups:
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: The file of fence devices is bad.
+      summary: The file of fence devices is bad, or its BareMetalHosts cannot be listed.
       description: "{{ $labels.instance }} keeps the last good one if it has read one, and asks no device after a restart. Its log names the mistake."
   - alert: NodeLifecycleManagerNodeFenced
     expr: max by (job) (node_lifecycle_manager_released_nodes{job="node-lifecycle-manager"}) > 0

@@ -40,9 +40,14 @@ fencing:
   #   worker-1:
   #   - redfish: {url: "https://bmc-1.example/redfish/v1/Systems/1", username: fence, passwordFile: password}
   devices: {}
+  # The devices of all other nodes, from Metal3, such as {namespace: metal3}.
+  # The chart grants the rights for these hosts, and for each secretRef above.
+  bareMetalHosts: {}
+  # Says that the image has fence agents, although it has the name of the one without.
+  imageHasFenceAgents: false
   # The files that the devices name, such as `password`. --set-file keeps them out of this one.
   files: {}
-  # In place of both: a Secret of your own, with the key devices.yaml and those files.
+  # In place of devices, bareMetalHosts and files: a Secret of your own, with the key devices.yaml and those files.
   existingSecret: ""
 
 repair:

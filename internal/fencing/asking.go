@@ -67,12 +67,13 @@ func (m *machine) askingPace(identity identity) (time.Duration, *jobQueue) {
 }
 
 func (m *machine) askJob() *engine.Job {
+	devices := m.wiredDevices()
 	var answers []power.Answer
 	return &engine.Job{
 		Name: JobAskPower,
 		Node: m.name,
 		Do: func(ctx context.Context) error {
-			answers = m.backend.AskPower(ctx, m.name)
+			answers = m.backend.AskPower(ctx, m.name, devices)
 			return nil
 		},
 		Done: func(err error) {
@@ -101,6 +102,7 @@ func (m *machine) takeAnswer(d *device, answer power.Answer) {
 	if answer.Err != nil && d.answer.Err == nil {
 		m.report(deviceFails, d.Name+": "+answer.Err.Error())
 	}
+	answer.UUID = m.uuids.likelyReading(answer)
 	uuidBefore := d.uuid
 	d.take(answer, m.asking.asked, m.now())
 	if d.uuid == uuidBefore || m.store.record.Devices[d.ID].Miswired != "" {

@@ -23,7 +23,7 @@ func NewAuditor(nodes []*kube.Node, record *records.Fencing) Auditor {
 
 // Flaw returns the flaw of one among a node's devices, and its detail. Both are empty if it has none.
 func (a Auditor) Flaw(node string, all []power.Device, answer power.Answer) (records.Flaw, string) {
-	d := &device{Device: answer.Device, answer: answer, uuid: parseSystemUUID(answer.UUID)}
+	d := &device{Device: answer.Device, answer: answer, uuid: parseSystemUUID(a.uuids.likelyReading(answer))}
 	found := identifier{node: node, deviceIDs: power.IDs(all), uuids: a.uuids, findings: a.findings}.identify(d)
 	return found.flaw, found.detail
 }

@@ -16,8 +16,8 @@ import (
 type Backend interface {
 	WatchdogBackend
 
-	// AskPower asks all devices of a node.
-	AskPower(ctx context.Context, node string) []power.Answer
+	// AskPower asks the given devices of a node.
+	AskPower(ctx context.Context, node string, devices []power.Device) []power.Answer
 	// SwitchPower switches the given devices of a node. It sends nothing once ctx has ended,
 	// or while this process may have lost its leadership.
 	SwitchPower(ctx context.Context, node string, devices []power.Device, state power.State) error

@@ -75,7 +75,7 @@ func (m *machine) updateDevices() {
 	// Without fencing in its policy, a node's devices only serve to finish what we began, and to check an operator.
 	begun := m.record.PowerOff.Stage != "" || m.record.Drill.Stage.Running() || rebootPhase(m.record.Repair) != ""
 	if m.node.Settings.UsesDevices() || begun || m.hasConfirmation() {
-		wired = m.wiring.ByNode[m.name]
+		wired, _ = m.wiring.Of(m.node.Object)
 	}
 	if slices.Equal(m.wiredDevices(), wired) {
 		return

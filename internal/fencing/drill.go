@@ -181,6 +181,10 @@ func (m *machine) drillRefusal() string {
 		if owner := m.identifier().foreignOwner(d); owner != "" {
 			return d.Name + " reports the UUID of node " + owner
 		}
+		if m.identifier().mayBeAnothers(d) {
+			return d.Name + " does not report its UUID, and only the Node says that this is its BareMetalHost; " +
+				"list the BMC in the device file"
+		}
 		if !d.saysOn() {
 			return d.Name + " does not say On"
 		}

@@ -41,8 +41,12 @@ func (m *machine) identityWithoutDevices() identity {
 	if !m.node.Settings.UsesDevices() || m.watchdogIsSwitch() {
 		return identity{}
 	}
-	if problem, bad := m.wiring.BadEntries[m.name]; bad {
-		return identity{flaw: records.BadEntry, detail: "its entry in the device file is bad: " + problem}
+	_, problem := m.wiring.Of(m.node.Object)
+	if problem != "" {
+		return identity{flaw: records.BadEntry, detail: problem}
+	}
+	if m.wiring.Hosts != nil {
+		return identity{flaw: records.NoDevice, detail: "it has no entry in the device file, and no BareMetalHost"}
 	}
 	return identity{flaw: records.NoDevice, detail: "the device file has no entry for it"}
 }
@@ -72,7 +76,8 @@ func (x identifier) identify(d *device) identity {
 	nodeUUID := x.uuids.byNode[x.node]
 	// A device that reports another UUID than in its drill has been moved to another machine.
 	sameMachine := d.uuid.IsZero() || d.uuid == parseSystemUUID(finding.DrilledUUID)
-	drilled := finding.DrilledAs == DrillLabel(x.node, x.deviceIDs) && sameMachine
+	// A kubelet chooses the device that it claims, and can act out a drill. So only the UUID vouches for such a one.
+	drilled := finding.DrilledAs == DrillLabel(x.node, x.deviceIDs) && sameMachine && !d.Claimed
 	if owner := x.foreignOwner(d); owner != "" {
 		return identity{flaw: records.Miswired, detail: "reports the UUID of node " + owner}
 	}
@@ -111,9 +116,20 @@ func (x identifier) unidentified(d *device) identity {
 	default:
 		why = "node " + x.uuids.otherOwner(d.uuid, x.node) + " has the same UUID"
 	}
-	detail := "is not identified, because " + why + "; run: " + x.drillCommand()
+	detail := "is not identified, because " + why + "; " + x.remedy(d)
 	return identity{flaw: records.Unidentified, detail: detail}
 }
+
+// remedy says how to identify a device that no UUID identifies.
+func (x identifier) remedy(d *device) string {
+	if d.Claimed {
+		return "list it in the device file, and run: " + x.drillCommand()
+	}
+	return "run: " + x.drillCommand()
+}
+
+// mayBeAnothers reports whether a device has only this node's word for being its own.
+func (x identifier) mayBeAnothers(d *device) bool { return d.Claimed && !x.reportsNodeUUID(d) }
 
 func (x identifier) drillCommand() string { return "node-lifecycle-manager drill " + x.node }
 

@@ -52,7 +52,13 @@ type queues struct {
 }
 
 func newQueues() queues {
-	return queues{urgent: newJobQueue(32), routine: newJobQueue(8), failing: newJobQueue(4), kubelets: newJobQueue(128)}
+	return queues{
+		// A whole rack is asked at once. Each further 64 nodes wait for at most a second.
+		urgent:   newJobQueue(64),
+		routine:  newJobQueue(8),
+		failing:  newJobQueue(4),
+		kubelets: newJobQueue(128),
+	}
 }
 
 // start has a job started in this turn of the loop.

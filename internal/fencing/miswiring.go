@@ -14,6 +14,10 @@ import (
 // device is identified anew.
 func (m *machine) watchForMiswiring() {
 	for _, d := range m.devices {
+		if m.identifier().mayBeAnothers(d) {
+			// A finding would cost the device's true node its fencing, just when that node is off.
+			continue
+		}
 		if d.isOff() {
 			m.lookForLife(d)
 		}

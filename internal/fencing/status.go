@@ -122,6 +122,9 @@ func (c *Controller) wiringProblem() string {
 		return fmt.Sprintf("the device file is bad, so the last good one stands, if there was one: %.*v",
 			records.LongestReason, err)
 	}
+	if err := c.wiring.HostsErr(); err != nil {
+		return fmt.Sprintf("the hosts that were last read stand, if any were: %.*v", records.LongestReason, err)
+	}
 	bad := slices.Sorted(maps.Keys(c.wiring.BadEntries))
 	if len(bad) == 0 {
 		return ""
@@ -153,7 +156,8 @@ type RepairCounts struct{ Returned, Replaced, Failed int }
 
 // Gauges costs a walk over the machines.
 func (c *Controller) Gauges() Gauges {
-	gauges := Gauges{DeviceFileBad: c.wiring.Err != nil, RepairsEnded: c.repairsEnded}
+	gauges := Gauges{RepairsEnded: c.repairsEnded}
+	gauges.DeviceFileBad = c.wiring.Err != nil || c.wiring.HostsErr() != nil
 	gauges.QueueDepths = map[string]int{
 		"power_checks":  len(c.queues.urgent.waiting),
 		"power_surveys": len(c.queues.routine.waiting),

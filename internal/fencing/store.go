@@ -85,6 +85,10 @@ func (c *Controller) forgetUnwiredDevices() {
 	for _, devices := range c.wiring.ByNode {
 		wired.Insert(power.IDs(devices)...)
 	}
+	for _, m := range c.machines {
+		// The devices of BareMetalHosts are only here.
+		wired.Insert(m.deviceIDs()...)
+	}
 	maps.DeleteFunc(c.store.record.Devices, func(id string, _ records.DeviceFinding) bool {
 		return !wired.Has(id) && !isWatchdogID(id)
 	})

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 )
 
 // placeholderUUIDs are what firmware reports when its maker has not filled in a UUID.
@@ -96,4 +98,16 @@ func (x uuidIndex) otherOwner(id systemUUID, node string) string {
 		}
 	}
 	return ""
+}
+
+// likelyReading returns an answer's UUID, read from the end at which it is a placeholder or some node's.
+func (x uuidIndex) likelyReading(answer power.Answer) string {
+	if answer.ReversedUUID == "" || len(x.owners[parseSystemUUID(answer.UUID)]) > 0 {
+		return answer.UUID
+	}
+	reversed := parseSystemUUID(answer.ReversedUUID)
+	if reversed.IsZero() || len(x.owners[reversed]) > 0 {
+		return answer.ReversedUUID
+	}
+	return answer.UUID
 }

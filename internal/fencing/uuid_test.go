@@ -3,6 +3,8 @@ package fencing
 import (
 	"slices"
 	"testing"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 )
 
 func TestAUUIDIsTheSameInEverySpelling(t *testing.T) {
@@ -40,5 +42,31 @@ func TestANodeLearnsWhenItsUUIDIsShared(t *testing.T) {
 	got = index.set("b", "")
 	if !slices.Equal(got, []string{"a"}) || index.otherOwner(parseSystemUUID(text), "a") != "" {
 		t.Errorf("the second owner's leaving affects %v, want a", got)
+	}
+}
+
+func TestAGUIDIsFoundInEachByteOrderOfIPMI(t *testing.T) {
+	const (
+		text     = "11223344-5566-7788-99aa-bbccddeeff00"
+		swapped  = "44332211-6655-8877-99aa-bbccddeeff00"
+		reversed = "00ffeedd-ccbb-aa99-8877-665544332211"
+	)
+	index := newUUIDIndex()
+	index.set("a", text)
+	for order, answer := range map[string]power.Answer{
+		"RFC 4122": {UUID: text, ReversedUUID: reversed},
+		"SMBIOS":   {UUID: swapped, ReversedUUID: "00ffeedd-ccbb-aa99-7788-556611223344"},
+		"IPMI":     {UUID: reversed, ReversedUUID: text},
+	} {
+		if got := index.likelyReading(answer); parseSystemUUID(got) != parseSystemUUID(text) {
+			t.Errorf("%s: got %s", order, got)
+		}
+	}
+	placeholder := power.Answer{
+		UUID:         "09000800-0700-0600-0005-000400020003",
+		ReversedUUID: "03000200-0400-0500-0006-000700080009",
+	}
+	if got := index.likelyReading(placeholder); !parseSystemUUID(got).IsZero() {
+		t.Errorf("a placeholder is read as %s", got)
 	}
 }

@@ -9,7 +9,8 @@ import (
 
 // watchdogIsSwitch reports whether the node's watchdog takes the place of fence devices.
 func (m *machine) watchdogIsSwitch() bool {
-	_, badEntry := m.wiring.BadEntries[m.name]
+	_, problem := m.wiring.Of(m.node.Object)
+	badEntry := problem != ""
 	return m.node.Settings.Watchdog() != nil && len(m.devices) == 0 && !badEntry
 }
 

@@ -44,6 +44,7 @@ type Node struct {
 	// Annotations has only those that decisions use.
 	Annotations        map[string]string
 	SystemUUID, BootID string
+	ProviderID         string
 	// LabelFixes are the beta labels that are missing or wrong, with their right values.
 	LabelFixes map[string]string
 
@@ -102,6 +103,7 @@ func TrimNode(full *v1.Node) *Node {
 		Taints:        full.Spec.Taints,
 		Annotations:   trimAnnotations(full.Annotations),
 		SystemUUID:    full.Status.NodeInfo.SystemUUID,
+		ProviderID:    full.Spec.ProviderID,
 		BootID:        full.Status.NodeInfo.BootID,
 	}
 	n.KeepsLeaseDuration = keepsLeaseDuration(full.Status.NodeInfo.KubeletVersion)

@@ -74,13 +74,13 @@ that field without an error, and a misspelt podEvictionTimeout: Never would leav
 
 {{- define "nlm.fencingSecret" -}}
 {{- with .Values.fencing -}}
-  {{- if and .existingSecret (or .devices .files) -}}
-    {{- fail "fencing.existingSecret takes the place of fencing.devices and fencing.files; give one or the other" -}}
+  {{- if and .existingSecret (or .devices .bareMetalHosts .files) -}}
+    {{- fail "fencing.existingSecret takes the place of fencing.devices, fencing.bareMetalHosts and fencing.files; give one or the other" -}}
   {{- end -}}
-  {{- if and .files (not .devices) -}}
-    {{- fail "fencing.files needs fencing.devices" -}}
+  {{- if and .files (not (or .devices .bareMetalHosts)) -}}
+    {{- fail "fencing.files needs fencing.devices or fencing.bareMetalHosts" -}}
   {{- end -}}
-  {{- .existingSecret | default (ternary "" "node-lifecycle-manager-fencing" (empty .devices)) -}}
+  {{- .existingSecret | default (ternary "" "node-lifecycle-manager-fencing" (empty (or .devices .bareMetalHosts))) -}}
 {{- end -}}
 {{- end -}}
 

@@ -32,7 +32,7 @@ func (c *Controller) addFencing(opts *options.Options, register func(basemetrics
 	home := records.Home{Namespace: opts.LeaderElection.ResourceNamespace, Name: opts.LeaderElection.ResourceName}
 	world := &live.Backend{Client: c.api, Home: home, MayAct: c.mayAct, Resign: c.resign}
 	if opts.FenceDevices != "" {
-		world.Devices = devices.Open(opts.FenceDevices)
+		world.Devices = devices.Open(opts.FenceDevices, &live.DeviceCluster{Client: c.api})
 	}
 	var backend fencing.Backend = world
 	if opts.DryRun {

@@ -249,6 +249,9 @@ func TestEcosystemTheChartRefusesBadValuesByName(t *testing.T) {
 
 		"fencing: {devices: {a: [{agent: {command: c, parameters: {plug: 010}}}]}}": "plug",
 		"fencing: {devices: {a: [{redfish: {url: u}}]}, existingSecret: mine}":      "one or the other",
+		"fencing: {devices: {a: [{agent: {command: c}}]}}":                          "has no fence agents",
+		"fencing: {devices: {a: [{ipmi: {address: b, secretRef: {name: s}}}]}}":     "namespace",
+		"fencing: {bareMetalHosts: {selector: a=b}}":                                "namespace",
 	} {
 		term.write("values.yaml", values)
 		expectMentions(t, term.refuse(`helm template "$ROOT/manifests" -f values.yaml`), want)

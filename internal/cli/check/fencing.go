@@ -15,6 +15,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/commands"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/live"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
@@ -47,13 +48,13 @@ func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
 		}
 		return findings
 	}
-	file, err := devices.Load(c.opts.FenceDevices)
+	file, err := devices.Load(ctx, c.opts.FenceDevices, &live.DeviceCluster{Client: c.raw})
 	if err != nil {
 		findings.add(fenceFileCheck, fail("%s: %v", c.opts.FenceDevices, err).
 			remedy("Correct the file; a manager that starts with it fences no node."))
 		return findings
 	}
-	findings = judgeEntries(file.BadEntries())
+	wiring := file.Wiring()
 	listed, err := c.raw.List(ctx, kube.Nodes, metav1.ListOptions{})
 	if err != nil {
 		findings.add(fenceFileCheck, unknown("cannot list the nodes: %v", err).remedy(applyRBAC))
@@ -63,10 +64,11 @@ func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
 	for _, object := range listed.Objects {
 		nodes[object.Identity().Name] = object.(*kube.Node)
 	}
-	if coverage := judgeCoverage(file, nodes, x.policySet); coverage.Result != Pass || len(findings) == 0 {
+	findings = judgeEntries(wiring, nodes)
+	if coverage := judgeCoverage(wiring, nodes, x.policySet); coverage.Result != Pass || len(findings) == 0 {
 		findings.add(fenceFileCheck, coverage)
 	}
-	findings.add(fenceRoleCheck, c.checkFencingRole(ctx))
+	findings.add(fenceRoleCheck, c.checkFencingRole(ctx, wiring))
 
 	record, err := commands.ReadRecord(ctx, c.client, c.home())
 	if err != nil {
@@ -77,8 +79,15 @@ func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
 	return append(findings, askDevices(ctx, file, nodes, fencing.NewAuditor(slices.Collect(maps.Values(nodes)), record))...)
 }
 
-func judgeEntries(bad map[string]string) Findings {
+func judgeEntries(wiring power.Wiring, nodes map[string]*kube.Node) Findings {
 	var findings Findings
+	bad := maps.Clone(wiring.BadEntries)
+	if err := wiring.HostsErr(); err != nil {
+		findings.add(fenceFileCheck, fail("%v", err).
+			remedy("Install Metal3 in this cluster, and apply %s in that namespace.", live.HostsManifest))
+	} else {
+		maps.Copy(bad, badHosts(wiring, nodes))
+	}
 	const remedy = "Correct the entry; until then its node has no fencing."
 	for i, name := range slices.Sorted(maps.Keys(bad)) {
 		if i == mostBadEntries {
@@ -90,7 +99,28 @@ func judgeEntries(bad map[string]string) Findings {
 	return findings
 }
 
-func (c *checker) checkFencingRole(ctx context.Context) Finding {
+// badHosts says what is wrong with the BareMetalHost of each node that cannot use its own.
+func badHosts(wiring power.Wiring, nodes map[string]*kube.Node) map[string]string {
+	bad := map[string]string{}
+	for name, node := range nodes {
+		_, problem := wiring.Of(node)
+		if problem != "" && wiring.BadEntries[name] == "" {
+			bad[name] = name + ": " + problem
+		}
+	}
+	return bad
+}
+
+func (c *checker) checkFencingRole(ctx context.Context, wiring power.Wiring) Finding {
+	if wiring.Hosts != nil {
+		hosts := live.BareMetalHosts
+		hold := permission{Verb: "patch", Group: hosts.Group, Resource: hosts.Resource}
+		hold.Namespace = wiring.Hosts.Namespace
+		if c.lacks(ctx, hold) {
+			return fail("missing: %s, so Metal3 would switch a fenced machine back on", describe(hold)).
+				remedy("Apply %s in that namespace.", live.HostsManifest)
+		}
+	}
 	for _, needed := range []permission{
 		{Verb: "list", Group: storagev1.GroupName, Resource: "volumeattachments"},
 		{Verb: "get", Resource: "persistentvolumes"},
@@ -102,20 +132,20 @@ func (c *checker) checkFencingRole(ctx context.Context) Finding {
 	return pass("it may see when a released node's volumes are detached")
 }
 
-func judgeCoverage(file *devices.File, nodes map[string]*kube.Node, policies *policy.Set) Finding {
+func judgeCoverage(wiring power.Wiring, nodes map[string]*kube.Node, policies *policy.Set) Finding {
 	var missing, strays []string
-	bad := file.BadEntries()
 	fenced := 0
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
 		if !policies.For(nodes[name]).Settings.UsesDevices() {
 			continue
 		}
 		fenced++
-		if len(file.Of(name)) == 0 && bad[name] == "" && policies.For(nodes[name]).Settings.NeedsDevices() {
+		wired, problem := wiring.Of(nodes[name])
+		if len(wired) == 0 && problem == "" && policies.For(nodes[name]).Settings.NeedsDevices() {
 			missing = append(missing, name)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(file.Wiring())) {
+	for _, name := range slices.Sorted(maps.Keys(wiring.ByNode)) {
 		if nodes[name] == nil {
 			strays = append(strays, name)
 		}
@@ -136,14 +166,14 @@ func judgeCoverage(file *devices.File, nodes map[string]*kube.Node, policies *po
 
 // askDevices has a finding for each device that is not in order, since each needs its own remedy.
 func askDevices(ctx context.Context, file *devices.File, nodes map[string]*kube.Node, auditor fencing.Auditor) Findings {
-	wiring := file.Wiring()
+	wiring := devicesByNode(file.Wiring(), nodes)
 	names := slices.Sorted(maps.Keys(wiring))
 	answers := make([][]power.Answer, len(names))
 	var asking errgroup.Group
 	asking.SetLimit(mostAsked)
 	for i, name := range names {
 		asking.Go(func() error {
-			answers[i] = devices.AskAll(ctx, file.Of(name))
+			answers[i] = devices.AskAll(ctx, file.Find(name, wiring[name]))
 			return nil
 		})
 	}
@@ -167,6 +197,18 @@ func askDevices(ctx context.Context, file *devices.File, nodes map[string]*kube.
 		findings.add(fenceDevicesCheck, pass("%d answer, and agree with their nodes", sound))
 	}
 	return findings
+}
+
+// devicesByNode has the nodes that the file lists, whether or not they exist, and those that have a BareMetalHost.
+func devicesByNode(wiring power.Wiring, nodes map[string]*kube.Node) map[string][]power.Device {
+	byNode := maps.Clone(wiring.ByNode)
+	for name, node := range nodes {
+		wired, _ := wiring.Of(node)
+		if len(wired) > 0 {
+			byNode[name] = wired
+		}
+	}
+	return byNode
 }
 
 // judgeAnswer takes nil for a node that does not exist yet.

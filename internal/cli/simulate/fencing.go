@@ -9,6 +9,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/devices"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/fencingsim"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/sim"
 )
 
@@ -27,7 +28,7 @@ func addDevices(w *sim.World, s *Snapshot, q Question) (fail func(*sim.Machine),
 		entries[machine.Node] = fencingsim.Entry{Feeds: machine.Devices, Drilled: identified, TrustOff: !machine.OffNeedsSwitching}
 	}
 	if q.DeviceFile != "" {
-		if entries, err = entriesOf(q.DeviceFile, entries); err != nil {
+		if entries, err = entriesOf(q.DeviceFile, s.Nodes, entries); err != nil {
 			return nil, err
 		}
 	}
@@ -61,13 +62,22 @@ func addDevices(w *sim.World, s *Snapshot, q Question) (fail func(*sim.Machine),
 }
 
 // entriesOf reads a device file. It asks no device, so those that the leader does not know are taken to be identified.
-func entriesOf(path string, leaders map[string]fencingsim.Entry) (map[string]fencingsim.Entry, error) {
-	file, err := devices.Load(path)
+// Nor does it read BareMetalHosts: a node that names one is taken to have it.
+func entriesOf(
+	path string, nodes []*kube.Node, leaders map[string]fencingsim.Entry,
+) (map[string]fencingsim.Entry, error) {
+	wiring, err := devices.ReadWiring(path)
 	if err != nil {
 		return nil, fmt.Errorf("invalid --fence-devices %q: %w", path, err)
 	}
+	for _, node := range nodes {
+		wired, problem := wiring.Of(node)
+		if wiring.Hosts != nil && len(wired) == 0 && problem == "" && power.NamesHost(node) {
+			wiring.ByNode[node.Name] = []power.Device{{TrustOff: true}}
+		}
+	}
 	entries := map[string]fencingsim.Entry{}
-	for node, wired := range file.Wiring() {
+	for node, wired := range wiring.ByNode {
 		entries[node] = fencingsim.Entry{
 			Feeds:    len(wired),
 			Drilled:  leaders[node].Feeds == 0 || leaders[node].Drilled,

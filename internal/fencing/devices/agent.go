@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,15 +26,15 @@ var ipmiAgents = []string{
 // agent is the driver for a ClusterLabs fence agent.
 // The agent gets its options on standard input, where no other process can see them.
 type agent struct {
-	command      string
-	parameters   parameters
-	passwordFile reference
+	command     string
+	parameters  parameters
+	credentials credentials
 	// trustOff is nil if the entry does not say.
 	trustOff *bool
 }
 
 func readAgent(settings value, files *sideFiles) (driver, error) {
-	fields, err := settings.fields("command", "parameters", "passwordFile", "trustOff")
+	fields, err := settings.fields("command", "parameters", "passwordFile", "secretRef", "trustOff")
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func readAgent(settings value, files *sideFiles) (driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.passwordFile, err = files.addPasswordFile(fields["passwordFile"])
+	a.credentials, err = readCredentials(fields, a.parameters.get("username"), files)
 	if err != nil {
 		return nil, err
 	}
@@ -118,25 +119,17 @@ func (a *agent) name() string {
 
 func (a *agent) trustsOff() bool { return a.trustOff != nil && *a.trustOff }
 
-func (a *agent) references() []reference { return []reference{a.passwordFile} }
+func (a *agent) references() []reference { return []reference{a.credentials.passwordFile} }
 
-func (a *agent) login() (login, error) {
-	password, err := a.passwordFile.password()
+func (a *agent) login(ctx context.Context) (login, error) {
+	l, err := a.credentials.loginAt(ctx, cmp.Or(a.host(), a.command))
 	if err != nil {
 		return login{}, err
 	}
-	var secrets []string
-	if password != "" {
-		secrets = append(secrets, password)
-	}
 	for _, p := range a.parameters {
-		secrets = append(secrets, p.secrets()...)
+		l.secrets = append(l.secrets, p.secrets()...)
 	}
-	host := a.host()
-	if host == "" {
-		host = a.command
-	}
-	return login{account: a.parameters.get("username") + "@" + host, password: password, secrets: secrets}, nil
+	return l, nil
 }
 
 // status takes no exit code alone for Off: Python also exits with 2 when it cannot start.
@@ -190,6 +183,9 @@ func (a *agent) input(action string, login login) string {
 		lines = append(lines, "verbose_level=2")
 	}
 	lines = append(lines, a.parameters.lines()...)
+	if a.credentials.secret != nil {
+		lines = append(lines, "username="+protectFromTrimming(login.username))
+	}
 	if login.password != "" {
 		lines = append(lines, "password="+protectFromTrimming(login.password))
 	}

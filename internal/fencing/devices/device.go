@@ -29,7 +29,7 @@ type driver interface {
 	// references are the fields that name side files.
 	references() []reference
 	// login returns the credentials as they are now.
-	login() (login, error)
+	login(ctx context.Context) (login, error)
 	// status asks for the power state. An error wraps errLoginRefused or errLoginInDoubt where that applies.
 	status(ctx context.Context, login login) (reading, error)
 	// switchTo changes the power state, with errors as for status. It calls allowed as late as it can.
@@ -40,21 +40,20 @@ type driver interface {
 type login struct {
 	// account is the host and the user name. A device counts wrong passwords for each account.
 	account string
-	// password is from the password file, if there is one.
-	password string
+	// username and password are from the Secret, or from the entry and its password file. Both may be empty.
+	username, password string
 	// secrets are that password, and all others in the entry.
 	secrets []string
 }
 
 // reading is a device's answer.
 type reading struct {
-	// bootStage is as in power.Answer.
-	bootStage string
-	state     power.State
-	uuid      string
+	state power.State
+	// These are as in power.Answer.
+	uuid, reversedUUID, bootStage string
 }
 
-// Device is one entry of the device file. It is safe for concurrent use.
+// Device is one entry of the device file, or the BMC of one BareMetalHost. It is safe for concurrent use.
 type Device struct {
 	power.Device
 	address  address
@@ -87,7 +86,14 @@ func (d *Device) Ask(ctx context.Context) power.Answer {
 	if err != nil {
 		return power.Answer{Device: d.Device, State: power.Unknown, Err: err, At: time.Now()}
 	}
-	return power.Answer{Device: d.Device, State: got.state, UUID: got.uuid, BootStage: got.bootStage, At: time.Now()}
+	return power.Answer{
+		Device:       d.Device,
+		State:        got.state,
+		UUID:         got.uuid,
+		ReversedUUID: got.reversedUUID,
+		BootStage:    got.bootStage,
+		At:           time.Now(),
+	}
 }
 
 // Set switches the device to On, Off or Shutdown. No request leaves unless allowed agrees at the last moment.
@@ -110,7 +116,7 @@ func goalOf(state power.State) power.State {
 
 // request calls send, unless that could lock the account. Its error holds no password.
 func (d *Device) request(ctx context.Context, timeout time.Duration, send func(context.Context, login) error) error {
-	login, err := d.driver.login()
+	login, err := d.driver.login(ctx)
 	if err != nil {
 		return errors.New(tidyMessage(err.Error()))
 	}

@@ -1,12 +1,12 @@
 package devices
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
+	"slices"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
 )
@@ -20,23 +20,30 @@ type File struct {
 	lockouts   *lockouts
 	byNode     map[string][]*Device
 	badEntries map[string]string
+	// hosts is nil unless the file asks for BareMetalHosts. hostDevices has those that nodes may claim, by ID.
+	hosts       *power.Hosts
+	hostDevices map[string]*Device
 }
 
-// Load reads a device file once. It fails only if the whole file is unusable: see also BadEntries.
-func Load(path string) (*File, error) {
-	text, err := readUpTo(path, LargestFile)
-	if err != nil {
-		return nil, err
+// Load reads a device file and its hosts once. It fails only if the whole file is unusable: see also Wiring.
+func Load(ctx context.Context, path string, cluster Cluster) (*File, error) {
+	board := Open(path, cluster)
+	if board.err != nil {
+		return nil, board.err
 	}
-	inv, err := parseInventory(text, filepath.Dir(path), newLockouts())
-	if err != nil {
-		return nil, errors.New(tidyMessage(err.Error()))
-	}
-	return newFile(inv), nil
+	board.pollHosts(ctx)
+	board.publish()
+	return board.File(), nil
+}
+
+// ReadWiring is Load without a cluster, and so without any host.
+func ReadWiring(path string) (power.Wiring, error) {
+	board := Open(path, nil)
+	return board.File().Wiring(), board.err
 }
 
 // newFile sorts the nodes into good and bad, by the latest check of the side files.
-func newFile(inv *inventory) *File {
+func newFile(inv *inventory, hosts hostList) *File {
 	file := &File{byNode: map[string][]*Device{}, badEntries: map[string]string{}}
 	file.lockouts = inv.lockouts
 	for node, mistake := range inv.mistakes {
@@ -52,7 +59,24 @@ func newFile(inv *inventory) *File {
 		}
 		file.byNode[node] = devices
 	}
+	if inv.hosts.namespace != "" {
+		file.addHosts(inv, hosts)
+	}
 	return file
+}
+
+func (f *File) addHosts(inv *inventory, list hostList) {
+	hosts := newHostDevices(inv, list.items)
+	manageListed(f.byNode, hosts, inv)
+	f.hostDevices = map[string]*Device{}
+	var described []power.Host
+	for _, host := range hosts {
+		described = append(described, host.describe())
+		if host.problem == nil {
+			f.hostDevices[host.device.ID] = host.device
+		}
+	}
+	f.hosts = power.NewHosts(inv.hosts.namespace, described, list.err)
 }
 
 func firstSideFileError(devices []*Device) error {
@@ -66,21 +90,34 @@ func firstSideFileError(devices []*Device) error {
 	return nil
 }
 
-// Of returns a node's devices, or none if it has a bad entry.
+// Of returns the devices that the file lists for a node, or none if it has a bad entry.
 func (f *File) Of(node string) []*Device { return f.byNode[node] }
 
-// Wiring returns the devices of each node whose entries are all good.
-func (f *File) Wiring() map[string][]power.Device {
-	wiring := make(map[string][]power.Device, len(f.byNode))
-	for node, devices := range f.byNode {
-		for _, device := range devices {
-			wiring[node] = append(wiring[node], device.Device)
-		}
+// Find returns the wanted devices, or none unless they are still all that the node has, or a host's BMC.
+func (f *File) Find(node string, wanted []power.Device) []*Device {
+	devices := f.byNode[node]
+	if len(devices) == 0 && len(wanted) == 1 && f.hostDevices[wanted[0].ID] != nil {
+		return []*Device{f.hostDevices[wanted[0].ID]}
 	}
-	return wiring
+	sameID := func(device *Device, wanted power.Device) bool { return device.ID == wanted.ID }
+	if !slices.EqualFunc(devices, wanted, sameID) {
+		return nil
+	}
+	return devices
 }
 
-// BadEntries says, in one short line each, what is wrong with the entries of the other nodes.
+// Wiring returns the devices of each node and host, and what is wrong with those that have none.
+func (f *File) Wiring() power.Wiring {
+	byNode := make(map[string][]power.Device, len(f.byNode))
+	for node, devices := range f.byNode {
+		for _, device := range devices {
+			byNode[node] = append(byNode[node], device.Device)
+		}
+	}
+	return power.Wiring{ByNode: byNode, BadEntries: f.BadEntries(), Hosts: f.hosts}
+}
+
+// BadEntries says, in one short line each, what is wrong with the entries of each node that has a bad one.
 func (f *File) BadEntries() map[string]string { return maps.Clone(f.badEntries) }
 
 // readUpTo reads a regular file of at most limit bytes. Opening anything else, such as a pipe, could block for ever.

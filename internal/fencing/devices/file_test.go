@@ -28,7 +28,7 @@ func TestAFileReadsAlikeHoweverItWasSaved(t *testing.T) {
 	clean, err := os.ReadFile("testdata/devices.yaml")
 	must(t, err)
 	text := string(clean)
-	want, err := Load("testdata/devices.yaml")
+	want, err := Load(t.Context(), "testdata/devices.yaml", nil)
 	must(t, err)
 	if name := want.Of("worker-2")[1].Name; name != "fence_apc_snmp ip=pdu-b.example plug=010" {
 		t.Errorf("got the name %q", name)
@@ -49,17 +49,25 @@ func TestAFileReadsAlikeHoweverItWasSaved(t *testing.T) {
 		"no last newline": strings.TrimSpace(text),
 		"merge keys":      withMerges.Replace(text),
 	} {
-		got, err := Load(newFolder(t).write("devices.yaml", variant))
+		got, err := Load(t.Context(), newFolder(t).write("devices.yaml", variant), nil)
 		if err != nil || !reflect.DeepEqual(got.Wiring(), want.Wiring()) {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}
 	}
 }
 
+func TestTheSampleWithSecretsHasNoBadEntry(t *testing.T) {
+	file, err := Load(t.Context(), "testdata/secrets.yaml", newFakeCluster())
+	must(t, err)
+	if wiring := file.Wiring(); len(wiring.ByNode) != 2 || wiring.Hosts.Namespace != "metal3" {
+		t.Errorf("got %+v", wiring)
+	}
+}
+
 func TestABadEntryCostsOnlyItsNode(t *testing.T) {
 	for entries, want := range map[string]string{
 		"":                                    "nodes.a: it has 0 devices",
-		"{}":                                  "nodes.a[0]: want exactly one of agent, redfish",
+		"{}":                                  "nodes.a[0]: want exactly one of agent, ipmi, redfish",
 		"{agent: {command: x}}, null":         "nodes.a[1]: want exactly one",
 		repeat(9, agentWith("plug: %d")+", "): "it has 9 devices, want 1 to 8",
 		"{redfish: hunter2}":                  "nodes.a[0].redfish: want a mapping",
@@ -80,6 +88,16 @@ func TestABadEntryCostsOnlyItsNode(t *testing.T) {
 		redfishWith(systemURL + ", insecureSkipVerify: hunter2"):        "want true or false",
 
 		redfishWith("url: HTTP://b/Systems/1, username: u, passwordFile: password"): "in clear text",
+
+		redfishWith("url: http://b/Systems/1, " + secretRef):               "in clear text",
+		redfishWith(systemURL + ", username: u, " + secretRef):             "give neither beside it",
+		redfishWith(systemURL + ", secretRef: {name: login}"):              "secretRef.namespace: want the name of a",
+		redfishWith(systemURL + ", secretRef: {namespace: n, name: ../x}"): "secretRef.name: want the name of a Secret",
+		"{agent: {command: x, parameters: {login: u}, " + secretRef + "}}": "give neither beside it",
+		"{ipmi: {address: b}}":                                "want secretRef, or username and passwordFile",
+		"{ipmi: {" + secretRef + "}}":                         "nodes.a[0].ipmi.address: want a host",
+		"{ipmi: {address: 'u:hunter2@b', " + secretRef + "}}": "want a host",
+		"{ipmi: {address: 'https://b', " + secretRef + "}}":   "want a host",
 
 		"{redfish: {" + systemURL + "}, trustOff: true}":         "only an agent takes this",
 		"{agent: {command: x, trustOff: false}, trustOff: true}": "contradicts",
@@ -127,7 +145,7 @@ func TestABadNodeNameCostsOnlyThatNode(t *testing.T) {
 		"(line 5)": "nodes.(line 5): this is not the name of a node (line 5)",
 		"twice":    "nodes.twice: the node is listed more than once (line 7)",
 	}
-	if !maps.Equal(file.BadEntries(), want) || len(file.Wiring()) != 1 {
+	if !maps.Equal(file.BadEntries(), want) || len(file.Wiring().ByNode) != 1 {
 		t.Errorf("got %v and %v", file.BadEntries(), file.Wiring())
 	}
 }
@@ -144,6 +162,8 @@ func TestAWhollyBadFileIsRefused(t *testing.T) {
 		"syntax":          {header + "  a: [", "it is not valid YAML: line 4"},
 		"two documents":   {header + goodNode + "---\nnodes: {}", "second YAML document"},
 		"* in a password": {header + "  a: [" + agentWith("password: *hunter2") + "]", "unknown anchor referenced"},
+		"all namespaces":  {header + "bareMetalHosts: {}", "bareMetalHosts.namespace: want the name of a namespace"},
+		"a bad selector":  {header + "bareMetalHosts: {namespace: n, selector: a=b=c}", "want a label selector"},
 		"size":            {header + strings.Repeat("#", LargestFile), "over the limit of 2048 KiB"},
 		"150,000 nodes":   {header + repeat(150_000, "  n%d:\n"), "nodes: it is over the limit of 10000 keys"},
 		"150,000 fields":  {header + repeat(150_000, "n%d:\n"), "over the limit of 16 keys"},
@@ -156,7 +176,7 @@ func TestAWhollyBadFileIsRefused(t *testing.T) {
 		"an alias of itself": {header + "  a: &a {<<: *a}", "over the limit of 32 levels"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := Load(newFolder(t).write("devices.yaml", test.text))
+			_, err := Load(t.Context(), newFolder(t).write("devices.yaml", test.text), nil)
 			expectError(t, err, test.want)
 		})
 	}
@@ -167,8 +187,8 @@ func TestTheLargestClusterFits(t *testing.T) {
   - redfish: {url: "https://bmc-%[1]d.example/redfish/v1/Systems/1", username: fence, passwordFile: password}
   - agent: {command: /usr/sbin/fence_apc_snmp, parameters: {ip: pdu.example, plug: "%[1]d", community: private}}
 `
-	if file := newFolder(t).load(repeat(5000, node)); len(file.Wiring()) != 5000 {
-		t.Errorf("got %d nodes, want 5000", len(file.Wiring()))
+	if file := newFolder(t).load(repeat(5000, node)); len(file.Wiring().ByNode) != 5000 {
+		t.Errorf("got %d nodes, want 5000", len(file.Wiring().ByNode))
 	}
 }
 
@@ -194,6 +214,8 @@ func TestAnAddressAloneMakesADevice(t *testing.T) {
 		{agentWith("socket: 1"), agentWith("socket: 1, password: p, login_timeout: 5, pcmk_host_list: b"), true},
 		{ipmi + "ip: b, plug: node-a}}}", ipmi + "ip: b, plug: node-b}}}", true},
 		{ipmi + "ip: b}}}", ipmi + "plug: b, lanplus: ''}}}", true},
+		{ipmi + "ip: b}}}", "{ipmi: {address: 'B:623', " + secretRef + "}}", true},
+		{ipmi + "ip: b}}}", "{ipmi: {address: 'b:6230', " + secretRef + "}}", false},
 		{bmc, redfishWith(systemURL + ", username: u, passwordFile: password, insecureSkipVerify: true"), true},
 		{bmc, redfishWith("url: 'https://BMC.example:443/redfish/v1/Systems/1/'"), true},
 		{bmc, agentWith("ip: bmc.example, systems-uri: /redfish/v1/Systems/1/"), true},

@@ -35,13 +35,14 @@ func expectError(t *testing.T, err error, want string) {
 
 // folder holds a device file and its side files.
 type folder struct {
-	t   *testing.T
-	dir string
+	t       *testing.T
+	dir     string
+	cluster *fakeCluster
 }
 
 // newFolder has the file "password", which holds hunter2.
 func newFolder(t *testing.T) folder {
-	f := folder{t: t, dir: t.TempDir()}
+	f := folder{t: t, dir: t.TempDir(), cluster: newFakeCluster()}
 	f.write("password", "hunter2\r\n")
 	return f
 }
@@ -57,7 +58,7 @@ func (f folder) writeNodes(nodes string) string { return f.write("devices.yaml",
 
 func (f folder) load(nodes string) *File {
 	f.t.Helper()
-	file, err := Load(f.writeNodes(nodes))
+	file, err := Load(f.t.Context(), f.writeNodes(nodes), f.cluster)
 	must(f.t, err)
 	return file
 }

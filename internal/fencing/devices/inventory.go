@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 )
 
@@ -20,6 +18,7 @@ const (
 // kinds has the function that reads each kind of device, by its key in an entry.
 var kinds = map[string]func(settings value, files *sideFiles) (driver, error){
 	"redfish": readRedfish,
+	"ipmi":    readIPMI,
 	"agent":   readAgent,
 }
 
@@ -29,6 +28,7 @@ type inventory struct {
 	devices map[string][]*Device
 	// mistakes has the first mistake in the entries of each node.
 	mistakes  map[string]error
+	hosts     hostSource
 	sideFiles *sideFiles
 	lockouts  *lockouts
 	// owners has the first entry that switches each outlet.
@@ -38,16 +38,25 @@ type inventory struct {
 // owner is an entry, and the node that it is under.
 type owner struct{ node, path string }
 
-// parseInventory fails only for a mistake that concerns the whole file. Relative paths start from folder.
-func parseInventory(text []byte, folder string, lockouts *lockouts) (*inventory, error) {
-	nodes, err := parseNodes(text)
+// parseInventory fails only for a mistake that concerns the whole file.
+func parseInventory(text []byte, files *sideFiles, lockouts *lockouts) (*inventory, error) {
+	fields, err := parseHead(text)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := fields["nodes"].pairs(maxNodes)
+	if err != nil {
+		return nil, err
+	}
+	hosts, err := readHostSource(fields["bareMetalHosts"], files)
 	if err != nil {
 		return nil, err
 	}
 	inv := &inventory{
 		devices:   map[string][]*Device{},
 		mistakes:  map[string]error{},
-		sideFiles: newSideFiles(folder),
+		hosts:     hosts,
+		sideFiles: files,
 		lockouts:  lockouts,
 		owners:    map[outlet]owner{},
 	}
@@ -58,7 +67,7 @@ func parseInventory(text []byte, folder string, lockouts *lockouts) (*inventory,
 			name = fmt.Sprintf("(line %d)", node.node.Line)
 		}
 		entries := value{path: "nodes." + name, node: node.node}
-		if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		if !isObjectName(name) {
 			inv.addMistake(name, entries.errorf("this is not the name of a node"))
 		}
 		if seen[name] {
@@ -70,13 +79,13 @@ func parseInventory(text []byte, folder string, lockouts *lockouts) (*inventory,
 	return inv, nil
 }
 
-// parseNodes checks the head of the file, and returns what is under nodes.
-func parseNodes(text []byte) ([]pair, error) {
+// parseHead checks the head of the file, and returns its fields.
+func parseHead(text []byte) (map[string]value, error) {
 	root, err := parseDocument(text)
 	if err != nil {
 		return nil, err
 	}
-	fields, err := root.fields("apiVersion", "kind", "nodes")
+	fields, err := root.fields("apiVersion", "kind", "nodes", "bareMetalHosts")
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +95,7 @@ func parseNodes(text []byte) ([]pair, error) {
 	if err := expectText(fields["kind"], fileKind); err != nil {
 		return nil, err
 	}
-	return fields["nodes"].pairs(maxNodes)
+	return fields, nil
 }
 
 func expectText(field value, want string) error {

@@ -24,23 +24,24 @@ func TestAWrongPasswordIsSentTwiceForAWholeAccount(t *testing.T) {
 	})
 	f := newFolder(t)
 	nodes := "  a: [" + repeat(8, redfishEntry(server, "%d")+", ") + "]"
-	board := Open(f.writeNodes(nodes))
-	board.Ask(t.Context(), "a")
+	board := Open(f.writeNodes(nodes), nil)
+	wired := board.File().Wiring().ByNode["a"]
+	board.Ask(t.Context(), "a", wired)
 
 	f.writeNodes(nodes + goodNode)
-	board.poll()
-	board.poll()
+	board.poll(t.Context())
+	board.poll(t.Context())
 	if len(board.File().Of("good")) == 0 {
 		t.Fatal("the file was not read again")
 	}
-	expectError(t, board.Ask(t.Context(), "a")[0].Err, "as soon as the password changes")
-	expectError(t, board.Switch(t.Context(), "a", board.File().Wiring()["a"], power.Off, always), "refused")
+	expectError(t, board.Ask(t.Context(), "a", wired)[0].Err, "as soon as the password changes")
+	expectError(t, board.Switch(t.Context(), "a", wired, power.Off, always), "refused")
 	if refused.Load() != 2 {
 		t.Errorf("got %d wrong passwords, want 2", refused.Load())
 	}
 
 	f.write("password", "right")
-	must(t, board.Ask(t.Context(), "a")[0].Err)
+	must(t, board.Ask(t.Context(), "a", wired)[0].Err)
 }
 
 // burst is some requests that start together, take a while, and all have one result.

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/power"
@@ -17,37 +18,42 @@ import (
 // connectTimeout is short because even a slow BMC accepts a connection at once.
 const connectTimeout = 10 * time.Second
 
+// systemsPath is where a BMC lists its systems.
+const systemsPath = "/redfish/v1/Systems"
+
 // systemPath matches the path of one ComputerSystem. A Manager or a Chassis has a PowerState too, but its own.
 var systemPath = regexp.MustCompile(`(?i)/Systems/[^/]+$`)
 
 // redfish is the driver for one system of a BMC that speaks Redfish.
 type redfish struct {
+	// url is that of the system, or systemsPath for a BMC that has only one.
 	url                *url.URL
-	username           string
-	passwordFile       reference
+	credentials        credentials
 	caFile             reference
 	insecureSkipVerify bool
 
 	caFiles *caFiles
 	dial    dialFunc
+	// onlySystem is what we have found at systemsPath.
+	onlySystem atomic.Pointer[url.URL]
+}
+
+func newRedfish(files *sideFiles) *redfish {
+	dialer := &net.Dialer{Timeout: connectTimeout}
+	return &redfish{caFiles: files.caFiles, dial: dialer.DialContext}
 }
 
 func readRedfish(settings value, files *sideFiles) (driver, error) {
-	fields, err := settings.fields("url", "username", "passwordFile", "caFile", "insecureSkipVerify")
+	fields, err := settings.fields("url", "username", "passwordFile", "secretRef", "caFile", "insecureSkipVerify")
 	if err != nil {
 		return nil, err
 	}
-	dialer := &net.Dialer{Timeout: connectTimeout}
-	r := &redfish{caFiles: files.caFiles, dial: dialer.DialContext}
+	r := newRedfish(files)
 	r.url, err = readSystemURL(fields["url"])
 	if err != nil {
 		return nil, err
 	}
-	r.username, err = fields["username"].text()
-	if err != nil {
-		return nil, err
-	}
-	r.passwordFile, err = files.addPasswordFile(fields["passwordFile"])
+	r.credentials, err = readBMCCredentials(settings, fields, files)
 	if err != nil {
 		return nil, err
 	}
@@ -60,11 +66,8 @@ func readRedfish(settings value, files *sideFiles) (driver, error) {
 		return nil, err
 	}
 
-	hasUsername := r.username != ""
 	switch {
-	case hasUsername != r.passwordFile.isGiven():
-		return nil, settings.errorf("want both username and passwordFile")
-	case hasUsername && r.url.Scheme == "http":
+	case r.credentials.hasPassword() && r.url.Scheme == "http":
 		return nil, fields["url"].errorf("http:// would send the password in clear text; use https://")
 	case r.caFile.isGiven() && r.insecureSkipVerify:
 		return nil, settings.errorf("want caFile or insecureSkipVerify, not both")
@@ -104,18 +107,14 @@ func (r *redfish) address() address {
 
 func (r *redfish) trustsOff() bool { return true }
 
-func (r *redfish) references() []reference { return []reference{r.passwordFile, r.caFile} }
+func (r *redfish) references() []reference { return []reference{r.credentials.passwordFile, r.caFile} }
 
-func (r *redfish) login() (login, error) {
-	password, err := r.passwordFile.password()
-	if err != nil || password == "" {
-		return login{}, err
-	}
-	return login{account: r.username + "@" + r.host(), password: password, secrets: []string{password}}, nil
+func (r *redfish) login(ctx context.Context) (login, error) {
+	return r.credentials.loginAt(ctx, r.host())
 }
 
 func (r *redfish) status(ctx context.Context, login login) (reading, error) {
-	client, err := r.newClient(login)
+	client, err := r.newClient(ctx, login)
 	if err != nil {
 		return reading{}, err
 	}
@@ -127,7 +126,7 @@ func (r *redfish) status(ctx context.Context, login login) (reading, error) {
 }
 
 func (r *redfish) switchTo(ctx context.Context, login login, state power.State, allowed func() bool) error {
-	client, err := r.newClient(login)
+	client, err := r.newClient(ctx, login)
 	if err != nil {
 		return err
 	}
@@ -146,12 +145,30 @@ func (r *redfish) switchTo(ctx context.Context, login login, state power.State, 
 	return err
 }
 
-func (r *redfish) newClient(login login) (*redfishClient, error) {
+func (r *redfish) newClient(ctx context.Context, login login) (*redfishClient, error) {
 	config, err := r.tlsConfig()
 	if err != nil {
 		return nil, fmt.Errorf("caFile: %w", err)
 	}
-	return &redfishClient{system: r.url, username: r.username, password: login.password, tls: config, dial: r.dial}, nil
+	client := &redfishClient{
+		system:   r.url,
+		username: login.username,
+		password: login.password,
+		tls:      config,
+		dial:     r.dial,
+	}
+	if r.url.Path != systemsPath {
+		return client, nil
+	}
+	if r.onlySystem.Load() == nil {
+		found, err := client.findOnlySystem(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.onlySystem.Store(found)
+	}
+	client.system = r.onlySystem.Load()
+	return client, nil
 }
 
 func (r *redfish) tlsConfig() (*tls.Config, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -125,6 +126,30 @@ func (c *redfishClient) getSystem(ctx context.Context) (computerSystem, error) {
 		return computerSystem{}, errors.New("the answer has no PowerState")
 	case len(system.UUID) > maxUUIDBytes:
 		return computerSystem{}, fmt.Errorf("the answer's UUID is over the limit of %d bytes", maxUUIDBytes)
+	}
+	return system, nil
+}
+
+// findOnlySystem reads a BMC's list of systems, and fails unless that has exactly one.
+func (c *redfishClient) findOnlySystem(ctx context.Context) (*url.URL, error) {
+	response, err := c.get(ctx, systemsPath)
+	if err != nil {
+		return nil, err
+	}
+	var list struct {
+		Members []struct {
+			Link string `json:"@odata.id"`
+		}
+	}
+	if err := json.Unmarshal(response.body, &list); err != nil {
+		return nil, fmt.Errorf("the answer is not a list of Redfish systems: %w", err)
+	}
+	if len(list.Members) != 1 {
+		return nil, fmt.Errorf("the BMC has %d systems, so its address must name one", len(list.Members))
+	}
+	system, err := c.system.Parse(list.Members[0].Link)
+	if err != nil || !sameOrigin(system, c.system) || !systemPath.MatchString(canonicalPath(system.Path)) {
+		return nil, errOtherAddress
 	}
 	return system, nil
 }

@@ -28,9 +28,10 @@ func TestAShutdownGoesOnlyToADeviceThatOffersOne(t *testing.T) {
 			t.Cleanup(service.Stop)
 			service.Set("a", func(system *bmc.System) { *system = test.system })
 			agent := f.write("fence_test", "#!/bin/sh\ntouch \"$0.ran\"")
-			board := Open(f.writeNodes(fmt.Sprintf("  a: [{agent: {command: %q}}, %s]", agent, service.Entry("a"))))
+			nodes := fmt.Sprintf("  a: [{agent: {command: %q}}, %s]", agent, service.Entry("a"))
+			board := Open(f.writeNodes(nodes), nil)
 
-			err = board.Switch(t.Context(), "a", board.File().Wiring()["a"], power.Shutdown, always)
+			err = board.Switch(t.Context(), "a", board.File().Wiring().ByNode["a"], power.Shutdown, always)
 
 			if !errors.Is(err, test.wantErr) {
 				t.Errorf("got the error %v, want %v", err, test.wantErr)

@@ -21,6 +21,8 @@ type sideFiles struct {
 	byUse   map[sideFileUse]*sideFile
 	queue   []*sideFile
 	caFiles *caFiles
+	// secrets take the place of password files in some entries.
+	secrets *secrets
 }
 
 // sideFileUse is a path and what it should hold, since one file may be good for one use and bad for another.
@@ -39,8 +41,8 @@ type reference struct {
 	file  *sideFile
 }
 
-func newSideFiles(folder string) *sideFiles {
-	return &sideFiles{folder: folder, byUse: map[sideFileUse]*sideFile{}, caFiles: newCAFiles()}
+func newSideFiles(folder string, secrets *secrets) *sideFiles {
+	return &sideFiles{folder: folder, byUse: map[sideFileUse]*sideFile{}, caFiles: newCAFiles(), secrets: secrets}
 }
 
 func (s *sideFiles) addPasswordFile(field value) (reference, error) {

@@ -20,16 +20,19 @@ import (
 // pollPeriod is also how long the file must stay the same: half of one that is being written may lack a power feed.
 const pollPeriod = time.Second
 
-var errRewired = errors.New("its entry in the device file has just changed")
+var errRewired = errors.New("its entry in the device file, or its BareMetalHost, has changed")
 
 // Switchboard carries out requests on the devices of the latest good file.
 type Switchboard struct {
 	path     string
+	cluster  Cluster
 	lockouts *lockouts
 	file     atomic.Pointer[File]
 
 	// Only Open and Follow use the rest.
 
+	secrets *secrets
+	hosts   hostList
 	// lastRead is what the latest poll found, and lastParsed what inventory and err come from.
 	lastRead   fileContent
 	lastParsed fileContent
@@ -49,13 +52,14 @@ func (c fileContent) equal(other fileContent) bool {
 	return bytes.Equal(c.text, other.text) && sameError(c.err, other.err)
 }
 
-// Open reads the file for the first time. Its error is always nil: nothing about the device file may stop the
+// Open reads the file for the first time, and makes no request. Nothing about the device file may stop the
 // manager, so Follow tells what is wrong with it.
-func Open(path string) *Switchboard {
-	s := &Switchboard{path: path, lockouts: newLockouts()}
+func Open(path string, cluster Cluster) *Switchboard {
+	s := &Switchboard{path: path, cluster: cluster, lockouts: newLockouts(), secrets: newSecrets(cluster)}
 	s.file.Store(&File{})
 	s.lastRead = s.read()
 	s.parse(s.lastRead)
+	s.publish()
 	return s
 }
 
@@ -65,6 +69,7 @@ func (s *Switchboard) File() *File { return s.file.Load() }
 // Follow delivers the wiring now and whenever it changes, until ctx ends. Only one Follow may run at a time.
 // It polls, because a file may be rewritten, renamed over, or swapped by the kubelet's symlinks.
 func (s *Switchboard) Follow(ctx context.Context, deliver func(power.Wiring)) {
+	s.poll(ctx)
 	delivered := s.wiring()
 	deliver(delivered)
 	ticker := time.NewTicker(pollPeriod)
@@ -75,7 +80,7 @@ func (s *Switchboard) Follow(ctx context.Context, deliver func(power.Wiring)) {
 			return
 		case <-ticker.C:
 		}
-		mayHaveChanged := s.poll()
+		mayHaveChanged := s.poll(ctx)
 		if !mayHaveChanged {
 			continue
 		}
@@ -86,8 +91,18 @@ func (s *Switchboard) Follow(ctx context.Context, deliver func(power.Wiring)) {
 	}
 }
 
-// poll looks at the device file and its side files, and reports whether it found anything new.
-func (s *Switchboard) poll() bool {
+// poll looks at all that the devices come from, and reports whether it found anything new.
+func (s *Switchboard) poll(ctx context.Context) bool {
+	filesChanged := s.pollFiles()
+	hostsChanged := s.pollHosts(ctx)
+	changed := filesChanged || hostsChanged
+	if changed {
+		s.publish()
+	}
+	return changed
+}
+
+func (s *Switchboard) pollFiles() bool {
 	content := s.read()
 	settled := content.equal(s.lastRead)
 	s.lastRead = content
@@ -95,14 +110,18 @@ func (s *Switchboard) poll() bool {
 		s.parse(content)
 		return true
 	}
-	if s.inventory == nil {
-		return false
+	return s.inventory != nil && s.inventory.sideFiles.recheck()
+}
+
+func (s *Switchboard) pollHosts(ctx context.Context) bool {
+	return s.inventory != nil && s.hosts.refresh(ctx, s.cluster, s.inventory.hosts.hostQuery)
+}
+
+// publish puts what has been read in force.
+func (s *Switchboard) publish() {
+	if s.inventory != nil {
+		s.file.Store(newFile(s.inventory, s.hosts))
 	}
-	changed := s.inventory.sideFiles.recheck()
-	if changed {
-		s.file.Store(newFile(s.inventory))
-	}
-	return changed
 }
 
 func (s *Switchboard) read() fileContent {
@@ -110,37 +129,46 @@ func (s *Switchboard) read() fileContent {
 	return fileContent{text: text, err: err}
 }
 
-// parse puts a new version of the file in force. If it is wholly bad, the last good one stands.
+// parse takes in a new version of the file. If it is wholly bad, the last good one stands.
 func (s *Switchboard) parse(content fileContent) {
 	s.lastParsed = content
 	if content.err != nil {
 		s.err = content.err
 		return
 	}
-	inv, err := parseInventory(content.text, filepath.Dir(s.path), s.lockouts)
+	files := newSideFiles(filepath.Dir(s.path), s.secrets)
+	inv, err := parseInventory(content.text, files, s.lockouts)
 	if err != nil {
 		s.err = errors.New(tidyMessage(err.Error()))
 		return
 	}
 	s.err = nil
 	s.inventory = inv
-	s.file.Store(newFile(inv))
 }
 
 func (s *Switchboard) wiring() power.Wiring {
-	file := s.File()
-	return power.Wiring{ByNode: file.Wiring(), BadEntries: file.BadEntries(), Err: s.err}
+	wiring := s.File().Wiring()
+	wiring.Err = s.err
+	return wiring
 }
 
 func sameWiring(a, b power.Wiring) bool {
 	return sameError(a.Err, b.Err) &&
 		maps.Equal(a.BadEntries, b.BadEntries) &&
-		maps.EqualFunc(a.ByNode, b.ByNode, slices.Equal)
+		maps.EqualFunc(a.ByNode, b.ByNode, slices.Equal) &&
+		sameHosts(a.Hosts, b.Hosts)
 }
 
-// Ask asks all devices of a node at once, and returns one answer for each.
-func (s *Switchboard) Ask(ctx context.Context, node string) []power.Answer {
-	return AskAll(ctx, s.File().Of(node))
+func sameHosts(a, b *power.Hosts) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return sameError(a.Err, b.Err) && maps.Equal(a.ByName, b.ByName)
+}
+
+// Ask asks all devices of a node at once. It returns no answer unless they are still the wanted ones.
+func (s *Switchboard) Ask(ctx context.Context, node string, wanted []power.Device) []power.Answer {
+	return AskAll(ctx, s.File().Find(node, wanted))
 }
 
 // Switch switches all devices of a node at once. It fails unless they are still the wanted ones.
@@ -148,9 +176,8 @@ func (s *Switchboard) Ask(ctx context.Context, node string) []power.Answer {
 func (s *Switchboard) Switch(
 	ctx context.Context, node string, wanted []power.Device, state power.State, allowed func() bool,
 ) error {
-	devices := s.File().Of(node)
-	sameID := func(device *Device, wanted power.Device) bool { return device.ID == wanted.ID }
-	if len(devices) == 0 || !slices.EqualFunc(devices, wanted, sameID) {
+	devices := s.File().Find(node, wanted)
+	if len(devices) == 0 {
 		return errRewired
 	}
 	if state == power.Shutdown {

@@ -14,7 +14,7 @@ import (
 // follow opens a file and follows it. It returns a function that lets some time pass, and gives the one wiring that
 // was delivered meanwhile. The test must be in a synctest bubble.
 func follow(t *testing.T, path string) func() power.Wiring {
-	board := Open(path)
+	board := Open(path, nil)
 	deliveries := make(chan power.Wiring, 100)
 	go board.Follow(t.Context(), func(wiring power.Wiring) { deliveries <- wiring })
 	return func() power.Wiring {
@@ -73,7 +73,7 @@ func TestAnEntryIsBadOnlyWhileItsPasswordFileIsMissing(t *testing.T) {
 }
 
 func TestSwitchRefusesOtherDevicesThanTheWantedOnes(t *testing.T) {
-	board := Open(newFolder(t).writeNodes(goodNode))
+	board := Open(newFolder(t).writeNodes(goodNode), nil)
 	expectError(t, board.Switch(t.Context(), "good", []power.Device{{ID: "other"}}, power.Off, always), "changed")
 	expectError(t, board.Switch(t.Context(), "unlisted", nil, power.Off, always), "changed")
 }

@@ -27,7 +27,7 @@ type backend struct {
 	process sim.Process
 }
 
-func (b backend) AskPower(_ context.Context, node string) []power.Answer {
+func (b backend) AskPower(_ context.Context, node string, _ []power.Device) []power.Answer {
 	s := b.supplies[node]
 	var answers []power.Answer
 	for feed, device := range s.devices {

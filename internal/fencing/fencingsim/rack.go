@@ -52,6 +52,8 @@ type Entry struct {
 	// TellsUUID makes the devices report the machine's UUID, and Drilled gives them a drill that they have passed.
 	TellsUUID, Drilled bool
 	TrustOff           bool
+	// Claimed makes them those of a BareMetalHost that the Node names.
+	Claimed bool
 	// NetworkOnly makes them switch ports: the machine falls silent, and goes on running.
 	NetworkOnly bool
 }
@@ -126,7 +128,8 @@ func (r *Rack) Wire(m *sim.Machine, entry Entry) {
 	s.devices = nil
 	for i := range entry.Feeds {
 		id := fmt.Sprintf("%s/%d.%d", m.Name, i+1, s.revision)
-		s.devices = append(s.devices, power.Device{ID: id, Name: fmt.Sprint("feed ", i+1), TrustOff: entry.TrustOff})
+		device := power.Device{ID: id, Name: fmt.Sprint("feed ", i+1), TrustOff: entry.TrustOff, Claimed: entry.Claimed}
+		s.devices = append(s.devices, device)
 	}
 	if entry.Drilled {
 		finding := records.DeviceFinding{DrilledAs: fencing.DrillLabel(m.Name, power.IDs(s.devices))}

@@ -39,11 +39,11 @@ type Backend struct {
 func (b *Backend) HandOver(ctx context.Context) error { return b.Resign(ctx) }
 
 // AskPower implements fencing.Backend.
-func (b *Backend) AskPower(ctx context.Context, node string) []power.Answer {
+func (b *Backend) AskPower(ctx context.Context, node string, wanted []power.Device) []power.Answer {
 	if b.Devices == nil {
 		return nil
 	}
-	return b.Devices.Ask(ctx, node)
+	return b.Devices.Ask(ctx, node, wanted)
 }
 
 // SwitchPower implements fencing.Backend.

@@ -35,16 +35,8 @@ type Device struct {
 	// TrustOff says that the device answers Off only for a machine that has no power.
 	// Many fence agents answer Off for whatever is not On, such as a suspended VM.
 	TrustOff bool
-}
-
-// Wiring says which devices each node has, by the latest look at the device file.
-type Wiring struct {
-	// ByNode has the nodes whose entries are all good.
-	ByNode map[string][]Device
-	// BadEntries says what is wrong with the entries of each other node.
-	BadEntries map[string]string
-	// Err says why the whole file is unusable. The other fields then come from the last good file, if there was one.
-	Err error
+	// Claimed says that the Node itself names the device, as its BareMetalHost. A kubelet can name any.
+	Claimed bool
 }
 
 // Answer is what one device said, and when.
@@ -53,6 +45,8 @@ type Answer struct {
 	State  State
 	// UUID is the system's, if the device tells it.
 	UUID string
+	// ReversedUUID is the same from its other end, if the device leaves open which end comes first.
+	ReversedUUID string
 	// BootStage is how far the machine's boot has got, if the device tells it and the boot is not over.
 	BootStage string
 	// Err says why the State is Unknown. It holds no password.

@@ -71,6 +71,7 @@ func wire(l *line) act {
 		TellsUUID:   !isAgent,
 		Drilled:     l.flag("drilled"),
 		TrustOff:    l.flag("trust-off") || !isAgent,
+		Claimed:     l.flag("claimed"),
 		NetworkOnly: l.flag("port"),
 	}
 	return l.inRack(names, func(r *fencingsim.Rack, m *sim.Machine) { r.Wire(m, entry) }, nil)

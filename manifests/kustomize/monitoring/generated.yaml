@@ -247,7 +247,7 @@ spec:
       annotations:
         description: '{{ $labels.instance }} keeps the last good one if it has read
           one, and asks no device after a restart. Its log names the mistake.'
-        summary: The file of fence devices is bad.
+        summary: The file of fence devices is bad, or its BareMetalHosts cannot be listed.
       expr: node_lifecycle_manager_fence_devices_unusable{job="node-lifecycle-manager"}
         == 1
       for: 5m

@@ -104,6 +104,7 @@ func Start(dir string) (*Service, error) {
 	routes.HandleFunc("GET /redfish/v1", root)
 	routes.HandleFunc("GET /redfish/v1/{$}", root)
 	routes.HandleFunc("POST /redfish/v1/Sessions", func(http.ResponseWriter, *http.Request) { s.Sessions.Add(1) })
+	routes.HandleFunc("GET /redfish/v1/Systems", s.list)
 	routes.HandleFunc("GET /redfish/v1/Systems/{name}", s.guarded(s.read))
 	routes.HandleFunc("POST /redfish/v1/Oem/{name}/Reset", s.guarded(s.reset))
 	routes.HandleFunc("GET "+taskPath, func(w http.ResponseWriter, _ *http.Request) { answer(w, failedTask) })
@@ -181,6 +182,16 @@ func (s *Service) guarded(next func(http.ResponseWriter, *http.Request, string))
 			next(w, r, name)
 		}
 	}
+}
+
+func (s *Service) list(w http.ResponseWriter, _ *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var members []string
+	for _, name := range slices.Sorted(maps.Keys(s.systems)) {
+		members = append(members, fmt.Sprintf(`{"@odata.id": "/redfish/v1/Systems/%s"}`, name))
+	}
+	answer(w, `{"Members": [`+strings.Join(members, ", ")+`]}`)
 }
 
 func (s *Service) read(w http.ResponseWriter, _ *http.Request, name string) {

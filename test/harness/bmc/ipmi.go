@@ -2,10 +2,13 @@ package bmc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,7 +28,7 @@ set_working_mc 0x20
     addr 127.0.0.1 %d
     priv_limit admin
     allowed_auths_admin md5
-    guid a123456789abcdefa123456789abcdef
+    guid %s
   endlan
   chassis_control "%s"
   user 2 true %q %q admin 10 md5
@@ -39,11 +42,15 @@ mc_enable 0x20
 
 // chassisControl reads the power from a file beside itself, and leaves each request in another.
 const chassisControl = `#!/bin/sh
+[ "$1" = set ] && echo "$2 $3" >>"$0.orders"
 case "$1 $2" in
 "get power") echo "power:$(cat "$0.state")" ;;
 "set power") echo "$3" >"$0.next" && mv "$0.next" "$0.request" ;;
+"set shutdown") echo 0 >"$0.next" && mv "$0.next" "$0.request" ;;
 esac
 `
+
+var activeSessions = regexp.MustCompile(`active sessions\s*: (\d+)`)
 
 // IPMI is one machine's BMC, played by OpenIPMI's ipmi_sim on the loopback interface.
 type IPMI struct {
@@ -57,13 +64,19 @@ type IPMI struct {
 
 // StartIPMI serves a machine that is on, until Stop. It keeps its files in dir.
 func StartIPMI(dir string) (*IPMI, error) {
+	return StartIPMIWithGUID(dir, "a1234567-89ab-cdef-a123-456789abcdef")
+}
+
+// StartIPMIWithGUID is StartIPMI for a BMC that sends the bytes of a GUID, in the order in which they are written.
+func StartIPMIWithGUID(dir, guid string) (*IPMI, error) {
 	port, err := process.FreePort()
 	if err != nil {
 		return nil, err
 	}
 	m := &IPMI{dir: dir, port: port}
+	guid = strings.ReplaceAll(guid, "-", "")
 	for name, text := range map[string]string{
-		"lan.conf":      fmt.Sprintf(ipmiConfig, port, m.path("chassis"), Username, IPMIPassword),
+		"lan.conf":      fmt.Sprintf(ipmiConfig, port, guid, m.path("chassis"), Username, IPMIPassword),
 		"commands":      ipmiCommands,
 		"chassis":       chassisControl,
 		"chassis.state": "1\n",
@@ -81,8 +94,45 @@ func StartIPMI(dir string) (*IPMI, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	m.stop = stop
 	m.running.Go(func() { wait.Until(m.carryOutRequest, 20*time.Millisecond, ctx.Done()) })
+	if err := m.awaitListening(); err != nil {
+		m.Stop()
+		return nil, err
+	}
 	return m, nil
 }
+
+func (m *IPMI) awaitListening() error {
+	var err error
+	for range 100 {
+		_, err = m.OpenSessions()
+		if err == nil {
+			return nil
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return err
+}
+
+// OpenSessions counts the sessions that others hold, with the real ipmitool. That includes unfinished logins.
+func (m *IPMI) OpenSessions() (int, error) {
+	output, err := exec.Command("ipmitool", "-I", "lanplus", "-C", "3", "-H", "127.0.0.1", "-p", strconv.Itoa(m.port),
+		"-U", Username, "-f", m.path("password"), "session", "info", "active").CombinedOutput()
+	match := activeSessions.FindSubmatch(output)
+	if match == nil {
+		return 0, errors.Join(fmt.Errorf("ipmitool said: %s", output), err)
+	}
+	withOurs, err := strconv.Atoi(string(match[1]))
+	return withOurs - 1, err
+}
+
+// Orders returns what the BMC has told the chassis to do, such as "power 0".
+func (m *IPMI) Orders() ([]string, error) {
+	text, err := os.ReadFile(m.path("chassis.orders"))
+	return strings.Split(strings.TrimSpace(string(text)), "\n"), err
+}
+
+// Address is the simulator's host and port.
+func (m *IPMI) Address() string { return fmt.Sprint("127.0.0.1:", m.port) }
 
 // OnSwitch has a function called before each change of the power shows.
 func (m *IPMI) OnSwitch(call func(on bool)) { m.onSwitch.Store(&call) }
