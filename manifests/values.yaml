@@ -8,6 +8,12 @@ imagePullSecrets: []
 # The manager's flags, such as --node-monitor-grace-period=40s.
 args: []
 
+# Whether kube-controller-manager's own controller runs: auto, on or off. See values-managed.yaml.
+builtInController: auto
+
+# False makes it an ordinary pod, which needs a network plugin and keeps off tainted nodes.
+hostNetwork: true
+
 # Null means one for each selected node that is alive, up to 5, but leaves one of three or more free.
 # Where Helm cannot see the cluster, it means 2.
 replicas: null
@@ -15,19 +21,32 @@ replicas: null
 # Null means node-role.kubernetes.io/control-plane.
 nodeSelector: null
 
-# For NoExecute taints of your own on those nodes. Every NoSchedule taint is tolerated already.
+# For taints of your own on those nodes. With hostNetwork, every NoSchedule taint is tolerated already.
 tolerations: []
 
 # The node's own API server, which needs no kube-proxy or DNS. Empty means the kubernetes Service.
 apiServer: https://127.0.0.1:6443
 
-# The HTTPS port, on the node's network.
+# The HTTPS port. With hostNetwork it is on the node's network.
 port: 10277
 
 resources:
   requests:
     cpu: 100m
     memory: 200Mi
+
+# These go into the pod as they are. Without hostNetwork or an affinity, replicas prefer different nodes and zones.
+priorityClassName: system-node-critical
+affinity: {}
+topologySpreadConstraints: []
+podAnnotations: {}
+podLabels: {}
+env: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Such as the cloud role that a fence agent assumes.
+serviceAccountAnnotations: {}
 
 # The spec of each NodeLifecyclePolicy, by name:
 #   spot:

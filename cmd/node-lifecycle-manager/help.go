@@ -24,7 +24,7 @@ type helpSection struct {
 var helpSections = []helpSection{
 	{"health", regexp.MustCompile(`^(node-(monitor|startup)|degraded)-`)},
 	{"zone", regexp.MustCompile(`eviction-rate$|^(large-cluster|unhealthy-zone)-`)},
-	{"eviction", regexp.MustCompile(`^(taint-eviction|pod-eviction|disruption-budget|mass-silence|fence-)`)},
+	{"eviction", regexp.MustCompile(`^(built-in|taint-eviction|pod-eviction|disruption-budget|mass-silence|fence-)`)},
 	{"cluster", regexp.MustCompile(`^(kubeconfig|master|kube-api-.*)$`)},
 	{"kubectl", regexp.MustCompile(`^(context|cluster|server|user|token|as(-.*)?|client-(certificate|key)|` +
 		`certificate-authority|insecure-.*|tls-server-name|request-timeout|proxy-url|disable-compression)$`)},

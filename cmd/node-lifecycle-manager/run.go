@@ -85,7 +85,7 @@ func runManager(untilSignal context.Context, flags *managerFlags, format output.
 	// The checks get only what the controller leaves of the rate limit.
 	checkConfig := rest.CopyConfig(config)
 	checkConfig.RateLimiter = controller.SpareBudget()
-	go check.Monitor(ctx, checkConfig, flags.options, flags.serving.Permissions()...)
+	go check.Monitor(ctx, checkConfig, flags.options, controller.SetBuiltInPods, flags.serving.Permissions()...)
 
 	runErr := controller.Run(ctx)
 	printErr := controller.WriteComparison(os.Stdout, string(format))

@@ -233,4 +233,5 @@ const (
 	ReasonNoFenceDevices       = "NoFenceDevices"
 	ReasonOnlyControlPlane     = "OnlyControlPlaneNodes"
 	ReasonRepairStepCannotWork = "RepairStepCannotWork"
+	ReasonBuiltInController    = "BuiltInController"
 )

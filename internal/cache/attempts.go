@@ -41,6 +41,8 @@ type Attempts struct {
 	OverBudget bool
 	// Budget is the wait for that budget.
 	Budget BudgetWait
+	// MayBeRemoved says that a deletion or an eviction is in flight, succeeded, or got no clear answer.
+	MayBeRemoved bool
 	// Removed says that a deletion or an eviction succeeded, whatever the watch has shown so far.
 	Removed bool
 	// ForceDeleted is Removed for a deletion with no grace period.
@@ -133,6 +135,7 @@ func (n *NodeInfo) Sent(request *action.Request) {
 		return
 	}
 	a.Writing = true
+	a.MayBeRemoved = a.MayBeRemoved || request.Kind.Traits().Removes
 	a.Sent = request.At
 }
 
@@ -198,6 +201,9 @@ func (a *Attempts) writeDone(result action.Result, now time.Time, sameVersion bo
 		delete(a.backoffs, traits.Class)
 	} else {
 		a.editBackoff(traits.Class).Record(result, now)
+	}
+	if traits.Removes {
+		a.MayBeRemoved = succeeded || result.Unanswered()
 	}
 	if traits.Class == action.PodRemoval {
 		a.OverBudget = result.Outcome == action.OverBudget

@@ -23,6 +23,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/podwatch"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache/traffic"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/builtin"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/degraded"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/gaps"
@@ -58,6 +59,7 @@ type Engine struct {
 	conditions *conditions.Tracker
 	degraded   *degraded.Tracker
 	zones      *zones.Zones
+	builtIn    *builtin.Tracker
 	holds      *hold.Set
 	fencer     Fencer
 
@@ -137,6 +139,8 @@ func New(settings policy.ManagerSettings, subscriber journal.Stream, now time.Ti
 	e.history = history.NewRecorder(e.monitor, e.emit)
 	e.gaps = gaps.NewMeter(e.monitor, e.emit)
 	e.policyStatus = policystatus.NewTracker(&e.settings, e.policySet)
+	e.builtIn = builtin.NewTracker(settings.BuiltInController, e.builtInChanged)
+	e.policyStatus.SetBuiltIn(e.builtIn.Verdict())
 	return e
 }
 

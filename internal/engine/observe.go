@@ -97,6 +97,7 @@ func (e *Engine) nodeUpdated(n *node, old *kube.Node) {
 	}
 	e.liveness.NodeChanged(n.TrackedNode, old)
 	e.emitReadiness(old, object)
+	e.noticeNodeChange(old, object)
 	rebooted := old.BootID != "" && old.BootID != object.BootID
 	if rebooted {
 		e.gaps.Rebooted(&n.renewals, n.NodeInfo)
@@ -125,6 +126,7 @@ func (e observer) PodChanged(info *cache.NodeInfo, old, pod *kube.Pod) {
 	if !ok || !n.plan.WatchPods {
 		return
 	}
+	e.noticePodChange(n, old, pod)
 	becameReady := old != nil && pod != nil && !old.Ready && pod.Ready
 	if becameReady && n.State() == liveness.Confirmed {
 		// Only a kubelet makes a pod Ready, so our other watches may be behind.

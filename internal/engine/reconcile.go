@@ -228,7 +228,7 @@ func (e *Engine) reportHold(n *node, held *records.Hold, inTrouble bool) time.Ti
 	var later kube.Alarm
 	isNews := n.notice.Follow(held, inTrouble, e.monitor, &later)
 	if isNews {
-		e.emit(journal.Transition{Kind: journal.Held, Node: n.Object, Hold: held})
+		e.emit(journal.Transition{Kind: journal.Held, Node: n.Object, Hold: e.qualifyHold(n, held)})
 	}
 	return later.At
 }

@@ -24,6 +24,7 @@ func (e *Engine) Status() *records.Status {
 		Zones:             e.zones.Describe(),
 		Holds:             e.holds.Active(),
 		Warnings:          e.warnings(),
+		BuiltIn:           e.builtIn.Verdict(),
 		Policies:          e.describePolicies(),
 		HistoryProblem:    e.history.Problem(),
 		ScopedPauses:      e.holds.Pauses.Scoped(),
@@ -78,7 +79,7 @@ func (e *Engine) describeNodes() (nodes []records.TroubledNode, omitted int) {
 
 // describeNode takes the time at which the node is expected to get its NoExecute taint, if it waits for one.
 func (e *Engine) describeNode(n *node, evidence plan.Evidence, taintTime time.Time) records.TroubledNode {
-	next := n.plan.NextStep()
+	next := e.besideBuiltIn(n, n.plan.NextStep())
 	if next.Step == plan.AwaitTaintTurn {
 		next.At = taintTime
 	}

@@ -10,6 +10,7 @@
 //   - degraded: does this node fail so often that it is of little use, although it always returns in time?
 //   - conditions: has a node condition that a policy names lasted long enough to act on?
 //   - gaps: how long are the gaps between this node's Lease renewals?
+//   - builtin: do the controllers that we replace run too, and which of our settings would they defeat?
 //
 // Read reachability first and liveness second. The others can be read in any order.
 package health

@@ -58,6 +58,8 @@ type Node struct {
 	KeepsLeaseDuration bool
 	// ShuttingDown says that the Ready condition tells of a graceful shutdown.
 	ShuttingDown bool
+	// MarkedBy is who set Ready to Unknown, and TaintedBy who last wrote the taints, while the node is down.
+	MarkedBy, TaintedBy Author
 	// Kubelet is the node's InternalIP and the kubelet's port. It is not valid if the status lacks either.
 	Kubelet netip.AddrPort
 
@@ -116,6 +118,7 @@ func TrimNode(full *v1.Node) *Node {
 	for i := len(full.Status.Conditions) - 1; i >= 0; i-- {
 		n.setCondition(&full.Status.Conditions[i])
 	}
+	n.MarkedBy, n.TaintedBy = nodeAuthors(full, n.Ready)
 	return n
 }
 

@@ -44,6 +44,8 @@ type Pod struct {
 	Terminating bool
 	// DisruptionTarget says that it carries the DisruptionTarget condition of a taint eviction.
 	DisruptionTarget bool
+	// EvictedByBuiltIn says that kube-controller-manager set that condition.
+	EvictedByBuiltIn bool
 	// Movable says that it still runs, and that its owner would start it again elsewhere.
 	Movable bool
 	// Stateful and Daemon say that a StatefulSet or a DaemonSet controls the pod.
@@ -111,6 +113,7 @@ func TrimPod(full *v1.Pod) *Pod {
 		}
 	}
 	p.Overruled = !p.Ready && containersReady && readinessGatesPass(full)
+	p.EvictedByBuiltIn = p.DisruptionTarget && evictedByBuiltIn(full)
 	return p
 }
 

@@ -18,6 +18,7 @@ var (
 	MarkPods             = step("mark_pods", "mark pods not ready")
 	Evict                = step("evict", "evict the first of %s")
 	LeaveEviction        = step("leave_eviction", "leave %s to kube-controller-manager")
+	BuiltInEvicts        = step("built_in_evicts", "kube-controller-manager evicts the first of %s")
 	Drain                = step("drain", "drain one pod")
 	AwaitDrainTurn       = step("await_drain_turn", "drain one pod once %s is done")
 	ApplyRule            = step("apply_rule", "apply a condition rule, if the condition lasts")

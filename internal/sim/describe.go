@@ -29,8 +29,16 @@ func (w *World) nodeChanged(by Topic, before, after *kube.Node) {
 	case after == nil:
 		w.note(by, before.Name, "deleted")
 	default:
-		w.note(by, after.Name, describeNodeChange(before, after))
+		w.note(by, after.Name, describeNodeChange(before, after)+signature(by))
 	}
+}
+
+// signature tells the built-in controllers' changes from the manager's, which look the same.
+func signature(by Topic) string {
+	if by == BuiltIn {
+		return " (built-in)"
+	}
+	return ""
 }
 
 func describeNodeChange(before, after *kube.Node) string {
@@ -110,9 +118,11 @@ func (w *World) podChanged(by Topic, before, after *kube.Pod) {
 	case after == nil:
 		w.note(by, before.Name, "gone")
 	case after.Terminating && !before.Terminating:
-		w.note(by, after.Name, "terminating")
+		w.note(by, after.Name, "terminating"+signature(by))
 	case after.Ready && !before.Ready:
 		w.note(by, after.Name, "Ready=True")
+	case by == BuiltIn:
+		w.note(by, after.Name, "Ready=False"+signature(by))
 	default:
 		w.note(by, after.Name, "edited")
 	}

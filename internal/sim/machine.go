@@ -187,6 +187,7 @@ func (m *Machine) changeNode(by Topic, change func(*kube.Node)) {
 	node := *m.node
 	node.Taints = slices.Clone(node.Taints)
 	change(&node)
+	noteAuthors(by, m.node, &node)
 	// The API keeps times in whole seconds.
 	node.ReadySince = node.ReadySince.Truncate(time.Second)
 	for i, taint := range node.Taints {

@@ -67,6 +67,7 @@ func (w *World) startReplica() *replica {
 	w.replicas = append(w.replicas, r)
 
 	r.seePolicies(w.lookAtPolicies())
+	r.seeBuiltInPods()
 	if w.Attach != nil {
 		w.Attach(r.engine, Process{r})
 	}

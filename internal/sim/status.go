@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/builtin"
 )
 
 // NoteStatus adds the leader's status to the timeline: its holds and warnings, the
@@ -60,12 +61,28 @@ func (w *World) noteCluster(status *records.Status) {
 	for _, hold := range status.Holds {
 		w.note(Samples, "status", describeHold(hold))
 	}
+	if status.BuiltIn.AnyOn() {
+		w.note(Samples, "status", "built-in:", builtin.Describe(status.BuiltIn))
+	}
 	for _, warning := range status.Warnings {
 		w.note(Samples, "status", "warning:", warning)
 	}
 	for _, zone := range status.Zones {
 		if zone.State != "Normal" {
 			w.note(Samples, "status", fmt.Sprintf("zone %s is in %s, rate %v", zone.Name, zone.State, zone.Rate))
+		}
+	}
+}
+
+// NoteChangesByOthers adds to the timeline what the stored history says that others did.
+func (w *World) NoteChangesByOthers() {
+	if w.history == nil {
+		return
+	}
+	for _, e := range w.history.Entries {
+		if e.By != "" && e.Node != "" {
+			what := strings.TrimSpace(fmt.Sprint(e.Code, " ", e.Pod, e.Taint))
+			w.note(Samples, e.Node, "history:", sinceEpoch(e.At), what, "by", e.By)
 		}
 	}
 }

@@ -22,6 +22,8 @@ const (
 	Pods Topic = "pods"
 	// Edits are the caller's changes to nodes and pods.
 	Edits Topic = "edits"
+	// BuiltIn are the changes to nodes and pods by the controllers that the manager replaces.
+	BuiltIn Topic = "built-in"
 	// Failures are the manager's requests that did not succeed.
 	Failures Topic = "failures"
 	// Watches are the manager's repairs of its watches.
@@ -35,7 +37,9 @@ const (
 )
 
 // Topics lists every Topic.
-var Topics = []Topic{Writes, Events, Kubelets, Pods, Edits, Failures, Watches, Replicas, Policies, Samples}
+var Topics = []Topic{
+	Writes, Events, Kubelets, Pods, Edits, BuiltIn, Failures, Watches, Replicas, Policies, Samples,
+}
 
 // Entry is one thing that happened.
 type Entry struct {

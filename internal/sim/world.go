@@ -8,6 +8,8 @@
 //   - the way to it, with its latency and the faults that a caller injects (transport.go, faults.go, jobs.go);
 //   - replicas of the manager, of which one leads (replica.go, election.go).
 //
+// It can also have a kube-controller-manager whose own controllers run (builtin.go).
+//
 // The same Config and the same calls always give the same run, on every processor. Package script drives a World
 // from text.
 package sim
@@ -51,6 +53,8 @@ type Hooks struct {
 	Noted func(Entry)
 	// JobStarted sees each job of a second controller as it starts.
 	JobStarted func(*engine.Job)
+	// BuiltInChangedPod sees each pod that a built-in controller has just marked or deleted.
+	BuiltInChangedPod func(*kube.Pod)
 	// Told gets the transitions of every replica.
 	Told func(journal.Transition)
 }
@@ -76,6 +80,8 @@ type World struct {
 	pausedAt time.Duration
 	status   *records.Status
 	history  *records.History
+	// builtInPods is what the pods of kube-controller-manager say, if any do.
+	builtInPods records.BuiltIn
 	// events has the names of the stored events.
 	events sets.Set[string]
 	// services has the selectors of the Services, by namespace.

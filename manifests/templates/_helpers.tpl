@@ -41,6 +41,12 @@ and one of three or more is left free, for the replica of a node that dies.
 {{- end -}}
 {{- end -}}
 
+{{- /* YAML reads a bare on or off as true or false. */ -}}
+{{- define "nlm.builtInController" -}}
+{{- $words := dict "on" "on" "true" "on" "off" "off" "false" "off" -}}
+{{ get $words (toString .Values.builtInController) | default "auto" }}
+{{- end -}}
+
 {{- /* Takes a list of the args, a flag's name and its default, and gives the flag's value. */ -}}
 {{- define "nlm.flag" -}}
 {{- $pattern := printf "--%s[= ]" (index . 1) -}}

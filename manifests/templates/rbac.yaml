@@ -4,6 +4,9 @@ metadata:
   name: node-lifecycle-manager
   namespace: {{ .Release.Namespace }}
   labels: {{- include "nlm.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- $lease := include "nlm.flag" (list .Values.args "leader-elect-resource-name" "node-lifecycle-manager") }}
 {{- /* Bindings get names of their own, so that applying rbac.yaml by hand never unbinds the account. */}}
 {{- $files := list "rbac.yaml" "rbac-policies.yaml" "rbac-fencing.yaml" }}

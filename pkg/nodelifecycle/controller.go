@@ -177,6 +177,12 @@ func (c *Controller) mayAct() bool {
 	return c.mayWrite() && c.driver.loop.PlansAreCurrent()
 }
 
+// SetBuiltInPods tells the replica what the flags in kube-controller-manager's pods say. The periodic checks read
+// those anyway, so the replica makes no request of its own. It may be called before Run.
+func (c *Controller) SetBuiltInPods(pods records.BuiltIn) {
+	c.driver.loop.BuiltInPods(pods)
+}
+
 // WriteComparison writes how a dry run compared with what really happened, as table, wide, json or yaml.
 // Call it once, after Run. Without a dry run it writes nothing.
 func (c *Controller) WriteComparison(w io.Writer, format string) error {

@@ -55,6 +55,9 @@ type Options struct {
 	DegradedNodeWindow time.Duration
 
 	FenceDevices string
+
+	// BuiltInController says whether the controllers that we replace run too. Empty means auto.
+	BuiltInController string
 }
 
 // New returns the defaults.
@@ -84,6 +87,7 @@ func New() *Options {
 		MassSilenceHold:           10 * time.Minute,
 		DegradedNodeAction:        "report",
 		DegradedNodeWindow:        20 * time.Minute,
+		BuiltInController:         "auto",
 	}
 }
 
@@ -149,6 +153,9 @@ func (o *Options) addEvictionFlags(fs *pflag.FlagSet) {
 			"taint eviction off.")
 	fs.DurationVar(&o.DisruptionBudgetWait, "disruption-budget-wait", o.DisruptionBudgetWait,
 		"How long a PodDisruptionBudget may refuse the eviction of a pod that is due. 0 ignores budgets.")
+	fs.StringVar(&o.BuiltInController, "built-in-controller", o.BuiltInController,
+		"Whether kube-controller-manager also marks nodes and evicts: auto, on or off. It changes what is "+
+			"promised, not what is done. auto reads that program's pods, and notices when it acts.")
 
 	fs.Float64Var(&o.MassSilenceThreshold, "mass-silence-threshold", o.MassSilenceThreshold,
 		"While this share of all nodes, and at least 3, is late or silent, leave their pods alone. 0 is "+

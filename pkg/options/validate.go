@@ -1,6 +1,7 @@
 package options
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -60,6 +61,7 @@ func (o *Options) validateEviction(v *validator) {
 	share := o.MassSilenceThreshold
 	v.number("mass-silence-threshold", share, share >= 0 && share <= 1, "a share from 0 (off) to 1")
 	v.positive("mass-silence-hold", o.MassSilenceHold)
+	v.oneOf("built-in-controller", cmp.Or(o.BuiltInController, "auto"), "auto", "on", "off")
 }
 
 func (o *Options) validateDegradedNodes(v *validator) {

@@ -172,8 +172,14 @@ func TestPauseSaysThatTheBuiltInControllerTaintsNewNodes(t *testing.T) {
 	c.startManager()
 	c.mirrorKCM("off", "v1.37.2", bothOff)
 	expectEqual(t, "warnings", "", c.pauseWarnings())
+	c.mirrorKCM("tainting", "v1.37.2", "*,-taint-eviction-controller")
+	expectMentions(t, c.pauseWarnings(), "taints new nodes")
+
 	c.mirrorKCM("on", "v1.37.2", "*")
-	expectMentions(t, c.pauseWarnings(), "already tainted", "taints new nodes")
+	result := c.command("pause", "--for=1m", "--reason=test")
+	expectEqual(t, "the exit code of pause", 1, result.ExitCode)
+	expectMentions(t, result.Stderr, "already tainted", "taints new nodes", "holds nothing")
+	expectNoMention(t, result.Stdout, "Paused")
 }
 
 func TestCheckPrintsTheFlagsToCarryOver(t *testing.T) {

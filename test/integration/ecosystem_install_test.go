@@ -14,6 +14,7 @@ import (
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness"
@@ -60,7 +61,8 @@ func (c *cluster) runPod(term terminal, port portClient) {
 	const account = "/var/run/secrets/kubernetes.io/serviceaccount"
 	template := term.deployment().Spec.Template
 	pod := template.Spec
-	term.write(account+"/token", term.run("kubectl -n kube-system create token "+pod.ServiceAccountName))
+	token := term.run("kubectl -n kube-system create token " + pod.ServiceAccountName)
+	term.write(account+"/token", token)
 	term.write(account+"/ca.crt", string(c.cp.CA.PEM()))
 	local := strings.NewReplacer(
 		account, term.path(account),
@@ -84,6 +86,12 @@ func (c *cluster) runPod(term terminal, port portClient) {
 	var args []string
 	for _, arg := range pod.Containers[0].Args {
 		args = append(args, local.Replace(arg))
+	}
+	if template.Annotations["kubeconfig"] == "" {
+		// A real pod would find the same token and server by itself.
+		inCluster := rest.AnonymousClientConfig(c.cp.Config)
+		inCluster.BearerToken = strings.TrimSpace(token)
+		args = append(args, "--kubeconfig="+c.kubeconfig(inCluster))
 	}
 	args = slices.Concat(args, shortTimings, []string{"--bind-address=127.0.0.1", port.flag()})
 	started, err := binary.Start(c.t.TempDir(), args...)
@@ -237,12 +245,17 @@ func TestEcosystemTheChartsLoneReplicaIsNeverEvicted(t *testing.T) {
 func TestEcosystemTheChartRefusesBadValuesByName(t *testing.T) {
 	term := newCluster(t).newTerminal()
 	for values, want := range map[string]string{
-		"args: [--secure-port=1]":  "set port",
-		"fencing: {files: {a: b}}": "needs fencing.devices",
-		"fencing: null":            "fencing",
-		"replica: 3":               "replica",
-		"image: {tag: 1.10}":       "tag",
-		"apiServer: localhost":     "apiServer",
+		"args: [--secure-port=1]":     "set port",
+		"fencing: {files: {a: b}}":    "needs fencing.devices",
+		"fencing: null":               "fencing",
+		"replica: 3":                  "replica",
+		"image: {tag: 1.10}":          "tag",
+		"apiServer: localhost":        "apiServer",
+		"hostNetwork: false":          "set apiServer",
+		"builtInController: maybe":    "builtInController",
+		"env: [{value: a}]":           "name",
+		"podAnnotations: {a: 1}":      "podAnnotations",
+		"affinity: {nodeAfinity: {}}": "nodeAfinity",
 
 		"policies: {spot: {nodeSelector: {pool: spot}}}":                "nodeSelector.pool is an unknown field",
 		"policies: {edge: {allNodes: true, podEvictionTimeOut: Never}}": "podEvictionTimeOut is an unknown field",

@@ -30,6 +30,7 @@ const (
 	PodEvicted        Code = "pod_evicted"
 	PodDrained        Code = "pod_drained"
 	PodForced         Code = "pod_forced"
+	PodDeleted        Code = "pod_deleted"
 	Degraded          Code = "degraded"
 	DegradedOver      Code = "degraded_over"
 	Fenced            Code = "fenced"
@@ -71,7 +72,7 @@ type Entry struct {
 	Zone  string    `json:"zone,omitempty"`
 	State ZoneState `json:"state,omitempty"`
 	Cause Cause     `json:"cause,omitempty"`
-	// Selector is that of a pause, and By its author or the new leader.
+	// Selector is that of a pause, and By its author, the new leader, or whoever made a change in our place.
 	Selector string    `json:"selector,omitempty"`
 	By       string    `json:"by,omitempty"`
 	Until    time.Time `json:"until,omitzero"`

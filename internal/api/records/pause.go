@@ -11,11 +11,13 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
 const (
 	// FieldManager owns every field that we write.
-	FieldManager = "node-lifecycle-manager"
+	FieldManager = kube.FieldManager
 	// LongestPause makes sure that a forgotten pause ends.
 	LongestPause = 24 * time.Hour
 	// LongestReason bounds a text that is repeated for every held node.

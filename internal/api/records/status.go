@@ -93,6 +93,8 @@ type Status struct {
 	// OmittedNodes counts the troubled nodes beyond MostNodes.
 	OmittedNodes int      `json:"omittedNodes,omitempty"`
 	Warnings     []string `json:"warnings,omitempty"`
+	// BuiltIn says whether the controllers that we replace run too.
+	BuiltIn BuiltIn `json:"builtIn,omitzero"`
 	// Policies are those in force, the one with the first claim to a node first.
 	Policies []Policy `json:"policies,omitempty"`
 	// ScopedPauses are those in force. ReadsScopedPauses says that the leader can read their record.
@@ -140,6 +142,7 @@ type Settings struct {
 	MassSilenceHold        metav1.Duration `json:"massSilenceHold"`
 	DegradedNodeAction     string          `json:"degradedNodeAction"`
 	DegradedNodeWindow     metav1.Duration `json:"degradedNodeWindow"`
+	BuiltInController      string          `json:"builtInController,omitempty"`
 	QPS                    float64         `json:"kubeApiQps,omitempty"`
 	Burst                  int             `json:"kubeApiBurst,omitempty"`
 }

@@ -16,7 +16,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -69,6 +71,8 @@ type checker struct {
 	opts *options.Options
 	// needed is every permission that the manager needs.
 	needed []authorizationv1.ResourceAttributes
+	// tellManager gets each reading of kube-controller-manager's pods. It is nil outside the manager.
+	tellManager func(records.BuiltIn)
 
 	// These findings cost many requests, so Monitor does not repeat them in every round.
 	permissions, heartbeats, history cachedFinding
@@ -93,18 +97,18 @@ func newChecker(
 
 // runQuickChecks makes the checks that wait for nothing, and reports whether it reached the API server.
 func (c *checker) runQuickChecks(ctx context.Context) (findings Findings, reached bool) {
-	server, err := serverVersion(ctx, c.client)
+	server, err := kcm.ServerVersion(ctx, c.client)
 	findings.add(serverCheck, judgeServer(c.config.Host, server, err))
 	if err != nil {
 		return append(findings, c.checkWithoutServer()...), false
 	}
-	kcms := findControllerManagers(ctx, c.client, server)
+	kcms := c.readControllerManagers(ctx, server)
 	x := c.readExtras(ctx)
 
 	findings.add(permissionsCheck, c.permissions.get(func() Finding { return c.checkPermissions(ctx) }))
-	findings.add(builtInCheck, kcms.judgeBuiltIn(c.opts))
-	findings.add(otherControllersCheck, kcms.judgeOthers())
-	findings.add(evictionCheck, kcms.judgeEviction(c.opts, x.thatDelay()...))
+	findings.add(builtInCheck, kcms.judgeBuiltIn(c.opts, records.PoliciesOf(x.Items)...))
+	findings.add(otherControllersCheck, kcms.judgeOthers(c.opts))
+	findings.add(evictionCheck, kcms.judgeEviction(c.opts, x))
 	findings.add(heartbeatsCheck, c.heartbeats.get(func() Finding { return c.checkHeartbeats(ctx, x) }))
 	if x.served {
 		findings.add(policiesCheck, c.checkPolicies(ctx, x))
@@ -114,6 +118,18 @@ func (c *checker) runQuickChecks(ctx context.Context) (findings Findings, reache
 	findings.advise(tunedFlagsCheck, kcms.judgeTuning(c.opts))
 	findings.advise(gracePeriodCheck, judgeGrace(c.opts.NodeMonitorGracePeriod))
 	return findings, true
+}
+
+// readControllerManagers shares what it reads with the manager or, outside the manager, adds what the leader knows.
+func (c *checker) readControllerManagers(ctx context.Context, server *version.Version) controllerManagers {
+	kcms := controllerManagers{Instances: kcm.List(ctx, c.client, server)}
+	if c.tellManager == nil {
+		kcms.leader = c.readLeaderStatus(ctx)
+	} else if kcms.Listed {
+		// After a failed list, the manager keeps the reading that it has.
+		c.tellManager(kcms.Summary())
+	}
+	return kcms
 }
 
 // checkWithoutServer makes the checks that need no API server, and lists the others as not checked.
@@ -128,15 +144,7 @@ func (c *checker) checkWithoutServer() Findings {
 	return findings
 }
 
-func serverVersion(ctx context.Context, client kubernetes.Interface) (*version.Version, error) {
-	info, err := client.Discovery().ServerVersionWithContext(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return version.ParseGeneric(info.GitVersion)
-}
-
-// judgeServer takes the results of serverVersion.
+// judgeServer takes the results of kcm.ServerVersion.
 func judgeServer(host string, server *version.Version, err error) Finding {
 	switch {
 	case apierrors.IsUnauthorized(err):

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -19,13 +20,13 @@ func kcmPod(name, tag string, command ...string) corev1.Pod {
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{
 			{Name: "sidecar"},
-			{Name: kcmName, Image: "localhost:5000/kcm:" + tag, Command: command},
+			{Name: kcm.Name, Image: "localhost:5000/kcm:" + tag, Command: command},
 		}},
 	}
 }
 
 func readPods(pods ...corev1.Pod) controllerManagers {
-	return readControllerManagers(pods, version.MajorMinor(1, 37))
+	return controllerManagers{Instances: kcm.FromPods(pods, version.MajorMinor(1, 37))}
 }
 
 func withoutTaintEviction() *options.Options {
@@ -41,9 +42,9 @@ func judgeAll(kcms controllerManagers) Findings {
 	longTimeout.PodEvictionTimeout = time.Hour
 	return Findings{
 		kcms.judgeBuiltIn(longTimeout),
-		kcms.judgeOthers(),
-		kcms.judgeEviction(longTimeout),
-		kcms.judgeEviction(withoutTaintEviction()),
+		kcms.judgeOthers(options.New()),
+		kcms.judgeEviction(longTimeout, extras{}),
+		kcms.judgeEviction(withoutTaintEviction(), extras{}),
 	}
 }
 
@@ -89,7 +90,7 @@ func TestControllerManagerFlags(t *testing.T) {
 			if (f.Result == Pass) != (f.Remedy == "") {
 				t.Errorf("%+v: all but a pass needs a remedy", f)
 			}
-			if test.tag == "v1.25.3" && strings.Contains(f.Remedy, ",-"+taintEvictionController) {
+			if test.tag == "v1.25.3" && strings.Contains(f.Remedy, ",-"+kcm.TaintEvictionController) {
 				t.Errorf("%+v: this remedy would stop kube-controller-manager", f)
 			}
 		}
@@ -122,7 +123,7 @@ func TestEntriesThatStopAControllerManager(t *testing.T) {
 		oneWord := []string{"kcm", "--controllers=" + test.controllers}
 		twoWords := []string{"kcm", "--controllers", test.controllers}
 		for _, command := range [][]string{oneWord, twoWords} {
-			got := readPods(kcmPod("kcm", test.tag, command...)).judgeOthers()
+			got := readPods(kcmPod("kcm", test.tag, command...)).judgeOthers(options.New())
 			failed := got.Result == Fail
 			saysWhy := strings.Contains(got.Detail, "cannot start")
 			if failed != test.fatal || saysWhy != test.fatal {
@@ -142,15 +143,16 @@ func TestACrashingControllerManagerFails(t *testing.T) {
 		status corev1.ContainerStatus
 		want   Result
 	}{
-		"backing off":      {corev1.ContainerStatus{Name: kcmName, State: waiting("CrashLoopBackOff")}, Fail},
-		"exited":           {corev1.ContainerStatus{Name: kcmName, State: exited}, Fail},
-		"starting":         {corev1.ContainerStatus{Name: kcmName, State: waiting("ContainerCreating")}, Pass},
-		"recovered":        {corev1.ContainerStatus{Name: kcmName, State: running, LastTerminationState: exited}, Pass},
-		"only its sidecar": {corev1.ContainerStatus{Name: "sidecar", State: exited}, Pass},
+		"backing off": {corev1.ContainerStatus{Name: kcm.Name, State: waiting("CrashLoopBackOff")}, Fail},
+		"exited":      {corev1.ContainerStatus{Name: kcm.Name, State: exited}, Fail},
+		"starting":    {corev1.ContainerStatus{Name: kcm.Name, State: waiting("ContainerCreating")}, Pass},
+		"runs again":  {corev1.ContainerStatus{Name: kcm.Name, State: running, LastTerminationState: exited}, Pass},
+		"its sidecar": {corev1.ContainerStatus{Name: "sidecar", State: exited}, Pass},
 	} {
 		pod := kcmPod("kcm", "v1.37.2", "kcm", "--controllers=*,-anything")
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{test.status}
-		if got := readPods(pod).judgeOthers(); got.Result != test.want {
+		got := readPods(pod).judgeOthers(options.New())
+		if got.Result != test.want {
 			t.Errorf("%s: got %+v, want %s", name, got, test.want)
 		}
 	}

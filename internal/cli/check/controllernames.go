@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
 )
 
 // longNamesSince is the first version that knows controllers by names such as token-cleaner-controller.
@@ -20,7 +22,7 @@ var advisedNames = map[string]*version.Version{
 	"node-lifecycle-controller":   longNamesSince,
 	"bootstrap-signer-controller": longNamesSince,
 	"token-cleaner-controller":    longNamesSince,
-	taintEvictionController:       separateEvictionSince,
+	kcm.TaintEvictionController:   kcm.SeparateEvictionSince,
 }
 
 // coreControllers are some controllers that no cluster does without, each by both of its names.
@@ -35,23 +37,23 @@ var coreControllers = [][]string{
 }
 
 // lacksStar spots a --controllers that leaves the other controllers off by mistake.
-func (m controllerManager) lacksStar() bool {
-	if slices.Contains(m.controllers, "*") {
+func lacksStar(m kcm.Instance) bool {
+	if slices.Contains(m.Controllers, "*") {
 		return false
 	}
-	return slices.ContainsFunc(coreControllers, func(names []string) bool { return !m.runs(names...) })
+	return slices.ContainsFunc(coreControllers, func(names []string) bool { return !m.Runs(names...) })
 }
 
 // fatalEntry describes the first entry of --controllers that is sure to make kube-controller-manager
 // exit. It returns "" if there is none.
-func (m controllerManager) fatalEntry() string {
-	for _, entry := range m.controllers {
+func fatalEntry(m kcm.Instance) string {
+	for _, entry := range m.Controllers {
 		name := strings.TrimPrefix(entry, "-")
 		since, advised := advisedNames[name]
 		switch {
 		case name == "":
 			return "an empty entry"
-		case advised && m.version.LessThan(since):
+		case advised && m.Version.LessThan(since):
 			return fmt.Sprintf("%q, which is unknown before Kubernetes %s", entry, since)
 		case !advised && isMistyped(name):
 			return fmt.Sprintf("%q, which names no controller", entry)

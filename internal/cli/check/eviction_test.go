@@ -7,10 +7,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
 const recovered = "nodes that have recovered"
+
+func pauseWarnings(kcms controllerManagers) string {
+	return strings.Join(BeyondPause(kcms.Instances, kcms.verdict(options.New())), "\n")
+}
 
 func TestEvictionThatCannotBeCancelled(t *testing.T) {
 	const alone = "--controllers=*,-nodelifecycle"
@@ -42,17 +47,17 @@ func TestEvictionThatCannotBeCancelled(t *testing.T) {
 	} {
 		kcms := readPods(kcmPod("kcm", test.tag, "sh", "-c", "kcm "+test.flags))
 		for remedy, opts := range optionsByRemedy {
-			got := kcms.judgeEviction(opts)
+			got := kcms.judgeEviction(opts, extras{})
 			found := got.Result == Fail && strings.Contains(got.Detail, recovered)
 			if found != test.cannotCancel {
 				t.Errorf("%s %s: got %+v, want the fault found: %t", test.tag, test.flags, got, test.cannotCancel)
 			}
-			turnsItOff := strings.Contains(got.Remedy, ",-"+taintEvictionController)
+			turnsItOff := strings.Contains(got.Remedy, ",-"+kcm.TaintEvictionController)
 			if found && (!turnsItOff || !strings.HasPrefix(got.Remedy, remedy)) {
 				t.Errorf("%s %s: got the remedy %q, want %q first", test.tag, test.flags, got.Remedy, remedy)
 			}
 		}
-		got := strings.Join(kcms.beyondPause(), "\n")
+		got := pauseWarnings(kcms)
 		if strings.Contains(got, recovered) != test.cannotCancel {
 			t.Errorf("%s %s: pause says %q", test.tag, test.flags, got)
 		}
@@ -62,7 +67,7 @@ func TestEvictionThatCannotBeCancelled(t *testing.T) {
 func TestTheRemedySparesAnOlderControllerManager(t *testing.T) {
 	const alone = "--controllers=*,-nodelifecycle"
 	kcms := readPods(kcmPod("old", "v1.28.9", "kcm", alone), kcmPod("new", "v1.29.4", "kcm", alone))
-	got := kcms.judgeEviction(options.New())
+	got := kcms.judgeEviction(options.New(), extras{})
 	if !strings.Contains(got.Detail, "in new:") {
 		t.Errorf("got %q, want only the new pod named", got.Detail)
 	}
@@ -73,14 +78,16 @@ func TestTheRemedySparesAnOlderControllerManager(t *testing.T) {
 
 func TestUnseenFlagsLeaveEvictionInDoubtWhereItMayBeUnsound(t *testing.T) {
 	for minor, want := range map[uint]Result{28: Pass, 29: Unknown, 33: Unknown, 34: Pass} {
-		got := readControllerManagers(nil, version.MajorMinor(1, minor)).judgeEviction(options.New())
+		kcms := controllerManagers{Instances: kcm.FromPods(nil, version.MajorMinor(1, minor))}
+		got := kcms.judgeEviction(options.New(), extras{})
 		if got.Result != want {
 			t.Errorf("no pods on 1.%d: got %+v, want %s", minor, got, want)
 		}
 	}
 	for tag, want := range map[string]Result{"v1.32.3": Unknown, "v1.33.4": Pass} {
 		pods := []corev1.Pod{kcmPod("kcm", tag, "kcm", "--controllers=$(X)")}
-		got := readControllerManagers(pods, version.MajorMinor(1, 33)).judgeEviction(options.New())
+		kcms := controllerManagers{Instances: kcm.FromPods(pods, version.MajorMinor(1, 33))}
+		got := kcms.judgeEviction(options.New(), extras{})
 		if got.Result != want {
 			t.Errorf("an unreadable %s: got %+v, want %s", tag, got, want)
 		}
@@ -97,7 +104,7 @@ func TestWhatGoesOnDuringAPause(t *testing.T) {
 		"--controllers=*,-nodelifecycle,-taint-eviction-controller": {false, false},
 		"--controllers=$(X)":                                        {true, true},
 	} {
-		said := strings.Join(readPods(kcmPod("kcm", "v1.37.2", "sh", "-c", "kcm "+flags)).beyondPause(), "\n")
+		said := pauseWarnings(readPods(kcmPod("kcm", "v1.37.2", "sh", "-c", "kcm "+flags)))
 		got := activity{
 			deleting: strings.Contains(said, "still be deleting"),
 			tainting: strings.Contains(said, " new "),

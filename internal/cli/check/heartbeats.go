@@ -172,16 +172,22 @@ type measuredGaps struct {
 	usual, longest map[string]time.Duration
 }
 
-// readMeasuredGaps returns the zero value unless a fresh status record can be read.
-func (c *checker) readMeasuredGaps(ctx context.Context) measuredGaps {
+// readLeaderStatus returns the zero value unless a fresh status record can be read.
+func (c *checker) readLeaderStatus(ctx context.Context) records.Status {
 	record, err := c.client.CoreV1().ConfigMaps(c.home().Namespace).Get(ctx, c.home().StatusName(), metav1.GetOptions{})
 	if err != nil {
-		return measuredGaps{}
+		return records.Status{}
 	}
 	recorded, err := records.ReadStatus(record)
 	if err != nil || time.Since(recorded.Updated) > maxMeasurementAge {
-		return measuredGaps{}
+		return records.Status{}
 	}
+	return *recorded
+}
+
+// readMeasuredGaps returns no gap unless a fresh status record can be read.
+func (c *checker) readMeasuredGaps(ctx context.Context) measuredGaps {
+	recorded := c.readLeaderStatus(ctx)
 	gaps := measuredGaps{usual: map[string]time.Duration{}, longest: map[string]time.Duration{}}
 	for _, group := range recorded.Heartbeats {
 		for _, gap := range group.Slowest {

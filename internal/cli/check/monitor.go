@@ -9,6 +9,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/builtin"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/plain"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
@@ -25,11 +27,16 @@ const (
 
 // Monitor logs the findings once the API server answers, and each one again when it changes, until ctx
 // ends. A round costs a few small reads, since it leaves out the checks of Run that wait for something.
+// tellManager gets what each round reads in the pods of kube-controller-manager.
 func Monitor(
-	ctx context.Context, config *rest.Config, opts *options.Options, alsoNeeded ...authorizationv1.ResourceAttributes,
+	ctx context.Context,
+	config *rest.Config,
+	opts *options.Options,
+	tellManager func(records.BuiltIn),
+	alsoNeeded ...authorizationv1.ResourceAttributes,
 ) {
 	logger := klog.FromContext(ctx)
-	if opts.PodEvictionTimeout > defaultToleration {
+	if opts.PodEvictionTimeout > builtin.Eviction.DefaultTimeout {
 		logger.Info("A --pod-eviction-timeout over 5m needs kube-controller-manager's taint eviction off, "+
 			"or that deletes pods first", "timeout", opts.PodEvictionTimeout)
 	}
@@ -38,6 +45,7 @@ func Monitor(
 		logger.Error(err, "Cannot check the cluster")
 		return
 	}
+	c.tellManager = tellManager
 
 	log := findingLog{logger: logger, last: map[string]Finding{}}
 	interval := startInterval

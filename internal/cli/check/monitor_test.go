@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/ktesting"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -71,7 +72,8 @@ func TestMonitorLogsChangesAndIsCheap(t *testing.T) {
 		opts.PodEvictionTimeout = time.Hour
 		ctx, cancel := context.WithCancel(klog.NewContext(t.Context(), logger))
 		defer cancel()
-		go Monitor(ctx, &rest.Config{Host: "http://127.0.0.1:1", Transport: server, QPS: -1}, opts)
+		config := &rest.Config{Host: "http://127.0.0.1:1", Transport: server, QPS: -1}
+		go Monitor(ctx, config, opts, func(records.BuiltIn) {})
 
 		time.Sleep(time.Minute + time.Second)
 		expectLines("over 5m", 1)

@@ -1,44 +1,31 @@
 package check
 
 import (
-	"context"
 	"fmt"
 
-	"k8s.io/client-go/kubernetes"
-)
-
-const (
-	mayDelete         = kcmName + "'s taint eviction may still be deleting pods from nodes that are already tainted"
-	mayDeleteAndTaint = kcmName + " may still be deleting pods from tainted nodes, and tainting new ones"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
 )
 
 // BeyondPause says what kube-controller-manager may go on doing during a pause. It returns nothing only
 // if that is known to be nothing. The text is not escaped.
-func BeyondPause(ctx context.Context, client kubernetes.Interface) []string {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	server, err := serverVersion(ctx, client)
-	if err != nil {
-		return []string{fmt.Sprintf("%s: cannot read the version of Kubernetes: %v", mayDeleteAndTaint, err)}
-	}
-	return findControllerManagers(ctx, client, server).beyondPause()
-}
-
-func (ms controllerManagers) beyondPause() []string {
+func BeyondPause(pods kcm.Instances, verdict records.BuiltIn) []string {
 	var warnings []string
-	if pods := ms.podsWhere(controllerManager.evicts); len(pods) > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s: taint eviction is on in %s", mayDelete, some(pods)))
+	if eviction := verdict.TaintEviction; eviction.On() {
+		warnings = append(warnings, fmt.Sprintf("%s may still be deleting pods from nodes that are already tainted: "+
+			"its taint eviction is %s", kcm.Name, eviction))
 	}
-	if pods := ms.podsWhere(controllerManager.runsNodeLifecycle); len(pods) > 0 {
-		warnings = append(warnings, "the built-in controller also taints new nodes during a pause, "+
-			"and their pods are then due for deletion: it is on in "+some(pods))
+	if lifecycle := verdict.NodeLifecycle; lifecycle.On() {
+		warnings = append(warnings, fmt.Sprintf("the built-in controller also taints new nodes during a pause, "+
+			"and their pods are then due for deletion: it is %s", lifecycle))
 	}
-	if pods := ms.podsWhere(controllerManager.cannotCancelEvictions); len(pods) > 0 {
+	if unsound := pods.PodsWhere(kcm.Instance.CannotCancelEvictions); len(unsound) > 0 {
 		warnings = append(warnings,
-			fmt.Sprintf("%s. Give %s %s.", describeCannotCancel(pods), kcmName, ms.wantedControllers()))
+			fmt.Sprintf("%s. Give %s %s.", describeCannotCancel(unsound), kcm.Name, pods.WantedControllers()))
 	}
-	if ms.incomplete != nil {
-		warnings = append(warnings, fmt.Sprintf("%s: %v", mayDeleteAndTaint, ms.incomplete))
+	if verdict.NodeLifecycle.State == records.Unknown || verdict.TaintEviction.State == records.Unknown {
+		warnings = append(warnings, fmt.Sprintf("%s may still be deleting pods from tainted nodes, and tainting "+
+			"new ones: %v, and the manager has no --built-in-controller", kcm.Name, pods.Incomplete))
 	}
 	return warnings
 }

@@ -66,24 +66,16 @@ func (x extras) policiesWhere(test func(*policy.NodeSettings) bool) []string {
 	return names
 }
 
-// thatDelay names the policies and pauses that keep a pod longer than the built-in eviction would.
-func (x extras) thatDelay() []string {
-	var all []string
-	if policies := x.policiesWhere(delaysEviction); len(policies) > 0 {
-		all = append(all, "policy "+some(policies))
-	}
+// describePauses names the scoped pauses in one phrase, or in none if there are none.
+func (x extras) describePauses() []string {
 	var scopes []string
 	for _, p := range x.pauses {
 		scopes = append(scopes, p.Scope())
 	}
-	if len(scopes) > 0 {
-		all = append(all, "the pause of "+some(scopes))
+	if len(scopes) == 0 {
+		return nil
 	}
-	return all
-}
-
-func delaysEviction(s *policy.NodeSettings) bool {
-	return s.Eviction.DefaultTimeout > defaultToleration || s.BudgetWait > 0
+	return []string{"the pause of " + some(scopes)}
 }
 
 func usesEvictionAPI(s *policy.NodeSettings) bool {

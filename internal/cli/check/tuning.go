@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -33,15 +34,15 @@ type tunedFlag struct {
 }
 
 // tunedFlags returns the shared flags that this kube-controller-manager is given, each beside our value.
-func (m controllerManager) tunedFlags(opts *options.Options) []tunedFlag {
+func tunedFlags(m kcm.Instance, opts *options.Options) []tunedFlag {
 	names := sharedFlags
 	// Beside the taint manager this flag is ignored, so to carry it over would change when pods go.
-	if value, _ := m.command.last("enable-taint-manager"); isFalse(value) {
+	if value, _ := m.Command.Last("enable-taint-manager"); kcm.IsFalse(value) {
 		names = append(slices.Clone(names), "pod-eviction-timeout")
 	}
 	var tuned []tunedFlag
 	for _, name := range names {
-		if value, given := m.command.last(name); given {
+		if value, given := m.Command.Last(name); given {
 			tuned = append(tuned, tryFlag(*opts, name, value))
 		}
 	}
@@ -66,11 +67,11 @@ func tryFlag(opts options.Options, name, value string) tunedFlag {
 func (ms controllerManagers) judgeTuning(opts *options.Options) Finding {
 	var all []tunedFlag
 	var differingPods []string
-	for _, m := range slices.Concat(ms.readable, ms.unreadable) {
-		tuned := m.tunedFlags(opts)
+	for _, m := range slices.Concat(ms.Readable, ms.Unreadable) {
+		tuned := tunedFlags(m, opts)
 		all = append(all, tuned...)
 		if slices.ContainsFunc(tuned, func(f tunedFlag) bool { return f.theirs != f.ours }) {
-			differingPods = append(differingPods, m.pod)
+			differingPods = append(differingPods, m.Pod)
 		}
 	}
 	if len(differingPods) == 0 {

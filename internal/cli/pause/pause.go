@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/check"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
 )
 
 // afterResume is what an operator should expect once a pause has ended.
@@ -30,28 +30,34 @@ type Pauser struct {
 }
 
 // Pause starts one pause for each scope, in the place of any that the scope has.
-// The whole cluster, if it is given, must be the only scope.
+// The whole cluster, if it is given, must be the only scope. It fails if the pause can hold nothing.
 func (p *Pauser) Pause(ctx context.Context, scopes []status.Scope, length time.Duration, reason string) error {
 	matches, err := p.countMatchingNodes(ctx, scopes)
 	if err != nil {
 		return err
 	}
 	// This request comes first because any answer sets our clock to the cluster's, on which the pause ends.
-	warnings := check.BeyondPause(ctx, p.Client)
+	builtInPods := kcm.Read(ctx, p.Client)
 	terms := records.Pause{Until: roundUpToSecond(p.Clock.Now().Add(length)), Reason: reason, By: p.Caller(ctx)}
 
 	replaced, err := p.storeOf(scopes).put(ctx, scopes, terms)
 	if err != nil {
 		return err
 	}
-	for _, scope := range scopes {
-		p.Say(describeStart(scope, matches[scope], terms.Until))
+	reach := p.judgeReach(ctx, builtInPods)
+	if !reach.nothing {
+		for _, scope := range scopes {
+			p.Say(describeStart(scope, matches[scope], terms.Until, reach.promise()))
+		}
 	}
 	for _, old := range replaced {
 		p.Say(describeReplacement(old, terms.Until))
 	}
-	for _, warning := range warnings {
+	for _, warning := range reach.warnings {
 		p.Warn(warning)
+	}
+	if reach.nothing {
+		return errHoldsNothing
 	}
 	p.confirm(ctx, scopes, terms.Until)
 	return nil
@@ -120,15 +126,15 @@ func roundUpToSecond(t time.Time) time.Time {
 	return t.Add(time.Second - 1).Truncate(time.Second).UTC()
 }
 
-func describeStart(scope status.Scope, matchingNodes int, until time.Time) string {
+func describeStart(scope status.Scope, matchingNodes int, until time.Time, promise string) string {
 	if scope == status.WholeCluster {
-		return fmt.Sprintf("Paused until %s: no NoExecute taints and no deletions.", formatTime(until))
+		return fmt.Sprintf("Paused until %s: %s.", formatTime(until), promise)
 	}
 	what := scope.String()
 	if matchingNodes > 0 {
 		what += fmt.Sprintf(" (matching nodes: %d)", matchingNodes)
 	}
-	return fmt.Sprintf("Paused %s until %s: no NoExecute taints and no deletions there.", what, formatTime(until))
+	return fmt.Sprintf("Paused %s until %s: %s there.", what, formatTime(until), promise)
 }
 
 func describeEnd(scope status.Scope) string {

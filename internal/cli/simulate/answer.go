@@ -20,6 +20,8 @@ type Answer struct {
 	SettingsFrom string           `json:"settingsFrom"`
 	Settings     records.Settings `json:"settings"`
 	Policies     []string         `json:"policies"`
+	// BuiltIn says which of kube-controller-manager's controllers were simulated too, which is those that are on.
+	BuiltIn records.BuiltIn `json:"builtIn"`
 
 	Timeline []records.Entry `json:"timeline"`
 	Brakes   []Brake         `json:"brakes"`

@@ -118,7 +118,10 @@ func (a *Answer) serviceTable() table.Table {
 
 func (a *Answer) notes() table.Table {
 	var t table.Table
-	if !a.Settings.TaintEviction {
+	for _, note := range a.builtInNotes() {
+		t.Add(note)
+	}
+	if !a.Settings.TaintEviction && !a.BuiltIn.TaintEviction.On() {
 		t.Add("With --taint-eviction=false, kube-controller-manager evicts, which is not simulated.")
 	}
 	t.Add("No pod is replaced in a simulation, and no node returns. Nothing was written.")

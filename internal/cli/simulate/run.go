@@ -57,6 +57,9 @@ func Run(s *Snapshot, q Question) (*Answer, error) {
 	}
 	witness := newWitness(s, q)
 	w.Hooks.Told = witness.take
+	w.Hooks.BuiltInChangedPod = func(pod *kube.Pod) { witness.takeBuiltInChange(pod, w.Now()) }
+	w.ShowBuiltInPods(witness.builtIn)
+	w.RunBuiltIn(witness.builtIn)
 
 	w.StartAfter(&s.Recorded)
 	if err := w.Run(warmUp); err != nil {

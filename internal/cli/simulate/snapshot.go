@@ -22,6 +22,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/impact"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
 )
 
 // Snapshot is all that a simulation needs of a cluster.
@@ -42,6 +43,8 @@ type Snapshot struct {
 	Scoped []records.ScopedPause
 	// Recorded is the leader's status, with its running holds.
 	Recorded records.Status
+	// BuiltInPods is what the flags in kube-controller-manager's pods say.
+	BuiltInPods records.BuiltIn
 	// Silent has the nodes that the leader does not hear.
 	Silent sets.Set[string]
 	Unread []impact.Unread
@@ -59,6 +62,7 @@ func Read(ctx context.Context, reader *status.Reader, leader *status.Report) (*S
 	if err := s.listObjects(ctx, reader.Client); err != nil {
 		return nil, err
 	}
+	s.BuiltInPods = kcm.Read(ctx, reader.Client).Summary()
 	s.addLeaderState(leader)
 	s.readPolicies(ctx, reader.Cluster, leader)
 	return s, nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/builtin"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/eviction"
@@ -25,7 +26,8 @@ import (
 type witness struct {
 	*Snapshot
 	Question
-	log history.Log
+	builtIn records.BuiltIn
+	log     history.Log
 	// unreadyAt is when each pod left its Services, and deletedAt when it was deleted.
 	unreadyAt map[types.UID]time.Time
 	deletedAt map[types.UID]time.Time
@@ -37,6 +39,7 @@ func newWitness(s *Snapshot, q Question) *witness {
 	return &witness{
 		Snapshot:    s,
 		Question:    q,
+		builtIn:     s.builtIn(q.Settings),
 		unreadyAt:   map[types.UID]time.Time{},
 		deletedAt:   map[types.UID]time.Time{},
 		heldAtStart: map[string]records.Cause{},
@@ -85,6 +88,7 @@ func (w *witness) answer(world *sim.World) *Answer {
 		Length:       metav1.Duration{Duration: w.Length},
 		Nodes:        sets.List(w.Victims),
 		Settings:     w.Settings.Settings,
+		BuiltIn:      w.builtIn,
 		Policies:     []string{},
 		Timeline:     entries,
 		Brakes:       brakesIn(entries),
@@ -179,6 +183,9 @@ func (w *witness) fateOf(pod *kube.Pod, node records.TroubledNode, rules evictio
 	if pod == nil {
 		return Gone
 	}
+	if w.builtIn.TaintEviction.On() {
+		rules.DefaultTimeout = min(rules.DefaultTimeout, builtin.Eviction.DefaultTimeout)
+	}
 	deadNode := &kube.Node{Ready: v1.ConditionUnknown}
 	reason := status.ExplainPod(pod, deadNode, nil, rules, w.Now).Reason
 	switch {
@@ -186,7 +193,7 @@ func (w *witness) fateOf(pod *kube.Pod, node records.TroubledNode, rules evictio
 		return Stuck
 	case reason == status.Tolerates:
 		return Tolerates
-	case node.Held != nil:
+	case node.Held != nil && !w.builtInOverrides(node):
 		return Held
 	case isQueued(node):
 		return Queued

@@ -87,6 +87,7 @@ func (r *Reader) readLeader(ctx context.Context) (*Report, error) {
 func (r *Report) addLastLeader(last *records.Status) {
 	r.Message += fmt.Sprintf(" The last leader was %s.", last.Leader)
 	r.Settings = last.Settings
+	r.BuiltIn = last.BuiltIn
 	r.Policies = last.Policies
 	r.ScopedPauses = last.ScopedPauses
 	r.ReadsScopedPauses = last.ReadsScopedPauses

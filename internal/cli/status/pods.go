@@ -64,8 +64,7 @@ func (r *Reader) Focus(ctx context.Context, report *Report, name string) error {
 func (r *Report) focus(node *kube.Node, pods []v1.Pod) {
 	r.narrowTo(map[string]*kube.Node{node.Name: node})
 	// The leader's clocks know when it first saw a taint, which the Node does not say.
-	clocks := eviction.Clocks(r.Nodes[0].Clocks, node, r.Now)
-	r.Nodes[0].Clocks = clocks
+	r.Nodes[0].Clocks = eviction.Clocks(r.Nodes[0].Clocks, node, r.Now)
 
 	settings := r.settingsOf(node).Settings
 	if len(r.Policies) > 0 {
@@ -73,7 +72,7 @@ func (r *Report) focus(node *kube.Node, pods []v1.Pod) {
 	}
 	r.Pods = []Pod{}
 	for i := range pods {
-		r.Pods = append(r.Pods, ExplainPod(kube.TrimPod(&pods[i]), node, clocks, settings.Eviction, r.Now))
+		r.Pods = append(r.Pods, r.explainBesideBuiltIn(kube.TrimPod(&pods[i]), node, settings.Eviction))
 	}
 	slices.SortFunc(r.Pods, func(a, b Pod) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))

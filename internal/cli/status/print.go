@@ -46,6 +46,9 @@ func (r *Report) summary() table.Table {
 		t.Add("Zones:", describeZoneSettings(r.Settings))
 		t.Add("Eviction:", describeEvictionSettings(r.Settings))
 	}
+	if summary := r.builtInSummary(); summary != "" {
+		t.Add("Built-in:", summary)
+	}
 	r.addPowerSummary(&t)
 	r.addWatchdogSummary(&t)
 	for _, warning := range r.Warnings {

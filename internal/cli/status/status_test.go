@@ -67,3 +67,37 @@ func TestWhyAPodIsStillThere(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodsDeadlineBesideTheBuiltInTaintEviction(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	taint := v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute}
+	node := &kube.Node{Ready: v1.ConditionUnknown}
+	pod := &kube.Pod{Tolerations: []v1.Toleration{
+		{Key: taint.Key, Effect: taint.Effect, Operator: v1.TolerationOpExists, TolerationSeconds: new(int64(300))},
+	}}
+	paused := &records.Hold{Cause: records.Paused}
+
+	for _, test := range []struct {
+		builtIn       records.BuiltInState
+		timeout, want time.Duration
+		held          *records.Hold
+		caveat        string
+	}{
+		{builtIn: records.On, timeout: eviction.Forever, want: 5 * time.Minute, caveat: "then evicts it"},
+		{builtIn: records.On, timeout: time.Minute, want: time.Minute},
+		{builtIn: records.On, timeout: time.Minute, held: paused, want: 5 * time.Minute, caveat: "then evicts it"},
+		{builtIn: records.Unknown, timeout: time.Hour, want: time.Hour, caveat: "goes at 2030-01-01T00:05:00Z"},
+		{builtIn: records.Unknown, timeout: 5 * time.Minute, want: 5 * time.Minute},
+		{builtIn: records.Off, timeout: time.Hour, held: paused, want: time.Hour},
+	} {
+		report := &Report{Now: now}
+		report.BuiltIn.TaintEviction.State = test.builtIn
+		report.Nodes = []records.TroubledNode{{Held: test.held, Clocks: []eviction.Clock{{Taint: taint, Since: now}}}}
+		got := report.explainBesideBuiltIn(pod, node, eviction.Policy{DefaultTimeout: test.timeout})
+		hasCaveat := strings.Contains(got.Why, records.BuiltInName)
+		wrongWords := hasCaveat != (test.caveat != "") || !strings.Contains(got.Why, test.caveat)
+		if got.Deadline.Sub(now) != test.want || wrongWords {
+			t.Errorf("%+v: got %v, %q", test, got.Deadline, got.Why)
+		}
+	}
+}

@@ -39,6 +39,7 @@ var phrases = map[records.Code]string{
 	records.TaintRemoved:      "untainted",
 	records.PodEvicted:        "evicted",
 	records.PodDrained:        "drained",
+	records.PodDeleted:        "deleted",
 	records.PodForced:         "deleted by force",
 	records.PauseBegan:        "paused",
 	records.PauseEnded:        "resumed",
@@ -51,10 +52,10 @@ func (r *row) describe(formatTime func(time.Time) string) string {
 	phrase := cmp.Or(phrases[r.Code], string(r.Code))
 	switch r.Code {
 	case records.TaintAdded, records.TaintRemoved:
-		return phrase + " " + r.Taint
+		return phrase + " " + r.Taint + r.authorAndDetail()
 	case records.PodsMarked:
 		return "marked " + table.Count(r.total, "pod") + " not ready"
-	case records.PodEvicted, records.PodDrained, records.PodForced:
+	case records.PodEvicted, records.PodDrained, records.PodForced, records.PodDeleted:
 		return phrase + r.removedPods() + r.authorAndDetail()
 	case records.Held:
 		return "held (" + string(r.Cause) + ")" + r.authorAndDetail()

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 )
@@ -65,6 +66,11 @@ func (l *Loop) WriteSeen() {
 // Policies takes in a list of the policies.
 func (l *Loop) Policies(policies kube.Policies) {
 	l.putAndWake(func(at time.Time) { l.engine.Policies(at, policies) })
+}
+
+// BuiltInPods takes in what the flags in kube-controller-manager's pods say.
+func (l *Loop) BuiltInPods(pods records.BuiltIn) {
+	l.putAndWake(func(at time.Time) { l.engine.BuiltInPods(at, pods) })
 }
 
 // Lead makes the engine hand out writes from now on.

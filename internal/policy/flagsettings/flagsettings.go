@@ -38,6 +38,7 @@ func Settings(o *options.Options) policy.ManagerSettings {
 			MassSilenceHold:        duration(o.MassSilenceHold),
 			DegradedNodeAction:     o.DegradedNodeAction,
 			DegradedNodeWindow:     duration(o.DegradedNodeWindow),
+			BuiltInController:      o.BuiltInController,
 			QPS:                    o.QPS,
 			Burst:                  o.Burst,
 		},

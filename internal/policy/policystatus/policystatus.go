@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,7 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cache"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/builtin"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/action"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
@@ -31,6 +34,7 @@ const (
 type Tracker struct {
 	settings  *policy.ManagerSettings
 	policySet *policy.Set
+	builtIn   records.BuiltIn
 	entries   []*entry
 	nextTally time.Time
 	// mayBeStale says that a stored status may be out of date, and writing that a write is in flight.
@@ -71,6 +75,12 @@ func (t *Tracker) Set(policies []api.NodeLifecyclePolicy) {
 	t.entries = entries
 	t.nextTally = time.Time{}
 	t.mayBeStale = false
+}
+
+// SetBuiltIn takes in what is known of the built-in controllers. The next Tally is due at once.
+func (t *Tracker) SetBuiltIn(verdict records.BuiltIn) {
+	t.builtIn = verdict
+	t.nextTally = time.Time{}
 }
 
 // entryFor returns a new entry unless the policy is known.
@@ -157,6 +167,7 @@ func (t *Tracker) statusOf(e *entry, c *census, now time.Time) api.Status {
 // judge says whether a policy can work as written.
 func (t *Tracker) judge(p *api.NodeLifecyclePolicy, c *census) (reason, message string) {
 	settings, invalid := t.policySet.Of(p.Name)
+	defeated, inDoubt := builtin.PolicyDefeats(&p.Spec, t.builtIn.Timing).Under(t.builtIn)
 	switch {
 	case invalid != nil:
 		return api.ReasonInvalid, fmt.Sprintf("the nodes that it may mean are held: %v", invalid)
@@ -172,6 +183,12 @@ func (t *Tracker) judge(p *api.NodeLifecyclePolicy, c *census) (reason, message 
 			"the manager runs without --fence-devices, so it fences nothing, and the action Fence only taints"
 	case c.problem.Reason != "":
 		return c.problem.Reason, c.problem.Message
+	case len(defeated) > 0:
+		return api.ReasonBuiltInController, fmt.Sprintf("the built-in controller defeats %s; the rest is in force (%s)",
+			strings.Join(defeated, ", "), builtin.Describe(t.builtIn))
+	case len(inDoubt) > 0:
+		return api.ReasonInForce, fmt.Sprintf("the policy is in force, but it is unknown whether the built-in "+
+			"controller runs, which would defeat %s; set --built-in-controller", strings.Join(inDoubt, ", "))
 	}
 	return api.ReasonInForce, "the policy is in force"
 }

@@ -40,7 +40,9 @@ func entriesOf(t journal.Transition) []records.Entry {
 	switch t.Kind {
 	case journal.Answered:
 		return changeEntries(entry, t.Result)
-	case journal.Tainted, journal.Untainted:
+	case journal.EvictedByOther, journal.DeletedByOther:
+		entry.Pod = t.Pod.Key()
+	case journal.Tainted, journal.Untainted, journal.TaintedByOther:
 		return taintEntries(entry, t)
 	case journal.NodeRemoved:
 		if !t.Node.Unhealthy() {
@@ -84,6 +86,7 @@ func basicEntry(t journal.Transition) records.Entry {
 		Code:   cmp.Or(t.Kind.History, plainCodes[t.Kind]),
 		Cause:  causes[t.Kind],
 		Detail: t.Detail,
+		By:     t.By,
 	}
 	if t.Node != nil {
 		entry.Node = t.Node.Name

@@ -27,6 +27,8 @@ type Transition struct {
 	Result *action.Result
 	// Since is the start of what the transition is about, and Until the end of its effect.
 	Since, Until time.Time
+	// By names whoever made a change that is not ours.
+	By string
 	// Detail is for people.
 	Detail string
 	Err    error

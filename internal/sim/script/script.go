@@ -62,7 +62,7 @@ func Parse(text string) (*Script, error) {
 	s := &Script{
 		Config:   sim.Defaults(),
 		replicas: 1,
-		shown:    []sim.Topic{sim.Writes, sim.Kubelets, sim.Samples},
+		shown:    []sim.Topic{sim.Writes, sim.Kubelets, sim.BuiltIn, sim.Samples},
 		end:      unset,
 		pods:     map[string]declaredPod{},
 	}

@@ -36,6 +36,7 @@ func (l *line) applySetting(name, value string) {
 		"mass-silence-hold":            func() { settings.MassSilenceHold.Duration = l.period(value) },
 		"degraded-node-action":         func() { settings.DegradedNodeAction = l.degradedAction(value) },
 		"degraded-node-window":         func() { settings.DegradedNodeWindow.Duration = l.period(value) },
+		"built-in-controller":          func() { settings.BuiltInController = choose(l, "value", value, builtInWords) },
 		"kube-api-qps":                 func() { config.QPS = l.number(value) },
 		"kube-api-burst":               func() { config.Burst = max(1, l.count(value)) },
 

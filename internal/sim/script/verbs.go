@@ -62,6 +62,9 @@ var verbs = map[string]verb{
 	"detect":        {parse: detect, span: open},
 	"answer":        {parse: answer, span: open},
 
+	"built-in": {parse: runBuiltIn, span: open},
+	"others":   {parse: once((*sim.World).NoteChangesByOthers)},
+
 	"freeze":  {parse: undoable((*sim.World).Freeze), span: bounded},
 	"crash":   {parse: replaceLeader((*sim.World).Crash), span: open},
 	"stop":    {parse: replaceLeader((*sim.World).Stop), span: open},

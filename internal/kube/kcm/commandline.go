@@ -1,4 +1,4 @@
-package check
+package kcm
 
 import (
 	"encoding/csv"
@@ -8,12 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// commandLine is the words that a container is started with. Flag names are spelt with hyphens here,
+// CommandLine is the words that a container is started with. Flag names are spelt with hyphens here,
 // although Kubernetes components take underscores too.
-type commandLine []string
+type CommandLine []string
 
-func commandLineOf(container corev1.Container) commandLine {
-	var words commandLine
+func commandLineOf(container corev1.Container) CommandLine {
+	var words CommandLine
 	args := slices.Concat(container.Command, container.Args)
 	for i, arg := range args {
 		isFlag := strings.HasPrefix(arg, "--")
@@ -47,7 +47,7 @@ func hyphenate(word string) string {
 }
 
 // values returns what each mention of a flag gives it, as --name=value or as --name value.
-func (words commandLine) values(name string) []string {
+func (words CommandLine) values(name string) []string {
 	var values []string
 	for i, word := range words {
 		if value, found := strings.CutPrefix(word, "--"+name+"="); found {
@@ -59,8 +59,8 @@ func (words commandLine) values(name string) []string {
 	return values
 }
 
-// last returns the value of a plain flag, of which each mention replaces the one before.
-func (words commandLine) last(name string) (value string, given bool) {
+// Last returns the value of a plain flag, of which each mention replaces the one before.
+func (words CommandLine) Last(name string) (value string, given bool) {
 	values := words.values(name)
 	if len(values) == 0 {
 		return "", false
@@ -70,7 +70,7 @@ func (words commandLine) last(name string) (value string, given bool) {
 
 // list returns the entries of a comma-separated flag, of which each mention adds to those before.
 // The entries are never nil.
-func (words commandLine) list(name string) (entries []string, given bool) {
+func (words CommandLine) list(name string) (entries []string, given bool) {
 	entries = []string{}
 	values := words.values(name)
 	for _, value := range values {

@@ -1,4 +1,4 @@
-package check
+package kcm
 
 import (
 	"slices"
@@ -9,41 +9,42 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
+// These are the names of the program, and of its controller that deletes pods.
 const (
-	kcmName                 = "kube-controller-manager"
-	taintEvictionController = "taint-eviction-controller"
+	Name                    = "kube-controller-manager"
+	TaintEvictionController = "taint-eviction-controller"
 )
 
 var (
-	// From this version, taint eviction is a controller with a name of its own.
-	separateEvictionSince = version.MajorMinor(1, 29)
-	// Before this version, that controller needs the node lifecycle controller's index of pods.
-	independentEvictionSince = version.MajorMinor(1, 33)
+	// SeparateEvictionSince is the first version in which taint eviction is a controller with a name of its own.
+	SeparateEvictionSince = version.MajorMinor(1, 29)
+	// IndependentEvictionSince is the first in which it does without the node lifecycle controller's index of pods.
+	IndependentEvictionSince = version.MajorMinor(1, 33)
 	// From this version, no feature gate can put it back into the node lifecycle controller.
 	evictionGateLockedSince = version.MajorMinor(1, 34)
 )
 
-// controllerManager is one kube-controller-manager, as its mirror pod shows it.
-type controllerManager struct {
-	pod     string
-	version *version.Version
-	command commandLine
-	// controllers is the value of --controllers. It is nil if the pod does not show that.
-	controllers []string
+// Instance is one kube-controller-manager, as its mirror pod shows it.
+type Instance struct {
+	Pod     string
+	Version *version.Version
+	Command CommandLine
+	// Controllers is the value of --controllers. It is nil if the pod does not show that.
+	Controllers []string
 	crashing    bool
 }
 
-func readControllerManager(pod *corev1.Pod, server *version.Version) controllerManager {
+func readInstance(pod *corev1.Pod, server *version.Version) Instance {
 	container, ok := mainContainer(pod)
 	if !ok {
-		return controllerManager{pod: pod.Name, version: server}
+		return Instance{Pod: pod.Name, Version: server}
 	}
 	command := commandLineOf(container)
-	return controllerManager{
-		pod:         pod.Name,
-		version:     versionOf(container.Image, server),
-		command:     command,
-		controllers: controllersOf(command),
+	return Instance{
+		Pod:         pod.Name,
+		Version:     versionOf(container.Image, server),
+		Command:     command,
+		Controllers: controllersOf(command),
 		crashing:    isCrashing(pod, container.Name),
 	}
 }
@@ -51,7 +52,7 @@ func readControllerManager(pod *corev1.Pod, server *version.Version) controllerM
 // mainContainer returns the container that is named after kube-controller-manager, or else the only one.
 func mainContainer(pod *corev1.Pod) (corev1.Container, bool) {
 	for _, container := range pod.Spec.Containers {
-		if container.Name == kcmName || len(pod.Spec.Containers) == 1 {
+		if container.Name == Name || len(pod.Spec.Containers) == 1 {
 			return container, true
 		}
 	}
@@ -70,7 +71,7 @@ func versionOf(image string, server *version.Version) *version.Version {
 }
 
 // controllersOf returns the value of --controllers, or nil if a variable may decide it.
-func controllersOf(command commandLine) []string {
+func controllersOf(command CommandLine) []string {
 	controllers, given := command.list("controllers")
 	if given {
 		if slices.ContainsFunc(controllers, func(name string) bool { return strings.Contains(name, "$") }) {
@@ -97,47 +98,48 @@ func isCrashing(pod *corev1.Pod, container string) bool {
 	return false
 }
 
-// runs reports whether the controller that goes by these names is on. The first mention wins.
-func (m controllerManager) runs(names ...string) bool {
-	for _, entry := range m.controllers {
+// Runs reports whether the controller that goes by these names is on. The first mention wins.
+func (m Instance) Runs(names ...string) bool {
+	for _, entry := range m.Controllers {
 		name, off := strings.CutPrefix(entry, "-")
 		if slices.Contains(names, name) {
 			return !off
 		}
 	}
-	return slices.Contains(m.controllers, "*")
+	return slices.Contains(m.Controllers, "*")
 }
 
-func (m controllerManager) runsNodeLifecycle() bool {
-	return m.runs("nodelifecycle", "node-lifecycle-controller")
+// RunsNodeLifecycle reports whether this kube-controller-manager marks and taints nodes.
+func (m Instance) RunsNodeLifecycle() bool {
+	return m.Runs("nodelifecycle", "node-lifecycle-controller")
 }
 
-// evicts reports whether this kube-controller-manager deletes pods from tainted nodes.
-func (m controllerManager) evicts() bool {
+// Evicts reports whether this kube-controller-manager deletes pods from tainted nodes.
+func (m Instance) Evicts() bool {
 	if m.separatesEviction() {
-		return m.runs(taintEvictionController)
+		return m.Runs(TaintEvictionController)
 	}
-	return m.runsNodeLifecycle()
+	return m.RunsNodeLifecycle()
 }
 
 // separatesEviction reports whether taint eviction is a controller of its own.
-func (m controllerManager) separatesEviction() bool {
-	if m.version.LessThan(separateEvictionSince) {
+func (m Instance) separatesEviction() bool {
+	if m.Version.LessThan(SeparateEvictionSince) {
 		return false
 	}
-	if m.version.AtLeast(evictionGateLockedSince) {
+	if m.Version.AtLeast(evictionGateLockedSince) {
 		return true
 	}
 	gates := m.featureGates()
 	if value := gates["SeparateTaintEvictionController"]; value != "" {
-		return !isFalse(value)
+		return !IsFalse(value)
 	}
-	return !isFalse(gates["AllBeta"])
+	return !IsFalse(gates["AllBeta"])
 }
 
-func (m controllerManager) featureGates() map[string]string {
+func (m Instance) featureGates() map[string]string {
 	gates := map[string]string{}
-	pairs, _ := m.command.list("feature-gates")
+	pairs, _ := m.Command.list("feature-gates")
 	for _, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
 		name = strings.TrimPrefix(strings.TrimSpace(name), "kube:")
@@ -146,19 +148,19 @@ func (m controllerManager) featureGates() map[string]string {
 	return gates
 }
 
-// isFalse reports whether a flag's value says false. A value that is missing or malformed does not.
-func isFalse(text string) bool {
+// IsFalse reports whether a flag's value says false. A value that is missing or malformed does not.
+func IsFalse(text string) bool {
 	value, err := strconv.ParseBool(text)
 	return err == nil && !value
 }
 
-// cannotCancelEvictions spots a taint eviction controller that lacks its index of pods. It sets timers
+// CannotCancelEvictions spots a taint eviction controller that lacks its index of pods. It sets timers
 // from pod events, but finds no pod when a taint goes, and so empties nodes that have recovered.
-func (m controllerManager) cannotCancelEvictions() bool {
-	return sharesPodIndex(m.version) && m.evicts() && !m.runsNodeLifecycle()
+func (m Instance) CannotCancelEvictions() bool {
+	return sharesPodIndex(m.Version) && m.Evicts() && !m.RunsNodeLifecycle()
 }
 
 // sharesPodIndex reports whether a version's taint eviction needs the node lifecycle controller's index.
 func sharesPodIndex(v *version.Version) bool {
-	return v.AtLeast(separateEvictionSince) && v.LessThan(independentEvictionSince)
+	return v.AtLeast(SeparateEvictionSince) && v.LessThan(IndependentEvictionSince)
 }
