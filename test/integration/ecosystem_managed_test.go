@@ -32,10 +32,25 @@ func (m *metal) installManaged(policySpec string) {
 	m.awaitIdentified(m.kubelets...)
 }
 
+// awaitRunningOn waits until the StatefulSet's newest pod has started on a node. The pods cannot be counted: the
+// built-in taint eviction deletes by name, and so may hit the replacement of a pod that was released.
+func awaitRunningOn(t *testing.T, set *stateful.Set, node string) {
+	t.Helper()
+	eventually(t, "the StatefulSet runs on "+node, func() bool {
+		newest := 0
+		for set.Life(newest+1).UID != "" {
+			newest++
+		}
+		return set.Life(newest).Node == node
+	})
+}
+
 func TestEcosystemBesideAFullControllerManager(t *testing.T) {
 	m := newMetal(t, 4, "fencing: {}")
 	m.installManaged(`allNodes: true, fencing: {}, maxAffected: 2, conditions: [` +
-		`{type: KernelDeadlock, status: "True", action: NoSchedule}]`)
+		`{type: KernelDeadlock, status: "True", action: NoSchedule}, ` +
+		`{type: GPUUnhealthy, status: "True", action: Repair}], ` +
+		`repair: {healthyFor: 1s, steps: [{action: Reboot}]}`)
 	m.awaitColumns("metal", "Workable=True")
 	m.awaitOverview("on by --built-in-controller=on")
 
@@ -48,18 +63,27 @@ func TestEcosystemBesideAFullControllerManager(t *testing.T) {
 	// A failover.
 	set, err := stateful.Start(m.ctx, m.cp, "a-0", "a-1")
 	must(t, err)
-	_, err = set.Await(patiently(t), 0)
-	must(t, err)
+	awaitRunningOn(t, set, "a-0")
 	m.cut(m.kubelets[0])
-	second, err := set.Await(patiently(t), 1)
-	must(t, err)
-	expectEqual(t, "the replacement's node", "a-1", second.Node)
+	awaitRunningOn(t, set, "a-1")
 	m.awaitHistory("fenced a-0")
 	m.boot(m.kubelets[0])
 	m.nodes.becomes("a-0", objects.Untainted)
 	m.expectUnfenced(m.kubelets[1:]...)
 
-	// A pause still holds fencing, so it succeeds, and says what it cannot hold.
+	// A repair, whose drain moves the StatefulSet back.
+	m.kubelets[1].SetCondition("GPUUnhealthy", corev1.ConditionTrue)
+	m.nodes.becomes("a-1", func(node *corev1.Node) bool { return node.Status.NodeInfo.BootID != "first-boot" })
+	// A real kubelet would report by itself that the volume is no longer mounted.
+	_, err = m.client.CoreV1().Nodes().PatchStatus(m.ctx, "a-1", []byte(`{"status":{"volumesInUse":null}}`))
+	must(t, err)
+	awaitRunningOn(t, set, "a-0")
+	expectEqual(t, "tainted until it is healthy", true, hasUnhealthy(m.node("a-1")))
+	m.kubelets[1].SetCondition("GPUUnhealthy", corev1.ConditionFalse)
+	m.nodes.becomes("a-1", objects.Untainted)
+	m.expectResets("a-1", "GracefulShutdown", "On")
+
+	// A pause still holds fencing and repair, so it succeeds, and says what it cannot hold.
 	paused := m.command("pause", "--for=1m", "--reason=test")
 	expectEqual(t, "the exit code of pause", 0, paused.ExitCode)
 	expectMentions(t, paused.Stdout, "no deletions by the manager")
