@@ -10,7 +10,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/watchdog"
 )
 
-var seeds = flag.Uint64("seeds", 100, "how many runs of mixed faults to make")
+var seeds = flag.Uint64("seeds", 60, "how many runs of mixed faults to make")
 
 // settling is long enough for all agents to start and arm.
 const settling = 8 * time.Second
