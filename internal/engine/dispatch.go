@@ -37,6 +37,7 @@ func newDispatcher() dispatcher {
 	for _, class := range []action.Class{action.TrafficPods, action.PodRemoval, action.PodRetries} {
 		d.slots[class] = d.slots[action.PodReadiness]
 	}
+	d.slots[action.StatefulRelease] = d.slots[action.PodRelease]
 	return d
 }
 

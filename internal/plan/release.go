@@ -86,7 +86,7 @@ func releasePods(v *View) decision {
 	if !v.provedOff() || !outOfService(v.Object) || v.Proof.TaintOnly {
 		return decision{}
 	}
-	// Only a StatefulSet's pod cannot be replaced while it exists, so those go first.
+	// Only a StatefulSet's pod cannot be replaced while it exists, so those go first, on all nodes.
 	var stateful, others []Intent
 	for _, pod := range v.Pods {
 		if !releasedNow(v, pod) {
@@ -97,6 +97,7 @@ func releasePods(v *View) decision {
 			intent.Send = action.ForceDeletePod
 		}
 		if pod.Stateful {
+			intent.Class = action.StatefulRelease
 			stateful = append(stateful, intent)
 		} else {
 			others = append(others, intent)

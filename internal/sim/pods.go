@@ -19,6 +19,8 @@ type PodSpec struct {
 	QoS         kube.QoS
 	// Pinned makes it a pod that nobody would start elsewhere, such as a DaemonSet's.
 	Pinned bool
+	// Stateful makes it a pod of a StatefulSet.
+	Stateful bool
 	// Mirror makes it the mirror of a static pod.
 	Mirror bool
 	// Volume gives the pod the claim that ClaimOf names.
@@ -53,6 +55,7 @@ func (m *Machine) AddPod(spec PodSpec) {
 		Daemon:          spec.Pinned,
 		LooksLikeServer: spec.Server,
 		Mirror:          spec.Mirror,
+		Stateful:        spec.Stateful,
 	}
 	if spec.Volume {
 		pod.Claims = []string{ClaimOf(spec.Name)}

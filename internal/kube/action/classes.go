@@ -12,6 +12,8 @@ const (
 	NodeConditions
 	NodeTaints
 	PodLists
+	// StatefulRelease is PodRelease for the pods of StatefulSets, which cannot be replaced while they exist.
+	StatefulRelease
 	PodRelease
 	// TrafficPods is PodReadiness for the pods that take traffic.
 	TrafficPods
@@ -34,6 +36,7 @@ var classes = [ClassCount]struct {
 	NodeConditions:  {name: "node_conditions", slots: 64},
 	NodeTaints:      {name: "node_taints", slots: 32},
 	PodLists:        {name: "pod_lists", slots: 8},
+	StatefulRelease: {name: "stateful_pod_release", slots: 32},
 	PodRelease:      {name: "pod_release", slots: 32},
 	TrafficPods:     {name: "traffic_pod_readiness", slots: 32},
 	PodReadiness:    {name: "pod_readiness", slots: 32},

@@ -54,6 +54,7 @@ func (l *line) podOptions() sim.PodSpec {
 		Pinned:      l.flag("pinned"),
 		Server:      l.flag("server"),
 		Mirror:      l.flag("mirror"),
+		Stateful:    l.flag("stateful"),
 		Volume:      l.flag("volume"),
 	}
 }
