@@ -106,7 +106,7 @@ func (e *entry) take(now time.Time, record watchdog.Record, listed bool) {
 		e.wrote, e.writingSince = time.Time{}, time.Time{}
 		return
 	}
-	if now.Sub(e.wrote) > watchdog.ReportLifetime {
+	if now.Sub(e.wrote) > longestGapInRun {
 		e.writingSince = now
 	}
 	e.wrote = now

@@ -7,8 +7,12 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/watchdog"
 )
 
-// shortestRun tells reports that are being repeated from old ones that a stalled watch delivers all at once.
-const shortestRun = watchdog.ReportPeriod / 2
+const (
+	// shortestRun tells reports that are being repeated from old ones that a stalled watch delivers all at once.
+	shortestRun = watchdog.ReportPeriod / 2
+	// longestGapInRun allows for an API server that is slow, as it is when a zone has just died.
+	longestGapInRun = 6 * time.Second
+)
 
 // Kubelet is what the manager knows of a node from its kubelet.
 type Kubelet struct {

@@ -92,6 +92,15 @@ var promises = map[string]fault{
 		w.run(long)
 		w.checker.provedInTime(m, back)
 	},
+	"a node dies while the API server is slow": func(w *world, m *machine) {
+		w.impair(link{from: anyone, to: API, delay: 1200 * time.Millisecond}, long)
+		w.impair(link{from: API, to: anyone, delay: 1200 * time.Millisecond}, long)
+		// Each of the report, the revocation and the acknowledgement takes longer.
+		slowed := w.elapsed + 10*time.Second
+		w.cutPower(m, long)
+		w.run(long)
+		w.checker.provedInTime(m, slowed)
+	},
 	"a node loses all its witnesses": func(w *world, m *machine) {
 		lost := w.Record(m.Name).State.Witnesses
 		loseWitnesses(w, m)
