@@ -24,7 +24,7 @@ linters:
           deny:
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine
         before-the-edges:
-          files: ["${config-path}/internal/{api,kube,policy,cache,health,plan,engine,report}/**"]
+          files: ["${config-path}/internal/{api,kube,policy,cache,health,plan,engine,report}/**", "!$test"]
           deny:
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli
             - pkg: github.com/node-lifecycle-manager/node-lifecycle-manager/internal/server/credentials
@@ -64,6 +64,9 @@ linters:
           allow: [k8s.io/kubernetes/pkg/controller/nodelifecycle/scheduler$]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A test reads better if each call names its node, even where that is always the same one.
+      - {linters: [unparam], path: _test\.go, text: always receives}
 formatters:
   enable: [gofmt]
 issues:

@@ -158,3 +158,6 @@ func (c *Cache) dropIfEmpty(n *NodeInfo) {
 		delete(c.nodes, n.Name)
 	}
 }
+
+// HasNoExecuteTaint reports whether any taint of the node can evict a pod.
+func (n *NodeInfo) HasNoExecuteTaint() bool { return len(n.Clocks) > 0 }

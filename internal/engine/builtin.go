@@ -128,7 +128,7 @@ func (e *Engine) qualifyHold(n *node, held *records.Hold) *records.Hold {
 	}
 	verdict := e.builtIn.Verdict()
 	taints := verdict.NodeLifecycle.On() && (n.Object.Unhealthy() || n.Quiet())
-	evicts := verdict.TaintEviction.On() && len(n.Clocks) > 0
+	evicts := verdict.TaintEviction.On() && n.HasNoExecuteTaint()
 	if !taints && !evicts {
 		return held
 	}

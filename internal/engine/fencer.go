@@ -38,7 +38,7 @@ type Fencer interface {
 
 // Cluster is what a Fencer may read, and how it gets the engine's attention.
 type Cluster struct {
-	Settings *policy.ManagerSettings
+	Manager  *policy.ManagerSettings
 	Monitor  *reachability.Monitor
 	Liveness *liveness.Tracker
 	Zones    *zones.Zones
@@ -53,7 +53,7 @@ type Cluster struct {
 // NodeSnapshot is a node's health and holds at one moment.
 type NodeSnapshot struct {
 	*liveness.TrackedNode
-	Silence    liveness.Silence
+	Countdown  liveness.Countdown
 	Conditions conditions.Findings
 	Holds      hold.Summary
 	// PodsCurrent says that the node's pods are listed, and that their watch keeps up.
@@ -89,7 +89,7 @@ type Job struct {
 // Cluster returns what a Fencer is made from.
 func (e *Engine) Cluster() Cluster {
 	return Cluster{
-		Settings:      &e.settings,
+		Manager:       &e.settings,
 		Monitor:       e.monitor,
 		Liveness:      e.liveness,
 		Zones:         e.zones,
@@ -115,7 +115,7 @@ func (e *Engine) JobDone(now time.Time, job *Job, err error) {
 func (e *Engine) askFencer(view *plan.View) FencerResult {
 	return e.fencer.Reconcile(NodeSnapshot{
 		TrackedNode: view.TrackedNode,
-		Silence:     view.Silence,
+		Countdown:   view.Countdown,
 		Conditions:  view.Conditions,
 		Holds:       view.Holds,
 		PodsCurrent: !view.PodsUnknown && view.Coverage == podwatch.Current,

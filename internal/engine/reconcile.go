@@ -101,12 +101,12 @@ func (e *Engine) reconcile(n *node) {
 	if n.deleted {
 		return
 	}
-	silence := e.liveness.Update(n.TrackedNode)
+	countdown := e.liveness.Update(n.TrackedNode)
 	e.degraded.Update(&n.badTime)
 	e.conditions.Update(&n.conditionTimers, n.NodeInfo)
 
 	view := e.viewOf(n)
-	view.Silence = silence
+	view.Countdown = countdown
 	view.Holds = e.holds.On(n.TrackedNode)
 	n.fenced = e.askFencer(&view)
 	view.Proof = n.fenced.Proof
@@ -120,7 +120,7 @@ func (e *Engine) reconcile(n *node) {
 	e.timeBudgetWaits(n, p.Intents)
 
 	unwell := n.Object.Unhealthy() || view.Degraded.Degraded || n.conditionTimers.Timing()
-	inTrouble := unwell || len(n.Clocks) > 0 || n.fenced.Busy
+	inTrouble := unwell || n.HasNoExecuteTaint() || n.fenced.Busy
 	requeueAt := p.RequeueAt
 	requeueAt.Set(view.Now, n.fenced.RequeueAt)
 	requeueAt.Set(view.Now, e.reportHold(n, p.NextStep().Held, inTrouble))
@@ -130,7 +130,7 @@ func (e *Engine) reconcile(n *node) {
 	e.keepPlan(n, &p, inTrouble || waiting || n.Quiet() || plan.LeftOutOfService(n.Object))
 }
 
-// viewOf returns a node's View without its Silence and Holds, which only plan.Make needs.
+// viewOf returns a node's View without its Countdown and Holds, which only plan.Make needs.
 func (e *Engine) viewOf(n *node) plan.View {
 	podsUnknown, _ := e.podWatch.Unknown(n.Name)
 	return plan.View{

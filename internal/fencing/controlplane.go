@@ -84,12 +84,12 @@ func (c *Controller) isSound(node *liveness.TrackedNode) bool {
 // runsThisProcess reports whether the leader itself would go down with the machine.
 func (m *machine) runsThisProcess() bool {
 	hostname := m.node.Object.Labels.Set()[v1.LabelHostname]
-	return m.Settings.RunsOn(m.name) || m.Settings.RunsOn(hostname)
+	return m.Manager.RunsOn(m.name) || m.Manager.RunsOn(hostname)
 }
 
-// ownNode leaves the machine that this process runs on to another leader. It is the last safeguard,
+// handOverIfOwnNode leaves the machine that this process runs on to another leader. It is the last safeguard,
 // so that the leadership moves only when nothing else is in the way.
-func (c powerOffCheck) ownNode() *records.Hold {
+func (c powerOffCheck) handOverIfOwnNode() *records.Hold {
 	if !c.runsThisProcess() {
 		return nil
 	}

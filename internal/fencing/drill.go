@@ -77,7 +77,7 @@ func (m *machine) runDrill() nextStep {
 func (c *Controller) newDrillOrder(node *kube.Node) (records.DrillOrder, bool) {
 	order, exists := c.orders.latest.Drills[node.Name]
 	sameBoot := order.NodeUID == node.UID && order.BootID == node.BootID
-	meantForUs := exists && order.Leader == c.Settings.Identity && sameBoot
+	meantForUs := exists && order.Leader == c.Manager.Identity && sameBoot
 	answered := c.store.record.Nodes[node.Name].Drill.Order == order.ID
 	return order, meantForUs && !answered && c.now().Sub(order.At).Abs() < longestOrderAge
 }

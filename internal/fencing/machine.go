@@ -92,7 +92,7 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 		var releasing nextStep
 		forCore, releasing = m.followRelease(identity, found)
 		var resetting nextStep
-		forCore.Lost, resetting = m.followReset(found)
+		forCore.ResetPending, resetting = m.followReset(found)
 		repairing := m.followRepair(identity)
 		next = m.mostTelling(releasing, cmp.Or(resetting, switching), repairing)
 	}

@@ -41,7 +41,7 @@ func (m *machine) followPowerOff(identity identity, found proof) nextStep {
 	m.advancePowerOffStage()
 	stage := m.record.PowerOff.Stage
 	cause, wanted := m.powerOffCause()
-	if !wanted || found.source != "" || m.hasOurTaint() || stage == records.Proved {
+	if !wanted || found.lastKnownOff() || m.hasOurTaint() || stage == records.Proved {
 		m.cancelPowerOff()
 		return nextStep{}
 	}
@@ -50,7 +50,7 @@ func (m *machine) followPowerOff(identity identity, found proof) nextStep {
 	}
 
 	check := powerOffCheck{machine: m, identity: identity, cause: cause}
-	if held := check.forbidden(); held != nil {
+	if held := check.nodeHold(); held != nil {
 		m.cancelPowerOff()
 		m.requeueAt(held.Until)
 		return stepSwitchOff.heldBy(held)
@@ -60,7 +60,7 @@ func (m *machine) followPowerOff(identity identity, found proof) nextStep {
 		m.requeueAt(cause.at)
 		return stepSwitchOff.expectedAt(cause.at)
 	}
-	if held := check.heldBack(); held != nil {
+	if held := check.doubtHold(); held != nil {
 		m.cancelPowerOff()
 		m.requeueAt(held.Until)
 		return stepSwitchOff.heldBy(held)
@@ -69,14 +69,14 @@ func (m *machine) followPowerOff(identity identity, found proof) nextStep {
 		return stepSwitchOff
 	}
 	// Once a request has left, one feed may be off already, so these only keep a request from starting.
-	if held := check.notReady(); held != nil {
+	if held := check.startHold(); held != nil {
 		return stepSwitchOff.heldBy(held)
 	}
 	if m.powerOff.retry.waiting(m.now()) {
 		m.requeueAt(m.powerOff.retry.notBefore)
 		return stepSwitchOff
 	}
-	if !m.readAgain(len(m.devices) > 0, check.triesKubelet()) {
+	if !m.ensureFresh(len(m.devices) > 0, check.triesKubelet()) {
 		return stepSwitchOff
 	}
 	if stage != records.Intended {
@@ -108,7 +108,7 @@ func (m *machine) powerOffCause() (cause powerOffCause, wanted bool) {
 	threeRenewals := m.threeRenewals()
 	allowed := max(m.node.Grace()+settings.Fencing.After, threeRenewals)
 	cause.reason = fmt.Sprintf("it is On, and has been silent for over %v", allowed)
-	at := kube.Later(m.now().Add(m.node.Silence.Left+settings.Fencing.After), m.afterSilenceOf(threeRenewals))
+	at := kube.Later(m.now().Add(m.node.Countdown.Left+settings.Fencing.After), m.afterSilenceOf(threeRenewals))
 	if at.After(m.now()) {
 		cause.at = at
 		return cause, true
@@ -121,8 +121,8 @@ func (m *machine) powerOffCause() (cause powerOffCause, wanted bool) {
 // The last of the three must be 20% overdue, as the first must for proof.
 func (m *machine) threeRenewals() time.Duration { return m.renewalInterval() * 16 / 5 }
 
-// readAgain reports whether all that a power-off rests on is fresh, and asks for what is not.
-func (m *machine) readAgain(asksDevices, triesKubelet bool) bool {
+// ensureFresh reports whether all that a power-off rests on is fresh, and asks for what is not.
+func (m *machine) ensureFresh(asksDevices, triesKubelet bool) bool {
 	now := m.now()
 	slowOnesFresh := true
 	if asksDevices && !m.asking.fresh(now) {

@@ -37,16 +37,19 @@ func (m *machine) findProof(identity identity) proof {
 	var best proof
 	for _, source := range proofSources {
 		found := source(m, identity)
-		if found.source != "" && !best.stands(m.now()) {
+		if found.lastKnownOff() && !best.stands(m.now()) {
 			best = found
 		}
 	}
 	return best
 }
 
+// lastKnownOff is true of a proof that has lapsed too.
+func (p proof) lastKnownOff() bool { return p.source != "" }
+
 func (p proof) stands(now time.Time) bool { return now.Before(p.until) }
 
 // needsRelease reports whether proof would lead to any write.
 func (m *machine) needsRelease() bool {
-	return plan.NeedsRelease(m.node.NodeInfo, m.Settings.TaintEviction, m.now())
+	return plan.NeedsRelease(m.node.NodeInfo, m.Manager.TaintEviction, m.now())
 }

@@ -31,13 +31,13 @@ type releaseProgress struct {
 // followRelease turns proof into what the core needs for a release. Afterwards it brings the node back.
 func (m *machine) followRelease(identity identity, found proof) (plan.Proof, nextStep) {
 	m.followTaint(found)
-	forCore := plan.Proof{Off: found.source != ""}
+	forCore := plan.Proof{LastKnownOff: found.lastKnownOff()}
 	var held *records.Hold
 	if !found.overridesHolds {
 		held = m.node.Holds.Against(hold.Releasing)
 	}
 	if found.stands(m.now()) && held == nil && m.recordTaint() {
-		forCore.Until = found.until
+		forCore.ReleaseUntil = found.until
 		forCore.Reason = found.reason
 		forCore.TaintTime = m.record.TaintTime
 		forCore.TaintOnly = found.rebooting && !m.leaseReadSinceTaint()
@@ -45,7 +45,7 @@ func (m *machine) followRelease(identity identity, found proof) (plan.Proof, nex
 	}
 
 	switch {
-	case !forCore.Off || !m.needsRelease():
+	case !forCore.LastKnownOff || !m.needsRelease():
 		return forCore, m.bringBack(identity, found)
 	case held != nil:
 		return forCore, stepRelease.heldBy(held)

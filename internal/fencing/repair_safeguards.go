@@ -55,7 +55,7 @@ func (r *repair) coreHold() *records.Hold { return r.safeguardCheck().coreHolds(
 // stepSafeguards are the reasons not to switch a machine off that hold every step of a repair too.
 var stepSafeguards = slices.Concat(
 	[]safeguard{powerOffCheck.controlPlane, powerOffCheck.underMaintenance, powerOffCheck.powerBusy},
-	safeguards,
+	doubtSafeguards,
 )
 
 // rebootSafeguards hold only a step that switches the power.
@@ -72,7 +72,7 @@ func (r *repair) heldFromStep(action api.RepairAction) *records.Hold {
 		held = r.awaitsTurn()
 	}
 	if held == nil {
-		held = check.ownNode()
+		held = check.handOverIfOwnNode()
 	}
 	return held
 }
@@ -97,10 +97,10 @@ func (r *repair) awaitsTurn() *records.Hold {
 	return nil
 }
 
-// readAgainFor reports whether all that a step rests on is fresh, and asks for what is not.
-func (r *repair) readAgainFor(action api.RepairAction) bool {
+// ensureFreshFor reports whether all that a step rests on is fresh, and asks for what is not.
+func (r *repair) ensureFreshFor(action api.RepairAction) bool {
 	asksDevices := action == api.Reboot && len(r.devices) > 0
-	return r.readAgain(asksDevices, r.safeguardCheck().triesKubelet())
+	return r.ensureFresh(asksDevices, r.safeguardCheck().triesKubelet())
 }
 
 // waiveOwnMaintenance keeps the signs of maintenance that a step causes from holding the repair back.

@@ -107,7 +107,7 @@ func (r *repair) waiting() records.RepairStage {
 		r.requeueAt(held.Until)
 		return records.RepairWaiting
 	}
-	if !r.readAgainFor(action) {
+	if !r.ensureFreshFor(action) {
 		return records.RepairWaiting
 	}
 	return records.RepairInStep

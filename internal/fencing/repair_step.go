@@ -121,7 +121,7 @@ func (r *repair) maySend() bool {
 		r.requeueAt(run.retry.notBefore)
 		return false
 	}
-	return r.readAgainFor(r.Attempt.Action) && r.attemptIsStored()
+	return r.ensureFreshFor(r.Attempt.Action) && r.attemptIsStored()
 }
 
 // attemptIsStored reports whether any later leader would know of the step as it stands.
@@ -156,7 +156,7 @@ func (r *repair) sendOnce(name string, kinds apiRequestKinds, do func(context.Co
 	done := r.sending()
 	run.request = &engine.Job{Name: name, Node: r.name, Do: do}
 	run.request.Done = func(err error) {
-		r.Emit(journal.Transition{Kind: kinds.of(err, r.Settings.DryRun), Node: node, Detail: title, Err: err})
+		r.Emit(journal.Transition{Kind: kinds.of(err, r.Manager.DryRun), Node: node, Detail: title, Err: err})
 		done(err)
 	}
 	r.start(run.request)

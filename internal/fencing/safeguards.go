@@ -38,8 +38,8 @@ var (
 		powerOffCheck.switchedRecently,
 		powerOffCheck.underMaintenance,
 	}
-	// safeguards put the node's silence in doubt. Like those above, they also stop a request on its way.
-	safeguards = []safeguard{
+	// doubtSafeguards put the node's silence in doubt. Like those above, they also stop a request on its way.
+	doubtSafeguards = []safeguard{
 		powerOffCheck.coreHolds,
 		powerOffCheck.wideSilence,
 		powerOffCheck.aftermath,
@@ -50,13 +50,13 @@ var (
 		powerOffCheck.powerUnconfirmed,
 		powerOffCheck.maxAffected,
 		powerOffCheck.maxAtOnce,
-		powerOffCheck.ownNode,
+		powerOffCheck.handOverIfOwnNode,
 	}
 )
 
-func (c powerOffCheck) forbidden() *records.Hold { return c.first(nodeSafeguards) }
-func (c powerOffCheck) heldBack() *records.Hold  { return c.first(safeguards) }
-func (c powerOffCheck) notReady() *records.Hold  { return c.first(startSafeguards) }
+func (c powerOffCheck) nodeHold() *records.Hold  { return c.first(nodeSafeguards) }
+func (c powerOffCheck) doubtHold() *records.Hold { return c.first(doubtSafeguards) }
+func (c powerOffCheck) startHold() *records.Hold { return c.first(startSafeguards) }
 
 func (c powerOffCheck) first(list []safeguard) *records.Hold {
 	for _, safeguard := range list {
@@ -130,7 +130,7 @@ func (c powerOffCheck) underMaintenance() *records.Hold {
 
 // coreHolds are a pause, blindness, a mass silence and unread policies.
 func (c powerOffCheck) coreHolds() *records.Hold {
-	if held := c.node.Holds.Against(hold.Releasing); held != nil {
+	if held := c.node.Holds.Against(hold.Releasing | hold.SwitchingOff); held != nil {
 		return held
 	}
 	return c.clusterHolds.Against(hold.SwitchingOff)

@@ -156,7 +156,7 @@ func (c *Controller) takeRecord(stored *records.Fencing) {
 		s.changed = true
 	case stored == nil:
 		s.record.ResourceVersion = ""
-	case s.loaded && (stored.Writer == c.Settings.Identity || stored.ResourceVersion == s.record.ResourceVersion):
+	case s.loaded && (stored.Writer == c.Manager.Identity || stored.ResourceVersion == s.record.ResourceVersion):
 		// Nobody else has written, so our working copy is the newest.
 		s.record.ResourceVersion = stored.ResourceVersion
 	default:
@@ -185,7 +185,7 @@ func (c *Controller) load(record records.Fencing) {
 func (c *Controller) writeRecord() {
 	s := &c.store
 	record := s.record.Clone()
-	record.Writer = c.Settings.Identity
+	record.Writer = c.Manager.Identity
 	waiting := s.changedNodes
 	s.inFlight = true
 	s.changed = false

@@ -43,7 +43,7 @@ func (c *Controller) reportSwitch(node *kube.Node, state power.State, reason str
 	if state == power.On {
 		kind = switchedOn
 	}
-	if c.Settings.DryRun {
+	if c.Manager.DryRun {
 		kind = wouldSwitch[state]
 	}
 	if err != nil {

@@ -221,7 +221,7 @@ func (m *machine) awaitsReset() bool {
 // followReset returns what the core may do before there is proof, and what we wait for.
 func (m *machine) followReset(found proof) (lost string, next nextStep) {
 	w := &m.watchdog
-	if !m.awaitsReset() || found.source != "" {
+	if !m.awaitsReset() || found.lastKnownOff() {
 		return "", nextStep{}
 	}
 	m.needs.errands.WatchPods = true

@@ -84,7 +84,7 @@ func (c *Controller) stepProblem(machines []*machine) policystatus.Problem {
 
 // rebootProblem names the nodes that have no device that we may switch.
 func (c *Controller) rebootProblem(machines []*machine) string {
-	if !c.Settings.HasDevices && machines[0].node.Settings.NeedsDevices() {
+	if !c.Manager.HasDevices && machines[0].node.Settings.NeedsDevices() {
 		return "the manager runs without --fence-devices"
 	}
 	var names []string

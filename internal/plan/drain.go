@@ -140,7 +140,7 @@ func drainable(v *View, d *drain, pod *cache.PodInfo) bool {
 	unreachable := v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute}
 	toleration := eviction.FirstToleration(pod.Tolerations, &unreachable)
 	staysForEver := toleration != nil && toleration.TolerationSeconds == nil
-	return !v.silent() || !staysForEver
+	return !v.confirmedSilent() || !staysForEver
 }
 
 func leaving(pod *cache.PodInfo) bool { return pod.Terminating || pod.Attempts().Removed }

@@ -34,7 +34,7 @@ type evictions struct {
 func evictPods(v *View) evictions {
 	var e evictions
 	wasScheduled := func(pod *cache.PodInfo) bool { return pod.EvictionScheduled }
-	if len(v.Clocks) == 0 && !slices.ContainsFunc(v.Pods, wasScheduled) {
+	if !v.HasNoExecuteTaint() && !slices.ContainsFunc(v.Pods, wasScheduled) {
 		return e
 	}
 	pods := evictionCandidates(v)
@@ -49,7 +49,7 @@ func evictPods(v *View) evictions {
 	for i := range pods {
 		pod := &pods[i]
 		if pod.state.due() && (turn.granted || !needsBacklogTurn(v, pod)) {
-			intent, wait := evictPod(v, pod)
+			intent, wait := nextRemovalStep(v, pod)
 			e.intents = append(e.intents, intent)
 			e.include(wait)
 		}
@@ -239,9 +239,9 @@ func outlasts(held *records.Hold, deadline eviction.Deadline) bool {
 	return held.Until.IsZero() || !held.Until.Before(deadline.At)
 }
 
-// evictPod picks the next request for a due pod. The Eviction API is asked while the pod's disruption budget has
+// nextRemovalStep picks the next request for a due pod. The Eviction API is asked while the pod's disruption budget has
 // time, if it is given any. Then comes the DisruptionTarget condition, and then the deletion.
-func evictPod(v *View, pod *candidate) (Intent, Wait) {
+func nextRemovalStep(v *View, pod *candidate) (Intent, Wait) {
 	attempts := pod.Attempts()
 	budget := &attempts.Budget
 	intent := Intent{

@@ -45,11 +45,12 @@ func Diagnose(v *View, plan *Plan) Evidence {
 		e.add(records.IsDegraded, "degraded earlier")
 	}
 
-	if v.Errands.Reason != "" {
+	switch {
+	case v.Errands.Reason != "":
 		e.add(records.UnderRepair, v.Errands.Reason)
-	} else if v.Conditions.Rule != nil {
+	case v.Conditions.Rule != nil:
 		e.add(records.RuleHolds, ruleReason(v))
-	} else if !v.Conditions.Next.At.IsZero() {
+	case !v.Conditions.Next.At.IsZero():
 		e.add(records.RulePending, "has a condition that a rule of its policy acts on")
 	}
 
@@ -78,9 +79,9 @@ func Diagnose(v *View, plan *Plan) Evidence {
 // silenceSign returns the strongest sign that a node is down. It is empty if there is none.
 func silenceSign(v *View) (records.Sign, string) {
 	switch {
-	case v.Proof.Off:
+	case v.Proof.LastKnownOff:
 		return records.ProvedOff, "proved off"
-	case v.silent():
+	case v.confirmedSilent():
 		return records.Silent, "silent"
 	case v.Object.Ready == "":
 		return records.NeverPosted, "has never posted its status"
@@ -103,7 +104,7 @@ func LeftOutOfService(n *kube.Node) bool {
 
 // StuckPods counts the deleted pods that no kubelet is there to finish.
 func StuckPods(n *liveness.TrackedNode) int {
-	if n.State() < liveness.Lapsed || n.Object.Ready != v1.ConditionUnknown {
+	if n.State() < liveness.AwaitingSight || n.Object.Ready != v1.ConditionUnknown {
 		return 0
 	}
 	count := 0

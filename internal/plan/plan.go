@@ -6,7 +6,7 @@
 //  1. readLease asks the API server for its Lease, once its grace period is over (silence.go).
 //  2. markUnknown sets Ready=Unknown, if that shows no heartbeat either (silence.go).
 //  3. updateNode adds the NoExecute taint, when awaitTaintTurn grants it the turn in its zone (taints.go).
-//  4. markPods sets Ready=False on its pods (pods.go).
+//  4. markPods sets Ready=False on its pods as soon as it is Unknown, without waiting for the taint (pods.go).
 //  5. evictPods deletes each pod whose toleration of the taint has run out (evict.go).
 //
 // No rule remembers how far it got. Each looks at the objects as they are, and the result of its write is what
@@ -129,8 +129,8 @@ func (p *Plan) add(d decision) {
 
 // awaitHealthChange waits for the first moment at which time alone changes what is known of the node.
 func awaitHealthChange(v *View) Wait {
-	wait := Wait{RequeueAt: v.Silence.RequeueAt}
-	wait.RequeueAt.Set(v.Now, v.Proof.Until)
+	wait := Wait{RequeueAt: v.Countdown.RequeueAt}
+	wait.RequeueAt.Set(v.Now, v.Proof.ReleaseUntil)
 	wait.RequeueAt.Set(v.Now, v.Conditions.Next.At)
 	return wait
 }

@@ -93,7 +93,7 @@ func troubledView(object kube.Node) *View {
 	read := action.Request{Kind: action.ReadLease, At: v.Now}
 	v.Sent(&read)
 	v.Attempts().LeaseRead.Record(action.Result{Request: read}, v.Now, time.Second)
-	v.Silence = tracker.Update(v.TrackedNode)
+	v.Countdown = tracker.Update(v.TrackedNode)
 	v.SilenceVerified = true
 	return v
 }

@@ -24,12 +24,12 @@ const (
 // there at its deadline, on a standby too.
 func podsMatter(v *View) bool {
 	inTrouble := v.State() >= liveness.Late || v.Object.Unhealthy() || v.Degraded.Degraded
-	return inTrouble || len(v.Clocks) > 0 || v.Conditions.Drain || v.Errands.WatchPods
+	return inTrouble || v.HasNoExecuteTaint() || v.Conditions.Drain || v.Errands.WatchPods
 }
 
 // podsAtStake reports whether a rule would act on the node's pods if it knew them.
 func podsAtStake(v *View) bool {
-	return v.silent() || v.knownDead() || len(v.Clocks) > 0 || v.Conditions.Drain || v.Errands.Drain
+	return v.confirmedSilent() || v.offOrResetPending() || v.HasNoExecuteTaint() || v.Conditions.Drain || v.Errands.Drain
 }
 
 // listPods lists a node's pods to start their watch, and again while that watch cannot be relied on.
@@ -90,7 +90,7 @@ func newlyTainted(v *View) bool {
 
 // mayMarkPodsSoon reports whether a node that looks dead has pods that markPods would mark.
 func mayMarkPodsSoon(v *View) bool {
-	looksDead := v.State() >= liveness.Late || v.knownDead()
+	looksDead := v.State() >= liveness.Late || v.offOrResetPending()
 	if !looksDead || v.Settings.KeepPodsReady {
 		return false
 	}
@@ -99,12 +99,12 @@ func mayMarkPodsSoon(v *View) bool {
 
 // markPods sets Ready=False on the pods of an Unknown and silent node. Those behind a Service go first.
 func markPods(v *View) decision {
-	dead := v.silent() || v.knownDead()
+	dead := v.confirmedSilent() || v.offOrResetPending()
 	if !dead || !v.unknown() || !mayMarkPodsSoon(v) {
 		return decision{}
 	}
 	d := decision{Wait: waitForHold(v, hold.Marking)}
-	if held := v.Holds.Against(hold.Marking); held != nil && !v.knownDead() {
+	if held := v.Holds.Against(hold.Marking); held != nil && !v.offOrResetPending() {
 		d.intents = []Intent{{Step: MarkPods, Held: held}}
 		return d
 	}

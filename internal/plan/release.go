@@ -57,15 +57,15 @@ func outOfService(node *kube.Node) bool {
 
 // releasedNow reports whether a pod is to be deleted by force now. The other rules leave such a pod alone.
 func releasedNow(v *View, pod *cache.PodInfo) bool {
-	return v.provedOff() && v.Manager.TaintEviction && DueForRelease(v.NodeInfo, pod, v.Now)
+	return v.mayRelease() && v.Manager.TaintEviction && DueForRelease(v.NodeInfo, pod, v.Now)
 }
 
 // prepareRelease makes the live reads on which each write of a release rests.
 func prepareRelease(v *View) decision {
-	if v.Proof.Lost != "" && !v.unknown() && !v.leaseFresh() {
+	if v.Proof.ResetPending != "" && !v.unknown() && !v.leaseFresh() {
 		return intend(Intent{Send: action.ReadLease})
 	}
-	if !v.provedOff() || !NeedsRelease(v.NodeInfo, v.Manager.TaintEviction, v.Now) {
+	if !v.mayRelease() || !NeedsRelease(v.NodeInfo, v.Manager.TaintEviction, v.Now) {
 		return decision{}
 	}
 	d := decision{Wait: waitForPauseRead(v)}
@@ -78,12 +78,13 @@ func prepareRelease(v *View) decision {
 // mayAddOutOfService reports whether a node that is proved off may get the out-of-service taint now.
 // The attach/detach controller believes that taint even on a Ready node, so Unknown comes first.
 func mayAddOutOfService(v *View) bool {
-	return v.provedOff() && v.unknown() && v.leaseFresh() && v.PauseFresh
+	return v.mayRelease() && v.unknown() && v.leaseFresh() && v.PauseFresh
 }
 
 // releasePods ends the pods of a machine that is off. The phase Failed tells their owners that they have stopped.
+// That takes two writes: FailPod makes a pod Finished, and the next plan then deletes it by force.
 func releasePods(v *View) decision {
-	if !v.provedOff() || !outOfService(v.Object) || v.Proof.TaintOnly {
+	if !v.mayRelease() || !outOfService(v.Object) || v.Proof.TaintOnly {
 		return decision{}
 	}
 	// Only a StatefulSet's pod cannot be replaced while it exists, so those go first, on all nodes.

@@ -120,7 +120,7 @@ func leaseShowsSilence(v *View) bool {
 	if v.SilenceVerified {
 		return true
 	}
-	return v.knownDead() && v.leaseFresh()
+	return v.offOrResetPending() && v.leaseFresh()
 }
 
 // readIfPossible returns the kind of a read, unless that read is in flight or backed off.

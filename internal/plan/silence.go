@@ -15,8 +15,8 @@ func markUnknown(v *View) decision {
 	if v.unknown() {
 		return decision{}
 	}
-	if v.knownDead() {
-		return intend(Intent{Step: MarkUnknown, Send: action.MarkUnknown, Reason: cmp.Or(v.Proof.Reason, v.Proof.Lost)})
+	if v.offOrResetPending() {
+		return intend(Intent{Step: MarkUnknown, Send: action.MarkUnknown, Reason: cmp.Or(v.Proof.Reason, v.Proof.ResetPending)})
 	}
 	if !v.Quiet() {
 		return decision{}
@@ -24,12 +24,12 @@ func markUnknown(v *View) decision {
 
 	intent := Intent{Step: MarkUnknown}
 	blind := v.Monitor.Blind()
-	delayedByPastBlindness := v.Silence.Wait > max(v.Silence.Left, 0)
+	delayedByPastBlindness := v.Countdown.Wait > max(v.Countdown.Left, 0)
 	if blind || delayedByPastBlindness {
 		intent.Held = v.Monitor.Hold()
 	}
-	if !blind && v.Silence.Wait > 0 {
-		intent.At = v.Now.Add(v.Silence.Wait)
+	if !blind && v.Countdown.Wait > 0 {
+		intent.At = v.Now.Add(v.Countdown.Wait)
 	}
 
 	expiredSince, graceEnded := v.Expired()
@@ -46,7 +46,7 @@ func markUnknown(v *View) decision {
 // readLease reads a node's Lease from the API server where the cache is not enough.
 func readLease(v *View) decision {
 	expiredSince, _ := v.Expired()
-	alreadyMarked := v.silent() && v.unknown()
+	alreadyMarked := v.confirmedSilent() && v.unknown()
 	if expiredSince.IsZero() || alreadyMarked || v.SilenceVerified {
 		return pollLease(v)
 	}
@@ -60,7 +60,7 @@ func verifySilence(v *View) decision {
 	if attempts.Writing {
 		return d
 	}
-	if v.silent() {
+	if v.confirmedSilent() {
 		// An answer would be stale again before the failed write may be retried.
 		ok, wait := mayTry(v, attempts.Backoff(action.NodeConditions))
 		d.include(wait)

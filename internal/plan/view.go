@@ -21,7 +21,7 @@ import (
 type View struct {
 	// TrackedNode has the Node, its Lease, its pods and its settings, and says how silent it is.
 	*liveness.TrackedNode
-	Silence    liveness.Silence
+	Countdown  liveness.Countdown
 	Degraded   degraded.Assessment
 	Conditions conditions.Findings
 	Holds      hold.Summary
@@ -56,14 +56,14 @@ func (v *View) leading() bool { return !v.LeaderSince.IsZero() }
 // unknown reports whether the Node's Ready condition is Unknown.
 func (v *View) unknown() bool { return v.Object.Ready == v1.ConditionUnknown }
 
-// silent reports whether the API server has confirmed that the node's heartbeats have stopped.
-func (v *View) silent() bool { return v.State() == liveness.Confirmed }
+// confirmedSilent reports whether the API server has confirmed that the node's heartbeats have stopped.
+func (v *View) confirmedSilent() bool { return v.State() == liveness.Confirmed }
 
-// provedOff reports whether there is proof, at this moment, that the node's machine is off.
-func (v *View) provedOff() bool { return v.Now.Before(v.Proof.Until) }
+// mayRelease reports whether proof stands at this moment, and nothing holds the release.
+func (v *View) mayRelease() bool { return v.Now.Before(v.Proof.ReleaseUntil) }
 
-// knownDead reports whether the node is proved off, or is about to be.
-func (v *View) knownDead() bool { return v.provedOff() || v.Proof.Lost != "" }
+// offOrResetPending reports whether the node is proved off, or is about to be.
+func (v *View) offOrResetPending() bool { return v.mayRelease() || v.Proof.ResetPending != "" }
 
 // leaseFresh reports whether the node's Lease was read just now, alone or in a list of all.
 func (v *View) leaseFresh() bool {

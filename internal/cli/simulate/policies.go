@@ -121,7 +121,7 @@ func objectsIn(document *yamlv3.Node) ([]json.RawMessage, error) {
 	}
 	object, err := yaml.YAMLToJSONStrict(text)
 	if err != nil {
-		return nil, fmt.Errorf("%.500v", err) // The error has a line for every repeated key.
+		return nil, fmt.Errorf("%.500s", err.Error()) // The error has a line for every repeated key.
 	}
 	var list struct {
 		metav1.TypeMeta
@@ -151,10 +151,10 @@ func decodePolicy(object json.RawMessage) (api.NodeLifecyclePolicy, error) {
 	case p.Name == "":
 		return p, errors.New("a policy needs metadata.name")
 	case len(unknownFields) > 0:
-		return p, fmt.Errorf("policy %.253s: %.500v", p.Name, unknownFields[0])
+		return p, fmt.Errorf("policy %.253s: %.500s", p.Name, unknownFields[0].Error())
 	}
 	if err := policy.Validate(p.Spec); err != nil {
-		return p, fmt.Errorf("policy %.253s: %.500v", p.Name, err)
+		return p, fmt.Errorf("policy %.253s: %.500s", p.Name, err.Error())
 	}
 	return p, nil
 }

@@ -144,7 +144,7 @@ func (t *Tracker) Blinded(since time.Time) {
 
 // trackLateness keeps a node's entry in recentlyLate up to date. Dead and paused nodes have none.
 func (t *Tracker) trackLateness(n *BadTime, late bool) {
-	if n.node.State() >= liveness.Lapsed || n.node.Pause != nil {
+	if n.node.State() >= liveness.AwaitingSight || n.node.Pause != nil {
 		delete(t.recentlyLate, n)
 		return
 	}

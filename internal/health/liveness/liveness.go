@@ -4,7 +4,7 @@
 // change counts, never the time in it, so a node's clock may be wrong. Silence is measured on the clock of package
 // reachability, which stands still while we could not have received a heartbeat.
 //
-// A silent node goes from Alive through Late to Expired, and is Confirmed only once a live read of its Lease agrees
+// A silent node goes from Alive through Late to AwaitingLeaseRead, and is Confirmed only once a live read of its Lease agrees
 // with the cache (state.go). Nodes wait in queues in the order of their last heartbeats, so those that renew in time
 // are never looked at (queues.go). An Unknown node that is heard again gets time to post its status (outage.go).
 package liveness

@@ -80,29 +80,29 @@ func TestStateTransitions(t *testing.T) {
 		steps []step
 	}{
 		{"only a read sent after the grace period confirms", v1.ConditionTrue, []step{
-			{19, timePasses, Alive}, {20, timePasses, Late}, {39, timePasses, Late}, {40, timePasses, Expired},
-			{41, leaseRead(39), Expired}, {41, leaseRead(41), Confirmed},
+			{19, timePasses, Alive}, {20, timePasses, Late}, {39, timePasses, Late}, {40, timePasses, AwaitingLeaseRead},
+			{41, leaseRead(39), AwaitingLeaseRead}, {41, leaseRead(41), Confirmed},
 		}},
 		{"blindness stops the clock, and then delays expiry", v1.ConditionTrue, []step{
-			{65, stalledSince(35), Late}, {69, timePasses, Late}, {70, timePasses, Lapsed},
-			{94, timePasses, Lapsed}, {95, timePasses, Expired},
+			{65, stalledSince(35), Late}, {69, timePasses, Late}, {70, timePasses, AwaitingSight},
+			{94, timePasses, AwaitingSight}, {95, timePasses, AwaitingLeaseRead},
 		}},
 		{"blindness takes back an expiry", v1.ConditionTrue, []step{
-			{40, timePasses, Expired}, {41, pingFails, Lapsed}, {42, leaseRead(42), Lapsed},
+			{40, timePasses, AwaitingLeaseRead}, {41, pingFails, AwaitingSight}, {42, leaseRead(42), AwaitingSight},
 		}},
 		{"only a new renewTime is a heartbeat", v1.ConditionTrue, []step{
-			{40, timePasses, Expired}, {40, leaseRead(40), Confirmed}, {41, leaseEdited, Confirmed},
+			{40, timePasses, AwaitingLeaseRead}, {40, leaseRead(40), Confirmed}, {41, leaseEdited, Confirmed},
 			{41, leaseRenewed, Alive}, {60, timePasses, Alive}, {61, timePasses, Late},
 		}},
 		{"a posted status is a heartbeat", v1.ConditionTrue, []step{
 			{30, timePasses, Late}, {30, statusPosted, Alive},
 		}},
 		{"a doubt needs a new read", v1.ConditionTrue, []step{
-			{40, timePasses, Expired}, {40, leaseRead(40), Confirmed},
-			{41, (*Tracker).Unconfirm, Expired}, {42, leaseRead(42), Confirmed},
+			{40, timePasses, AwaitingLeaseRead}, {40, leaseRead(40), Confirmed},
+			{41, (*Tracker).Unconfirm, AwaitingLeaseRead}, {42, leaseRead(42), Confirmed},
 		}},
 		{"a node that is found Unknown gets only two intervals", v1.ConditionUnknown, []step{
-			{19, timePasses, Alive}, {20, timePasses, Expired},
+			{19, timePasses, Alive}, {20, timePasses, AwaitingLeaseRead},
 		}},
 	}
 	for _, test := range tests {

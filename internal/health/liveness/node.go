@@ -47,7 +47,9 @@ func (n *TrackedNode) LastHeartbeat() time.Time { return n.lastHeartbeat }
 
 // Expired returns the moment from which a live read of the Lease confirms the silence, which is zero while none
 // does, and the end of the grace period.
-func (n *TrackedNode) Expired() (since, graceEnded time.Time) { return n.expiredAt, n.graceEnded }
+func (n *TrackedNode) Expired() (since, graceEnded time.Time) {
+	return n.expiredAt, n.graceEnded
+}
 
 // Grace returns the silence that the node is allowed.
 func (n *TrackedNode) Grace() time.Duration {

@@ -12,17 +12,17 @@ import (
 
 // State is how far a node's silence has got. The states are in order.
 //
-//	Alive     -> Late       two renewal intervals pass
-//	Late      -> Expired    the grace period ends
-//	Late      -> Lapsed     the grace period ends while kubelets get time to return from an API server outage
-//	Lapsed    -> Expired    that time is over
-//	Expired   -> Lapsed     we become blind
-//	Expired   -> Confirmed  a live read of the Lease shows no renewal
-//	Confirmed -> Lapsed     something hints that the kubelet is back (Unconfirm)
-//	any state -> Alive      a heartbeat arrives
+//	Alive             -> Late               two renewal intervals pass
+//	Late              -> AwaitingLeaseRead  the grace period ends
+//	Late              -> AwaitingSight      it ends while kubelets get time to return from an API server outage
+//	AwaitingSight     -> AwaitingLeaseRead  that time is over
+//	AwaitingLeaseRead -> AwaitingSight      we become blind
+//	AwaitingLeaseRead -> Confirmed          a live read of the Lease shows no renewal
+//	Confirmed         -> AwaitingSight      something hints that the kubelet is back (Unconfirm)
+//	any state         -> Alive              a heartbeat arrives
 //
-// Before it is Late, a node is quiet (TrackedNode.Quiet) and has missed a renewal (TrackedNode.MissedAfter).
-// Those are no states, since the rules do nothing about them.
+// Quiet is no state. It lasts from when a node needs watching until its next heartbeat, and begins with Late or,
+// on a node with fencing, as soon as one renewal is missed (TrackedNode.MissedAfter).
 type State uint8
 
 const (
@@ -30,44 +30,44 @@ const (
 	Alive State = iota
 	// Late is a node that has missed two renewals.
 	Late
-	// Lapsed is a node whose grace period is over, while we are blind or have just been.
-	Lapsed
-	// Expired is a node whose grace period is over, and that awaits a live read of its Lease.
-	Expired
+	// AwaitingSight is a node whose grace period is over, while we are blind or have just been.
+	AwaitingSight
+	// AwaitingLeaseRead is a node whose grace period is over, and that awaits a live read of its Lease.
+	AwaitingLeaseRead
 	// Confirmed is a node whose silence the API server has confirmed. It may be marked Unknown.
 	Confirmed
 )
 
 // String returns the state's name.
 func (s State) String() string {
-	return [...]string{"Alive", "Late", "Lapsed", "Expired", "Confirmed"}[s]
+	return [...]string{"Alive", "Late", "AwaitingSight", "AwaitingLeaseRead", "Confirmed"}[s]
 }
 
-func (s State) pastGrace() bool { return s >= Lapsed }
+func (s State) pastGrace() bool { return s >= AwaitingSight }
 
-// Silence is the time that a quiet node has left. It is zero for other nodes.
-type Silence struct {
+// Countdown is the time that a quiet node has left. It is zero for other nodes.
+type Countdown struct {
 	// Left is the rest of the grace period.
 	Left time.Duration
-	// Wait is the time until the node is Expired, unless we become blind. It exceeds Left after an outage.
+	// Wait is the time until its Lease is read, unless we become blind. It exceeds Left after an outage.
 	Wait time.Duration
 	// RequeueAt is when the node needs judging again.
 	RequeueAt kube.Alarm
 }
 
 // Update moves a node to the state that the time and the latest live read of its Lease call for.
-func (t *Tracker) Update(n *TrackedNode) Silence {
-	var silence Silence
+func (t *Tracker) Update(n *TrackedNode) Countdown {
+	var countdown Countdown
 	if n.Quiet() {
-		silence = t.timeLeft(n)
-		t.updateExpiry(n, silence)
-		t.setState(n, t.nextState(n, silence))
+		countdown = t.timeLeft(n)
+		t.updateExpiry(n, countdown)
+		t.setState(n, t.nextState(n, countdown))
 	}
-	t.judgeComeback(n, &silence.RequeueAt)
-	return silence
+	t.judgeComeback(n, &countdown.RequeueAt)
+	return countdown
 }
 
-func (t *Tracker) timeLeft(n *TrackedNode) Silence {
+func (t *Tracker) timeLeft(n *TrackedNode) Countdown {
 	allowed := n.Grace()
 	if n.foundUnknown && n.Object.Ready == v1.ConditionUnknown {
 		// Another process has waited out the grace period. What is left is to see that the node is still silent.
@@ -78,37 +78,37 @@ func (t *Tracker) timeLeft(n *TrackedNode) Silence {
 		timeToReturn = n.LateAfter()
 	}
 	left := allowed - t.monitor.Since(t.graceStart(n))
-	silence := Silence{Left: left, Wait: max(left, t.monitor.SettlingWait(left, timeToReturn))}
+	countdown := Countdown{Left: left, Wait: max(left, t.monitor.SettlingWait(left, timeToReturn))}
 
 	now := t.monitor.Now()
-	silence.RequeueAt.Set(now, now.Add(n.LateAfter()-t.Silence(n)))
+	countdown.RequeueAt.Set(now, now.Add(n.LateAfter()-t.Silence(n)))
 	if !t.monitor.Blind() {
-		silence.RequeueAt.Set(now, now.Add(silence.Left))
-		silence.RequeueAt.Set(now, now.Add(silence.Wait))
+		countdown.RequeueAt.Set(now, now.Add(countdown.Left))
+		countdown.RequeueAt.Set(now, now.Add(countdown.Wait))
 	}
-	return silence
+	return countdown
 }
 
 // updateExpiry notes the moment at which all waits are over. Blindness resets it, so earlier reads no longer count.
-func (t *Tracker) updateExpiry(n *TrackedNode, silence Silence) {
-	if t.monitor.Blind() || silence.Wait > 0 {
+func (t *Tracker) updateExpiry(n *TrackedNode, countdown Countdown) {
+	if t.monitor.Blind() || countdown.Wait > 0 {
 		n.expiredAt = time.Time{}
 		return
 	}
 	if n.expiredAt.IsZero() {
 		n.expiredAt = t.monitor.Now()
-		n.graceEnded = n.expiredAt.Add(silence.Left)
+		n.graceEnded = n.expiredAt.Add(countdown.Left)
 	}
 }
 
-func (t *Tracker) nextState(n *TrackedNode, silence Silence) State {
+func (t *Tracker) nextState(n *TrackedNode, countdown Countdown) State {
 	switch {
 	case n.state == Confirmed || t.SilenceVerified(n):
 		return Confirmed
 	case !n.expiredAt.IsZero():
-		return Expired
-	case silence.Left <= 0:
-		return Lapsed
+		return AwaitingLeaseRead
+	case countdown.Left <= 0:
+		return AwaitingSight
 	case t.Late(n):
 		return Late
 	default:
@@ -124,10 +124,10 @@ func (t *Tracker) SilenceVerified(n *TrackedNode) bool {
 	return n.Attempts().LeaseRead.Shows(n.expiredAt, t.monitor.Now()) || t.monitor.LeasesListedSince(n.expiredAt)
 }
 
-// Unconfirm takes a Confirmed node back to Lapsed, so that its Lease is read again.
+// Unconfirm takes a Confirmed node back to AwaitingSight, so that its Lease is read again.
 func (t *Tracker) Unconfirm(n *TrackedNode) {
 	n.expiredAt = time.Time{}
-	t.setState(n, Lapsed)
+	t.setState(n, AwaitingSight)
 }
 
 // becomeAlive starts a node's silence again from now.

@@ -73,7 +73,7 @@ func IsLifecycle(t v1.Taint) bool {
 // IsDegraded reports whether t is the taint of a degraded node.
 func IsDegraded(t v1.Taint) bool { return t.Effect == v1.TaintEffectNoSchedule && t.Key == DegradedKey }
 
-// IsUnhealthy reports whether t is the taint of a condition rule.
+// IsUnhealthy reports whether t is the taint of a condition rule or a repair. It has nothing to do with Ready.
 func IsUnhealthy(t v1.Taint) bool {
 	return t.Effect == v1.TaintEffectNoSchedule && t.Key == UnhealthyKey
 }

@@ -44,7 +44,7 @@ func AsksKubelet(n *liveness.TrackedNode, now time.Time) (until time.Time, asks 
 	left := n.Settings.KubeletAnswersHold
 	if n.Object.Ready == v1.ConditionUnknown {
 		left -= max(now.Sub(n.Object.ReadySince), 0)
-	} else if n.State() < liveness.Expired {
+	} else if n.State() < liveness.AwaitingLeaseRead {
 		return time.Time{}, false
 	}
 	return now.Add(left), left > 0
