@@ -1,12 +1,22 @@
+{{- $hook := "" -}}
 {{- if .Values.watchdog.enabled -}}
-# Disarms all agents before an uninstall, while they still have their rights.
+  {{- $hook = "pre-delete" -}}
+{{- else if .Release.IsUpgrade -}}
+  {{- /* Agents from the plain manifests have the same name, and are not ours to disarm. */ -}}
+  {{- $agents := lookup "apps/v1" "DaemonSet" .Release.Namespace "node-lifecycle-agent" -}}
+  {{- if eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $agents) .Release.Name -}}
+    {{- $hook = "pre-upgrade" -}}
+  {{- end -}}
+{{- end -}}
+{{- if $hook -}}
+# Disarms all agents before they are removed, while they still have their rights.
 apiVersion: batch/v1
 kind: Job
 metadata:
   name: node-lifecycle-agent-disarm
   namespace: {{ .Release.Namespace }}
   annotations:
-    helm.sh/hook: pre-delete
+    helm.sh/hook: {{ $hook }}
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   backoffLimit: 0

@@ -25,6 +25,11 @@ func TestEcosystemTheChartRunsTheAgentOnlyOnRequest(t *testing.T) {
 	term.refuse("kubectl auth can-i patch leases -n kube-node-lease --as=system:serviceaccount:edge:node-lifecycle-agent")
 	hook := term.run("helm get hooks -n edge node-lifecycle-manager | kubectl create --dry-run=server -o yaml -f -")
 	expectMentions(t, hook, "pre-delete", "--disarm-all")
+	const switchOff = install + "--set watchdog.enabled=false --dry-run=server"
+	expectMentions(t, term.run(switchOff), "helm.sh/hook: pre-upgrade", "--disarm-all")
+	// Agents that the chart has not installed are left alone.
+	term.run("kubectl annotate -n edge daemonset node-lifecycle-agent meta.helm.sh/release-name-")
+	expectNoMention(t, term.run(switchOff), "--disarm-all")
 	old := term.run(`helm template "$ROOT/manifests" --kube-version=1.28.0 --set watchdog.enabled=true`)
 	expectMentions(t, old, "flowcontrol.apiserver.k8s.io/v1beta2")
 	expectNoMention(t, old, "ValidatingAdmissionPolicy")
