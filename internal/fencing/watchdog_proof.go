@@ -41,6 +41,8 @@ type resetWatch struct {
 	posted time.Time
 	// overran says that the machine ran on after that time.
 	overran bool
+	// void keeps a verdict's HeardLate until the record has it.
+	void bool
 }
 
 // followWatchdog reads the node's record, and revokes it if the node has lost its permit.
@@ -64,6 +66,7 @@ func (m *machine) followWatchdog() {
 	}
 	m.countWitnessesThatAreOff()
 	w.verdict = ledger.VerdictOn(m.name, m.kubeletFacts())
+	m.keepVoid()
 	m.watchForOverrun()
 
 	if !m.watchdogIsArmed() || m.node.Holds.Against(hold.Releasing) != nil {
@@ -123,31 +126,19 @@ func (m *machine) revoke(revocation watchdog.Revocation, done func()) {
 	})
 }
 
-// countWitnessesThatAreOff lets proof of a witness stand in for its word.
-func (m *machine) countWitnessesThatAreOff() {
-	if m.watchdog.record.State.Phase != watchdog.Armed {
+// keepVoid stores that a heartbeat came too late for the revoked boot. After a blind spell or a restart we no
+// longer know when it came.
+func (m *machine) keepVoid() {
+	w := &m.watchdog
+	w.reset.void = w.reset.void || w.verdict.HeardLate && !m.Monitor.Blind()
+	if !w.reset.void || !w.record.Revoked() || w.record.Revocation.Void {
 		return
 	}
-	for _, name := range m.watchdog.record.State.Witnesses {
-		if witness := m.machines[name]; witness != nil && witness.status.Proof != "" {
-			m.watchdogs.ledger.WitnessIsOff(m.name, name, witness.lastKnownOff(), m.now())
-		}
-	}
-}
-
-// lastKnownOff returns a time at or after which a machine that has proof was off.
-func (m *machine) lastKnownOff() time.Time {
-	switch {
-	case m.status.Proof == records.ByOperator:
-		return m.confirmation.seen
-	case m.status.Proof == records.ByDevices && len(m.devices) > 0:
-		return slices.MinFunc(m.devices, func(a, b *device) int { return a.off.asked.Compare(b.off.asked) }).off.asked
-	}
-	// The agent of its next boot says no yes before it has cleared this record.
-	if record, _ := m.watchdogRecord(m.name); record.Revoked() && record.State.Epoch == m.watchdog.reset.epoch {
-		return m.now()
-	}
-	return time.Time{}
+	w.verdict.Void = true
+	orders := w.record.Orders
+	orders.Revocation.Void = true
+	m.requeueAt(m.now().Add(time.Second))
+	m.writeWatchdogOrders(JobAssignWatchdog, w.record, orders, func(error) {})
 }
 
 // watchForOverrun finds a watchdog that has not reset its machine in time. The finding lasts until a drill passes.
@@ -183,7 +174,7 @@ func (m *machine) proofByWatchdog(identity) proof {
 		return proof{}
 	}
 	if w.reset.proved.IsZero() && !m.Monitor.Blind() {
-		w.reset.proved, _ = m.revokedAsOf(w.reset.epoch, w.verdict.ResetBy)
+		w.reset.proved, _ = m.revokedAsOf(m.name, w.reset.epoch, w.verdict.ResetBy)
 	}
 	if !w.verdict.Proves(w.reset.proved) {
 		m.requeueAt(m.now().Add(engine.Tick))

@@ -3,7 +3,6 @@ package fencing
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
@@ -62,8 +61,8 @@ type watchdogRecords struct {
 	writes  map[string]*recordWrite
 	writing backoff
 
-	// revoked has the revoked epochs as of the latest consistent read, which was sent at revokedAt.
-	revoked      []string
+	// revoked has each revoked node's epoch as of the latest consistent read, which was sent at revokedAt.
+	revoked      map[string]string
 	revokedAt    time.Time
 	listInFlight bool
 	listing      backoff
@@ -184,11 +183,11 @@ func (c *Controller) writeWatchdogOrders(
 	return true
 }
 
-// revokedAsOf returns when a consistent read was sent that showed an epoch revoked. If none was sent since a
-// time, it has one sent, which serves all machines that wait.
-func (c *Controller) revokedAsOf(epoch string, since time.Time) (sent time.Time, shown bool) {
+// revokedAsOf returns when a consistent read was sent that showed a node's epoch revoked. If none was sent since
+// a time, it has one sent, which serves all machines that wait.
+func (c *Controller) revokedAsOf(node, epoch string, since time.Time) (sent time.Time, shown bool) {
 	r := &c.watchdogs
-	if !r.revokedAt.Before(since) && slices.Contains(r.revoked, epoch) {
+	if !r.revokedAt.Before(since) && r.revoked[node] == epoch {
 		return r.revokedAt, true
 	}
 	if !r.revokedAt.Before(since) {
@@ -219,11 +218,11 @@ func (c *Controller) listRevoked() {
 			if err != nil {
 				return
 			}
-			r.revoked = nil
+			r.revoked = map[string]string{}
 			r.revokedAt = sent
 			for _, record := range listed {
 				if record.Revoked() {
-					r.revoked = append(r.revoked, record.State.Epoch)
+					r.revoked[record.Node] = record.State.Epoch
 					c.Enqueue(record.Node)
 				}
 			}

@@ -121,8 +121,7 @@ func (m *machine) watchdogStatus() records.Watchdog {
 		found = cmp.Or(m.distrustOf(record), watchdogFlaw{detail: record.Revocation.Reason})
 	case m.watchdogIsArmed():
 		status.State = records.WatchdogArmed
-		// The agent writes its own list, which the status must not take at any length.
-		status.Witnesses = state.Witnesses[:min(len(state.Witnesses), 4)]
+		status.Witnesses = state.Witnesses
 	case found.flaw != "":
 	case m.reasonToDisarm() != "":
 		found.detail = m.reasonToDisarm()

@@ -74,6 +74,8 @@ type Revocation struct {
 	Heartbeat string `json:"heartbeat"`
 	// Lost says that the node was cut off or dead, as opposed to being reset by our choice.
 	Lost bool `json:"lost,omitempty"`
+	// Void says that the next boot may have been heard, so that this epoch never gives proof.
+	Void bool `json:"void,omitempty"`
 }
 
 // Phase is how far an epoch has got. It never goes back. The empty value is disarmed.

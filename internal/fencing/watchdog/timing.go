@@ -20,6 +20,8 @@ const (
 	// ReportLifetime is how long a report counts unless it is repeated.
 	ReportLifetime = 2 * time.Second
 
+	// MostWitnesses is how many witnesses an agent has in a cluster of five or more.
+	MostWitnesses = 4
 	// MostUnreachable is how many witnesses an agent tries in vain before the fault is taken to be its own.
 	MostUnreachable = 12
 )

@@ -28,7 +28,8 @@ func newFencingStage(w *sim.World, config sim.Config) fencingStage {
 var jobNames = []string{
 	fencing.JobAskPower, fencing.JobPowerOff, fencing.JobPowerOn,
 	fencing.JobReadRecord, fencing.JobWriteRecord, fencing.JobListAttachments,
-	fencing.JobRemediate, fencing.JobDeleteNode, fencing.JobRevokeWatchdog, fencing.JobListRevoked,
+	fencing.JobRemediate, fencing.JobDeleteNode,
+	fencing.JobAssignWatchdog, fencing.JobRevokeWatchdog, fencing.JobListRevoked,
 }
 
 var fencingVerbs = map[string]verb{

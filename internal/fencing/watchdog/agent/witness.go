@@ -51,18 +51,18 @@ func (a *Agent) IsWard(key string) bool {
 	return false
 }
 
-// Asked answers the request of a peer that has proved that it has a key.
+// Asked answers the request of a peer that has proved that it has a key. Only the record of the node that it
+// names counts, because any agent can copy a key and an epoch into its own.
 //
 // An epoch that is disarmed still gets a yes. It can never be revoked, and its agent may not know that its write
 // has landed.
-func (a *Agent) Asked(now time.Duration, key, epoch string) (yes bool) {
-	for _, w := range a.wards {
-		if w.record.State.Key == key && w.record.State.Epoch == epoch && !w.revoked {
-			w.lastYes = now
-			return true
-		}
+func (a *Agent) Asked(now time.Duration, node, key, epoch string) (yes bool) {
+	w := a.wards[node]
+	if w == nil || w.revoked || w.record.State.Key != key || w.record.State.Epoch != epoch {
+		return false
 	}
-	return false
+	w.lastYes = now
+	return true
 }
 
 // reports returns what we have to tell of our wards, and whether that must be repeated even if it is no news.

@@ -14,8 +14,8 @@ func (d *daemon) IsWard(key string) bool {
 }
 
 // Asked implements peer.Witness.
-func (d *daemon) Asked(key, epoch string) (yes bool) {
-	d.tell(func(now time.Duration) { yes = !d.exiting && d.agent.Asked(now, key, epoch) })
+func (d *daemon) Asked(node, key, epoch string) (yes bool) {
+	d.tell(func(now time.Duration) { yes = !d.exiting && d.agent.Asked(now, node, key, epoch) })
 	return yes
 }
 
@@ -47,7 +47,7 @@ func (d *daemon) keepAsking(asks <-chan agent.Ask) {
 	defer link.Close()
 	failures := 0
 	for ask := range asks {
-		yes, err := link.Ask(ask.Address, ask.Key, ask.Epoch)
+		yes, err := link.Ask(ask.Address, ask.Key, d.Node, ask.Epoch)
 		d.tell(func(time.Duration) { d.agent.Answered(ask, yes) })
 		if yes {
 			failures = 0

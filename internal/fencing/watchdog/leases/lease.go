@@ -42,6 +42,13 @@ func (l lease) record() watchdog.Record {
 	record.State = decode[watchdog.State](meta.Annotations[stateAnnotation])
 	record.Assignment = decode[watchdog.Assignment](meta.Annotations[assignmentAnnotation])
 	record.Revocation = decode[watchdog.Revocation](meta.Annotations[revocationAnnotation])
+	// Each witness reads the record and reports on it, so a long list would set the whole cluster writing.
+	if len(record.State.Witnesses) > watchdog.MostWitnesses {
+		record.State = watchdog.State{}
+	}
+	if len(record.Assignment.Witnesses) > watchdog.MostWitnesses {
+		record.Assignment = watchdog.Assignment{}
+	}
 	for label := range meta.Labels {
 		if reader, is := strings.CutPrefix(label, readerPrefix); is {
 			record.Readers = append(record.Readers, reader)

@@ -161,7 +161,7 @@ func (p *pool) choose(ward Member) []string {
 		// Others would be no better. It goes on asking these, and arms when they answer.
 		barred = barred[:1]
 	}
-	count := min(len(p.byName)-len(barred), 4) / 2 * 2
+	count := min(len(p.byName)-len(barred), watchdog.MostWitnesses) / 2 * 2
 
 	var chosen []string
 	inZone := map[string]int{}

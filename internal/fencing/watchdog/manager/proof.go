@@ -91,6 +91,8 @@ type Verdict struct {
 	ResetBy time.Time
 	// Void says that the node may be running its next boot, so that the reset proves nothing.
 	Void bool
+	// HeardLate says that it is void by Kubelet.Heard, which does not last. The caller must set Revocation.Void.
+	HeardLate bool
 }
 
 // Proves reports whether a consistent read of the record, sent at a time, is proof if it still shows the
@@ -107,7 +109,9 @@ func (l *Ledger) VerdictOn(node string, kubelet Kubelet) Verdict {
 	}
 	state := e.record.State
 	verdict := Verdict{Revoked: e.revoked}
-	verdict.Void = state.Outlived || state.BootID != kubelet.BootID || e.record.Revocation.Heartbeat != kubelet.Heartbeat
+	revocation := e.record.Revocation
+	heardSince := state.BootID != kubelet.BootID || revocation.Heartbeat != kubelet.Heartbeat
+	verdict.Void = revocation.Void || state.Outlived || heardSince
 
 	lastPermit, known := e.lastPermit()
 	if !known {
@@ -118,6 +122,7 @@ func (l *Ledger) VerdictOn(node string, kubelet Kubelet) Verdict {
 	// be that of the next boot, even if that was before the revocation.
 	if kubelet.Heard.After(lastPermit.Add(watchdog.ResetBound(0, state.Timeout))) {
 		verdict.Void = true
+		verdict.HeardLate = true
 	}
 	return verdict
 }

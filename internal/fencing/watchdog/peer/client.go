@@ -21,9 +21,9 @@ type Link struct {
 // NewLink returns a Link that dials when it is first asked.
 func (id Identity) NewLink() *Link { return &Link{identity: id} }
 
-// Ask returns within watchdog.AskTimeout. After any failure the connection is dropped, so that a late answer
-// can never be taken for that of the next request.
-func (l *Link) Ask(address, key, epoch string) (bool, error) {
+// Ask asks the witness at an address for a yes to a node's epoch, and returns within watchdog.AskTimeout. After any
+// failure the connection is dropped, so that a late answer can never be taken for that of the next request.
+func (l *Link) Ask(address, key, node, epoch string) (bool, error) {
 	deadline := time.Now().Add(watchdog.AskTimeout)
 	if l.conn == nil || address != l.address || key != l.key {
 		l.Close()
@@ -31,7 +31,7 @@ func (l *Link) Ask(address, key, epoch string) (bool, error) {
 			return false, err
 		}
 	}
-	answer, err := l.exchange(epoch, deadline)
+	answer, err := l.exchange(node+" "+epoch, deadline)
 	if err != nil {
 		l.Close()
 	}
@@ -52,11 +52,11 @@ func (l *Link) dial(address, key string, deadline time.Time) error {
 	return nil
 }
 
-func (l *Link) exchange(epoch string, deadline time.Time) (byte, error) {
+func (l *Link) exchange(request string, deadline time.Time) (byte, error) {
 	if err := l.conn.SetDeadline(deadline); err != nil {
 		return no, err
 	}
-	if _, err := io.WriteString(l.conn, epoch+"\n"); err != nil {
+	if _, err := io.WriteString(l.conn, request+"\n"); err != nil {
 		return no, err
 	}
 	var answer [1]byte

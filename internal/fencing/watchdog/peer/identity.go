@@ -1,7 +1,7 @@
 // Package peer carries the requests between an agent and its witnesses, over mutual TLS.
 //
 // No authority is involved. Each process makes a key, and publishes it in its record. A request is a line
-// with the epoch, and the answer is one byte.
+// with the node's name, a space and the epoch, and the answer is one byte.
 package peer
 
 import (
@@ -15,8 +15,8 @@ import (
 
 const (
 	yes, no = 'y', 'n'
-	// longestRequest has room for an epoch and its newline.
-	longestRequest = 64
+	// longestRequest has room for the longest name of a node, a space, an epoch and the newline.
+	longestRequest = 253 + 64
 )
 
 var errStranger = errors.New("the peer's key is not the one in its record")

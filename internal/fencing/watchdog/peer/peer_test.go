@@ -7,11 +7,16 @@ import (
 	"testing"
 )
 
-// oneWard says yes to one key in the epoch "good".
+var longestName = strings.Repeat("n", 253)
+
+// oneWard says yes to one key, of the node longestName, in the epoch "good".
 type oneWard string
 
-func (w oneWard) IsWard(key string) bool       { return key == string(w) }
-func (w oneWard) Asked(key, epoch string) bool { return w.IsWard(key) && epoch == "good" }
+func (w oneWard) IsWard(key string) bool { return key == string(w) }
+
+func (w oneWard) Asked(node, key, epoch string) bool {
+	return node == longestName && w.IsWard(key) && epoch == "good"
+}
 
 func newIdentity(t *testing.T) Identity {
 	t.Helper()
@@ -62,7 +67,7 @@ func TestOnlyAWardGetsAnAnswer(t *testing.T) {
 		{"a host name", ward, strings.Replace(address, "127.0.0.1", "localhost", 1), witness.Key, "good", false, true},
 	} {
 		link := c.asker.NewLink()
-		yes, err := link.Ask(c.address, c.key, c.epoch)
+		yes, err := link.Ask(c.address, c.key, longestName, c.epoch)
 		link.Close()
 		if yes != c.yes || (err != nil) != c.fails {
 			t.Errorf("%s: got %v and the error %v", c.name, yes, err)

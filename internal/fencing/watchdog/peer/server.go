@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,7 +23,7 @@ const (
 // Witness is what a Server asks. Its methods are called on many goroutines.
 type Witness interface {
 	IsWard(key string) bool
-	Asked(key, epoch string) bool
+	Asked(node, key, epoch string) bool
 }
 
 // server has the open connections.
@@ -104,8 +105,9 @@ func (s *server) serve(raw net.Conn) {
 		if err != nil {
 			return
 		}
+		node, epoch, _ := strings.Cut(string(line[:len(line)-1]), " ")
 		answer := []byte{no}
-		if s.witness.Asked(key, string(line[:len(line)-1])) {
+		if s.witness.Asked(node, key, epoch) {
 			answer[0] = yes
 		}
 		if _, err := conn.Write(answer); err != nil {

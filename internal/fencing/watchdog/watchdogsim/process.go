@@ -201,7 +201,7 @@ func (p *process) ask(ask agent.Ask) {
 		}
 		witness := host.process
 		witness.handle(func() {
-			yes := witness.key == ask.Key && witness.agent.Asked(witness.Now(), p.key, ask.Epoch)
+			yes := witness.key == ask.Key && witness.agent.Asked(witness.Now(), p.Name, p.key, ask.Epoch)
 			if c.Hooks.Answering != nil {
 				yes = c.Hooks.Answering(host, ask, yes)
 			}
