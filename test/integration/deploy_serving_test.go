@@ -225,7 +225,7 @@ func TestEveryDocumentedMetricIsServed(t *testing.T) {
 }
 
 // seriesOnlyIfUsed are looked for by the tests of their features.
-var seriesOnlyIfUsed = regexp.MustCompile(`^node_lifecycle_manager_(policy_|dry_run_|fence_device_flaw)`)
+var seriesOnlyIfUsed = regexp.MustCompile(`^node_lifecycle_manager_(policy_|dry_run_|fence_device_flaw|watchdog_flaw|node_repair)`)
 
 // documentedMetrics returns the names that docs/metrics.md and the alerts rely on.
 func documentedMetrics(t *testing.T) []string {

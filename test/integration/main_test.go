@@ -17,7 +17,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"sync"
 	"testing"
 
 	"k8s.io/klog/v2"
@@ -37,8 +36,7 @@ var (
 
 	binary        harness.Binary
 	controlPlanes pool
-	// buildAgent builds node-lifecycle-agent for the first test that needs it.
-	buildAgent func() (string, error)
+	agentBinary   string
 )
 
 func TestMain(m *testing.M) {
@@ -66,7 +64,7 @@ func run(m *testing.M) error {
 	return errors.Join(err, controlPlanes.stop(), os.RemoveAll(buildDir))
 }
 
-// findPrograms finds the control plane's programs, and builds the manager unless it is not the subject.
+// findPrograms finds the control plane's programs, and builds ours unless stock is the subject.
 func findPrograms(buildDir string) error {
 	var err error
 	controlPlanes.binaries, err = controlplane.FindBinaries(context.Background(), os.Stderr)
@@ -76,7 +74,11 @@ func findPrograms(buildDir string) error {
 	if *stock {
 		return nil
 	}
-	buildAgent = sync.OnceValues(func() (string, error) { return agent.Build(context.Background(), buildDir) })
+	// A build in the middle of the run would take the CPU from the tests beside it.
+	agentBinary, err = agent.Build(context.Background(), buildDir)
+	if err != nil {
+		return err
+	}
 	binary, err = harness.Build(context.Background(), buildDir)
 	return err
 }

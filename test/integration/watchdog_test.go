@@ -31,17 +31,13 @@ const (
 // edge is a cluster of three nodes with agents and no BMCs. The first has a StatefulSet's pod of its own name.
 type edge struct {
 	*cluster
-	agentBinary string
-	machines    []*agent.Machine
+	machines []*agent.Machine
 }
 
 func newEdge(t *testing.T) *edge {
 	t.Helper()
 	e := &edge{cluster: newClusterWithPolicies(t)}
 	e.spoiled = true
-	var err error
-	e.agentBinary, err = buildAgent()
-	must(t, err)
 	must(t, harness.InstallFencing(e.ctx, e.cp))
 	must(t, agent.Install(e.ctx, e.cp))
 
@@ -50,7 +46,7 @@ func newEdge(t *testing.T) *edge {
 	e.setPolicy("edge", fields, kubelets...)
 	e.createPod(ownedBy("StatefulSet", objects.Pod("a-0", "a-0")))
 	for _, k := range kubelets {
-		m, err := agent.NewMachine(e.agentBinary, e.cp, k)
+		m, err := agent.NewMachine(agentBinary, e.cp, k)
 		must(t, err)
 		t.Cleanup(func() {
 			m.Close()
@@ -140,7 +136,7 @@ func TestWatchdogResetsNothingInAnOutageAnUpgradeOrARemoval(t *testing.T) {
 	e.awaitArmed()
 
 	asManager := "--kubeconfig=" + e.kubeconfig(e.managerIdentity())
-	disarm := exec.CommandContext(patiently(t), e.agentBinary, "--disarm-all", asManager)
+	disarm := exec.CommandContext(patiently(t), agentBinary, "--disarm-all", asManager)
 	output, err := disarm.CombinedOutput()
 	expectMentions(t, string(output), "No agent is armed")
 	must(t, err)
