@@ -21,6 +21,8 @@ type Backend interface {
 	// SwitchPower switches the given devices of a node. It sends nothing once ctx has ended,
 	// or while this process may have lost its leadership.
 	SwitchPower(ctx context.Context, node string, devices []power.Device, state power.State) error
+	// LiftHold removes our annotation from the BareMetalHosts of the given devices of a node.
+	LiftHold(ctx context.Context, node string, devices []power.Device) error
 	// KubeletAnswers tries a TLS handshake with a node's kubelet.
 	KubeletAnswers(ctx context.Context, node *kube.Node) bool
 
@@ -62,6 +64,9 @@ type DryRun struct{ Backend }
 // SwitchPower implements Backend.
 func (DryRun) SwitchPower(context.Context, string, []power.Device, power.State) error { return nil }
 
+// LiftHold implements Backend.
+func (DryRun) LiftHold(context.Context, string, []power.Device) error { return nil }
+
 // WriteRecord implements Backend.
 func (DryRun) WriteRecord(context.Context, *records.Fencing) (string, error) { return "", nil }
 
@@ -88,6 +93,7 @@ const (
 	JobAskPower        = "ask_power"
 	JobPowerOff        = "power_off"
 	JobPowerOn         = "power_on"
+	JobLiftHold        = "lift_hold"
 	JobTryKubelet      = "try_kubelet"
 	JobReadRecord      = "read_fencing"
 	JobWriteRecord     = "write_fencing"

@@ -35,6 +35,8 @@ type machine struct {
 	drill        drillRun
 	repair       repairRun
 	watchdog     machineWatchdog
+	// holdLifting spaces out the tries to remove our annotation from its BareMetalHost.
+	holdLifting backoff
 	// maintenance follows whether the node is under maintenance.
 	maintenance period
 	// silentTogether follows whether the node is one of too many that fell silent together.
@@ -97,6 +99,7 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 		next = m.mostTelling(releasing, cmp.Or(resetting, switching), repairing)
 	}
 
+	m.liftLeftoverHold(identity)
 	m.askDevices(identity)
 	m.needs.errands.RemoveAnnotations = m.movedAnnotations()
 	m.saveNodeRecord(m.name, m.record)

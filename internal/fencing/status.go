@@ -110,6 +110,7 @@ func (c *Controller) Describe(status *records.Status) {
 		}
 	}
 	status.Warnings = append(status.Warnings, c.powerOnProblems()...)
+	status.Warnings = append(status.Warnings, c.leftoverHoldProblems()...)
 	status.Warnings = append(status.Warnings, c.remediationProblems()...)
 	if c.attachments.tried {
 		status.VolumesReadable = new(c.attachments.problem() == "")

@@ -58,6 +58,14 @@ var (
 		Log:   logsProblem("A machine may be left off"),
 		Event: event(v1.EventTypeWarning, "MachineLeftOff", "Machine may have to be switched on by hand: "),
 	}
+	holdLifted = &journal.Definition{
+		Code: "host_hold_lifted",
+		Log:  logs("Removed our reboot annotation from the BareMetalHost of a running node", "host"),
+	}
+	holdNotLifted = &journal.Definition{
+		Code: "host_hold_not_lifted",
+		Log:  logsFailure("Our reboot annotation could not be removed from the BareMetalHost of a running node"),
+	}
 	wouldSwitch = map[power.State]journal.Kind{
 		power.Off: {
 			Code:   "would_switch_off",

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -61,6 +62,20 @@ func TestFencingHoldsAMetal3HostOffUntilItIsEmpty(t *testing.T) {
 	m.expectResets("a-0", "ForceOff", "On")
 	m.expectUnfenced(m.kubelets[1:]...)
 	manager.expectNoRequest(answeredWith(http.StatusForbidden))
+}
+
+func TestFencingRemovesAHoldThatWasLeftOnARunningHost(t *testing.T) {
+	m, flag := newMetal3(t, 3, "fencing: {}")
+	m.addHost("a-0", m.bmc.HostAddress("a-0"), bmc.Password)
+	m.claimHost("a-0", "a-0")
+	m.startManager(flag)
+	m.awaitIdentified(m.kubelets[0])
+
+	held := "metadata: {annotations: {" + ourHold + ": '" + hardHold + "'}, "
+	m.applyText(strings.Replace(bmc.Host(hostNamespace, "a-0", m.bmc.HostAddress("a-0")), "metadata: {", held, 1))
+	expectEqual(t, "the hold", hardHold, m.host("a-0").GetAnnotations()[ourHold])
+	eventually(t, "the hold is gone", func() bool { return m.host("a-0").GetAnnotations()[ourHold] == "" })
+	m.expectResets("a-0")
 }
 
 func TestFencingGivesANodeNothingByItsClaimToAnothersHost(t *testing.T) {

@@ -22,6 +22,25 @@ type address struct {
 	device string
 	// plugs are the outlets or VMs of that device. A BMC has one, with no name.
 	plugs []string
+	// bmc is the zero value unless the entry names only a host, or one system of it.
+	bmc bmcAddress
+}
+
+// bmcAddress is where a BMC is, whatever the protocol.
+type bmcAddress struct {
+	// host is as canonicalHost spells it. system is the path of a Redfish system, if one is named.
+	host, system string
+}
+
+// bmcOf returns the zero value for an address with a plug, a slot or the like, which is one of many at its host.
+func bmcOf(parts map[string]string, plugs []string) bmcAddress {
+	others := maps.Clone(parts)
+	delete(others, "ip")
+	delete(others, "systems_uri")
+	if len(others) > 0 || len(plugs) > 0 {
+		return bmcAddress{}
+	}
+	return bmcAddress{host: parts["ip"], system: parts["systems_uri"]}
 }
 
 // outlet is one plug of one device. It ignores case, as many devices do.
@@ -36,10 +55,11 @@ func newAddress(parts map[string]string, plugs []string) address {
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		fmt.Fprintf(&device, "%s=%s\n", name, parts[name])
 	}
+	bmc := bmcOf(parts, plugs)
 	if len(plugs) == 0 {
 		plugs = []string{""}
 	}
-	return address{device: device.String(), plugs: slices.Sorted(slices.Values(plugs))}
+	return address{device: device.String(), plugs: slices.Sorted(slices.Values(plugs)), bmc: bmc}
 }
 
 // id is a short hash of the address. Clusters store it, so a change here makes every device unidentified.

@@ -12,6 +12,8 @@ type Cluster interface {
 	GetSecret(ctx context.Context, name types.NamespacedName) (map[string][]byte, error)
 	// ListHosts returns the BareMetalHosts of a namespace that match a label selector.
 	ListHosts(ctx context.Context, namespace, selector string) ([]BareMetalHost, error)
+	// ReadHost returns what Metal3 is told of a host's power now.
+	ReadHost(ctx context.Context, host BareMetalHost) (HostPower, error)
 	// AnnotateHost sets an annotation of a host, or removes it if the value is empty.
 	AnnotateHost(ctx context.Context, host BareMetalHost, key, value string) (HostPower, error)
 }
@@ -23,6 +25,8 @@ type BareMetalHost struct {
 	BMC HostBMC
 	// Consumer names the machine to which Metal3 has given the host, if it has.
 	Consumer string
+	// Held says that it has the HoldAnnotation.
+	Held bool
 }
 
 // HostBMC is a host's spec.bmc.

@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -25,6 +26,8 @@ type fakeCluster struct {
 	// err fails every request.
 	err      error
 	requests int
+	// patchErr fails only the patches.
+	patchErr error
 }
 
 func newFakeCluster() *fakeCluster {
@@ -53,7 +56,7 @@ func (c *fakeCluster) addHost(name, address string) {
 }
 
 func (c *fakeCluster) hold() (value string) {
-	c.change(func() { value = c.power.Annotations[holdAnnotation] })
+	c.change(func() { value = c.power.Annotations[HoldAnnotation] })
 	return value
 }
 
@@ -77,14 +80,24 @@ func (c *fakeCluster) ListHosts(context.Context, string, string) ([]BareMetalHos
 	if c.err != nil {
 		return nil, c.err
 	}
-	return slices.Clone(c.hosts), nil
+	hosts := slices.Clone(c.hosts)
+	for i := range hosts {
+		_, hosts[i].Held = c.power.Annotations[HoldAnnotation]
+	}
+	return hosts, nil
+}
+
+func (c *fakeCluster) ReadHost(context.Context, BareMetalHost) (HostPower, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return HostPower{Offline: c.power.Offline, Annotations: maps.Clone(c.power.Annotations)}, c.err
 }
 
 func (c *fakeCluster) AnnotateHost(_ context.Context, _ BareMetalHost, key, value string) (HostPower, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.err != nil {
-		return HostPower{}, c.err
+	if err := cmp.Or(c.err, c.patchErr); err != nil {
+		return HostPower{}, err
 	}
 	c.power.Annotations[key] = value
 	if value == "" {

@@ -96,13 +96,9 @@ func (s hostSource) driverFor(host BareMetalHost, files *sideFiles) (driver, err
 	secretName := types.NamespacedName{Namespace: host.Namespace, Name: host.BMC.CredentialsName}
 	credentials := credentials{secret: files.secrets.named(secretName)}
 
-	text := strings.TrimSpace(host.BMC.Address)
-	if !strings.Contains(text, "://") {
-		text = "ipmi://" + text
-	}
-	address, err := url.Parse(text)
-	if err != nil || address.Hostname() == "" || strings.Contains(text, "@") {
-		return nil, errors.New("spec.bmc.address: want the address of a BMC, with no user or password in it")
+	address, err := host.BMC.url()
+	if err != nil {
+		return nil, err
 	}
 	scheme, transport, _ := strings.Cut(address.Scheme, "+")
 	switch {
@@ -125,6 +121,31 @@ func (s hostSource) driverFor(host BareMetalHost, files *sideFiles) (driver, err
 		r.caFile = s.caFile
 	}
 	return r, nil
+}
+
+func (b HostBMC) url() (*url.URL, error) {
+	text := strings.TrimSpace(b.Address)
+	if !strings.Contains(text, "://") {
+		text = "ipmi://" + text
+	}
+	address, err := url.Parse(text)
+	if err != nil || address.Hostname() == "" || strings.Contains(text, "@") {
+		return nil, errors.New("spec.bmc.address: want the address of a BMC, with no user or password in it")
+	}
+	return address, nil
+}
+
+// location returns where the BMC is, even if we cannot speak its protocol. It is the zero value for a bad address.
+func (b HostBMC) location() bmcAddress {
+	address, err := b.url()
+	if err != nil {
+		return bmcAddress{}
+	}
+	location := bmcAddress{host: canonicalHost(address.Hostname(), address.Port())}
+	if path := canonicalPath(address.Path); path != "/" && path != "/redfish/v1" {
+		location.system = path
+	}
+	return location
 }
 
 // hostSystemURL returns the URL of a host's system. Metal3 lets a BMC with only one system leave that out.

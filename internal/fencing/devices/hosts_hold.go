@@ -14,8 +14,9 @@ import (
 
 const (
 	// Metal3 keeps a host off for as long as it has an annotation with this prefix and any key.
-	holdPrefix     = "reboot.metal3.io/"
-	holdAnnotation = holdPrefix + "node-lifecycle-manager"
+	holdPrefix = "reboot.metal3.io/"
+	// HoldAnnotation is our own.
+	HoldAnnotation = holdPrefix + "node-lifecycle-manager"
 	hardHold       = `{"mode":"hard"}`
 
 	// annotateTimeout is short, because Metal3's webhook may have run on the very machine that hangs.
@@ -79,7 +80,7 @@ func (m managedBMC) isOff(ctx context.Context, login login) bool {
 
 // switchOn leaves a machine off that somebody else has told Metal3 to keep off.
 func (m managedBMC) switchOn(ctx context.Context, login login, allowed func() bool) error {
-	wanted, err := m.annotate(ctx, "")
+	wanted, err := m.liftHoldIfSet(ctx)
 	if err != nil {
 		return err
 	}
@@ -94,15 +95,50 @@ func (m managedBMC) switchOn(ctx context.Context, login login, allowed func() bo
 	return m.driver.switchTo(ctx, login, power.On, allowed)
 }
 
+// liftHoldIfSet reads first, since a read does not need Metal3's webhook, which may have run on this very machine.
+func (m managedBMC) liftHoldIfSet(ctx context.Context) (HostPower, error) {
+	readCtx, cancel := context.WithTimeout(ctx, annotateTimeout)
+	defer cancel()
+	wanted, err := m.cluster.ReadHost(readCtx, m.host)
+	if err != nil {
+		return HostPower{}, fmt.Errorf("cannot read the BareMetalHost %s: %w", m.host.NamespacedName, err)
+	}
+	if _, isSet := wanted.Annotations[HoldAnnotation]; !isSet {
+		return wanted, nil
+	}
+	return m.annotate(ctx, "")
+}
+
+// LiftHold removes our annotation from the hosts of a node's devices, and switches nothing.
+func (s *Switchboard) LiftHold(ctx context.Context, node string, wanted []power.Device, allowed func() bool) error {
+	devices := s.File().Find(node, wanted)
+	if len(devices) == 0 {
+		return errRewired
+	}
+	for _, device := range devices {
+		managed, isManaged := device.driver.(managedBMC)
+		if !isManaged || !managed.host.Held {
+			continue
+		}
+		if !allowed() {
+			return errNotAllowed
+		}
+		if _, err := managed.annotate(ctx, ""); err != nil {
+			return errors.New(tidyMessage(err.Error()))
+		}
+	}
+	return nil
+}
+
 // annotate sets our hold, or removes it if the value is empty. It waits for the answer even if ctx ends,
 // so that a hold does not arrive after its own removal.
 func (m managedBMC) annotate(ctx context.Context, value string) (HostPower, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), annotateTimeout)
 	defer cancel()
-	wanted, err := m.cluster.AnnotateHost(ctx, m.host, holdAnnotation, value)
+	wanted, err := m.cluster.AnnotateHost(ctx, m.host, HoldAnnotation, value)
 	if err != nil {
 		return HostPower{}, fmt.Errorf("cannot change %s on the BareMetalHost %s: %w",
-			holdAnnotation, m.host.NamespacedName, err)
+			HoldAnnotation, m.host.NamespacedName, err)
 	}
 	return wanted, nil
 }

@@ -172,13 +172,71 @@ func TestAPowerOffThatIsCalledOffKeepsItsHoldOnlyIfTheMachineIsOff(t *testing.T)
 	}
 }
 
-func TestAHostIsSwitchedOffEvenIfItCannotBeHeld(t *testing.T) {
+func TestAHostIsSwitchedOffAndOnEvenIfItCannotBeHeld(t *testing.T) {
 	m := newManagedMachine(t, systemsURI+"a")
 	must(t, m.device.Ask(t.Context()).Err)
-	m.cluster.err = errors.New("the webhook is down")
+	m.cluster.patchErr = errors.New("the webhook is down")
 	expectError(t, m.device.Set(t.Context(), power.Off, always), "Metal3 may switch it back on")
+	must(t, m.device.Set(t.Context(), power.On, always))
+	m.expect("", "ForceOff", "On")
+}
+
+func TestAHostStaysOffWhileItsHoldCannotBeRemoved(t *testing.T) {
+	m := newManagedMachine(t, systemsURI+"a")
+	must(t, m.device.Set(t.Context(), power.Off, always))
+	m.cluster.patchErr = errors.New("the webhook is down")
 	expectError(t, m.device.Set(t.Context(), power.On, always), "the webhook is down")
-	m.expect("", "ForceOff")
+	m.expect(hardHold, "ForceOff")
+}
+
+func TestAHoldThatWasLeftBehindIsShownAndLifted(t *testing.T) {
+	f := newFolder(t)
+	f.cluster.addHost("h", "irmc://bmc")
+	f.cluster.power.Annotations[HoldAnnotation] = hardHold
+	board := Open(f.writeNodes("  a: [{ipmi: {address: bmc, "+secretRef+"}}]"+bareMetalHosts), f.cluster)
+	board.poll(t.Context())
+	devices := board.wiring().ByNode["a"]
+	if got := board.wiring().HeldHost(devices[0]); got != "metal3/h" {
+		t.Errorf("got the held host %q", got)
+	}
+	expectError(t, board.LiftHold(t.Context(), "a", devices, func() bool { return false }), "called off")
+	must(t, board.LiftHold(t.Context(), "a", devices, always))
+	if hold := f.cluster.hold(); hold != "" {
+		t.Errorf("the hold %s is still there", hold)
+	}
+}
+
+func TestAListedBMCIsAHostsOnlyIfNoOtherMachineCanBeMeant(t *testing.T) {
+	const (
+		ipmi    = "  a: [{ipmi: {address: bmc, " + secretRef + "}}]"
+		redfish = `  a: [{redfish: {url: "https://bmc/redfish/v1/Systems/1", ` + secretRef + "}}]"
+		second  = "\n" + `  b: [{redfish: {url: "https://bmc/redfish/v1/Systems/2", ` + secretRef + "}}]"
+	)
+	for _, test := range []struct {
+		nodes, hosts string
+		wantHold     bool
+	}{
+		{ipmi, "irmc://BMC:443", true},
+		{ipmi, "redfish://bmc/redfish/v1/Systems/1", true},
+		{redfish, "idrac://bmc", true},
+		{redfish, "redfish://bmc", true},
+		{redfish, "redfish+http://bmc/redfish/v1/Systems/1", true},
+		{redfish + second, "redfish://bmc/redfish/v1/Systems/1 redfish://bmc/redfish/v1/Systems/2", true},
+		{redfish, "redfish://bmc/redfish/v1/Systems/2", false},
+		{redfish + second, "irmc://bmc", false},
+		{ipmi, "redfish://bmc/redfish/v1/Systems/1 redfish://bmc/redfish/v1/Systems/2", false},
+		{ipmi, "ipmi://bmc:6230", false},
+		{ipmi, "irmc://other", false},
+	} {
+		f := newFolder(t)
+		for i, address := range strings.Fields(test.hosts) {
+			f.cluster.addHost(fmt.Sprint("h", i), address)
+		}
+		_, hasHold := f.load(test.nodes + bareMetalHosts).Of("a")[0].driver.(managedBMC)
+		if hasHold != test.wantHold {
+			t.Errorf("%+v: got %v", test, hasHold)
+		}
+	}
 }
 
 func TestAHostThatAnotherKeepsOffStaysOff(t *testing.T) {

@@ -73,6 +73,16 @@ func (b backend) SwitchPower(ctx context.Context, node string, _ []power.Device,
 	return nil
 }
 
+func (b backend) LiftHold(_ context.Context, node string, _ []power.Device) error {
+	if !b.world.TakesWrites() || !b.process.MayAct() {
+		return errNoAnswer
+	}
+	b.world.Note(sim.Writes, node, "host", "no longer held")
+	b.supplies[node].Held = false
+	b.deliverWiring()
+	return nil
+}
+
 func (b backend) KubeletAnswers(_ context.Context, node *kube.Node) bool {
 	return b.world.Machine(node.Name).KubeletAnswers()
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/engine"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing"
@@ -54,6 +56,8 @@ type Entry struct {
 	TrustOff           bool
 	// Claimed makes them those of a BareMetalHost that the Node names.
 	Claimed bool
+	// Held gives their BareMetalHost our annotation, as an earlier leader may have left it.
+	Held bool
 	// NetworkOnly makes them switch ports: the machine falls silent, and goes on running.
 	NetworkOnly bool
 }
@@ -140,6 +144,10 @@ func (r *Rack) Wire(m *sim.Machine, entry Entry) {
 			r.earlierRecord().Devices[device.ID] = finding
 		}
 	}
+	r.deliverWiring()
+}
+
+func (r *Rack) deliverWiring() {
 	for _, replica := range r.replicas {
 		wiring := r.wiring()
 		replica.process.Call(func() { replica.controller.SetWiring(wiring) })
@@ -156,8 +164,16 @@ func (r *Rack) earlierRecord() *records.Fencing {
 
 func (r *Rack) wiring() power.Wiring {
 	wiring := power.Wiring{ByNode: map[string][]power.Device{}}
+	var held []power.Host
 	for name, s := range r.supplies {
 		wiring.ByNode[name] = s.devices
+		if s.Held {
+			host := power.Host{Name: "metal3/" + name, UID: types.UID(name), Held: true, HeldDevice: s.devices[0].ID}
+			held = append(held, host)
+		}
+	}
+	if len(held) > 0 {
+		wiring.Hosts = power.NewHosts("metal3", held, nil)
 	}
 	return wiring
 }

@@ -56,6 +56,11 @@ func (b *Backend) SwitchPower(ctx context.Context, node string, wanted []power.D
 	return b.Devices.Switch(ctx, node, wanted, state, allowed)
 }
 
+// LiftHold implements fencing.Backend.
+func (b *Backend) LiftHold(ctx context.Context, node string, wanted []power.Device) error {
+	return b.Devices.LiftHold(ctx, node, wanted, func() bool { return b.MayAct() && ctx.Err() == nil })
+}
+
 // KubeletAnswers implements fencing.Backend.
 func (*Backend) KubeletAnswers(ctx context.Context, node *kube.Node) bool {
 	return kube.KubeletAnswers(ctx, node.Kubelet)

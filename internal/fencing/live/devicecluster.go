@@ -80,6 +80,11 @@ func (c *DeviceCluster) ListHosts(ctx context.Context, namespace, selector strin
 		}
 		c.hosts = list.Items
 	}
+	// An annotation makes no new generation, so only the metadata is current.
+	held := map[types.UID]bool{}
+	for _, host := range current.Items {
+		_, held[host.UID] = host.Annotations[devices.HoldAnnotation]
+	}
 	var hosts []devices.BareMetalHost
 	for _, host := range c.hosts {
 		hosts = append(hosts, devices.BareMetalHost{
@@ -87,6 +92,7 @@ func (c *DeviceCluster) ListHosts(ctx context.Context, namespace, selector strin
 			UID:            host.Metadata.UID,
 			BMC:            host.Spec.BMC,
 			Consumer:       host.Spec.ConsumerRef.Name,
+			Held:           held[host.Metadata.UID],
 		})
 	}
 	return hosts, nil
@@ -94,6 +100,20 @@ func (c *DeviceCluster) ListHosts(ctx context.Context, namespace, selector strin
 
 func sameSpec(known bareMetalHost, current metav1.PartialObjectMetadata) bool {
 	return known.Metadata.UID == current.UID && known.Metadata.Generation == current.Generation
+}
+
+// ReadHost implements devices.Cluster. It lists by name, which needs no further right.
+func (c *DeviceCluster) ReadHost(ctx context.Context, host devices.BareMetalHost) (devices.HostPower, error) {
+	c.Client.SpendToken()
+	var list struct{ Items []bareMetalHost }
+	request := c.Client.Core.Get().AbsPath(hostsPath(host.Namespace)).Param("fieldSelector", "metadata.name="+host.Name)
+	if err := decodeUnlogged(ctx, request, &list); err != nil {
+		return devices.HostPower{}, withRoleAdvice(err, HostsManifest)
+	}
+	if len(list.Items) != 1 || list.Items[0].Metadata.UID != host.UID {
+		return devices.HostPower{}, apierrors.NewNotFound(BareMetalHosts.GroupResource(), host.Name)
+	}
+	return list.Items[0].power(), nil
 }
 
 // annotationPatch is a merge patch. A nil value removes its key, and the UID spares a new object of the same name.
@@ -125,8 +145,12 @@ func (c *DeviceCluster) AnnotateHost(
 	if err := decodeUnlogged(ctx, request, &stored); err != nil {
 		return devices.HostPower{}, withRoleAdvice(err, HostsManifest)
 	}
-	offline := stored.Spec.Online != nil && !*stored.Spec.Online
-	return devices.HostPower{Offline: offline, Annotations: stored.Metadata.Annotations}, nil
+	return stored.power(), nil
+}
+
+func (h bareMetalHost) power() devices.HostPower {
+	offline := h.Spec.Online != nil && !*h.Spec.Online
+	return devices.HostPower{Offline: offline, Annotations: h.Metadata.Annotations}
 }
 
 func hostsPath(namespace string) string {

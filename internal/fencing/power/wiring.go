@@ -34,6 +34,8 @@ type Hosts struct {
 	// ByName is by NAMESPACE/NAME.
 	ByName map[string]Host
 	names  map[types.UID]string
+	// held has the hosts with our annotation, by their HeldDevice.
+	held map[string]string
 	// Err says that the latest read failed. The hosts then come from the last good one, if there was one.
 	Err error
 }
@@ -48,16 +50,32 @@ type Host struct {
 	// Device is its BMC, unless Problem says why that cannot be used.
 	Device  Device
 	Problem string
+	// Held says that the host has our annotation, for which Metal3 keeps it off.
+	Held bool
+	// HeldDevice is then the ID of the device for its BMC, which may be one that the file lists.
+	HeldDevice string
 }
 
 // NewHosts indexes some hosts.
 func NewHosts(namespace string, all []Host, err error) *Hosts {
 	hosts := &Hosts{Namespace: namespace, ByName: map[string]Host{}, names: map[types.UID]string{}, Err: err}
+	hosts.held = map[string]string{}
 	for _, host := range all {
 		hosts.ByName[host.Name] = host
 		hosts.names[host.UID] = host.Name
+		if host.Held {
+			hosts.held[host.HeldDevice] = host.Name
+		}
 	}
 	return hosts
+}
+
+// HeldHost names the host that has a device as its BMC, if that host has our annotation.
+func (w Wiring) HeldHost(device Device) string {
+	if w.Hosts == nil {
+		return ""
+	}
+	return w.Hosts.held[device.ID]
 }
 
 // HostsErr says why the hosts cannot be read. It is nil if they can, or if the file asks for none.
@@ -83,13 +101,15 @@ func (h *Hosts) claimedBy(node *kube.Node) (devices []Device, problem string) {
 	name, machine := h.claimOf(node)
 	host, exists := h.ByName[name]
 	switch {
-	case !exists && h.Err != nil:
+	case !exists && h.Err != nil && NamesHost(node):
 		return nil, h.Err.Error()
 	case !exists:
 		return nil, ""
 	case host.Problem != "":
 		return nil, fmt.Sprintf("its BareMetalHost %s is unusable: %s", name, host.Problem)
-	case machine != "" && host.Consumer != "" && machine != host.Consumer:
+	case machine != "" && host.Consumer == "":
+		return nil, fmt.Sprintf("its BareMetalHost %s is no longer given to any machine", name)
+	case machine != "" && machine != host.Consumer:
 		// A Node that was left behind still has the UUID of a machine that now serves another.
 		return nil, fmt.Sprintf("its BareMetalHost %s has been given to another machine", name)
 	}

@@ -11,6 +11,7 @@ import (
 func TestANodeGetsItsListedDevicesOrElseItsHost(t *testing.T) {
 	hosts := []Host{
 		{Name: "metal3/a", UID: "uid-a", Consumer: "machine-a", Device: Device{ID: "bmc-a"}},
+		{Name: "metal3/free", UID: "uid-f", Device: Device{ID: "bmc-f"}},
 		{Name: "metal3/broken", UID: "uid-b", Problem: "no address"},
 	}
 	wiring := Wiring{
@@ -24,6 +25,7 @@ func TestANodeGetsItsListedDevicesOrElseItsHost(t *testing.T) {
 		"listed":          {providerID: "metal3://metal3/a/machine-a", wantID: "pdu"},
 		"bad":             {providerID: "metal3://metal3/a/machine-a", wantProblem: "a typo"},
 		"left-behind":     {providerID: "metal3://metal3/a/old", label: "uid-a", wantProblem: "another machine"},
+		"given-back":      {providerID: "metal3://metal3/free/old", wantProblem: "no longer given"},
 		"broken":          {label: "uid-b", wantProblem: "no address"},
 		"other-namespace": {providerID: "metal3://other/a/machine-a"},
 		"other-provider":  {providerID: "metal3/a/machine-a"},
@@ -44,7 +46,9 @@ func TestANodeGetsItsListedDevicesOrElseItsHost(t *testing.T) {
 
 func TestAHostThatWasNeverReadIsAProblemAndNotAnAbsence(t *testing.T) {
 	wiring := Wiring{Hosts: NewHosts("metal3", nil, errors.New("forbidden"))}
-	if _, problem := wiring.Of(&kube.Node{}); problem != "forbidden" {
-		t.Errorf("got the problem %q", problem)
+	for providerID, want := range map[string]string{"metal3://metal3/a/machine-a": "forbidden", "": ""} {
+		if _, problem := wiring.Of(&kube.Node{ProviderID: providerID}); problem != want {
+			t.Errorf("%q: got the problem %q, want %q", providerID, problem, want)
+		}
 	}
 }

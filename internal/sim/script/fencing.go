@@ -26,7 +26,7 @@ func newFencingStage(w *sim.World, config sim.Config) fencingStage {
 }
 
 var jobNames = []string{
-	fencing.JobAskPower, fencing.JobPowerOff, fencing.JobPowerOn,
+	fencing.JobAskPower, fencing.JobPowerOff, fencing.JobPowerOn, fencing.JobLiftHold,
 	fencing.JobReadRecord, fencing.JobWriteRecord, fencing.JobListAttachments,
 	fencing.JobRemediate, fencing.JobDeleteNode,
 	fencing.JobAssignWatchdog, fencing.JobRevokeWatchdog, fencing.JobListRevoked,
@@ -73,6 +73,7 @@ func wire(l *line) act {
 		Drilled:     l.flag("drilled"),
 		TrustOff:    l.flag("trust-off") || !isAgent,
 		Claimed:     l.flag("claimed"),
+		Held:        l.flag("held"),
 		NetworkOnly: l.flag("port"),
 	}
 	return l.inRack(names, func(r *fencingsim.Rack, m *sim.Machine) { r.Wire(m, entry) }, nil)
