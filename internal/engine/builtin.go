@@ -123,10 +123,10 @@ func firstBuiltInEviction(n *node) (first eviction.Deadline, pods int) {
 
 // qualifyHold adds to a hold that it binds only us, if a built-in controller goes on with the node.
 func (e *Engine) qualifyHold(n *node, held *records.Hold) *records.Hold {
-	if held == nil || builtin.HasToo(held.Cause) {
+	verdict := e.builtIn.Verdict()
+	if held == nil || builtin.HasToo(held.Cause, e.settings.Settings, verdict.Timing) {
 		return held
 	}
-	verdict := e.builtIn.Verdict()
 	taints := verdict.NodeLifecycle.On() && (n.Object.Unhealthy() || n.Quiet())
 	evicts := verdict.TaintEviction.On() && n.HasNoExecuteTaint()
 	if !taints && !evicts {

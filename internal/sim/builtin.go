@@ -20,9 +20,6 @@ import (
 // These are the built-in controller's defaults for what records.BuiltInTiming lacks.
 const (
 	builtInPeriod         = 5 * time.Second
-	builtInSecondaryRate  = 0.01
-	builtInLargeZone      = 50
-	builtInUnhealthyShare = 0.55
 	builtInFewestForBrake = 3
 )
 
@@ -106,14 +103,15 @@ type zoneCensus struct {
 	nodes, unhealthy int
 }
 
-func (z zoneCensus) rate(normal float64) float64 {
+func (z zoneCensus) rate(timing records.BuiltInTiming) float64 {
 	share := float64(z.unhealthy) / float64(z.nodes)
-	partlyDisrupted := z.unhealthy >= builtInFewestForBrake && share >= builtInUnhealthyShare && z.unhealthy < z.nodes
+	overThreshold := share >= timing.UnhealthyZoneThreshold
+	partlyDisrupted := z.unhealthy >= builtInFewestForBrake && overThreshold && z.unhealthy < z.nodes
 	if !partlyDisrupted {
-		return normal
+		return timing.EvictionRate
 	}
-	if z.nodes > builtInLargeZone {
-		return builtInSecondaryRate
+	if z.nodes > timing.LargeClusterSize {
+		return timing.SecondaryEvictionRate
 	}
 	return 0
 }
@@ -146,7 +144,7 @@ func (b *builtInModel) taintUnhealthyNodes() {
 		if m.node == nil || !m.node.Unhealthy() || slices.ContainsFunc(m.node.Taints, taints.IsLifecycle) {
 			continue
 		}
-		tokens := now.Sub(b.lastTaint[m.Zone]).Seconds() * zones[m.Zone].rate(b.timing.EvictionRate)
+		tokens := now.Sub(b.lastTaint[m.Zone]).Seconds() * zones[m.Zone].rate(b.timing)
 		if tokens < 1 {
 			continue
 		}

@@ -48,9 +48,7 @@ func TestTheBuiltInControllerIsNoticedAtWork(t *testing.T) {
 	c.check(c.managerIdentity()).
 		expect("fail", "built-in-controller", "marked node a-0").
 		expect("fail", "taint-eviction", "defeats policy edge")
-	paused := c.command("pause", "--for=1m", "--reason=test")
-	expectEqual(t, "the exit code of pause", 1, paused.ExitCode)
-	expectMentions(t, paused.Stderr, "the pause holds nothing")
+	expectMentions(t, c.pauseWarnings(), "already tainted", "taints new nodes")
 }
 
 func TestTheLeaderReadsTheControllerManagersPods(t *testing.T) {

@@ -169,7 +169,7 @@ func TestCheckAndPauseOfEvictionThatCannotBeCancelled(t *testing.T) {
 
 func TestPauseSaysThatTheBuiltInControllerTaintsNewNodes(t *testing.T) {
 	c := newCluster(t)
-	c.startManager()
+	c.startManager("--node-monitor-grace-period=50s", "--node-eviction-rate=0.1")
 	c.mirrorKCM("off", "v1.37.2", bothOff)
 	expectEqual(t, "warnings", "", c.pauseWarnings())
 	c.mirrorKCM("tainting", "v1.37.2", "*,-taint-eviction-controller")

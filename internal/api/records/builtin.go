@@ -61,6 +61,11 @@ type BuiltInTiming struct {
 	GracePeriod        metav1.Duration `json:"nodeMonitorGracePeriod"`
 	StartupGracePeriod metav1.Duration `json:"nodeStartupGracePeriod"`
 	EvictionRate       float64         `json:"nodeEvictionRate"`
+
+	// These set the zones' brakes.
+	SecondaryEvictionRate  float64 `json:"secondaryNodeEvictionRate"`
+	LargeClusterSize       int     `json:"largeClusterSizeThreshold"`
+	UnhealthyZoneThreshold float64 `json:"unhealthyZoneThreshold"`
 }
 
 // DefaultBuiltInTiming is that of the newest Kubernetes.
@@ -68,6 +73,10 @@ var DefaultBuiltInTiming = BuiltInTiming{
 	GracePeriod:        metav1.Duration{Duration: 50 * time.Second},
 	StartupGracePeriod: metav1.Duration{Duration: time.Minute},
 	EvictionRate:       0.1,
+
+	SecondaryEvictionRate:  0.01,
+	LargeClusterSize:       50,
+	UnhealthyZoneThreshold: 0.55,
 }
 
 // Sightings says what a replica first saw each built-in controller do, such as "evicted pod NAME at TIME".

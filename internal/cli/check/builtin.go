@@ -36,7 +36,9 @@ func (ms controllerManagers) declared(opts *options.Options) records.BuiltInStat
 }
 
 func (ms controllerManagers) verdict(opts *options.Options) records.BuiltIn {
-	return builtin.Evidence{Flag: string(ms.declared(opts)), Pods: ms.Summary(), Seen: ms.leader.BuiltIn.Seen}.Update()
+	pods := ms.Summary()
+	seen := builtin.StillSeen(ms.leader.BuiltIn, pods)
+	return builtin.Evidence{Flag: string(ms.declared(opts)), Pods: pods, Seen: seen}.Update()
 }
 
 // judgeBuiltIn fails if the built-in node lifecycle controller is on by mistake, or defeats a flag or a policy.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/builtin"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -40,6 +41,10 @@ func TestAControllerManagerWithoutPods(t *testing.T) {
 		{flags: on + "--pod-eviction-timeout=1m --node-monitor-grace-period=20s", want: "pass pass pass"},
 		{flags: on + "--taint-eviction=false", want: "pass pass pass"},
 		{flags: on + "--node-monitor-grace-period=5m", want: "fail pass pass"},
+		{flags: on + "--unhealthy-zone-threshold=0.3", want: "fail pass pass"},
+		{flags: on + "--secondary-node-eviction-rate=0", want: "fail pass pass"},
+		{flags: on + "--large-cluster-size-threshold=100", want: "fail pass pass"},
+		{flags: on + "--unhealthy-zone-threshold=0.7 --large-cluster-size-threshold=10", want: "pass pass pass"},
 		{flags: on + "--mass-silence-threshold=0.6", want: "fail pass fail"},
 		{flags: on, policy: api.Spec{KeepPodsReady: true}, want: "fail pass pass"},
 		{flags: on, policy: never, want: "pass pass fail"},
@@ -80,6 +85,19 @@ func TestAGracePeriodIsComparedWithTheBuiltInOne(t *testing.T) {
 		got := kcms.judgeBuiltIn(optionsOf(t, "--built-in-controller=on"), policy)
 		if got.Result != test.want || strings.Contains(got.Detail, "defeats --") {
 			t.Errorf("%s %s: got %+v, want %s for the policy alone", test.tag, test.flag, got, test.want)
+		}
+	}
+}
+
+func TestASightingCountsAgainstPodsThatSayOffOnlyIfNoPodHadExplainedIt(t *testing.T) {
+	off := readPods(kcmPod("kcm", "v1.37.2", "kcm", "--controllers=*,-nodelifecycle,-taint-eviction-controller"))
+	on := readPods(kcmPod("kcm", "v1.37.2", "kcm", "--controllers=*"))
+	seen := records.Sightings{NodeLifecycle: "marked node a", TaintEviction: "evicted pod a"}
+	for want, leadersReading := range map[Result]records.BuiltIn{Pass: on.Summary(), Fail: off.Summary()} {
+		off.leader.BuiltIn = builtin.Evidence{Pods: leadersReading, Seen: seen}.Update()
+		opts := optionsOf(t, "")
+		if got := off.judgeBuiltIn(opts); got.Result != want || off.verdict(opts).BothOff() != (want == Pass) {
+			t.Errorf("got %+v and %+v, want %s", got, off.verdict(opts), want)
 		}
 	}
 }

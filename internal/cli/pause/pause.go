@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,6 +23,9 @@ import (
 // afterResume is what an operator should expect once a pause has ended.
 const afterResume = "Overdue evictions wait two renewal intervals, then go node by node."
 
+// nodesByScope has no nodes for the whole cluster, or for a scope whose nodes could not be read.
+type nodesByScope map[status.Scope][]v1.Node
+
 // Pauser starts and ends pauses, with the rights of whoever runs the command.
 type Pauser struct {
 	*status.Reader
@@ -32,7 +36,7 @@ type Pauser struct {
 // Pause starts one pause for each scope, in the place of any that the scope has.
 // The whole cluster, if it is given, must be the only scope. It fails if the pause can hold nothing.
 func (p *Pauser) Pause(ctx context.Context, scopes []status.Scope, length time.Duration, reason string) error {
-	matches, err := p.countMatchingNodes(ctx, scopes)
+	matches, err := p.findNodes(ctx, scopes)
 	if err != nil {
 		return err
 	}
@@ -44,10 +48,10 @@ func (p *Pauser) Pause(ctx context.Context, scopes []status.Scope, length time.D
 	if err != nil {
 		return err
 	}
-	reach := p.judgeReach(ctx, builtInPods)
+	reach := p.judgeReach(ctx, builtInPods, scopes, matches)
 	if !reach.nothing {
 		for _, scope := range scopes {
-			p.Say(describeStart(scope, matches[scope], terms.Until, reach.promise()))
+			p.Say(describeStart(scope, len(matches[scope]), terms.Until, reach.promise()))
 		}
 	}
 	for _, old := range replaced {
@@ -88,16 +92,20 @@ func (p *Pauser) Resume(ctx context.Context, scopes []status.Scope) error {
 	return nil
 }
 
-// countMatchingNodes returns how many nodes each selector matches now, and refuses a misspelt node.
+// findNodes returns the nodes that each scope but the whole cluster has now, and refuses a misspelt node.
 // A request that fails is ignored: it must not keep an operator from pausing.
-func (p *Pauser) countMatchingNodes(ctx context.Context, scopes []status.Scope) (map[status.Scope]int, error) {
+func (p *Pauser) findNodes(ctx context.Context, scopes []status.Scope) (nodesByScope, error) {
 	nodes := p.Client.CoreV1().Nodes()
-	matches := map[status.Scope]int{}
+	matches := nodesByScope{}
 	for _, scope := range scopes {
 		switch {
 		case scope.Node != "":
-			if _, err := nodes.Get(ctx, scope.Node, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			node, err := nodes.Get(ctx, scope.Node, metav1.GetOptions{})
+			if apierrors.IsNotFound(err) {
 				return nil, fmt.Errorf("nothing is paused: there is no node %s", scope.Node)
+			}
+			if err == nil {
+				matches[scope] = []v1.Node{*node}
 			}
 		case scope.Selector != "":
 			list, err := nodes.List(ctx, metav1.ListOptions{LabelSelector: scope.Selector, ResourceVersion: "0"})
@@ -107,7 +115,7 @@ func (p *Pauser) countMatchingNodes(ctx context.Context, scopes []status.Scope) 
 			if len(list.Items) == 0 {
 				p.Warn("no node matches " + scope.Selector + " at present")
 			}
-			matches[scope] = len(list.Items)
+			matches[scope] = list.Items
 		}
 	}
 	return matches, nil
@@ -131,7 +139,7 @@ func describeStart(scope status.Scope, matchingNodes int, until time.Time, promi
 		return fmt.Sprintf("Paused until %s: %s.", formatTime(until), promise)
 	}
 	what := scope.String()
-	if matchingNodes > 0 {
+	if scope.Selector != "" && matchingNodes > 0 {
 		what += fmt.Sprintf(" (matching nodes: %d)", matchingNodes)
 	}
 	return fmt.Sprintf("Paused %s until %s: %s there.", what, formatTime(until), promise)

@@ -18,7 +18,7 @@ func (s *Snapshot) builtIn(settings policy.ManagerSettings) records.BuiltIn {
 	whatIfOff := flag == string(records.Off) && flag != s.Recorded.Settings.BuiltInController
 	if !whatIfOff {
 		evidence.Pods = s.BuiltInPods
-		evidence.Seen = s.Recorded.BuiltIn.Seen
+		evidence.Seen = builtin.StillSeen(s.Recorded.BuiltIn, s.BuiltInPods)
 	}
 	return evidence.Update()
 }
@@ -38,7 +38,7 @@ func (w *witness) builtInOverrides(node records.TroubledNode) bool {
 	if !w.builtIn.TaintEviction.On() {
 		return false
 	}
-	braked := builtin.HasToo(node.Held.Cause)
+	braked := builtin.HasToo(node.Held.Cause, w.Question.Settings.Settings, w.builtIn.Timing)
 	return len(node.Clocks) > 0 || w.builtIn.NodeLifecycle.On() && !braked
 }
 

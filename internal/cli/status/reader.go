@@ -50,6 +50,9 @@ type Report struct {
 	recorded bool
 }
 
+// HasLeadersStatus reports whether Status comes from the present leader. It is empty otherwise.
+func (r *Report) HasLeadersStatus() bool { return r.recorded }
+
 // warn adds a warning, unless the leader has given the same one.
 func (r *Report) warn(warning string) {
 	if !slices.Contains(r.Warnings, warning) {

@@ -53,7 +53,7 @@ func (e Evidence) judgeOne(byPods records.BuiltInController, seen string) record
 	case flag == records.On:
 		return byFlag
 	case seen != "":
-		return records.BuiltInController{State: records.On, Evidence: "since it " + seen}
+		return onSince(seen)
 	case byPods.Off():
 		return byPods
 	case flag == records.Off:
@@ -62,6 +62,23 @@ func (e Evidence) judgeOne(byPods records.BuiltInController, seen string) record
 		const unread = "the flags of " + records.BuiltInName + " have not been read"
 		return records.BuiltInController{State: records.Unknown, Evidence: cmp.Or(byPods.Evidence, unread)}
 	}
+}
+
+func onSince(seen string) records.BuiltInController {
+	return records.BuiltInController{State: records.On, Evidence: "since it " + seen}
+}
+
+// StillSeen returns the leader's sightings, less those that a fresh reading of the pods has overtaken. The leader
+// itself forgets those at its next reading. One that its verdict rests on stands, since no pod had explained it.
+func StillSeen(leader, pods records.BuiltIn) records.Sightings {
+	seen := leader.Seen
+	if pods.NodeLifecycle.Off() && leader.NodeLifecycle != onSince(seen.NodeLifecycle) {
+		seen.NodeLifecycle = ""
+	}
+	if pods.TaintEviction.Off() && leader.TaintEviction != onSince(seen.TaintEviction) {
+		seen.TaintEviction = ""
+	}
+	return seen
 }
 
 // Tracker collects one replica's Evidence.

@@ -13,8 +13,21 @@ import (
 var Eviction = eviction.Policy{DefaultTimeout: eviction.AdmissionTimeout}
 
 // HasToo reports whether the built-in controller has a hold like ours, which is so only of the zones' brakes.
-func HasToo(cause records.Cause) bool {
-	return cause == records.ZoneDisruption || cause == records.FullDisruption
+// Its brake on one zone counts only if it comes on as early as ours, and is as hard.
+func HasToo(cause records.Cause, flags records.Settings, timing records.BuiltInTiming) bool {
+	if cause == records.ZoneDisruption {
+		return len(namesOf(harderBrakes(flags, timing)...)) == 0
+	}
+	return cause == records.FullDisruption
+}
+
+// harderBrakes says of each flag for the zones' brakes whether it brakes earlier or harder than in a timing.
+func harderBrakes(flags records.Settings, timing records.BuiltInTiming) []setting {
+	return []setting{
+		{"--unhealthy-zone-threshold", flags.UnhealthyZoneThreshold < timing.UnhealthyZoneThreshold},
+		{"--secondary-node-eviction-rate", flags.SecondaryEvictionRate < timing.SecondaryEvictionRate},
+		{"--large-cluster-size-threshold", flags.LargeClusterSize > timing.LargeClusterSize},
+	}
 }
 
 // Defeats names the settings that each built-in controller would defeat if it ran. Those are the ones that ask for
@@ -61,13 +74,18 @@ func FlagDefeats(flags records.Settings, timing records.BuiltInTiming) Defeats {
 	grace := max(timing.GracePeriod.Duration, defaults.GracePeriod.Duration)
 	startupGrace := max(timing.StartupGracePeriod.Duration, defaults.StartupGracePeriod.Duration)
 	massSilence := setting{"--mass-silence-threshold", flags.MassSilenceThreshold > 0}
+	brakes := harderBrakes(flags, records.BuiltInTiming{
+		UnhealthyZoneThreshold: min(timing.UnhealthyZoneThreshold, defaults.UnhealthyZoneThreshold),
+		SecondaryEvictionRate:  min(timing.SecondaryEvictionRate, defaults.SecondaryEvictionRate),
+		LargeClusterSize:       max(timing.LargeClusterSize, defaults.LargeClusterSize),
+	})
 	return Defeats{
-		ByNodeLifecycle: namesOf(
+		ByNodeLifecycle: append(namesOf(
 			setting{"--node-monitor-grace-period", flags.GracePeriod.Duration > grace},
 			setting{"--node-startup-grace-period", flags.StartupGracePeriod.Duration > startupGrace},
 			setting{"--node-eviction-rate", flags.EvictionRate < min(timing.EvictionRate, defaults.EvictionRate)},
 			massSilence,
-		),
+		), namesOf(brakes...)...),
 		ByTaintEviction: namesOf(
 			setting{"--pod-eviction-timeout", flags.PodEvictionTimeout.Duration > Eviction.DefaultTimeout},
 			massSilence,
@@ -78,12 +96,29 @@ func FlagDefeats(flags records.Settings, timing records.BuiltInTiming) Defeats {
 
 // ActsBeyond reports whether these settings have us remove pods or switch machines where the built-in controllers
 // would not, or not yet. Only then does a pause hold anything while both of them run.
-func ActsBeyond(flags records.Settings, policies []records.Policy) bool {
+func ActsBeyond(flags records.Settings, policies []records.Policy, timing records.BuiltInTiming) bool {
 	evictsSooner := flags.TaintEviction && flags.PodEvictionTimeout.Duration < Eviction.DefaultTimeout
-	if evictsSooner || flags.DegradedNodeAction == "evict" {
+	if evictsSooner || taintsSooner(flags, timing) || flags.DegradedNodeAction == "evict" {
 		return true
 	}
-	return slices.ContainsFunc(policies, func(p records.Policy) bool { return policyActsBeyond(&p.Spec) })
+	return slices.ContainsFunc(policies, func(p records.Policy) bool {
+		return policyActsBeyond(&p.Spec) || policyTaintsSooner(&p.Spec, timing)
+	})
+}
+
+func taintsSooner(flags records.Settings, timing records.BuiltInTiming) bool {
+	return flags.GracePeriod.Duration < timing.GracePeriod.Duration ||
+		flags.StartupGracePeriod.Duration < timing.StartupGracePeriod.Duration ||
+		flags.EvictionRate > timing.EvictionRate ||
+		flags.SecondaryEvictionRate > timing.SecondaryEvictionRate ||
+		flags.UnhealthyZoneThreshold > timing.UnhealthyZoneThreshold ||
+		flags.LargeClusterSize < timing.LargeClusterSize
+}
+
+func policyTaintsSooner(spec *api.Spec, timing records.BuiltInTiming) bool {
+	return spec.GracePeriod != "" && lengthOf(spec.GracePeriod) < timing.GracePeriod.Duration ||
+		spec.StartupGracePeriod != "" && lengthOf(spec.StartupGracePeriod) < timing.StartupGracePeriod.Duration ||
+		spec.EvictionRate != nil && *spec.EvictionRate > timing.EvictionRate
 }
 
 func policyActsBeyond(spec *api.Spec) bool {

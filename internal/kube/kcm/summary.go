@@ -59,6 +59,9 @@ func (m Instance) timing() records.BuiltInTiming {
 	timing.GracePeriod.Duration = m.duration("node-monitor-grace-period", timing.GracePeriod.Duration)
 	timing.StartupGracePeriod.Duration = m.duration("node-startup-grace-period", timing.StartupGracePeriod.Duration)
 	timing.EvictionRate = m.rate("node-eviction-rate", timing.EvictionRate)
+	timing.SecondaryEvictionRate = m.rate("secondary-node-eviction-rate", timing.SecondaryEvictionRate)
+	timing.LargeClusterSize = int(m.rate("large-cluster-size-threshold", float64(timing.LargeClusterSize)))
+	timing.UnhealthyZoneThreshold = m.rate("unhealthy-zone-threshold", timing.UnhealthyZoneThreshold)
 	return timing
 }
 
