@@ -38,7 +38,7 @@ func (w *witness) builtInOverrides(node records.TroubledNode) bool {
 	if !w.builtIn.TaintEviction.On() {
 		return false
 	}
-	braked := builtin.HasToo(node.Held.Cause, w.Question.Settings.Settings, w.builtIn.Timing)
+	braked := builtin.HasToo(node.Held.Cause, w.Settings.Settings, w.builtIn.Timing)
 	return len(node.Clocks) > 0 || w.builtIn.NodeLifecycle.On() && !braked
 }
 
