@@ -12,7 +12,7 @@ GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo $(GO) run github.com/g
 TOOL_MODULES := $(dir $(wildcard hack/go.mod hack/*/go.mod))
 
 .DEFAULT_GOAL := help
-.PHONY: help build install lint bench-decisions test-simulation
+.PHONY: help build install lint bench-decisions
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -29,9 +29,5 @@ lint: ## Run golangci-lint on all code, tests too
 
 bench-decisions: ## Benchmark the decisions alone, at 5,000 and 50,000 nodes
 	$(GO) test -run '^$$' -bench . ./internal/sim ./internal/cli/simulate
-
-test-unit: test-simulation
-test-simulation:
-	$(GO) test ./internal/sim
 
 include $(wildcard test/*.mk hack/*.mk)

@@ -20,8 +20,13 @@ test: control-plane ## Run the unit tests, the integration tests and a short soa
 	$(MAKE) -j2 test-unit soak-short
 	$(MAKE) test-integration
 
-test-unit: ## Run the unit tests with the race detector
-	CGO_ENABLED=1 nice $(GO) test -race -vet=off ./cmd/... ./pkg/... ./internal/...
+# A simulation has one goroutine, so the race detector would only slow it down.
+SIMULATIONS = ./internal/sim ./internal/fencing/watchdog/watchdogsim ./internal/cli/simulate
+OTHER_UNITS = $(filter-out $(shell $(GO) list $(SIMULATIONS)),$(shell $(GO) list ./cmd/... ./pkg/... ./internal/...))
+
+test-unit: ## Run the unit tests with the race detector, and the simulations
+	nice $(GO) test -vet=off $(SIMULATIONS)
+	@CGO_ENABLED=1 nice $(GO) test -race -vet=off $(OTHER_UNITS)
 
 test-integration: control-plane ## Test the built binary on a real API server; RUN=regexp picks tests
 	$(INTEGRATION) -run='$(RUN)' ./test/controlplane ./test/integration

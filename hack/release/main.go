@@ -49,7 +49,7 @@ func main() {
 
 func (r release) run(args []string) error {
 	if len(args) < 2 || args[0] != "image" && args[0] != "dist" {
-		return errors.New("usage: release -version VERSION [flags] image|dist ARCH=BINARY[,BINARY] ...")
+		return errors.New("usage: release -version VERSION [flags] image|dist ARCH=BINARY[,BINARY] (one for each ARCH)")
 	}
 	if !validVersion.MatchString(r.version) {
 		return fmt.Errorf("version %q cannot be an image tag: want letters, digits, '.', '_' and '-'", r.version)

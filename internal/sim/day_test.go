@@ -1,7 +1,3 @@
-// One goroutine and nearly two million heartbeats: the race detector would add minutes and find nothing.
-
-//go:build !race
-
 package sim_test
 
 import (

@@ -1,7 +1,3 @@
-// A simulation has one goroutine, so the race detector would only make these long runs slower.
-
-//go:build !race
-
 package sim_test
 
 import (
