@@ -93,7 +93,7 @@ rules:
   verbs: [get, create, patch]
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [node-lifecycle-manager-fencing]
+  resourceNames: [node-lifecycle-manager-fencing-state]
   verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -160,7 +160,7 @@ rules:
   - node-lifecycle-manager-status
   - node-lifecycle-manager-history
   - node-lifecycle-manager-scoped-pauses
-  - node-lifecycle-manager-fencing
+  - node-lifecycle-manager-fencing-state
   verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]

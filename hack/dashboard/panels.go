@@ -161,10 +161,11 @@ var rows = []row{
 		},
 		{
 			title: "Repairs",
-			about: "Nodes by the stage of their repair. One that has failed waits for a person.",
+			about: "A node whose repair has given up waits for a person.",
 			unit:  "short",
 			lines: []line{
-				{legend: "{{stage}}", query: "count by (stage) (" + ofLeader("nlm_node_repair") + ")"},
+				{legend: "under repair", query: `count(nlm_node_repair{} unless nlm_node_repair{stage="Failed"}) or vector(0)`},
+				{legend: "given up", query: `count(nlm_node_repair{} and nlm_node_repair{stage="Failed"}) or vector(0)`},
 				{legend: "{{result}} in the last hour", query: "sum by (result) (increase(nlm_repairs_total{}[1h]))"},
 			},
 		},

@@ -130,7 +130,7 @@ rules:
   - node-lifecycle-manager-status
   - node-lifecycle-manager-history
   - node-lifecycle-manager-scoped-pauses
-  - node-lifecycle-manager-fencing
+  - node-lifecycle-manager-fencing-state
   resources:
   - configmaps
   verbs:
@@ -336,7 +336,7 @@ rules:
 - apiGroups:
   - ""
   resourceNames:
-  - node-lifecycle-manager-fencing
+  - node-lifecycle-manager-fencing-state
   resources:
   - configmaps
   verbs:

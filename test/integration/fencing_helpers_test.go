@@ -23,7 +23,7 @@ import (
 
 const (
 	outOfService      = corev1.TaintNodeOutOfService
-	fencingRecordName = "node-lifecycle-manager-fencing"
+	fencingRecordName = "node-lifecycle-manager-fencing-state"
 	// missedAfter is the silence from which devices are asked, and askPeriod how often they then are.
 	missedAfter = renewInterval * 6 / 5
 	askPeriod   = 2 * time.Second

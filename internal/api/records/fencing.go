@@ -11,8 +11,9 @@ import (
 
 const fencingKey = "fencing.json.gz"
 
-// FencingName is the name of the fencing record.
-func (h Home) FencingName() string { return h.Name + "-fencing" }
+// FencingName is the name of the fencing record. It must differ from that of the device file's Secret,
+// because kustomize adds that Secret's hash to each rule of a role that has its name.
+func (h Home) FencingName() string { return h.Name + "-fencing-state" }
 
 // Fencing is what the next leader must know of fencing. Only the leader writes it. None of it is
 // kept on a Node, because a kubelet may write there.
