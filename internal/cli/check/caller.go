@@ -17,7 +17,11 @@ const useManagersKubeconfig = "Run `check` with the manager's own kubeconfig and
 // managerUsers are the users to whom the manifests grant the manager's permissions.
 var managerUsers = []string{"system:kube-controller-manager", "node-lifecycle-manager"}
 
-const applyRepairRBAC = "Correct the step, install its remediator, or apply the role that is named."
+// The remedies for a missing optional role.
+const (
+	applyFencingRBAC = "Apply manifests/rbac-fencing.yaml."
+	applyRepairRBAC  = "Correct the step, install its remediator, or apply the role that is named."
+)
 
 // untestedRoles says, by the remedy for a missing optional role, what an operator is told in its place.
 var untestedRoles = map[string]string{

@@ -27,9 +27,8 @@ const (
 	fenceDevicesCheck = "fence-devices"
 
 	// mostAsked bounds the nodes whose devices are asked at once, and mostBadEntries those that get a finding each.
-	mostAsked        = 32
-	mostBadEntries   = 20
-	applyFencingRBAC = "Apply manifests/rbac-fencing.yaml."
+	mostAsked      = 32
+	mostBadEntries = 20
 )
 
 // checkFencing finds nothing in a cluster without fencing and repair.
