@@ -41,7 +41,7 @@ upgrade_the_chart() {
 	cat >"$W/values.yaml" <<-END
 		policies: {metal: {allNodes: true, fencing: {}}}
 		fencing:
-		  devices: {cp1: [{redfish: {url: "http://127.0.0.1:1/redfish/v1/Systems/1", username: fence, passwordFile: password}}]}
+		  devices: {cp1: [{redfish: {url: "https://127.0.0.1:1/redfish/v1/Systems/1", username: fence, passwordFile: password}}]}
 		  files: {password: secret}
 	END
 	expect_new_start on_node helm upgrade node-lifecycle-manager "$folder/manifests" -n kube-system -f "$W/values.yaml" --wait >"$W/log/helm"
