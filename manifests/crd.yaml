@@ -463,9 +463,8 @@ spec:
                       - action
                       type: object
                       x-kubernetes-validations:
-                      - fieldPath: .template
-                        message: the action Remediate needs a template, and no other
-                          action takes one
+                      - message: 'template: the action Remediate needs one, and no
+                          other action takes one'
                         rule: has(self.template) == (self.action == 'Remediate')
                     maxItems: 5
                     minItems: 1
@@ -475,8 +474,7 @@ spec:
                 - steps
                 type: object
                 x-kubernetes-validations:
-                - fieldPath: .steps
-                  message: DeleteNode must be the last step
+                - message: 'steps: DeleteNode must be the last step'
                   rule: '!self.steps.exists(s, s.action == ''DeleteNode'') || self.steps.exists_one(s,
                     s.action == ''DeleteNode'') && self.steps[size(self.steps) - 1].action
                     == ''DeleteNode'''

@@ -3,7 +3,7 @@ package api
 // Repair says how a broken node is brought back: it is tainted and drained, and then the steps are
 // tried in turn until it is healthy.
 //
-// +kubebuilder:validation:XValidation:rule="!self.steps.exists(s, s.action == 'DeleteNode') || self.steps.exists_one(s, s.action == 'DeleteNode') && self.steps[size(self.steps) - 1].action == 'DeleteNode'",message="DeleteNode must be the last step",fieldPath=".steps"
+// +kubebuilder:validation:XValidation:rule="!self.steps.exists(s, s.action == 'DeleteNode') || self.steps.exists_one(s, s.action == 'DeleteNode') && self.steps[size(self.steps) - 1].action == 'DeleteNode'",message="steps: DeleteNode must be the last step"
 type Repair struct {
 	// NotReadyFor also repairs a node that has not been Ready for this long.
 	// Without it, only condition rules and the repair command start a repair.
@@ -24,7 +24,7 @@ type Repair struct {
 
 // RepairStep is one attempt to cure a node.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.template) == (self.action == 'Remediate')",message="the action Remediate needs a template, and no other action takes one",fieldPath=".template"
+// +kubebuilder:validation:XValidation:rule="has(self.template) == (self.action == 'Remediate')",message="template: the action Remediate needs one, and no other action takes one"
 type RepairStep struct {
 	// Action is Reboot, which uses the node's fence devices; Remediate, which hands the node to a medik8s
 	// remediator; or DeleteNode, which must be the last step.

@@ -34,6 +34,7 @@ var defaultTests = []string{
 	// Options.
 	"DegradedNodesAreReported", "PauseHoldsSurvives", "BudgetWaitAsks", "DryRunFollows",
 	"PolicySchema", "PolicyFields", "PolicyExamples", "PoliciesComeAndGo", "ScopedPauseEnds",
+	"ABadRepairIsRefused",
 	// Subcommands.
 	"StatusGivesEachPods", "HistoryTells", "SimulationAgrees", "StatusNamesWhatWasHit",
 }
