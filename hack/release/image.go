@@ -56,7 +56,10 @@ func (r release) image(b binary) (v1.Image, error) {
 			Entrypoint: []string{"/" + b.name},
 			Env:        []string{"PATH=/"},
 			User:       r.user,
-			Labels:     map[string]string{"org.opencontainers.image.title": b.name, "org.opencontainers.image.version": r.version},
+			Labels: map[string]string{
+				"org.opencontainers.image.title":   b.name,
+				"org.opencontainers.image.version": r.version,
+			},
 		},
 	})
 	if err != nil {
@@ -80,8 +83,10 @@ func (r release) imageArchive(b binary, tags ...string) (archive []byte, err err
 		return nil, err
 	}
 	for _, tag := range tags {
-		names := map[string]string{"io.containerd.image.name": imageName(b, tag), "org.opencontainers.image.ref.name": imageName(b, tag)}
-		if err := index.AppendImage(image, layout.WithAnnotations(names), layout.WithPlatform(v1.Platform{OS: "linux", Architecture: b.arch})); err != nil {
+		name := imageName(b, tag)
+		names := map[string]string{"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name}
+		platform := v1.Platform{OS: "linux", Architecture: b.arch}
+		if err := index.AppendImage(image, layout.WithAnnotations(names), layout.WithPlatform(platform)); err != nil {
 			return nil, err
 		}
 	}

@@ -76,7 +76,8 @@ func (m *machine) neededForQuorum() string {
 // isSound reports whether a node is Ready and heard, and we are not about to take it down.
 func (c *Controller) isSound(node *liveness.TrackedNode) bool {
 	record := c.store.record.Nodes[node.Name]
-	goingDown := record.PowerOff.Stage != none || record.Drill.Stage.Running() || record.Repair.Stage == records.RepairInStep
+	switching := record.PowerOff.Stage != none || record.Drill.Stage.Running()
+	goingDown := switching || record.Repair.Stage == records.RepairInStep
 	heard := c.Liveness.Silence(node) < node.MissedAfter()
 	return node.Object.Ready == v1.ConditionTrue && heard && !goingDown
 }

@@ -29,7 +29,9 @@ func podsMatter(v *View) bool {
 
 // podsAtStake reports whether a rule would act on the node's pods if it knew them.
 func podsAtStake(v *View) bool {
-	return v.confirmedSilent() || v.offOrResetPending() || v.HasNoExecuteTaint() || v.Conditions.Drain || v.Errands.Drain
+	down := v.confirmedSilent() || v.offOrResetPending()
+	draining := v.Conditions.Drain || v.Errands.Drain
+	return down || draining || v.HasNoExecuteTaint()
 }
 
 // listPods lists a node's pods to start their watch, and again while that watch cannot be relied on.

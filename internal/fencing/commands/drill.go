@@ -31,7 +31,8 @@ func (o *Operator) Drill(ctx context.Context, name string) error {
 		return err
 	}
 	if !seen.node.Unschedulable {
-		return fmt.Errorf("nothing is done: a drill cuts the power, and %s is not cordoned; first run: kubectl drain %[1]s --ignore-daemonsets", name)
+		return fmt.Errorf("nothing is done: a drill cuts the power, and %s is not cordoned; "+
+			"first run: kubectl drain %[1]s --ignore-daemonsets", name)
 	}
 	report, err := o.readLeader(ctx)
 	if err != nil {
@@ -71,7 +72,8 @@ func (o *Operator) followDrill(ctx context.Context, name, id string) error {
 		case record.Drill.Order != id && drill.Stage != "":
 			return false, errors.New("the drill has failed: its Node was deleted")
 		case record.Drill.Order != id && time.Since(began) > answerTimeout:
-			return false, fmt.Errorf("nothing is done: the leader has not answered within %v; see the status command", answerTimeout)
+			return false, fmt.Errorf("nothing is done: the leader has not answered within %v; see the status command",
+				answerTimeout)
 		case record.Drill.Order != id:
 			return false, nil
 		}

@@ -51,14 +51,18 @@ func (b *Backend) SwitchPower(ctx context.Context, node string, wanted []power.D
 	if b.Devices == nil {
 		return errors.New("this manager has no --fence-devices")
 	}
-	// A request that is cancelled takes a moment to end, and must write nothing in it.
-	allowed := func() bool { return b.MayAct() && ctx.Err() == nil }
-	return b.Devices.Switch(ctx, node, wanted, state, allowed)
+	return b.Devices.Switch(ctx, node, wanted, state, b.allowedWithin(ctx))
+}
+
+// allowedWithin returns what a device asks before each write. A request that is cancelled takes a moment
+// to end, and must write nothing in it.
+func (b *Backend) allowedWithin(ctx context.Context) func() bool {
+	return func() bool { return b.MayAct() && ctx.Err() == nil }
 }
 
 // LiftHold implements fencing.Backend.
 func (b *Backend) LiftHold(ctx context.Context, node string, wanted []power.Device) error {
-	return b.Devices.LiftHold(ctx, node, wanted, func() bool { return b.MayAct() && ctx.Err() == nil })
+	return b.Devices.LiftHold(ctx, node, wanted, b.allowedWithin(ctx))
 }
 
 // KubeletAnswers implements fencing.Backend.
@@ -101,10 +105,16 @@ func (b *Backend) getConfigMap(ctx context.Context, name string) (*v1.ConfigMap,
 		return configMap, nil
 	case apierrors.IsNotFound(err):
 		return nil, nil
-	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("%w; apply manifests/rbac.yaml", err)
 	}
-	return nil, err
+	return nil, withRemedy(err, "apply manifests/rbac.yaml")
+}
+
+// withRemedy says what to do about an error that a missing right has caused.
+func withRemedy(err error, remedy string) error {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w; %s", err, remedy)
+	}
+	return err
 }
 
 func (b *Backend) get() *rest.Request {

@@ -124,10 +124,3 @@ func sendJSON[T any](ctx context.Context, client *kube.Client, request *rest.Req
 	encoded, _ := json.Marshal(body)
 	return send(ctx, client, request.Body(encoded))
 }
-
-func withRemedy(err error, remedy string) error {
-	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%w; %s", err, remedy)
-	}
-	return err
-}

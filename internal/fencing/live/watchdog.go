@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -17,6 +16,8 @@ import (
 // The records' writes have a rate limit of their own. When a zone dies, most agents get new witnesses, and that
 // must not take the tokens that the release needs.
 const recordQPS, recordBurst = 50, 100
+
+const applyWatchdogRBAC = "apply manifests/watchdog/rbac.yaml, or set the chart's watchdog.enabled"
 
 // Watchdogs implements fencing.WatchdogBackend.
 type Watchdogs struct {
@@ -41,7 +42,10 @@ func (w *Watchdogs) FollowWatchdogs(deliver func(time.Time, watchdog.Update), fa
 		at := time.Now()
 		w.call(func() { deliver(at, update) })
 	}
-	go w.client.Follow(ctx, "", onUpdate, func(err error) { w.call(func() { failed(withWatchdogRemedy(err)) }) })
+	onError := func(err error) {
+		w.call(func() { failed(withRemedy(err, applyWatchdogRBAC)) })
+	}
+	go w.client.Follow(ctx, "", onUpdate, onError)
 	return stop
 }
 
@@ -56,7 +60,7 @@ func (w *Watchdogs) WriteWatchdogOrders(ctx context.Context, read watchdog.Recor
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return fencing.ErrRecordChanged
 	}
-	return withWatchdogRemedy(err)
+	return withRemedy(err, applyWatchdogRBAC)
 }
 
 // ListRevokedWatchdogs implements fencing.WatchdogBackend.
@@ -64,12 +68,5 @@ func (w *Watchdogs) ListRevokedWatchdogs(ctx context.Context) ([]watchdog.Record
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	revoked, err := w.client.ListRevoked(ctx)
-	return revoked, withWatchdogRemedy(err)
-}
-
-func withWatchdogRemedy(err error) error {
-	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%w; apply manifests/watchdog/rbac.yaml, or set the chart's watchdog.enabled", err)
-	}
-	return err
+	return revoked, withRemedy(err, applyWatchdogRBAC)
 }
