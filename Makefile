@@ -8,6 +8,8 @@ AGENT := ./cmd/node-lifecycle-agent
 TAGS := -tags=grpcnotrace
 GOLANGCI_LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION))
+# The linter's cache holds absolute paths, so two checkouts that share one get each other's findings.
+export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 # Other modules with Go code of their own.
 TOOL_MODULES := $(dir $(wildcard hack/go.mod hack/*/go.mod))
 
