@@ -12,13 +12,20 @@ import (
 func newCheckCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check",
-		Short: "Check, without changing anything, that the cluster suits the given flags",
-		Long: `Check, without changing anything, that the cluster suits the given flags.
+		Short: "Check that the manager can do its job in this cluster, and change nothing",
+		Long: `Check that the manager can do its job in this cluster, and change nothing.
 
-Give it the manager's own kubeconfig and flags: it tests the permissions and the
-certificate of whoever runs it. Only a finding of "fail" makes it exit non-zero.`,
-		Example: "  node-lifecycle-manager check --kubeconfig=/etc/kubernetes/controller-manager.conf",
-		Args:    cobra.NoArgs,
+While a manager runs, this works from any machine: it checks that manager's settings, and goes by
+what it reports of its fence devices. Before an install or a change, add the flags that you plan to use.
+With --fence-devices, it reads that file and asks each device itself, from this machine.
+
+Permissions and the client certificate can only be tested for whoever runs the command.
+To test the manager's, give it the manager's kubeconfig.
+
+Each line says pass, warn, fail, or unknown if it cannot tell. Only "fail" makes it exit non-zero.`,
+		Example: "  node-lifecycle-manager check\n" +
+			"  node-lifecycle-manager check --kubeconfig=/etc/kubernetes/controller-manager.conf",
+		Args: cobra.NoArgs,
 	}
 	flags := addManagerFlags(command.Flags())
 	format := addOutputFlag(command)
@@ -29,7 +36,7 @@ certificate of whoever runs it. Only a finding of "fail" makes it exit non-zero.
 		if err != nil {
 			return err
 		}
-		findings := check.Run(command.Context(), config, flags.options, flags.serving.Permissions()...)
+		findings := check.Run(command.Context(), config, flags.options, flags.set, flags.serving.Permissions()...)
 		if err := printFindings(command.OutOrStdout(), *format, findings); err != nil {
 			return err
 		}
@@ -43,7 +50,7 @@ certificate of whoever runs it. Only a finding of "fail" makes it exit non-zero.
 
 func printFindings(w io.Writer, format output.Format, findings check.Findings) error {
 	if format.ForPeople() {
-		return findings.Print(w)
+		return format.Print(w, findings)
 	}
 	return format.Encode(w, check.Report{Failed: findings.Failed(), Findings: findings})
 }

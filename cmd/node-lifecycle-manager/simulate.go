@@ -39,9 +39,12 @@ func newSimulateCommand() *cobra.Command {
 		Example: "  node-lifecycle-manager simulate -l rack=7 -f policy.yaml --node-eviction-rate=1",
 		Long: `Show what would happen if some nodes died now, and change nothing.
 
-It runs the real decisions on a snapshot of the cluster, in virtual time. It starts from the
-leader's settings and the cluster's policies; the manager's flags and -f try a change to them.
-Without nodes, it shows how the present trouble goes on.`,
+It forecasts when the nodes are marked and tainted, what happens to each of their pods, and which
+Services lose their last ready endpoint. Name no node to see how a present outage will go on.
+
+It starts from the cluster as it is, with the running manager's settings and what that knows of each
+machine. To try other settings, add any of the manager's flags, or a file of policies with -f.
+The end of the output lists what it had to assume.`,
 	}
 	flags := addOperatorFlags(command)
 	nodesOf := addNodeFlags(command)
@@ -75,11 +78,12 @@ func addSimulationFlags(command *cobra.Command) *simulation {
 	s.options.AddFlags(s.managerFlags)
 
 	flags := command.Flags()
-	flags.DurationVar(&s.length, "for", time.Hour, "How much virtual time to follow, a week at most.")
+	flags.DurationVar(&s.length, "for", time.Hour, "How far ahead to look, a week at most.")
 	flags.StringArrayVarP(&s.files, "filename", "f", nil,
-		"A file of policies to try, each in the place of any of its name; - is standard input.")
+		"A file of NodeLifecyclePolicies to try, as if it had been applied; - is standard input.")
 	flags.StringVar(&s.failure, "failure", string(simulate.PowerCut),
-		"How machines with fence devices die: power-cut, hang, or blackout, which takes the devices too.")
+		"How the machines fail, if they have a fence device such as a BMC: "+
+			"power-cut (it reports Off), hang (it reports On) or blackout (it stops answering).")
 	flags.AddFlagSet(s.managerFlags)
 	return s
 }

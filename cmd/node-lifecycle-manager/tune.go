@@ -10,15 +10,20 @@ import (
 
 func newTuneCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "tune",
-		Short:   "Show the real gaps between heartbeats, and recommend a grace period",
+		Use:   "tune",
+		Short: "Show the real gaps between heartbeats, and recommend a grace period",
+		Long: `Show the real gaps between heartbeats, and recommend a grace period.
+
+The grace period is how long a node may send no heartbeat before it is marked Unknown. A short one
+finds dead nodes sooner; too short a one marks healthy nodes. This command shows what the running
+manager has measured, and how often each grace period would have been wrong. It changes nothing.`,
 		Example: "  node-lifecycle-manager tune --try 25s,35s",
 		Args:    cobra.NoArgs,
 	}
 	flags := addOperatorFlags(command)
 	format := addOutputFlag(command)
 	candidates := command.Flags().DurationSlice("try", nil,
-		"Further grace periods to count the false alarms of, such as 25s,35s.")
+		"More grace periods to compare, such as 25s,35s.")
 	command.ValidArgsFunction = cobra.NoFileCompletions
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -31,12 +36,12 @@ func newTuneCommand() *cobra.Command {
 			return err
 		}
 		if !report.Leading {
-			return errors.New("no manager is leading, so nothing is measured; " +
-				"a dry run has the metric node_lifecycle_manager_heartbeat_gap_seconds")
+			return errors.New("no manager is leading, so no heartbeats are measured; start one, " +
+				"or with --dry-run read its metric node_lifecycle_manager_heartbeat_gap_seconds")
 		}
 		if report.Heartbeats == nil {
-			return errors.New("the leader's status has no measurements: " +
-				"there are no nodes, or the leader has not written it; see the status command")
+			return errors.New("the manager has reported no measurements: " +
+				"there are no nodes, or it cannot write its status; run `node-lifecycle-manager status`")
 		}
 		warn := warner(command)
 		for _, warning := range report.Warnings {

@@ -50,6 +50,17 @@ func (w *World) Start() {
 func (w *World) StartAfter(recorded *records.Status) {
 	r := w.startReplica()
 	r.loop.Call(func() { r.engine.Inherit(recorded) })
+
+	troubled := slices.Clone(recorded.Nodes)
+	for i, node := range troubled {
+		if m := w.Machine(node.Name); m != nil && m.Alive() {
+			troubled[i].SilentSince = time.Time{}
+		}
+	}
+	// By then the replica has listed the nodes, and has not yet judged any.
+	w.After(time.Second, func() {
+		r.loop.Call(func() { r.engine.AdoptWaits(troubled) })
+	})
 }
 
 func (w *World) startReplica() *replica {

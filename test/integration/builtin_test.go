@@ -21,7 +21,7 @@ func TestTheBuiltInControllerIsNoticedAtWork(t *testing.T) {
 	c.awaitAdmitted(nodes...)
 	c.awaitColumns("edge", "Workable=True")
 	c.awaitOverview("Built-in:", "unknown, since no pod")
-	expectMentions(t, c.succeed("simulate", "a-0"), "tolerates a dead node", "It is unknown whether")
+	expectMentions(t, c.succeed("simulate", "a-0"), "tolerates a dead node", "flags cannot be seen")
 	expectMentions(t, c.pauseWarnings(), "may still be deleting")
 
 	c.startKCM(onlyWhatWeReplace).awaitLog(kcmStarted)
@@ -47,7 +47,7 @@ func TestTheBuiltInControllerIsNoticedAtWork(t *testing.T) {
 	expectMentions(t, c.succeed("simulate", "a-0"), "evicted default/defaults by kube-controller-manager")
 	c.check(c.managerIdentity()).
 		expect("fail", "built-in-controller", "marked node a-0").
-		expect("fail", "taint-eviction", "defeats policy edge")
+		expect("fail", "taint-eviction", "overrides policy edge")
 	expectMentions(t, c.pauseWarnings(), "already tainted", "taints new nodes")
 }
 

@@ -73,7 +73,7 @@ func TestCheckOfTheControllerManagers(t *testing.T) {
 	defeated := []string{"--pod-eviction-timeout=6m", "--mass-silence-threshold=0.6", "--disruption-budget-wait=1m"}
 	for _, flag := range defeated {
 		name, _, _ := strings.Cut(flag, "=")
-		c.check(us, flag).expect("fail", "taint-eviction", "kcm-evicting, which defeats "+name)
+		c.check(us, flag).expect("fail", "taint-eviction", "kcm-evicting, and overrides "+name)
 	}
 
 	c.mirrorKCM("forgotten", "v1.37.2", "*,bootstrapsigner,tokencleaner")
@@ -89,7 +89,7 @@ func TestCheckOfTheControllerManagers(t *testing.T) {
 		awaitLog("over 5m needs").
 		awaitLog("still on in kcm-forgotten").
 		awaitLog("no * in kcm-starless").
-		awaitLog("defeats --pod-eviction-timeout")
+		awaitLog("overrides --pod-eviction-timeout")
 }
 
 func TestCheckAndPauseDoubtAnUnreadableControllerManager(t *testing.T) {

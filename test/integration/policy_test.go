@@ -185,7 +185,7 @@ func TestPolicyThatKubeControllerManagerWouldDefeatFailsCheck(t *testing.T) {
 	c.setPolicy("edge", "podEvictionTimeout: Never, gracePeriod: 2s", nodes[0])
 	c.succeed("pause", "-l", "rack=7", "--for=1h", "--reason=repair")
 	c.check(c.managerIdentity()).
-		expect("fail", "taint-eviction", "defeats policy edge, the pause of selector rack=7").
+		expect("fail", "taint-eviction", "overrides policy edge, the pause of selector rack=7").
 		expect("fail", "kubelet-heartbeats", "a-0 (every 1s; policy edge allows 2s)")
 
 	// A grace period of its own also spares a node the flag's.

@@ -18,7 +18,14 @@ var seeBothOff = fmt.Sprintf(
 	kcm.Name, kcm.SeparateEvictionSince, kcm.TaintEvictionController)
 
 // dropDefeated is the remedy where the built-in controller is meant to run.
-const dropDefeated = "Drop these settings: beside the built-in controller, only those that act sooner can work."
+const dropDefeated = "Remove these settings. While kube-controller-manager acts too, whichever acts first wins, " +
+	"so a setting that waits longer has no effect."
+
+// These begin the findings on the built-in node lifecycle controller.
+const (
+	builtInIs  = "the built-in node lifecycle controller is"
+	cannotTell = "cannot tell whether the built-in controller is off"
+)
 
 // controllerManagers is the evidence on a cluster's kube-controller-managers.
 type controllerManagers struct {
@@ -49,21 +56,22 @@ func (ms controllerManagers) judgeBuiltIn(opts *options.Options, policies ...rec
 	declaredOn := ms.declared(opts) == records.On
 	switch {
 	case declaredOn && defeated != "":
-		return fail("%s, which defeats %s", controller, defeated).remedy(dropDefeated)
+		return fail("%s %s, and overrides %s", builtInIs, controller, defeated).remedy(dropDefeated)
 	case declaredOn:
-		return pass("%s, and it defeats no setting", controller)
+		return pass("%s %s, and overrides none of your settings", builtInIs, controller)
 	case controller.On() && !opts.DryRun:
-		return fail("still %s", controller).remedy("Once node-lifecycle-manager runs, give %s %s.%s "+
+		return fail("%s still %s", builtInIs, controller).remedy("Once node-lifecycle-manager runs, give %s %s.%s "+
 			"Where it cannot be turned off, set --built-in-controller=on.",
 			kcm.Name, ms.WantedControllers(), ms.thenForgetSightings())
 	case controller.Off():
-		return pass("%s", controller)
+		return pass("%s %s", builtInIs, controller)
 	case controller.On():
-		return pass("%s, which a dry run does not disturb", controller)
+		return pass("%s %s, which is right for a dry run", builtInIs, controller)
 	case defeated != "":
-		return unknown("%v; if it is on, it defeats %s", ms.Incomplete, defeated).remedy("%s", seeBothOff)
+		return unknown("%s: %v; if it is on, it overrides %s", cannotTell, ms.Incomplete, defeated).
+			remedy("%s", seeBothOff)
 	default:
-		return unknown("%v", ms.Incomplete).remedy("%s", seeBothOff)
+		return unknown("%s: %v", cannotTell, ms.Incomplete).remedy("%s", seeBothOff)
 	}
 }
 
@@ -117,8 +125,8 @@ func (ms controllerManagers) judgeOthers(opts *options.Options) Finding {
 		return pass("--controllers needs no change")
 	}
 	if ms.Incomplete != nil {
-		return unknown("%v", ms.Incomplete).
+		return unknown("cannot see the --controllers flag: %v", ms.Incomplete).
 			remedy("See for yourself that --controllers of every %s starts with *.", kcm.Name)
 	}
-	return pass("--controllers of every %s is sound", kcm.Name)
+	return pass("--controllers of every %s is valid", kcm.Name)
 }

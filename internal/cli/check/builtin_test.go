@@ -83,7 +83,7 @@ func TestAGracePeriodIsComparedWithTheBuiltInOne(t *testing.T) {
 	} {
 		kcms := readPods(kcmPod("kcm", test.tag, "kcm", test.flag))
 		got := kcms.judgeBuiltIn(optionsOf(t, "--built-in-controller=on"), policy)
-		if got.Result != test.want || strings.Contains(got.Detail, "defeats --") {
+		if got.Result != test.want || strings.Contains(got.Detail, "overrides --") {
 			t.Errorf("%s %s: got %+v, want %s for the policy alone", test.tag, test.flag, got, test.want)
 		}
 	}

@@ -21,12 +21,16 @@ var managerUsers = []string{"system:kube-controller-manager", "node-lifecycle-ma
 const (
 	applyFencingRBAC = "Apply manifests/rbac-fencing.yaml."
 	applyRepairRBAC  = "Correct the step, install its remediator, or apply the role that is named."
+	applyMetal3RBAC  = "Apply manifests/rbac-fencing-metal3.yaml in that namespace."
+	installMetal3    = "Install Metal3 in this cluster, and apply manifests/rbac-fencing-metal3.yaml in that namespace."
 )
 
 // untestedRoles says, by the remedy for a missing optional role, what an operator is told in its place.
 var untestedRoles = map[string]string{
 	applyFencingRBAC: "the manager's permissions for fencing were not tested",
 	applyRepairRBAC:  "the manager's permissions for repair were not tested",
+	applyMetal3RBAC:  "the manager's permissions for BareMetalHosts were not tested",
+	installMetal3:    "this user cannot list the BareMetalHosts; whether the manager can was not tested",
 }
 
 // caller is the name of the user whose kubeconfig the command was given. It is "" if that cannot be told.
@@ -45,22 +49,28 @@ func (u caller) isManager() bool { return slices.Contains(managerUsers, string(u
 // counting against the installation.
 func (c *checker) allowForCaller(ctx context.Context, findings Findings) Findings {
 	user := c.identifyCaller(ctx)
-	isOperator := !user.isManager() && c.hasOperatorRole(ctx)
+	isOperator := !user.isManager() && (c.hasOperatorRole(ctx) || c.cannotBeLeader(ctx))
+	isAdmin := !user.isManager() && !isOperator && c.mayDoAnything(ctx)
 
 	var allowed Findings
 	for _, f := range findings {
-		if !isOperator {
-			allowed = append(allowed, withTestedUser(f, user))
-		} else if f.Check != historyCheck {
+		switch {
+		case isOperator && f.Check == historyCheck:
+		case isOperator:
 			allowed = append(allowed, forOperator(f, user))
+		case isAdmin && f.Check == certificateCheck:
+			allowed = append(allowed, forOperator(f, user))
+		default:
+			allowed = append(allowed, withTestedUser(f, user))
 		}
 	}
 	return allowed
 }
 
-// withTestedUser adds to the finding on permissions whose they are.
+// withTestedUser adds to a finding on permissions whose they are.
 func withTestedUser(f Finding, user caller) Finding {
-	if f.Check != permissionsCheck || f.Result == Unknown {
+	ofRights := f.Check == permissionsCheck || f.ofCaller && !user.isManager()
+	if !ofRights || f.Result == Unknown {
 		return f
 	}
 	f.Detail += fmt.Sprintf("; tested as %s", user)
@@ -78,17 +88,17 @@ func forOperator(f Finding, user caller) Finding {
 	lacksRole := f.Remedy == applyRBAC
 	switch {
 	case f.Check == permissionsCheck:
-		return untested(fmt.Sprintf("%s has an operator's permissions; the manager's were not tested", user))
+		return untested(fmt.Sprintf("this is run as %s, so the manager's permissions were not tested", user))
 	case f.Check == certificateCheck:
 		return untested(f.Detail + "; the manager's was not tested")
-	case f.Check == heartbeatsCheck && lacksRole:
-		return untested(f.Detail)
 	case f.Check == policiesCheck && lacksRole:
 		return untested("the CRD is installed; the manager's permissions for it were not tested")
+	case lacksRole:
+		return untested(f.Detail)
 	case untestedRoles[f.Remedy] != "":
 		return untested(untestedRoles[f.Remedy])
 	default:
-		return f
+		return withTestedUser(f, user)
 	}
 }
 
@@ -123,4 +133,17 @@ func (c *checker) hasOperatorRole(ctx context.Context) bool {
 		}
 	}
 	return true
+}
+
+// cannotBeLeader reports whether a manager is writing a status that the caller may not write.
+func (c *checker) cannotBeLeader(ctx context.Context) bool {
+	home := c.home()
+	writeStatus := permission{Verb: "patch", Resource: "configmaps", Namespace: home.Namespace, Name: home.StatusName()}
+	return c.leader != nil && c.lacks(ctx, writeStatus)
+}
+
+// mayDoAnything knows a cluster's administrator.
+func (c *checker) mayDoAnything(ctx context.Context) bool {
+	allowed, err := c.may(ctx, permission{Verb: "*", Group: "*", Resource: "*"})
+	return err == nil && allowed
 }

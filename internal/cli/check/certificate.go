@@ -27,13 +27,13 @@ func checkCertificate(config *rest.Config, now time.Time) Finding {
 	notice := min(maxRenewalNotice, cert.NotAfter.Sub(cert.NotBefore)/5)
 	switch {
 	case now.After(cert.NotAfter):
-		return fail("that of %q expired at %s", user, end).remedy(renew)
+		return fail("the client certificate of %q expired at %s", user, end).remedy(renew)
 	case now.Before(cert.NotBefore):
-		return fail("that of %q is not valid before %s", user, cert.NotBefore.Format(time.RFC3339)).
+		return fail("the client certificate of %q is not valid before %s", user, cert.NotBefore.Format(time.RFC3339)).
 			remedy("Correct this machine's clock, or the issuer's.")
 	case cert.NotAfter.Sub(now) < notice:
-		return fail("that of %q expires soon, at %s", user, end).remedy(renew)
+		return fail("the client certificate of %q expires soon, at %s", user, end).remedy(renew)
 	default:
-		return pass("that of %q is valid until %s", user, end)
+		return pass("the client certificate of %q is valid until %s", user, end)
 	}
 }

@@ -7,8 +7,10 @@ package check
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/spf13/pflag"
 	"golang.org/x/time/rate"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,6 +35,7 @@ var (
 // These are the names of the checks, which users' programs match on.
 const (
 	serverCheck           = "api-server"
+	flagsCheck            = "flags"
 	builtInCheck          = "built-in-controller"
 	otherControllersCheck = "other-controllers"
 	evictionCheck         = "taint-eviction"
@@ -45,18 +48,29 @@ const (
 )
 
 // Run makes every check once. alsoNeeded are permissions that the manager needs beyond what opts imply.
-// Unlike Monitor, Run allows for a config that is an operator's and not the manager's.
+// Unlike Monitor, Run allows for a config, flags and a machine that are an operator's and not the manager's:
+// each of the flags of opts that was not given takes the value of the running manager.
 func Run(
-	ctx context.Context, config *rest.Config, opts *options.Options, alsoNeeded ...authorizationv1.ResourceAttributes,
+	ctx context.Context,
+	config *rest.Config,
+	opts *options.Options,
+	flags *pflag.FlagSet,
+	alsoNeeded ...authorizationv1.ResourceAttributes,
 ) Findings {
 	c, err := newChecker(config, opts, alsoNeeded)
 	if err != nil {
 		return Findings{{Check: serverCheck, Result: Fail, Detail: err.Error(), Remedy: "Repair the kubeconfig."}}
 	}
+	c.leader = c.readRunningLeader(ctx)
+	origin := c.adoptLeadersFlags(flags)
+	c.needed = append(permissionsFor(opts), alsoNeeded...)
+
 	findings, reached := c.runQuickChecks(ctx)
 	if !reached {
 		return findings
 	}
+	origin.Check = flagsCheck
+	findings = slices.Insert(findings, 1, origin)
 	findings.advise(leaseDurationsCheck, c.checkLeaseDurations(ctx))
 	findings = append(findings, c.checkFencing(ctx)...)
 	return c.allowForCaller(ctx, findings)
@@ -71,6 +85,8 @@ type checker struct {
 	opts *options.Options
 	// needed is every permission that the manager needs.
 	needed []authorizationv1.ResourceAttributes
+	// leader is the status of the running manager. It is nil if none is known, and inside the manager.
+	leader *records.Status
 	// tellManager gets each reading of kube-controller-manager's pods. It is nil outside the manager.
 	tellManager func(records.BuiltIn)
 
@@ -148,7 +164,7 @@ func (c *checker) checkWithoutServer() Findings {
 func judgeServer(host string, server *version.Version, err error) Finding {
 	switch {
 	case apierrors.IsUnauthorized(err):
-		return fail("%s does not accept our credentials", host).
+		return fail("%s does not accept the credentials of this kubeconfig", host).
 			remedy("Renew the kubeconfig.")
 	case err != nil:
 		return fail("no answer from %s: %v", host, err).

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
 )
 
@@ -188,7 +189,7 @@ func TestServerVersions(t *testing.T) {
 func TestPrintKeepsClusterTextInert(t *testing.T) {
 	findings := Findings{fail("%v", errors.New("\x1b[2J\npass"))}
 	var out strings.Builder
-	if err := findings.Print(&out); err != nil {
+	if err := table.Print(&out, 0, findings.Tables(false)...); err != nil {
 		t.Fatal(err)
 	}
 	got := out.String()

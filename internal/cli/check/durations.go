@@ -31,7 +31,7 @@ func (c *checker) checkLeaseDurations(ctx context.Context) Finding {
 		return pass("no kubelet was seen to renew less often than its Lease declares")
 	}
 	return warn("kubelets renew less often than their Leases declare, "+
-		"which counts as late unless their pace is steady: %s", some(slow)).
+		"so the manager may take healthy nodes for late: %s", some(slow)).
 		remedy("%s If that setting was not changed, the node is in trouble.", staleDurationRemedy)
 }
 

@@ -22,13 +22,15 @@ func (ms controllerManagers) judgeEviction(opts *options.Options, x extras) Find
 	mayNotCancel := !verdict.NodeLifecycle.On() && ms.UnseenMayNotCancel()
 	switch {
 	case controller.On() && delays != "":
-		return fail("%s, which defeats %s and `pause`", controller, delays).remedy("%s", ms.remedyForDefeat(opts))
+		return fail("the built-in taint eviction is %s, and overrides %s and `pause`", controller, delays).
+			remedy("%s", ms.remedyForDefeat(opts))
 	case !opts.TaintEviction:
 		return ms.judgeAsOnlyEvictor(opts, controller)
 	case controller.Off():
-		return pass("only node-lifecycle-manager evicts")
+		return pass("only node-lifecycle-manager evicts pods from tainted nodes")
 	case controller.On() && !mayNotCancel:
-		return pass("also %s: harmless with these flags, but `pause` cannot stop it", controller)
+		return pass("the built-in taint eviction is %s: harmless with these flags, but `pause` cannot stop it",
+			controller)
 	default:
 		return ms.judgeUnseenEviction(delays)
 	}
@@ -45,14 +47,14 @@ func (ms controllerManagers) remedyForDefeat(opts *options.Options) string {
 // judgeUnseenEviction is for a kube-controller-manager whose flags are not known.
 func (ms controllerManagers) judgeUnseenEviction(delays string) Finding {
 	if delays != "" {
-		return unknown("%v; its taint eviction would defeat %s", ms.Incomplete, delays).remedy("%s", seeBothOff)
+		return unknown("%v; its taint eviction would override %s", ms.Incomplete, delays).remedy("%s", seeBothOff)
 	}
 	if ms.UnseenMayNotCancel() {
 		return unknown("%v; from Kubernetes 1.29 to 1.32, with -nodelifecycle alone, "+
 			"it deletes pods from nodes that have recovered", ms.Incomplete).
 			remedy("%s", seeBothOff)
 	}
-	return pass("these flags work whether or not %s evicts; `pause` needs it not to", kcm.Name)
+	return pass("these flags work even if %s evicts too, but `pause` cannot stop its evictions", kcm.Name)
 }
 
 // judgeAsOnlyEvictor is for --taint-eviction=false, which counts on kube-controller-manager.
@@ -71,7 +73,7 @@ func (ms controllerManagers) judgeAsOnlyEvictor(opts *options.Options, controlle
 	if ms.Incomplete != nil && ms.declared(opts) != records.On {
 		return unknown("%v, and with --taint-eviction=false only it evicts", ms.Incomplete).remedy("%s", remedy)
 	}
-	return pass("left to %s, which `pause` cannot stop", kcm.Name)
+	return pass("eviction is left to %s, which `pause` cannot stop", kcm.Name)
 }
 
 func describeCannotCancel(pods []string) string {

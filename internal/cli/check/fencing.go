@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
@@ -26,31 +25,26 @@ const (
 	fenceRoleCheck    = "fence-role"
 	fenceDevicesCheck = "fence-devices"
 
-	// mostAsked bounds the nodes whose devices are asked at once, and mostBadEntries those that get a finding each.
-	mostAsked      = 32
-	mostBadEntries = 20
+	// mostAsked bounds the nodes whose devices are asked at once.
+	mostAsked = 32
 )
 
 // checkFencing finds nothing in a cluster without fencing and repair.
 func (c *checker) checkFencing(ctx context.Context) Findings {
 	x := c.readExtras(ctx)
-	return slices.Concat(c.checkDevices(ctx, x), c.checkWatchdogs(ctx, x), c.checkRepair(ctx, x))
+	return slices.Concat(c.checkDevices(ctx, x), c.checkWatchdogs(x), c.checkRepair(ctx, x))
 }
 
-// checkDevices asks every device.
+// checkDevices asks every device of the given file. Without a file, it goes by what the leader reports.
 func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
-	var findings Findings
 	if c.opts.FenceDevices == "" {
-		if len(x.policiesWhere((*policy.NodeSettings).NeedsDevices)) > 0 {
-			findings.add(fenceFileCheck, fail("a policy has fencing or the repair step Reboot, but there is no device file").
-				remedy("Give both the manager and `check` --fence-devices."))
-		}
-		return findings
+		return judgeReportedDevices(c.leader, x)
 	}
+	var findings Findings
 	file, err := devices.Load(ctx, c.opts.FenceDevices, &live.DeviceCluster{Client: c.raw})
 	if err != nil {
 		findings.add(fenceFileCheck, fail("%s: %v", c.opts.FenceDevices, err).
-			remedy("Correct the file; a manager that starts with it fences no node."))
+			remedy("Correct the file. A manager that starts with it uses no fence device."))
 		return findings
 	}
 	wiring := file.Wiring()
@@ -71,29 +65,24 @@ func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
 
 	record, err := commands.ReadRecord(ctx, c.client, c.home())
 	if err != nil {
-		findings.add(fenceDevicesCheck, unknown("cannot read which devices have passed a drill: %v", err).remedy(applyRBAC))
+		findings.add(fenceDevicesCheck, unknown("cannot read which devices `drill` has tested: %v", err).remedy(applyRBAC))
 		record = &records.Fencing{}
 	}
 	file.DeferToManager(record.Refusals)
-	return append(findings, askDevices(ctx, file, nodes, fencing.NewAuditor(slices.Collect(maps.Values(nodes)), record))...)
+	auditor := fencing.NewAuditor(slices.Collect(maps.Values(nodes)), record)
+	return append(findings, c.askDevices(ctx, file, nodes, auditor)...)
 }
 
 func judgeEntries(wiring power.Wiring, nodes map[string]*kube.Node) Findings {
 	var findings Findings
 	bad := maps.Clone(wiring.BadEntries)
 	if err := wiring.HostsErr(); err != nil {
-		findings.add(fenceFileCheck, fail("%v", err).
-			remedy("Install Metal3 in this cluster, and apply %s in that namespace.", live.HostsManifest))
+		findings.add(fenceFileCheck, fail("%v", err).remedy(installMetal3))
 	} else {
 		maps.Copy(bad, badHosts(wiring, nodes))
 	}
-	const remedy = "Correct the entry; until then its node has no fencing."
-	for i, name := range slices.Sorted(maps.Keys(bad)) {
-		if i == mostBadEntries {
-			findings.add(fenceFileCheck, fail("%d more entries are bad", len(bad)-i).remedy(remedy))
-			break
-		}
-		findings.add(fenceFileCheck, fail("%s", bad[name]).remedy(remedy))
+	for _, name := range slices.Sorted(maps.Keys(bad)) {
+		findings.add(fenceFileCheck, fail("%s", bad[name]).on(name).remedy(correctEntry))
 	}
 	return findings
 }
@@ -104,7 +93,7 @@ func badHosts(wiring power.Wiring, nodes map[string]*kube.Node) map[string]strin
 	for name, node := range nodes {
 		_, problem := wiring.Of(node)
 		if problem != "" && wiring.BadEntries[name] == "" {
-			bad[name] = name + ": " + problem
+			bad[name] = problem
 		}
 	}
 	return bad
@@ -117,7 +106,7 @@ func (c *checker) checkFencingRole(ctx context.Context, wiring power.Wiring) Fin
 		hold.Namespace = wiring.Hosts.Namespace
 		if c.lacks(ctx, hold) {
 			return fail("missing: %s, so Metal3 would switch a fenced machine back on", describe(hold)).
-				remedy("Apply %s in that namespace.", live.HostsManifest)
+				remedy(applyMetal3RBAC)
 		}
 	}
 	for _, needed := range []permission{
@@ -125,10 +114,10 @@ func (c *checker) checkFencingRole(ctx context.Context, wiring power.Wiring) Fin
 		{Verb: "get", Resource: "persistentvolumes"},
 	} {
 		if c.lacks(ctx, needed) {
-			return fail("missing: %s, so a released node would keep its taint", describe(needed)).remedy(applyFencingRBAC)
+			return fail("missing: %s, so %s", describe(needed), keepsTaint).remedy(applyFencingRBAC)
 		}
 	}
-	return pass("it may see when a released node's volumes are detached")
+	return pass(seesVolumes).asCaller()
 }
 
 func judgeCoverage(wiring power.Wiring, nodes map[string]*kube.Node, policies *policy.Set) Finding {
@@ -151,20 +140,21 @@ func judgeCoverage(wiring power.Wiring, nodes map[string]*kube.Node, policies *p
 	}
 	switch {
 	case len(missing) > 0:
-		return fail("these nodes have fencing or the repair step Reboot in their policy, but no device: %s", strings.Join(missing, ", ")).
-			remedy("Add them to the device file.")
+		return lackDevices(missing)
 	case len(strays) > 0:
-		return warn("it has devices for nodes that do not exist: %s", some(strays)).
+		return warn("the file has devices for nodes that do not exist: %s", some(strays)).
 			remedy("Correct their names, unless they have yet to join.")
 	case fenced == 0:
 		return warn("no node follows a policy with fencing, so the manager asks no device").
 			remedy("Give a policy `fencing: {mode: Observe}`.")
 	}
-	return pass("all %d nodes with fencing have devices", fenced)
+	return pass("all %d nodes with fencing have a fence device", fenced)
 }
 
 // askDevices has a finding for each device that is not in order, since each needs its own remedy.
-func askDevices(ctx context.Context, file *devices.File, nodes map[string]*kube.Node, auditor fencing.Auditor) Findings {
+func (c *checker) askDevices(
+	ctx context.Context, file *devices.File, nodes map[string]*kube.Node, auditor fencing.Auditor,
+) Findings {
 	wiring := devicesByNode(file.Wiring(), nodes)
 	names := slices.Sorted(maps.Keys(wiring))
 	answers := make([][]power.Answer, len(names))
@@ -180,6 +170,7 @@ func askDevices(ctx context.Context, file *devices.File, nodes map[string]*kube.
 
 	var findings Findings
 	sound := 0
+	leaderReaches := nodesWithWorkingDevices(c.leader)
 	for i, name := range names {
 		for _, answer := range answers[i] {
 			flaw, detail := auditor.Flaw(name, wiring[name], answer)
@@ -188,12 +179,15 @@ func askDevices(ctx context.Context, file *devices.File, nodes map[string]*kube.
 				sound++
 				continue
 			}
-			finding.Detail = name + ": " + answer.Device.Name + " " + finding.Detail
-			findings.add(fenceDevicesCheck, finding)
+			if answer.Err != nil && leaderReaches.Has(name) {
+				finding = failsOnlyHere(answer.Err)
+			}
+			finding.Detail = answer.Device.Name + " " + finding.Detail
+			findings.add(fenceDevicesCheck, finding.on(name))
 		}
 	}
 	if sound > 0 {
-		findings.add(fenceDevicesCheck, pass("%d answer, and agree with their nodes", sound))
+		findings.add(fenceDevicesCheck, pass("%d answer from this machine, and each controls the right node", sound))
 	}
 	return findings
 }
@@ -212,18 +206,18 @@ func devicesByNode(wiring power.Wiring, nodes map[string]*kube.Node) map[string]
 
 // judgeAnswer takes nil for a node that does not exist yet.
 func judgeAnswer(answer power.Answer, node *kube.Node, flaw records.Flaw, detail string) Finding {
-	const rewire = "Correct its entry or its cabling."
 	switch {
 	case answer.Err != nil:
-		return fail("fails: %v", answer.Err).remedy("Correct its entry, or the way to it from this machine.")
+		return fail("fails: %v", answer.Err).
+			remedy("Correct its address or login in the device file, or the network from this machine to it.")
 	case flaw == records.Miswired:
-		return fail("is miswired: it %s", detail).remedy(rewire)
+		return fail("does not control this node: it %s", detail).remedy(rewire)
 	case node == nil:
 		return pass("")
 	case answer.State == power.Off && node.Ready == v1.ConditionTrue:
-		return fail("says Off while its node is Ready, so it may be miswired").remedy(rewire)
+		return fail("says Off while its node is Ready, so it may control another machine").remedy(rewire)
 	case flaw != "":
-		return fail("%s", detail).remedy("Drain the node and drill it; until then it has no fencing.")
+		return fail("%s", detail).remedy(drillDevice)
 	}
 	return pass("")
 }

@@ -31,7 +31,7 @@ func (c *checker) checkRepair(ctx context.Context, x extras) Findings {
 			case problem != "":
 				findings.add(repairCheck, fail("%s cannot work: %s", where, problem).remedy(applyRepairRBAC))
 			default:
-				findings.add(repairCheck, pass("%s has what it needs", where))
+				findings.add(repairCheck, pass("%s has what it needs", where).asCaller())
 			}
 		}
 	}

@@ -1,12 +1,6 @@
 package check
 
 import (
-	"context"
-	"maps"
-	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
@@ -14,11 +8,13 @@ import (
 const watchdogCheck = "watchdog"
 
 var watchdogRemedies = map[records.WatchdogFlaw]string{
-	records.NoAgent:              "Run node-lifecycle-agent on it, and see that agent's log.",
-	records.UnfitWatchdog:        "Mend the device, or name another with the agent's --watchdog.",
-	records.NotHardware:          "Load the hardware's own driver, or set fencing.watchdog.accept: Any.",
-	records.Undrilled:            "Drain the node and drill it, or set fencing.watchdog.accept: Hardware.",
-	records.MiswiredWatchdog:     "Check the firmware's watchdog settings, reboot the node, and drill it.",
+	records.NoAgent:       "Run node-lifecycle-agent on the node. If it runs there, read its log.",
+	records.UnfitWatchdog: "Fix the watchdog device, or name another with the agent's --watchdog.",
+	records.NotHardware:   "Load the driver of the hardware watchdog, or set fencing.watchdog.accept: Any in the policy.",
+	records.Undrilled: "Drain the node and run `node-lifecycle-manager drill NODE`, which resets it as a test. " +
+		"Or set fencing.watchdog.accept: Hardware in the policy.",
+	records.MiswiredWatchdog: "Check the firmware's watchdog settings, reboot the node, " +
+		"and test it with `node-lifecycle-manager drill NODE`.",
 	records.TooFewNodes:          "Run node-lifecycle-agent on at least three nodes.",
 	records.UnreachableWitnesses: "Open the agents' TCP port between all nodes.",
 	records.UnusableRecords:      "Apply manifests/watchdog/rbac.yaml, or set the chart's watchdog.enabled.",
@@ -26,33 +22,27 @@ var watchdogRemedies = map[records.WatchdogFlaw]string{
 
 // checkWatchdogs repeats what the leader has found, since only it follows the agents' records.
 // It finds nothing in a cluster where no policy asks for a watchdog.
-func (c *checker) checkWatchdogs(ctx context.Context, x extras) Findings {
+func (c *checker) checkWatchdogs(x extras) Findings {
 	var findings Findings
 	if len(x.policiesWhere(func(s *policy.NodeSettings) bool { return s.Watchdog() != nil })) == 0 {
 		return nil
 	}
-	var status *records.Status
-	configMap, err := c.client.CoreV1().ConfigMaps(c.home().Namespace).Get(ctx, c.home().StatusName(), metav1.GetOptions{})
-	if err == nil {
-		status, err = records.ReadStatus(configMap)
-	}
-	if err != nil {
-		findings.add(watchdogCheck, unknown("cannot read the leader's status: %v", err).
+	if c.leader == nil {
+		findings.add(watchdogCheck, unknown("a policy needs watchdogs, and no running manager reports on them").
 			remedy("Check again once the manager runs."))
 		return findings
 	}
-	return judgeWatchdogs(status.Machines)
+	return judgeWatchdogs(c.leader.Machines)
 }
 
-// judgeWatchdogs has one finding for each kind of flaw.
+// judgeWatchdogs has a finding for each node whose watchdog cannot be used.
 func judgeWatchdogs(machines []records.Machine) Findings {
-	flawed := map[records.WatchdogFlaw][]string{}
-	details := map[string]string{}
+	var findings Findings
 	sound, armed := 0, 0
 	for _, m := range machines {
-		if m.Watchdog.Flaw != "" {
-			flawed[m.Watchdog.Flaw] = append(flawed[m.Watchdog.Flaw], m.Node)
-			details[m.Node] = m.Watchdog.Detail
+		if flaw := m.Watchdog.Flaw; flaw != "" {
+			finding := fail("its watchdog cannot be used: %s", m.Watchdog.Detail).remedy("%s", watchdogRemedies[flaw])
+			findings.add(watchdogCheck, finding.on(m.Node))
 		} else if m.Watchdog.State != "" {
 			sound++
 		}
@@ -60,19 +50,14 @@ func judgeWatchdogs(machines []records.Machine) Findings {
 			armed++
 		}
 	}
-	var findings Findings
-	for _, flaw := range slices.Sorted(maps.Keys(flawed)) {
-		nodes := flawed[flaw]
-		finding := fail("%s cannot be armed (%s: %s)", some(nodes), nodes[0], details[nodes[0]])
-		findings.add(watchdogCheck, finding.remedy("%s", watchdogRemedies[flaw]))
-	}
 	switch {
 	case len(findings) > 0:
 	case sound == 0:
-		findings.add(watchdogCheck, warn("the leader knows of no node that follows a policy with a watchdog").
+		findings.add(watchdogCheck, warn("the manager reports no node that follows a policy with a watchdog").
 			remedy("Correct the policy's nodeSelector."))
 	default:
-		findings.add(watchdogCheck, pass("all %d nodes can be armed, and %d are", sound, armed))
+		findings.add(watchdogCheck,
+			pass("usable on all %d nodes, and running on %d; it runs only where stateful pods do", sound, armed))
 	}
 	return findings
 }

@@ -2,11 +2,8 @@ package check
 
 import (
 	"fmt"
-	"io"
 	"slices"
-	"strings"
 
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/plain"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
@@ -30,6 +27,11 @@ type Finding struct {
 	Result Result `json:"result"`
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitempty"`
+
+	// node is the one that the finding is about, if there is one. The Detail then starts with its name.
+	node string
+	// ofCaller says that the finding rests on the permissions of whoever runs the command.
+	ofCaller bool
 }
 
 func pass(format string, args ...any) Finding {
@@ -51,6 +53,19 @@ func unknown(format string, args ...any) Finding {
 // remedy returns the finding with what to do about it.
 func (f Finding) remedy(format string, args ...any) Finding {
 	f.Remedy = fmt.Sprintf(format, args...)
+	return f
+}
+
+// on returns the finding as one about a node.
+func (f Finding) on(node string) Finding {
+	f.node = node
+	f.Detail = node + ": " + f.Detail
+	return f
+}
+
+// asCaller returns the finding as one that rests on the caller's permissions.
+func (f Finding) asCaller() Finding {
+	f.ofCaller = true
 	return f
 }
 
@@ -85,20 +100,6 @@ func (fs Findings) has(check string) bool {
 // Failed reports whether any check failed.
 func (fs Findings) Failed() bool {
 	return slices.ContainsFunc(fs, func(f Finding) bool { return f.Result == Fail })
-}
-
-// Print writes a line for each finding, and one for each remedy.
-func (fs Findings) Print(w io.Writer) error {
-	const row = "%-8s %-20s %s\n"
-	var out strings.Builder
-	for _, f := range fs {
-		fmt.Fprintf(&out, row, f.Result, f.Check, plain.Text(f.Detail))
-		if f.Remedy != "" {
-			fmt.Fprintf(&out, row, "", "", "Remedy: "+plain.Text(f.Remedy))
-		}
-	}
-	_, err := io.WriteString(w, out.String())
-	return err
 }
 
 // maxExamples is how many objects a finding names.

@@ -38,7 +38,7 @@ func judgeGrace(grace time.Duration) Finding {
 		return pass("%v outlasts a dead connection", grace)
 	}
 	return warn("a kubelet may take %v to drop a dead HTTP/2 connection, so with %v the loss of an API server "+
-		"or load balancer can get healthy nodes marked", deadConnectionTimeout, grace).
+		"or load balancer can get healthy nodes marked Unknown", deadConnectionTimeout, grace).
 		remedy("Raise --node-monitor-grace-period to %v, unless finding dead nodes sooner is worth that.",
 			advisedGracePeriod)
 }
@@ -112,20 +112,21 @@ func survivesLostRenewal(interval, grace time.Duration) bool {
 }
 
 func (s *heartbeatSurvey) judge() Finding {
-	basis := "as the leader has measured"
+	basis := "as the manager has measured"
 	if len(s.measured.usual) == 0 {
-		basis = "as Leases declare; this was not measured, which takes a leader"
+		basis = "as the Leases declare (it was not measured)"
 	}
 	const orRenewSooner = "or lower nodeLeaseDurationSeconds on those kubelets. " + staleDurationRemedy
 	switch {
 	case len(s.tooSlowForPolicy) > 0:
-		return fail("one lost renewal would outlast the grace period on %s", some(s.tooSlowForPolicy)).
+		return fail("one lost heartbeat would outlast the grace period, and get the node marked Unknown, on %s",
+			some(s.tooSlowForPolicy)).
 			remedy("Raise the policy's gracePeriod, %s", orRenewSooner)
 	case s.slowest == 0 && len(s.byPolicy) == 0:
 		return unknown("no node has a Lease with a duration").remedy("Check again once a node has joined.")
 	case len(s.tooSlowForFlag) > 0:
 		advised := max(renewalsPerLease*s.slowest, advisedGracePeriod)
-		return fail("one lost renewal would outlast the grace period of %v on %s; the slowest renews every %v, %s",
+		return fail("one lost heartbeat would outlast the grace period of %v on %s; the slowest renews every %v, %s",
 			s.gracePeriod, some(s.tooSlowForFlag), s.slowest, basis).
 			remedy("Raise --node-monitor-grace-period to %v, %s", advised, orRenewSooner)
 	}
@@ -133,9 +134,10 @@ func (s *heartbeatSurvey) judge() Finding {
 		basis += "; single gaps have outlasted it on " + some(s.overran) + ", see `tune`"
 	}
 	if s.slowest == 0 {
-		return pass("every kubelet renews often enough for its policy, %s", basis)
+		return pass("every kubelet renews its Lease often enough for its policy, %s", basis)
 	}
-	return pass("the grace period is %v, and the slowest kubelet renews every %v, %s", s.gracePeriod, s.slowest, basis)
+	return pass("the grace period is %v, and the slowest kubelet renews its Lease every %v, %s",
+		s.gracePeriod, s.slowest, basis)
 }
 
 // declaredInterval returns how often a Lease says that it is renewed, or 0 if it does not say.

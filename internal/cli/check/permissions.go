@@ -91,7 +91,7 @@ func (c *checker) checkPermissions(ctx context.Context) Finding {
 	if len(missing) > 0 {
 		return fail("missing: %s", strings.Join(missing, ", ")).remedy(applyRBAC)
 	}
-	return pass("all %d that these flags need are granted", len(c.needed))
+	return pass("all %d permissions that these flags need are granted", len(c.needed))
 }
 
 // checkHistory only warns: all else works without the history.

@@ -85,7 +85,7 @@ func usesEvictionAPI(s *policy.NodeSettings) bool {
 
 func (c *checker) checkPolicies(ctx context.Context, x extras) Finding {
 	if apierrors.IsForbidden(x.Err) {
-		return fail("the CRD is installed but cannot be listed, so a manager that starts marks and evicts no pod").
+		return fail("the CRD is installed but cannot be listed, so a manager that starts now would evict no pod").
 			remedy(applyRBAC)
 	}
 	if x.Err != nil {
@@ -102,7 +102,7 @@ func (c *checker) checkPolicies(ctx context.Context, x extras) Finding {
 		return fail("missing: %s", describe(evict)).remedy(applyRBAC)
 	}
 	if unworkable := x.unworkable(); len(unworkable) > 0 {
-		return warn("the leader says that these cannot work as written: %s", some(unworkable)).
+		return warn("the manager reports that these policies cannot work as written: %s", some(unworkable)).
 			remedy("Correct them, or the manager's flags.")
 	}
 	return pass("the CRD is installed; policies: %d", len(x.Items))

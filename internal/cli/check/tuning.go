@@ -77,7 +77,7 @@ func (ms controllerManagers) judgeTuning(opts *options.Options) Finding {
 	if len(differingPods) == 0 {
 		return pass("no flag of the built-in controller is left to carry over")
 	}
-	return warn("the built-in controller is tuned in %s, and our flags differ", some(differingPods)).
+	return warn("the built-in controller has flags in %s that the manager does not share", some(differingPods)).
 		remedy("%s", adviseOnFlags(all))
 }
 
@@ -94,7 +94,7 @@ func adviseOnFlags(tuned []tunedFlag) string {
 			sentences = append(sentences, fmt.Sprintf("The pods disagree on %s: choose one value.", f.name))
 		}
 		if !f.acceptable {
-			sentences = append(sentences, fmt.Sprintf("Choose a %s yourself: we cannot take %q.", f.name, f.given))
+			sentences = append(sentences, fmt.Sprintf("Choose a %s yourself: the manager cannot take %q.", f.name, f.given))
 		} else if f.theirs != f.ours {
 			toCarryOver = append(toCarryOver, "--"+f.name+"="+f.given)
 		}
@@ -102,7 +102,7 @@ func adviseOnFlags(tuned []tunedFlag) string {
 	if len(toCarryOver) > 0 {
 		// The flags come last, and with no full stop, so that they can be pasted.
 		sentences = append(sentences,
-			"Unless you mean to differ, give both the manager and `check`: "+strings.Join(toCarryOver, " "))
+			"Unless you mean to differ, give the manager (and `check`, until it runs): "+strings.Join(toCarryOver, " "))
 	}
 	return strings.Join(sentences, " ")
 }

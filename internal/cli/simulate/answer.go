@@ -16,6 +16,10 @@ type Answer struct {
 	Start  time.Time       `json:"start"`
 	Length metav1.Duration `json:"length"`
 	Nodes  []string        `json:"nodes"`
+	// AlreadyDown has those among the Nodes that were silent before the Start.
+	AlreadyDown []string `json:"alreadyDown"`
+	// OtherTroubledNodes were not asked about. They count for the zones' rates and for holds, and in no list or sum here.
+	OtherTroubledNodes []string `json:"otherTroubledNodes"`
 	// SettingsFrom is "leader" or "defaults".
 	SettingsFrom string           `json:"settingsFrom"`
 	Settings     records.Settings `json:"settings"`
@@ -26,10 +30,15 @@ type Answer struct {
 	Timeline []records.Entry `json:"timeline"`
 	Brakes   []Brake         `json:"brakes"`
 	// QueuedNodes counts the nodes that are still in their zone's queue at the end.
-	QueuedNodes  int             `json:"queuedNodes"`
-	Pods         []Pod           `json:"pods"`
-	DarkServices []DarkService   `json:"darkServices"`
-	Unread       []impact.Unread `json:"unread,omitempty"`
+	QueuedNodes  int           `json:"queuedNodes"`
+	Pods         []Pod         `json:"pods"`
+	DarkServices []DarkService `json:"darkServices"`
+	// OtherDarkServices owe that to the OtherTroubledNodes alone.
+	OtherDarkServices []DarkService `json:"otherDarkServices"`
+	// Assumptions are sentences for people, and so are the Warnings, which are the leader's.
+	Assumptions []string        `json:"assumptions"`
+	Warnings    []string        `json:"warnings,omitempty"`
+	Unread      []impact.Unread `json:"unread,omitempty"`
 }
 
 // Brake is one cause for which work on some nodes was held back.
@@ -48,6 +57,10 @@ type Pod struct {
 	Fate Fate   `json:"fate"`
 	// At is when the pod was deleted, if it was.
 	At time.Time `json:"at,omitzero"`
+	// Forced says that the manager deleted it by force.
+	Forced bool `json:"forced,omitempty"`
+	// AlreadyTerminating says that it was Terminating before the Start.
+	AlreadyTerminating bool `json:"alreadyTerminating,omitempty"`
 	// Cause is the hold, if the Fate is Held.
 	Cause records.Cause `json:"cause,omitempty"`
 }
@@ -56,7 +69,7 @@ type Pod struct {
 type Fate string
 
 const (
-	// Gone means that the pod was deleted by force, so that even a StatefulSet replaces it.
+	// Gone means that the pod has left the API, so that even a StatefulSet replaces it.
 	Gone Fate = "gone"
 	// Stuck means that the pod was evicted, and stays Terminating for want of a kubelet.
 	Stuck = Fate(status.StuckTerminating)
@@ -66,13 +79,17 @@ const (
 	Held Fate = "held"
 	// Queued means that the pod's node is still in its zone's queue for the NoExecute taint.
 	Queued Fate = "queued"
+	// Returned means that the manager has restarted the machine, and that the pod is still on it.
+	Returned Fate = "node_returned"
 	// Waiting means that the pod's deadline has not come.
 	Waiting Fate = "waiting"
 )
 
-// DarkService is a Service whose ready pods are all on the nodes that die.
+// DarkService is a Service that has no ready pod on a node that lives.
 type DarkService struct {
 	impact.Service
+	// Already says that it had no ready endpoint before the Start.
+	Already bool `json:"already,omitempty"`
 	// At is when the Service loses its last ready endpoint. It is zero if dead pods get traffic to the end.
 	At time.Time `json:"at,omitzero"`
 }

@@ -46,18 +46,18 @@ func (w *witness) builtInOverrides(node records.TroubledNode) bool {
 func (a *Answer) builtInNotes() []string {
 	var notes []string
 	if a.BuiltIn.AnyOn() {
-		notes = append(notes, "The built-in controller is simulated too: "+builtin.Describe(a.BuiltIn)+".")
+		notes = append(notes, "kube-controller-manager acts on nodes as well, and is simulated too: "+builtin.Describe(a.BuiltIn)+".")
 	}
 	var unknown []string
 	if a.BuiltIn.NodeLifecycle.State == records.Unknown {
-		unknown = append(unknown, "marks nodes")
+		unknown = append(unknown, "mark nodes")
 	}
 	if a.BuiltIn.TaintEviction.State == records.Unknown {
-		unknown = append(unknown, "evicts")
+		unknown = append(unknown, "evict")
 	}
 	if len(unknown) > 0 {
-		notes = append(notes, "It is unknown whether kube-controller-manager "+strings.Join(unknown, " and ")+
-			" too, so that is not simulated. To see it, add --built-in-controller=on.")
+		notes = append(notes, "kube-controller-manager does not "+strings.Join(unknown, " or ")+
+			". Its flags cannot be seen; if it does, add --built-in-controller=on.")
 	}
 	return notes
 }

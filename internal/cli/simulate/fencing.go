@@ -18,39 +18,24 @@ import (
 // addDevices gives the simulated machines the fence devices that the leader has, or those of the
 // question's device file. It returns what makes a victim's devices follow its failure.
 func addDevices(w *sim.World, s *Snapshot, q Question) (fail func(*sim.Machine), err error) {
+	known := s.machines()
 	entries := map[string]fencingsim.Entry{}
-	states := map[string]power.State{}
-	repairs := map[string]records.RepairProgress{}
-	for _, machine := range s.Recorded.Machines {
-		states[machine.Node] = machine.Power
-		repairs[machine.Node] = machine.Repair
-		identified := !machine.Flaw.Disqualifies()
-		entries[machine.Node] = fencingsim.Entry{Feeds: machine.Devices, Drilled: identified, TrustOff: !machine.OffNeedsSwitching}
+	for name, machine := range known {
+		entries[name] = fencingsim.Entry{
+			Feeds:    machine.Devices,
+			Drilled:  !machine.Flaw.Disqualifies(),
+			TrustOff: !machine.OffNeedsSwitching,
+		}
 	}
 	if q.DeviceFile != "" {
-		if entries, err = entriesOf(q.DeviceFile, s.Nodes, entries); err != nil {
+		entries, err = entriesOf(q.DeviceFile, s.Nodes, entries)
+		if err != nil {
 			return nil, err
 		}
 	}
 
 	rack := fencingsim.New(w)
-	for _, node := range s.Nodes {
-		m := w.Machine(node.Name)
-		if entry := entries[node.Name]; entry.Feeds > 0 {
-			rack.Wire(m, entry)
-		}
-		if repair := repairs[node.Name]; repair.Stage != "" {
-			rack.AdoptRepair(m, repair)
-		}
-		// The devices of a machine that is dead already go on saying what they say now.
-		if s.isDead(node) && states[node.Name] == power.Off {
-			rack.SetFeeds(m, math.MaxInt, false, 0)
-		} else if s.isDead(node) && states[node.Name] != power.On {
-			rack.SetTrouble(m, fencingsim.Dark)
-		}
-	}
-	addAgents(w, rack, s, q)
-	return func(m *sim.Machine) {
+	fail = func(m *sim.Machine) {
 		rack.FreezeAgent(m)
 		if q.Failure == Blackout {
 			rack.SetTrouble(m, fencingsim.Dark)
@@ -58,7 +43,56 @@ func addDevices(w *sim.World, s *Snapshot, q Question) (fail func(*sim.Machine),
 		if q.Failure != Hang {
 			rack.SetFeeds(m, math.MaxInt, false, 0)
 		}
-	}, nil
+	}
+	for _, node := range s.Nodes {
+		m := w.Machine(node.Name)
+		if entry := entries[node.Name]; entry.Feeds > 0 {
+			entry.Name = modelDevice
+			rack.Wire(m, entry)
+		}
+		adoptRecord(rack, m, s.Fencing, known[node.Name])
+		if s.isDead(node) && powerIsOpen(known[node.Name]) {
+			fail(m)
+		}
+		adoptPower(rack, m, known[node.Name])
+	}
+	addAgents(w, rack, s, q)
+	return fail, nil
+}
+
+// adoptPower has a machine's devices go on saying what they say now.
+func adoptPower(rack *fencingsim.Rack, m *sim.Machine, known records.Machine) {
+	if devicesFail(known) {
+		rack.SetTrouble(m, fencingsim.Dark)
+	}
+	if m.Alive() {
+		return
+	}
+	if known.Power == records.PowerChanging {
+		rack.SetTrouble(m, fencingsim.Stuck)
+	}
+	if known.Power == records.PowerOff || known.Power == records.PowerChanging {
+		rack.SetFeeds(m, math.MaxInt, false, 0)
+	}
+}
+
+// adoptRecord takes over what the leader has begun with a machine. Its status stands in for a record that we lack.
+func adoptRecord(rack *fencingsim.Rack, m *sim.Machine, stored records.Fencing, known records.Machine) {
+	record, exists := stored.Nodes[m.Name]
+	if !exists || record.UID != m.Node().UID {
+		record = records.FencedNode{Repair: known.Repair}
+		exists = known.Repair.Stage != ""
+	}
+	if known.Proof == records.ByOperator && record.Confirmation.ID == "" {
+		record.Confirmation = records.Confirmation{Order: records.Order{ID: "adopted"}, Force: true}
+		exists = true
+	}
+	if exists {
+		rack.AdoptNode(m, record)
+	}
+	if pending, owed := stored.PowerOns[m.Name]; owed {
+		rack.AdoptPowerOn(m, pending)
+	}
 }
 
 // entriesOf reads a device file. It asks no device, so those that the leader does not know are taken to be identified.

@@ -15,14 +15,15 @@ const neverReboots = 10 * 365 * 24 * time.Hour
 // addAgents runs the watchdog agent on each living machine whose policy asks for it. One that the leader knows
 // nothing of, because that policy is only being tried, is taken to have a sound watchdog.
 func addAgents(w *sim.World, rack *fencingsim.Rack, s *Snapshot, q Question) {
-	known := map[string]records.Watchdog{}
-	for _, machine := range s.Recorded.Machines {
-		known[machine.Node] = machine.Watchdog
-	}
+	known := s.machines()
 	policies := policy.NewSet(q.Settings.Settings)
 	policies.SetPolicies(records.PoliciesOf(s.Policies))
 	for _, node := range s.Nodes {
-		status := known[node.Name]
+		if at, due := s.resetAt(known[node.Name]); due && s.isDead(node) {
+			// The model cannot take over a watchdog halfway. A confirmation has the same effects as its reset.
+			w.After(at.Sub(w.Now()), func() { rack.ConfirmOff(w.Machine(node.Name), true) })
+		}
+		status := known[node.Name].Watchdog
 		if policies.For(node).Settings.Watchdog() == nil || s.isDead(node) || status.Flaw == records.NoAgent {
 			continue
 		}

@@ -47,6 +47,7 @@ func Run(s *Snapshot, q Question) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	asked := q.Victims != nil
 	q.Victims = victims
 	warmUp := s.warmUp(q.Settings)
 	w := sim.New(configFor(q.Settings, s.Now.Add(-warmUp)))
@@ -55,7 +56,7 @@ func Run(s *Snapshot, q Question) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	witness := newWitness(s, q)
+	witness := newWitness(s, q, asked)
 	w.Hooks.Told = witness.take
 	w.Hooks.BuiltInChangedPod = func(pod *kube.Pod) { witness.takeBuiltInChange(pod, w.Now()) }
 	w.ShowBuiltInPods(witness.builtIn)
@@ -82,21 +83,30 @@ func Run(s *Snapshot, q Question) (*Answer, error) {
 
 // victims returns the nodes that were asked for or, given nil, those that are dead already.
 func (s *Snapshot) victims(asked sets.Set[string]) (sets.Set[string], error) {
-	known, dead := sets.New[string](), sets.New[string]()
+	if asked == nil {
+		return s.deadNodes(), nil
+	}
+	known := sets.New[string]()
 	for _, n := range s.Nodes {
 		known.Insert(n.Name)
-		if s.isDead(n) {
-			dead.Insert(n.Name)
-		}
-	}
-	if asked == nil {
-		return dead, nil
 	}
 	if unknown := sets.List(asked.Difference(known)); len(unknown) > 0 {
 		return nil, errors.New("there is no node " + table.Some(unknown, 3))
 	}
 	return asked, nil
 }
+
+func (s *Snapshot) deadNodes() sets.Set[string] {
+	dead := sets.New[string]()
+	for _, n := range s.Nodes {
+		if s.isDead(n) {
+			dead.Insert(n.Name)
+		}
+	}
+	return dead
+}
+
+func (s *Snapshot) isTroubled(n *kube.Node) bool { return s.isDead(n) || n.Ready != v1.ConditionTrue }
 
 func (s *Snapshot) isDead(n *kube.Node) bool {
 	return n.Ready == v1.ConditionUnknown || n.Ready == "" || s.Silent.Has(n.Name)
@@ -132,10 +142,12 @@ func (s *Snapshot) warmUp(settings policy.ManagerSettings) time.Duration {
 
 // populate puts the snapshot's objects into a World.
 func (s *Snapshot) populate(w *sim.World, victims sets.Set[string]) {
-	budgets := s.addBudgets(w, victims)
+	budgets := s.addBudgets(w, victims.Union(s.deadNodes()))
 	budgetOf := func(pod *kube.Pod) string { return budgets[pod.UID] }
+	answering := s.kubeletsThatAnswer()
 	for _, n := range s.Nodes {
-		w.Adopt(*n, s.Intervals[n.Name], !s.isDead(n), s.Pods[n.Name], budgetOf)
+		m := w.Adopt(*n, s.Intervals[n.Name], !s.isDead(n), s.Pods[n.Name], budgetOf)
+		m.Isolate(answering.Has(n.Name))
 	}
 	for _, p := range s.Policies {
 		w.SetPolicy(p.Name, p.Spec)

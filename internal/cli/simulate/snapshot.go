@@ -12,6 +12,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -21,6 +22,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/impact"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/liveness"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
 )
@@ -43,6 +45,8 @@ type Snapshot struct {
 	Scoped []records.ScopedPause
 	// Recorded is the leader's status, with its running holds.
 	Recorded records.Status
+	// Fencing is what the leader has stored of fencing and repairs.
+	Fencing records.Fencing
 	// BuiltInPods is what the flags in kube-controller-manager's pods say.
 	BuiltInPods records.BuiltIn
 	// Silent has the nodes that the leader does not hear.
@@ -65,7 +69,27 @@ func Read(ctx context.Context, reader *status.Reader, leader *status.Report) (*S
 	s.BuiltInPods = kcm.Read(ctx, reader.Client).Summary()
 	s.addLeaderState(leader)
 	s.readPolicies(ctx, reader.Cluster, leader)
+	if len(leader.Machines) > 0 {
+		s.readFencing(ctx, reader)
+	}
 	return s, nil
+}
+
+func (s *Snapshot) readFencing(ctx context.Context, reader *status.Reader) {
+	name := reader.Home.FencingName()
+	stored, err := reader.Client.CoreV1().ConfigMaps(reader.Home.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return
+	}
+	var record *records.Fencing
+	if err == nil {
+		record, err = records.ReadFencing(stored)
+	}
+	if err != nil {
+		s.Unread = append(s.Unread, impact.Unread{Resource: "configmaps/" + name, Error: err.Error()})
+		return
+	}
+	s.Fencing = *record
 }
 
 func (s *Snapshot) listObjects(ctx context.Context, client kubernetes.Interface) error {
@@ -119,7 +143,7 @@ func (s *Snapshot) addLeaderState(leader *status.Report) {
 		if node.SilentSince.IsZero() {
 			continue
 		}
-		if s.Now.Sub(node.SilentSince) > 2*s.Intervals[node.Name] {
+		if s.Now.Sub(node.SilentSince) > liveness.Missed(s.Intervals[node.Name]) {
 			s.Silent.Insert(node.Name)
 		}
 	}

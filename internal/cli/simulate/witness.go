@@ -1,7 +1,6 @@
 package simulate
 
 import (
-	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -26,25 +25,42 @@ import (
 type witness struct {
 	*Snapshot
 	Question
+	// asked says that the user has chosen the Victims, and down has the nodes that were silent before the run.
+	asked   bool
+	down    sets.Set[string]
 	builtIn records.BuiltIn
 	log     history.Log
 	// unreadyAt is when each pod left its Services, and deletedAt when it was deleted.
 	unreadyAt map[types.UID]time.Time
 	deletedAt map[types.UID]time.Time
-	// heldAtStart has the family of the cause that holds each node as the warm-up ends.
-	heldAtStart map[string]records.Cause
+	// forced has the pods that were deleted by force.
+	forced sets.Set[types.UID]
+	// heldAtStart has the holds as the warm-up ends.
+	heldAtStart sets.Set[nodeHold]
 }
 
-func newWitness(s *Snapshot, q Question) *witness {
+// nodeHold is a node, and the family of a cause that holds it.
+type nodeHold struct {
+	node   string
+	family records.Cause
+}
+
+func newWitness(s *Snapshot, q Question, asked bool) *witness {
 	return &witness{
 		Snapshot:    s,
 		Question:    q,
+		asked:       asked,
+		down:        s.deadNodes(),
+		forced:      sets.New[types.UID](),
 		builtIn:     s.builtIn(q.Settings),
 		unreadyAt:   map[types.UID]time.Time{},
 		deletedAt:   map[types.UID]time.Time{},
-		heldAtStart: map[string]records.Cause{},
+		heldAtStart: sets.New[nodeHold](),
 	}
 }
+
+// concerns reports whether the answer is about a node. Unless the user has chosen some, it is about all.
+func (w *witness) concerns(node string) bool { return !w.asked || w.Victims.Has(node) }
 
 // take notes one transition of the manager.
 func (w *witness) take(t journal.Transition) {
@@ -62,6 +78,9 @@ func (w *witness) take(t journal.Transition) {
 	if t.Result.Kind.Traits().Removes {
 		w.deletedAt[uid] = t.At
 	}
+	if t.Result.Kind == action.ForceDeletePod {
+		w.forced.Insert(uid)
+	}
 }
 
 // takesPodOutOfService reports whether a request has marked a pod not ready or has deleted it.
@@ -76,7 +95,12 @@ func takesPodOutOfService(result *action.Result) bool {
 func (w *witness) endWarmUp(state *records.Status) {
 	for _, node := range state.Nodes {
 		if node.Held != nil {
-			w.heldAtStart[node.Name] = node.Held.Cause.Family()
+			w.heldAtStart.Insert(nodeHold{node.Name, node.Held.Cause.Family()})
+		}
+	}
+	for _, machine := range state.Machines {
+		if machine.Held != nil {
+			w.heldAtStart.Insert(nodeHold{machine.Node, machine.Held.Cause.Family()})
 		}
 	}
 }
@@ -84,24 +108,28 @@ func (w *witness) endWarmUp(state *records.Status) {
 func (w *witness) answer(world *sim.World) *Answer {
 	entries := w.timeline()
 	answer := &Answer{
-		Start:        w.Now,
-		Length:       metav1.Duration{Duration: w.Length},
-		Nodes:        sets.List(w.Victims),
-		Settings:     w.Settings.Settings,
-		BuiltIn:      w.builtIn,
-		Policies:     []string{},
-		Timeline:     entries,
-		Brakes:       brakesIn(entries),
-		DarkServices: w.darkServices(),
-		Unread:       w.Unread,
+		Start:              w.Now,
+		Length:             metav1.Duration{Duration: w.Length},
+		Nodes:              sets.List(w.Victims),
+		Settings:           w.Settings.Settings,
+		BuiltIn:            w.builtIn,
+		Policies:           []string{},
+		Timeline:           entries,
+		Brakes:             brakesIn(entries),
+		AlreadyDown:        sets.List(w.Victims.Intersection(w.down)),
+		OtherTroubledNodes: w.otherTroubledNodes(),
+		Assumptions:        w.assumptions(),
+		Warnings:           w.Recorded.Warnings,
+		Unread:             w.Unread,
 	}
+	answer.DarkServices, answer.OtherDarkServices = w.darkServices()
 	for _, p := range w.Policies {
 		answer.Policies = append(answer.Policies, p.Name)
 	}
 	troubled := map[string]records.TroubledNode{}
 	for _, node := range world.Status().Nodes {
 		troubled[node.Name] = node
-		if isQueued(node) {
+		if isQueued(node) && w.concerns(node.Name) {
 			answer.QueuedNodes++
 		}
 	}
@@ -109,39 +137,15 @@ func (w *witness) answer(world *sim.World) *Answer {
 	return answer
 }
 
-// timeline returns the history of the run, without the traces of the warm-up.
-func (w *witness) timeline() []records.Entry {
-	entries := slices.DeleteFunc(w.log.Snapshot().Entries, w.isWarmUpHold)
-	// Work that was due already is done in the warm-up, and shown at the start.
-	start := w.Now.UTC().Truncate(time.Millisecond)
-	for i := range entries {
-		entries[i].At = kube.Later(entries[i].At, start)
-	}
-	return entries
-}
-
-// isWarmUpHold reports whether an entry is a hold that only the start of the simulated manager has caused.
-func (w *witness) isWarmUpHold(e records.Entry) bool {
-	if e.Code != records.Held || !e.At.Before(w.Now) {
-		return false
-	}
-	return w.heldAtStart[e.Node] != e.Cause.Family()
-}
-
-// brakesIn counts the held nodes of a timeline by cause.
-func brakesIn(entries []records.Entry) []Brake {
-	brakes := []Brake{}
-	for _, e := range entries {
-		if e.Code != records.Held {
-			continue
-		}
-		if i := slices.IndexFunc(brakes, func(b Brake) bool { return b.Cause == e.Cause }); i >= 0 {
-			brakes[i].Nodes++
-		} else {
-			brakes = append(brakes, Brake{Cause: e.Cause, At: e.At, Nodes: 1, Detail: e.Detail})
+// otherTroubledNodes returns the nodes that are silent or not Ready, and that the user has not asked about.
+func (w *witness) otherTroubledNodes() []string {
+	others := []string{}
+	for _, node := range w.Nodes {
+		if w.isTroubled(node) && !w.concerns(node.Name) {
+			others = append(others, node.Name)
 		}
 	}
-	return brakes
+	return others
 }
 
 // isQueued reports whether only its zone's rate keeps a node from getting the NoExecute taint.
@@ -167,7 +171,12 @@ func (w *witness) pods(world *sim.World, troubled map[string]records.TroubledNod
 				continue
 			}
 			p := Pod{Pod: pod.Key(), Node: name, At: w.deletedAt[pod.UID]}
+			p.Forced = w.forced.Has(pod.UID)
+			p.AlreadyTerminating = pod.Terminating
 			p.Fate = w.fateOf(remaining[pod.UID], troubled[name], rules)
+			if p.Fate != Gone && machine.Alive() {
+				p.Fate = Returned
+			}
 			if p.Fate == Held {
 				p.Cause = troubled[name].Held.Cause
 			}

@@ -13,8 +13,11 @@ import (
 // Tables returns the advice for people. It has no wide form.
 func (a *Advice) Tables(bool) []table.Table {
 	age := max(a.Now.Sub(a.Measured), 0).Round(time.Second)
-	title := fmt.Sprintf("Gaps between Lease renewals, as of %v ago. Blind time, pauses and reboots are left out.", age)
-	tables := []table.Table{{{title}}}
+	tables := []table.Table{{
+		{fmt.Sprintf("The gaps between the nodes' heartbeats (Lease renewals), as the manager had measured %v ago.", age)},
+		{"Left out are reboots, pauses, and times when the manager could not reach the API server."},
+		{"A false alarm is a gap longer than the grace period: a node that was alive would have been marked Unknown."},
+	}}
 	for _, g := range a.Groups {
 		tables = append(tables, g.summary(), g.candidateTable())
 	}
@@ -23,7 +26,7 @@ func (a *Advice) Tables(bool) []table.Table {
 
 func (g *Group) summary() table.Table {
 	var t table.Table
-	t.Add("Policy:", fmt.Sprintf("%s, with %s and a grace period of %v",
+	t.Add("Policy:", fmt.Sprintf("%s; %s, with a grace period of %v",
 		cmp.Or(g.Policy, "none"), table.Count(g.Nodes, "node"), g.GracePeriod.Duration))
 	t.Add("Observed:", fmt.Sprintf("%s in %s", table.Count(g.Count, "gap"), formatSeconds(g.SpanSeconds)))
 	if g.Count > 0 {
@@ -32,11 +35,28 @@ func (g *Group) summary() table.Table {
 		t.Add("Worst nodes:", g.worstNodes())
 	}
 	if g.Reason == TooFew {
-		t.Add("Recommended:", "nothing yet; "+g.Why+".")
+		t.Add("Recommended:", "nothing yet; run this again later")
 	} else {
-		t.Add("Recommended:", formatSeconds(g.Recommended)+": "+g.Why+".")
+		t.Add("Recommended:", g.action())
+	}
+	label := "Why:"
+	for sentence := range strings.SplitSeq(g.Why, ". ") {
+		t.Add(label, sentence)
+		label = "Note:"
 	}
 	return t
+}
+
+// action says how to follow the recommendation.
+func (g *Group) action() string {
+	period := formatSeconds(g.Recommended)
+	switch {
+	case g.Recommended == g.GracePeriod.Seconds():
+		return "keep the grace period of " + period
+	case g.Policy == "":
+		return "run the manager with --node-monitor-grace-period=" + period
+	}
+	return "set gracePeriod: " + period + " in policy " + g.Policy
 }
 
 func (g *Group) worstNodes() string {
@@ -55,7 +75,7 @@ func (g *Group) candidateTable() table.Table {
 	for _, candidate := range g.Candidates {
 		var notes []string
 		if candidate.Seconds == g.GracePeriod.Seconds() {
-			notes = append(notes, "in force")
+			notes = append(notes, "in use now")
 		}
 		if candidate.Seconds == g.Recommended {
 			notes = append(notes, "recommended")

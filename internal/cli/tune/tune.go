@@ -137,7 +137,7 @@ func (g *Group) slowestInterval() float64 {
 func (g *Group) recommend() {
 	if g.Count < minGaps || g.SpanSeconds < minRenewals*g.Median {
 		g.Reason = TooFew
-		g.Why = fmt.Sprintf("these are too few to advise on: it takes %d gaps, over the time of %d renewals",
+		g.Why = fmt.Sprintf("these gaps are too few to advise on: it takes %d, and at least %d heartbeats of a node",
 			minGaps, minRenewals)
 		return
 	}
@@ -145,21 +145,21 @@ func (g *Group) recommend() {
 	hiccup := g.longestHiccup()
 	g.Least = math.Ceil(margin * hiccup)
 	g.Reason = LongestGap
-	g.Why = "half as much again as the longest gap, " + formatSeconds(hiccup)
+	g.Why = "that is 1.5 times the longest gap, " + formatSeconds(hiccup)
 
 	interval := g.slowestInterval()
 	threeRenewals := math.Floor(3*interval) + 1
 	if threeRenewals > g.Least {
 		g.Least = threeRenewals
 		g.Reason = ThreeRenewals
-		g.Why = "the slowest node renews every " + formatSeconds(interval) + ", and must be able to lose two renewals"
+		g.Why = "the slowest node sends a heartbeat every " + formatSeconds(interval) + ", and must survive losing two"
 	}
 
 	g.Recommended = max(g.Least, minSafeGracePeriod.Seconds())
 	if g.Recommended > g.Least {
 		g.Reason = DeadConnection
 		g.Why = "the gaps would allow " + formatSeconds(g.Least) +
-			", but a kubelet takes 45s to drop a dead HTTP/2 connection, as when a load balancer fails"
+			", but a kubelet needs 45s to reconnect when an API server or load balancer dies"
 	}
 	g.Why += g.caveats()
 }
@@ -168,7 +168,7 @@ func (g *Group) recommend() {
 func (g *Group) caveats() string {
 	var text string
 	if outages := g.gapsLongerThan(records.LongestHiccup.Seconds()); outages > 0 {
-		text += fmt.Sprintf(". %s over %v counted as outages", table.Count(outages, "gap"), records.LongestHiccup)
+		text += fmt.Sprintf(". %s over %v counted as real outages, not as slow heartbeats", table.Count(outages, "gap"), records.LongestHiccup)
 	}
 	if g.SpanSeconds < day.Seconds() {
 		text += ". Look again after a whole day: backups and upgrades make longer gaps"

@@ -2,6 +2,7 @@
 package fencingsim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,6 +48,8 @@ const (
 
 // Entry describes a machine's devices.
 type Entry struct {
+	// Name is that of each device, in the place of "feed 1" and so on.
+	Name string
 	// Feeds is the number of devices, each with a power feed of its own.
 	Feeds int
 	// Unlisted is the number of further feeds, which the device file lacks.
@@ -132,7 +135,8 @@ func (r *Rack) Wire(m *sim.Machine, entry Entry) {
 	s.devices = nil
 	for i := range entry.Feeds {
 		id := fmt.Sprintf("%s/%d.%d", m.Name, i+1, s.revision)
-		device := power.Device{ID: id, Name: fmt.Sprint("feed ", i+1), TrustOff: entry.TrustOff, Claimed: entry.Claimed}
+		name := cmp.Or(entry.Name, fmt.Sprint("feed ", i+1))
+		device := power.Device{ID: id, Name: name, TrustOff: entry.TrustOff, Claimed: entry.Claimed}
 		s.devices = append(s.devices, device)
 	}
 	if entry.Drilled {

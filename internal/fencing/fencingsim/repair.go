@@ -110,15 +110,6 @@ func (r *Rack) OrderRepair(m *sim.Machine, reset bool) {
 	r.orders.Repairs = with(r.orders.Repairs, m.Name, records.RepairOrder{Order: r.newOrder(m), Reset: reset})
 }
 
-// AdoptRepair takes over the repair of a real node. Call it after Wire, and before any replica starts.
-func (r *Rack) AdoptRepair(m *sim.Machine, repair records.RepairProgress) {
-	if reboot := &repair.Attempt.Reboot; reboot.Phase != "" {
-		reboot.Devices = power.IDs(r.supplyOf(m).devices)
-		reboot.WereOn = reboot.Devices
-	}
-	r.earlierRecord().Nodes[m.Name] = records.FencedNode{UID: m.Node().UID, Repair: repair}
-}
-
 // shutDown is an orderly shutdown: the kubelet says so, and a little later the power goes.
 func (b backend) shutDown(s *supply) error {
 	const shutdownTime = 10 * time.Second

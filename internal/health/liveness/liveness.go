@@ -71,6 +71,16 @@ func (t *Tracker) Add(info *cache.NodeInfo) *TrackedNode {
 	return n
 }
 
+// AdoptSilence sets when a node's silence began, and whether with a heartbeat. It is only for simulations.
+func (t *Tracker) AdoptSilence(n *TrackedNode, since time.Time, heartbeat bool) {
+	t.makeQuiet(n)
+	n.heard = t.monitor.Stamp()
+	n.heard.At = since
+	if heartbeat {
+		n.lastHeartbeat = since
+	}
+}
+
 // Forget stops tracking a node.
 func (t *Tracker) Forget(n *TrackedNode) {
 	t.makeQuiet(n)

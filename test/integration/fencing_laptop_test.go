@@ -1,0 +1,60 @@
+package integration
+
+import (
+	"testing"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+)
+
+func TestFencingCheckFromALaptopGoesByTheLeader(t *testing.T) {
+	m := newMetal(t, 4, "fencing: {}")
+	operator := m.operatorIdentity()
+	m.check(operator).expectNo("fail").expect("unknown", "fence-devices", "no running manager")
+
+	m.start("--pod-eviction-timeout=2m")
+	report := m.check(operator).
+		expectNo("fail").
+		expect("pass", "flags", "--pod-eviction-timeout=2m").
+		expect("pass", "fence-devices", "4 nodes work, as the manager reported")
+	t.Log("\n" + report.text)
+
+	// This copy of the file names a program that only the manager's machine has.
+	laptop := *m
+	laptop.file = m.file + ".laptop"
+	laptop.entries = map[string][]string{}
+	for name := range m.entries {
+		laptop.entries[name] = []string{"{agent: {command: /nonexistent, options: {plug: " + name + "}}}"}
+	}
+	m.check(operator, laptop.flag()).expectNo("fail").expect("warn", "fence-devices", "4 nodes (a-0, a-1, a-2 and 1 more")
+
+	delete(m.entries, "a-3")
+	m.flag()
+	m.awaitMachine("a-3", "has no device", func(machine records.Machine) bool { return machine.Flaw == records.NoDevice })
+	m.check(operator).expect("fail", "fence-file", "no device: a-3")
+}
+
+func TestFencingSimulateInMidIncident(t *testing.T) {
+	m := newMetal(t, 8, "fencing: {}")
+	hung, elsewhere, healthy := m.kubelets[0], m.kubelets[1], m.kubelets[2]
+	m.label("rack", "7", hung, healthy)
+	for app, node := range map[string]string{"db": "a-0", "cache": "a-1", "web": "a-2"} {
+		m.addService(app)
+		m.addReplica(app, node)
+	}
+	m.start()
+	hung.Silence()
+	elsewhere.Silence()
+	m.awaitHistory("pods_marked a-0", "pods_marked a-1")
+
+	operator := m.operatorIdentity()
+	text := m.commandAs(operator, "simulate", "-l", "rack=7").Stdout
+	t.Log("\n" + text)
+	expectMentions(t, text, "default/test-db", "it has none already", "1 other node", "default/test-cache")
+	expectNoMention(t, text, "a-1")
+	expectNoMention(t, text, "no answer")
+
+	forecast := printed[simulated](m.cluster, "simulate", "-l", "rack=7", "--for=30m")
+	expectEqual(t, "the fates", map[string]string{
+		"a-0": "waiting", "db-a-0": "stuck_terminating", "a-2": "gone", "web-a-2": "gone",
+	}, forecast.fates())
+}
