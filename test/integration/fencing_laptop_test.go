@@ -15,7 +15,7 @@ func TestFencingCheckFromALaptopGoesByTheLeader(t *testing.T) {
 	report := m.check(operator).
 		expectNo("fail").
 		expect("pass", "flags", "--pod-eviction-timeout=2m").
-		expect("pass", "fence-devices", "4 nodes work, as the manager reported")
+		expect("pass", "fence-devices", "that they work on 4 nodes")
 	t.Log("\n" + report.text)
 
 	// This copy of the file names a program that only the manager's machine has.
@@ -23,7 +23,7 @@ func TestFencingCheckFromALaptopGoesByTheLeader(t *testing.T) {
 	laptop.file = m.file + ".laptop"
 	laptop.entries = map[string][]string{}
 	for name := range m.entries {
-		laptop.entries[name] = []string{"{agent: {command: /nonexistent, options: {plug: " + name + "}}}"}
+		laptop.entries[name] = []string{"{agent: {command: /nonexistent, parameters: {plug: " + name + "}}}"}
 	}
 	m.check(operator, laptop.flag()).expectNo("fail").expect("warn", "fence-devices", "4 nodes (a-0, a-1, a-2 and 1 more")
 

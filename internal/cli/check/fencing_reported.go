@@ -79,8 +79,8 @@ func judgeMachines(leader *records.Status) Findings {
 	}
 	if len(working) > 0 {
 		age := max(time.Since(leader.Updated), 0).Round(time.Second)
-		findings.add(fenceDevicesCheck, pass("those of %s work, as the manager reported %v ago; none was asked from here",
-			table.Count(len(working), "node"), age))
+		findings.add(fenceDevicesCheck, pass("the manager reported %v ago that they work on %s; none was asked from here",
+			age, table.Count(len(working), "node")))
 	}
 	return findings
 }

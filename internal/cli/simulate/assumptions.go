@@ -15,9 +15,9 @@ import (
 const mostNamed = 3
 
 var failureWords = map[Failure]string{
-	PowerCut: "the machines lose power, and their fence devices report Off",
-	Hang:     "the machines hang, and their fence devices report On",
-	Blackout: "the machines lose power, and their fence devices stop answering",
+	PowerCut: "The power of %s is cut, and the fence devices report Off",
+	Hang:     "The operating system of %s hangs, and the fence devices report On",
+	Blackout: "The power of %s is cut, and the fence devices stop answering",
 }
 
 // assumptions says, in whole sentences, what the model has taken for granted about the nodes in question.
@@ -29,7 +29,7 @@ func (w *witness) assumptions() []string {
 		}
 	}
 	devices := w.sortByDevices()
-	about(devices.followFailure, "On %s, "+failureWords[w.Failure]+" (--failure="+string(w.Failure)+").")
+	about(devices.followFailure, failureWords[w.Failure]+" (--failure="+string(w.Failure)+").")
 	about(devices.asNow, "The fence devices of %s go on answering, or failing, as they do now.")
 	about(devices.untried, "The fence devices of %s in your file were not asked, and are assumed to work.")
 	about(devices.none, "No fence device is known for %s. To try some, add --fence-devices.")

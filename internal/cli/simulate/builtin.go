@@ -57,7 +57,7 @@ func (a *Answer) builtInNotes() []string {
 	}
 	if len(unknown) > 0 {
 		notes = append(notes, "kube-controller-manager does not "+strings.Join(unknown, " or ")+
-			". Its flags cannot be seen; if it does, add --built-in-controller=on.")
+			" (its flags cannot be seen; see --built-in-controller).")
 	}
 	return notes
 }

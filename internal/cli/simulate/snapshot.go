@@ -27,6 +27,9 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
 )
 
+// renewalsPerLease is how often a kubelet renews its Lease within that Lease's duration.
+const renewalsPerLease = 4
+
 // Snapshot is all that a simulation needs of a cluster.
 type Snapshot struct {
 	Now   time.Time
@@ -49,7 +52,7 @@ type Snapshot struct {
 	Fencing records.Fencing
 	// BuiltInPods is what the flags in kube-controller-manager's pods say.
 	BuiltInPods records.BuiltIn
-	// Silent has the nodes that the leader does not hear.
+	// Silent has the nodes that the leader does not hear or, without a leader, whose Leases have long expired.
 	Silent sets.Set[string]
 	Unread []impact.Unread
 }
@@ -63,7 +66,7 @@ func Read(ctx context.Context, reader *status.Reader, leader *status.Report) (*S
 		Ready:     sets.New[types.UID](),
 		Silent:    sets.New[string](),
 	}
-	if err := s.listObjects(ctx, reader.Client); err != nil {
+	if err := s.listObjects(ctx, reader.Client, leader.HasLeadersStatus()); err != nil {
 		return nil, err
 	}
 	s.BuiltInPods = kcm.Read(ctx, reader.Client).Summary()
@@ -92,7 +95,7 @@ func (s *Snapshot) readFencing(ctx context.Context, reader *status.Reader) {
 	s.Fencing = *record
 }
 
-func (s *Snapshot) listObjects(ctx context.Context, client kubernetes.Interface) error {
+func (s *Snapshot) listObjects(ctx context.Context, client kubernetes.Interface, hasLeader bool) error {
 	survey := &impact.Survey{Client: client}
 	all := metav1.ListOptions{}
 
@@ -105,7 +108,13 @@ func (s *Snapshot) listObjects(ctx context.Context, client kubernetes.Interface)
 
 	leases := client.CoordinationV1().Leases(v1.NamespaceNodeLease)
 	impact.Each(ctx, survey, "leases", leases.List, all, func(lease *coordinationv1.Lease) {
-		s.Intervals[lease.Name] = kube.TrimLease(lease).Interval
+		trimmed := kube.TrimLease(lease)
+		s.Intervals[lease.Name] = trimmed.Interval
+		// A Lease's time is on its node's clock, so it counts only if no leader tells us better.
+		expired := s.Now.Sub(trimmed.Renewed) > max(time.Minute, renewalsPerLease*trimmed.Interval)
+		if expired && !hasLeader {
+			s.Silent.Insert(lease.Name)
+		}
 	})
 
 	pods := client.CoreV1().Pods(metav1.NamespaceAll)
