@@ -1,9 +1,11 @@
 package integration
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/test/harness/bmc"
 )
 
 func TestFencingCheckFromALaptopGoesByTheLeader(t *testing.T) {
@@ -12,20 +14,21 @@ func TestFencingCheckFromALaptopGoesByTheLeader(t *testing.T) {
 	m.check(operator).expectNo("fail").expect("unknown", "fence-devices", "no running manager")
 
 	m.start("--pod-eviction-timeout=2m")
-	report := m.check(operator).
+	m.check(operator).
 		expectNo("fail").
 		expect("pass", "flags", "--pod-eviction-timeout=2m").
 		expect("pass", "fence-devices", "that they work on 4 nodes")
-	t.Log("\n" + report.text)
 
-	// This copy of the file names a program that only the manager's machine has.
-	laptop := *m
-	laptop.file = m.file + ".laptop"
-	laptop.entries = map[string][]string{}
-	for name := range m.entries {
-		laptop.entries[name] = []string{"{agent: {command: /nonexistent, parameters: {plug: " + name + "}}}"}
+	// These copies of the file name a program, and a password's file, that this machine lacks.
+	for check, extra := range map[string]string{"fence-devices": "", "fence-file": ", passwordFile: /nonexistent"} {
+		entries := map[string][]string{}
+		for name := range m.entries {
+			entries[name] = []string{"{agent: {command: /nonexistent, parameters: {plug: " + name + "}" + extra + "}}"}
+		}
+		file := filepath.Join(t.TempDir(), "devices.yaml")
+		must(t, bmc.WriteFile(file, entries))
+		m.check(operator, "--fence-devices="+file).expectNo("fail").expect("warn", check, "4 nodes (a-0, a-1, a-2 and 1 more")
 	}
-	m.check(operator, laptop.flag()).expectNo("fail").expect("warn", "fence-devices", "4 nodes (a-0, a-1, a-2 and 1 more")
 
 	delete(m.entries, "a-3")
 	m.flag()
@@ -48,7 +51,6 @@ func TestFencingSimulateInMidIncident(t *testing.T) {
 
 	operator := m.operatorIdentity()
 	text := m.commandAs(operator, "simulate", "-l", "rack=7").Stdout
-	t.Log("\n" + text)
 	expectMentions(t, text, "default/test-db", "it has none already", "1 other node", "default/test-cache")
 	expectNoMention(t, text, "a-1")
 	expectNoMention(t, text, "no answer")

@@ -57,7 +57,7 @@ func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
 	for _, object := range listed.Objects {
 		nodes[object.Identity().Name] = object.(*kube.Node)
 	}
-	findings = judgeEntries(wiring, nodes)
+	findings = c.judgeEntries(file, nodes)
 	if coverage := judgeCoverage(wiring, nodes, x.policySet); coverage.Result != Pass || len(findings) == 0 {
 		findings.add(fenceFileCheck, coverage)
 	}
@@ -73,7 +73,9 @@ func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
 	return append(findings, c.askDevices(ctx, file, nodes, auditor)...)
 }
 
-func judgeEntries(wiring power.Wiring, nodes map[string]*kube.Node) Findings {
+func (c *checker) judgeEntries(file *devices.File, nodes map[string]*kube.Node) Findings {
+	wiring := file.Wiring()
+	leaderReaches := nodesWithWorkingDevices(c.leader)
 	var findings Findings
 	bad := maps.Clone(wiring.BadEntries)
 	if err := wiring.HostsErr(); err != nil {
@@ -82,7 +84,11 @@ func judgeEntries(wiring power.Wiring, nodes map[string]*kube.Node) Findings {
 		maps.Copy(bad, badHosts(wiring, nodes))
 	}
 	for _, name := range slices.Sorted(maps.Keys(bad)) {
-		findings.add(fenceFileCheck, fail("%s", bad[name]).on(name).remedy(correctEntry))
+		finding := fail("%s", bad[name]).remedy(correctEntry)
+		if file.HasBadSideFile(name) && leaderReaches.Has(name) {
+			finding = failsOnlyHere(bad[name])
+		}
+		findings.add(fenceFileCheck, finding.on(name))
 	}
 	return findings
 }
@@ -180,7 +186,7 @@ func (c *checker) askDevices(
 				continue
 			}
 			if answer.Err != nil && leaderReaches.Has(name) {
-				finding = failsOnlyHere(answer.Err)
+				finding = failsOnlyHere(answer.Err.Error())
 			}
 			finding.Detail = answer.Device.Name + " " + finding.Detail
 			findings.add(fenceDevicesCheck, finding.on(name))

@@ -114,8 +114,8 @@ func lackDevices(nodes []string) Finding {
 }
 
 // failsOnlyHere is for a device that the leader reaches, and this machine does not.
-func failsOnlyHere(err error) Finding {
-	return warn("fails from this machine, while the manager's device for that node works: %v", err).
+func failsOnlyHere(problem string) Finding {
+	return warn("fails from this machine, while the manager's device for that node works: %s", problem).
 		remedy("If you have changed its entry, correct that. If not, only this machine lacks access: " +
 			"run `check` without --fence-devices.")
 }

@@ -17,6 +17,9 @@ const LargestFile = 2 << 20
 // File is a device file at one moment: the nodes that can be fenced, and what is wrong with the others.
 // A node with one bad entry has no devices at all, since its other feeds alone would prove nothing.
 type File struct {
+	// badSideFiles has the nodes whose entries are bad only for a file that they name.
+	badSideFiles []string
+
 	lockouts   *lockouts
 	byNode     map[string][]*Device
 	badEntries map[string]string
@@ -55,6 +58,7 @@ func newFile(inv *inventory, hosts hostList) *File {
 		}
 		if err := firstSideFileError(devices); err != nil {
 			file.badEntries[node] = tidyMessage(err.Error())
+			file.badSideFiles = append(file.badSideFiles, node)
 			continue
 		}
 		file.byNode[node] = devices
@@ -119,6 +123,9 @@ func (f *File) Wiring() power.Wiring {
 
 // BadEntries says, in one short line each, what is wrong with the entries of each node that has a bad one.
 func (f *File) BadEntries() map[string]string { return maps.Clone(f.badEntries) }
+
+// HasBadSideFile reports whether a node's entry is bad only for a file that it names, such as a password's.
+func (f *File) HasBadSideFile(node string) bool { return slices.Contains(f.badSideFiles, node) }
 
 // readUpTo reads a regular file of at most limit bytes. Opening anything else, such as a pipe, could block for ever.
 func readUpTo(path string, limit int64) ([]byte, error) {
