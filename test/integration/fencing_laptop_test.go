@@ -27,12 +27,16 @@ func TestFencingCheckFromALaptopGoesByTheLeader(t *testing.T) {
 		}
 		file := filepath.Join(t.TempDir(), "devices.yaml")
 		must(t, bmc.WriteFile(file, entries))
-		m.check(operator, "--fence-devices="+file).expectNo("fail").expect("warn", check, "4 nodes (a-0, a-1, a-2 and 1 more")
+		m.check(operator, "--fence-devices="+file).
+			expectNo("fail").
+			expect("warn", check, "4 nodes (a-0, a-1, a-2 and 1 more")
 	}
 
 	delete(m.entries, "a-3")
 	m.flag()
-	m.awaitMachine("a-3", "has no device", func(machine records.Machine) bool { return machine.Flaw == records.NoDevice })
+	m.awaitMachine("a-3", "has no device", func(machine records.Machine) bool {
+		return machine.Flaw == records.NoDevice
+	})
 	m.check(operator).expect("fail", "fence-file", "no device: a-3")
 }
 

@@ -65,7 +65,8 @@ func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
 
 	record, err := commands.ReadRecord(ctx, c.client, c.home())
 	if err != nil {
-		findings.add(fenceDevicesCheck, unknown("cannot read which devices `drill` has tested: %v", err).remedy(applyRBAC))
+		findings.add(fenceDevicesCheck,
+			unknown("cannot read which devices `drill` has tested: %v", err).remedy(applyRBAC))
 		record = &records.Fencing{}
 	}
 	file.DeferToManager(record.Refusals)

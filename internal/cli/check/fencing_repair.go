@@ -27,7 +27,8 @@ func (c *checker) checkRepair(ctx context.Context, x extras) Findings {
 			problem, err := backend.CheckStep(ctx, step)
 			switch {
 			case err != nil:
-				findings.add(repairCheck, unknown("%s: %v", where, err).remedy("Check again once the API server answers."))
+				findings.add(repairCheck,
+					unknown("%s: %v", where, err).remedy("Check again once the API server answers."))
 			case problem != "":
 				findings.add(repairCheck, fail("%s cannot work: %s", where, problem).remedy(applyRepairRBAC))
 			default:

@@ -36,21 +36,24 @@ func judgeReportedDevices(leader *records.Status, x extras) Findings {
 	needed := len(x.policiesWhere((*policy.NodeSettings).NeedsDevices)) > 0
 	if leader == nil {
 		if needed {
-			findings.add(fenceDevicesCheck, unknown("a policy needs fence devices, and no running manager reports on them").
-				remedy("Start the manager, or add --fence-devices to ask the devices from this machine."))
+			findings.add(fenceDevicesCheck,
+				unknown("a policy needs fence devices, and no running manager reports on them").
+					remedy("Start the manager, or add --fence-devices to ask the devices from this machine."))
 		}
 		return findings
 	}
 	findings = judgeMachines(leader)
 	if len(findings) == 0 && needed {
-		findings.add(fenceDevicesCheck, warn("a policy needs fence devices, but the manager reports no node that has one").
-			remedy("Correct the policy's nodeSelector, unless its nodes have yet to join."))
+		findings.add(fenceDevicesCheck,
+			warn("a policy needs fence devices, but the manager reports no node that has one").
+				remedy("Correct the policy's nodeSelector, unless its nodes have yet to join."))
 	}
 	if readable := leader.VolumesReadable; readable != nil && *readable {
 		findings.add(fenceRoleCheck, pass("the manager reports that %s", seesVolumes))
 	} else if readable != nil {
-		findings.add(fenceRoleCheck, fail("the manager reports that it cannot list VolumeAttachments, so %s", keepsTaint).
-			remedy("Apply manifests/rbac-fencing.yaml, and see the warnings of `status`."))
+		findings.add(fenceRoleCheck,
+			fail("the manager reports that it cannot list VolumeAttachments, so %s", keepsTaint).
+				remedy("Apply manifests/rbac-fencing.yaml, and see the warnings of `status`."))
 	}
 	return findings
 }
@@ -79,8 +82,9 @@ func judgeMachines(leader *records.Status) Findings {
 	}
 	if len(working) > 0 {
 		age := max(time.Since(leader.Updated), 0).Round(time.Second)
-		findings.add(fenceDevicesCheck, pass("the manager reported %v ago that they work on %s; none was asked from here",
-			age, table.Count(len(working), "node")))
+		findings.add(fenceDevicesCheck,
+			pass("the manager reported %v ago that they work on %s; none was asked from here",
+				age, table.Count(len(working), "node")))
 	}
 	return findings
 }

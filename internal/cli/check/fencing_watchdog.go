@@ -10,7 +10,7 @@ const watchdogCheck = "watchdog"
 var watchdogRemedies = map[records.WatchdogFlaw]string{
 	records.NoAgent:       "Run node-lifecycle-agent on the node. If it runs there, read its log.",
 	records.UnfitWatchdog: "Fix the watchdog device, or name another with the agent's --watchdog.",
-	records.NotHardware:   "Load the driver of the hardware watchdog, or set fencing.watchdog.accept: Any in the policy.",
+	records.NotHardware:   "Load the hardware watchdog's driver, or set fencing.watchdog.accept: Any in the policy.",
 	records.Undrilled: "Drain the node and run `node-lifecycle-manager drill NODE`, which resets it as a test. " +
 		"Or set fencing.watchdog.accept: Hardware in the policy.",
 	records.MiswiredWatchdog: "Check the firmware's watchdog settings, reboot the node, " +

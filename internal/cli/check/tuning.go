@@ -94,7 +94,8 @@ func adviseOnFlags(tuned []tunedFlag) string {
 			sentences = append(sentences, fmt.Sprintf("The pods disagree on %s: choose one value.", f.name))
 		}
 		if !f.acceptable {
-			sentences = append(sentences, fmt.Sprintf("Choose a %s yourself: the manager cannot take %q.", f.name, f.given))
+			sentences = append(sentences,
+				fmt.Sprintf("Choose a %s yourself: the manager cannot take %q.", f.name, f.given))
 		} else if f.theirs != f.ours {
 			toCarryOver = append(toCarryOver, "--"+f.name+"="+f.given)
 		}

@@ -18,7 +18,7 @@ type Answer struct {
 	Nodes  []string        `json:"nodes"`
 	// AlreadyDown has those among the Nodes that were silent before the Start.
 	AlreadyDown []string `json:"alreadyDown"`
-	// OtherTroubledNodes were not asked about. They count for the zones' rates and for holds, and in no list or sum here.
+	// OtherTroubledNodes were not asked about. They count for zones' rates and holds, and in no sum here.
 	OtherTroubledNodes []string `json:"otherTroubledNodes"`
 	// SettingsFrom is "leader" or "defaults".
 	SettingsFrom string           `json:"settingsFrom"`

@@ -46,7 +46,8 @@ func (w *witness) builtInOverrides(node records.TroubledNode) bool {
 func (a *Answer) builtInNotes() []string {
 	var notes []string
 	if a.BuiltIn.AnyOn() {
-		notes = append(notes, "kube-controller-manager acts on nodes as well, and is simulated too: "+builtin.Describe(a.BuiltIn)+".")
+		notes = append(notes,
+			"kube-controller-manager acts on nodes as well, and is simulated too: "+builtin.Describe(a.BuiltIn)+".")
 	}
 	var unknown []string
 	if a.BuiltIn.NodeLifecycle.State == records.Unknown {

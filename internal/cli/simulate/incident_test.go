@@ -34,7 +34,8 @@ func newIncident(t *testing.T, spec string) incident {
 	}
 	s.Apply(policies)
 	for _, node := range s.Nodes {
-		s.Recorded.Machines = append(s.Recorded.Machines, records.Machine{Node: node.Name, Power: records.PowerOn, Devices: 1})
+		machine := records.Machine{Node: node.Name, Power: records.PowerOn, Devices: 1}
+		s.Recorded.Machines = append(s.Recorded.Machines, machine)
 	}
 	return incident{Snapshot: s, t: t}
 }
@@ -99,14 +100,15 @@ func TestOtherNodesInTroubleStayOutOfTheForecast(t *testing.T) {
 
 func TestWaitsGoOnFromWhereTheLeaderIs(t *testing.T) {
 	t.Run("a grace period", func(t *testing.T) {
-		in := newIncident(t, "fencing: {}")
+		in := newIncident(t, "fencing: {mode: PowerOff, after: 1h}")
 		in.silence(0, 25*time.Second)
 		in.expectFirst(in.forecast("node-0"), records.MarkedUnknown, 25*time.Second)
 	})
 	t.Run("a toleration", func(t *testing.T) {
-		in := newIncident(t, "fencing: {}")
+		in := newIncident(t, "fencing: {mode: PowerOff, after: 1h}")
 		added := in.Now.Add(-20 * time.Second)
-		taint := v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute, TimeAdded: &metav1.Time{Time: added}}
+		taint := v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute}
+		taint.TimeAdded = &metav1.Time{Time: added}
 		in.Nodes[0].Taints = []v1.Taint{taint}
 		in.silence(0, 70*time.Second).Clocks = []eviction.Clock{{Taint: taint, Since: added}}
 		for _, pod := range in.Pods["node-0"] {
@@ -142,12 +144,12 @@ func TestTheForecastGoesByWhatTheLeaderKnowsOfDevices(t *testing.T) {
 		known records.Machine
 		want  Fate
 	}{
-		"off":                               {true, records.Machine{Power: records.PowerOff}, Gone},
-		"not asked yet":                     {true, records.Machine{Power: records.PowerUnknown}, Gone},
-		"confirmed off":                     {true, records.Machine{Flaw: records.Unreachable, Proof: records.ByOperator}, Gone},
-		"no answer":                         {true, records.Machine{Flaw: records.Unreachable, Detail: detail}, Stuck},
-		"miswired":                          {true, records.Machine{Power: records.PowerOn, Flaw: records.Miswired, Detail: detail}, Stuck},
-		"no answer, while the node is well": {false, records.Machine{Flaw: records.Unreachable, Detail: detail}, Stuck},
+		"off":           {true, records.Machine{Power: records.PowerOff}, Gone},
+		"not asked yet": {true, records.Machine{Power: records.PowerUnknown}, Gone},
+		"confirmed off": {true, records.Machine{Flaw: records.Unreachable, Proof: records.ByOperator}, Gone},
+		"no answer":     {true, records.Machine{Flaw: records.Unreachable, Detail: detail}, Stuck},
+		"miswired":      {true, records.Machine{Power: records.PowerOn, Flaw: records.Miswired, Detail: detail}, Stuck},
+		"node is well":  {false, records.Machine{Flaw: records.Unreachable, Detail: detail}, Stuck},
 	} {
 		in := newIncident(t, "fencing: {mode: PowerOff}")
 		if test.down {

@@ -14,7 +14,7 @@ import (
 func (a *Advice) Tables(bool) []table.Table {
 	age := max(a.Now.Sub(a.Measured), 0).Round(time.Second)
 	tables := []table.Table{{
-		{fmt.Sprintf("The gaps between the nodes' heartbeats (Lease renewals), as the manager had measured %v ago.", age)},
+		{fmt.Sprintf("Gaps between the nodes' heartbeats (Lease renewals), as measured up to %v ago.", age)},
 		{"Left out are reboots, pauses, and times when the manager could not reach the API server."},
 		{"A false alarm is a gap longer than the grace period: a node that was alive would have been marked Unknown."},
 	}}

@@ -152,7 +152,8 @@ func (g *Group) recommend() {
 	if threeRenewals > g.Least {
 		g.Least = threeRenewals
 		g.Reason = ThreeRenewals
-		g.Why = "the slowest node sends a heartbeat every " + formatSeconds(interval) + ", and must survive losing two"
+		g.Why = "the slowest node sends a heartbeat every " + formatSeconds(interval) +
+			", and must survive losing two"
 	}
 
 	g.Recommended = max(g.Least, minSafeGracePeriod.Seconds())
