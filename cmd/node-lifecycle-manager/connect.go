@@ -2,6 +2,7 @@ package main
 
 import (
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -56,4 +57,21 @@ func (f *operatorFlags) connect() (*status.Reader, error) {
 		return nil, err
 	}
 	return reader, nil
+}
+
+// shellOf returns the flags by which this command has found its cluster and its manager. It leaves credentials out.
+func shellOf(command *cobra.Command) status.Shell {
+	shell := status.Shell{Program: command.Root().DisplayName()}
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		value := flag.Value.String()
+		switch flag.Name {
+		case "kubeconfig", "context", "cluster", "user", "server", "certificate-authority", "tls-server-name":
+			shell.ClusterFlags = append(shell.ClusterFlags, "--"+flag.Name+"="+value)
+		case "master":
+			shell.ClusterFlags = append(shell.ClusterFlags, "--server="+value)
+		case "leader-elect-resource-name", "leader-elect-resource-namespace":
+			shell.ManagerFlags = append(shell.ManagerFlags, "--"+flag.Name+"="+value)
+		}
+	})
+	return shell
 }

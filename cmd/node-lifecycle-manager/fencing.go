@@ -2,9 +2,11 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/fencing/commands"
 )
@@ -16,29 +18,46 @@ func fencingCommands() []*cobra.Command {
 
 func newFenceCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "fence NODE --confirmed-off",
-		Short: "Confirm that a silent node's machine is off, so that its pods and volumes are released",
-		Long: `Confirm that a silent node's machine is off, so that its pods and volumes are released.
+		Use:   "fence [NODE...] [-l SELECTOR] [--confirmed-off]",
+		Short: "Confirm that silent nodes are powered off, so that their pods can start elsewhere",
+		Long: `Confirm that silent nodes are powered off, so that their pods can start elsewhere.
 
-Its pods are deleted by force, even during a pause. If the machine still runs, two pods
-may write to one volume and ruin it. See for yourself that it is off, and will stay so.
-It exits with 0 only once the node is released.`,
-		Example: "  node-lifecycle-manager fence worker-7 --confirmed-off",
-		Args:    cobra.ExactArgs(1),
+The pods are deleted by force, even during a pause. If a machine still runs, two pods may
+write to one volume and ruin it. See for yourself that it is off, and will stay so.
+
+Without --confirmed-off, it only shows what would be deleted. It exits with 0 only once
+every node is fenced.`,
+		Example: `  node-lifecycle-manager fence -l rack=7
+  node-lifecycle-manager fence -l rack=7 --confirmed-off --reason "the rack's breaker has tripped"`,
 	}
 	flags := addOperatorFlags(command)
-	confirmed := command.Flags().Bool("confirmed-off", false, "Say that you have seen that the machine is off. Required.")
-	force := command.Flags().Bool("force", false, "Release the node even if its fence device says On, or its kubelet answers.")
+	nodes := addNodeFlags(command)
+	var request commands.FenceRequest
+	confirmed := command.Flags().Bool("confirmed-off", false, "Say that you have seen that every one of these machines is off.")
+	command.Flags().StringVar(&request.Reason, "reason", "", "How you know, for the event and the history.")
+	command.Flags().BoolVar(&request.Force, "force", false, "Fence a node even if its fence device says On, or its kubelet answers.")
+
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if !*confirmed {
-			return errors.New("nothing is done: this command switches nothing off; " +
-				"once you have seen that the machine is off, add --confirmed-off")
+		request.Reason = strings.TrimSpace(request.Reason)
+		if len(request.Reason) > commands.LongestFenceReason {
+			return fmt.Errorf("invalid --reason: want at most %d bytes", commands.LongestFenceReason)
 		}
-		operator, err := newOperator(command, flags)
+		if len(args) == 0 && !command.Flags().Changed("selector") {
+			return errors.New("nothing is done: name the nodes, or select them with -l")
+		}
+		reader, selected, err := connectAndSelect(command, flags, nodes, args)
 		if err != nil {
 			return err
 		}
-		return operator.ConfirmOff(command.Context(), strings.TrimPrefix(args[0], "node/"), *force)
+		if len(selected) > commands.MostNodesToFence {
+			return fmt.Errorf("nothing is done: that is %d nodes, and the limit is %d", len(selected), commands.MostNodesToFence)
+		}
+		request.Nodes = sets.List(selected)
+		operator := &commands.Operator{Reader: reader, Say: sayer(command), Warn: warner(command)}
+		if !*confirmed {
+			return operator.PreviewFence(command.Context(), request)
+		}
+		return operator.ConfirmOff(command.Context(), request)
 	}
 	return command
 }
@@ -69,12 +88,12 @@ If the devices are miswired, a drill cuts the power of another machine.`,
 func newRepairCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "repair NODE",
-		Short: "Start the repair of a node, or with --reset have one check its node anew",
-		Long: `Start the repair of a node, or with --reset have one check its node anew.
+		Short: "Start the repair of a node, or with --reset have a node checked anew",
+		Long: `Start the repair of a node, or with --reset have a node checked anew.
 
 The node must follow a policy with a repair block. It is tainted and drained, and then the
-policy's steps are taken from the first until it is healthy. A cordon does not hold this repair
-back. The command returns once the leader has begun; status NODE shows how it goes on.`,
+policy's steps are taken from the first until it is healthy. A cordon does not delay this
+repair. The command returns once the leader has begun; status NODE shows how it goes on.`,
 		Example: "  node-lifecycle-manager repair gpu-7\n  node-lifecycle-manager repair gpu-7 --reset",
 		Args:    cobra.ExactArgs(1),
 	}

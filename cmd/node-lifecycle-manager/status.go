@@ -26,7 +26,7 @@ const (
 func newStatusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status [NODE...] [-l SELECTOR]",
-		Short: "Show what the leader sees, what was hit, what comes next, and what holds it back",
+		Short: "Say what is wrong, what was hit, what the manager will do, and what you can do",
 		Example: `  node-lifecycle-manager status worker-7          # with each pod's deadline
   node-lifecycle-manager status -l rack=7 --watch`,
 	}
@@ -46,7 +46,7 @@ func newStatusCommand() *cobra.Command {
 			return err
 		}
 		ctx := command.Context()
-		view := statusView{reader: reader, nodes: nodes, format: *format, out: command.OutOrStdout()}
+		view := statusView{reader: reader, nodes: nodes, shell: shellOf(command), format: *format, out: command.OutOrStdout()}
 		report, err := view.read(ctx)
 		if err != nil {
 			return err
@@ -80,6 +80,7 @@ func exitCodeOf(report *status.Report) error {
 type statusView struct {
 	reader *status.Reader
 	nodes  *nodeFlags
+	shell  status.Shell
 	format output.Format
 	out    io.Writer
 }
@@ -90,6 +91,8 @@ func (v statusView) read(ctx context.Context) (*status.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	report.Shell = v.shell
+	v.reader.AddNodesWithoutLeader(ctx, report)
 	names := v.nodes.names
 	if v.nodes.selector != "" || len(names) > 1 {
 		return report, v.reader.Narrow(ctx, report, names, v.nodes.selector)
@@ -102,7 +105,7 @@ func (v statusView) read(ctx context.Context) (*status.Report, error) {
 
 func (v statusView) print(ctx context.Context, report *status.Report) error {
 	v.reader.AddImpact(ctx, report)
-	return v.format.Print(v.out, report)
+	return v.format.PrintToFit(v.out, report)
 }
 
 // watch prints each report that differs from the last, until ctx ends. It outlasts errors and deleted

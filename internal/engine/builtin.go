@@ -12,7 +12,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/eviction"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/journal"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
 // This file notices what others do in our place, and keeps the status from promising what the built-in
@@ -102,7 +101,7 @@ func (e *Engine) besideBuiltIn(n *node, ours plan.Intent) plan.Intent {
 	if pods == 0 || weAreNoLater {
 		return ours
 	}
-	return plan.Intent{Step: plan.BuiltInEvicts, About: table.Count(pods, "pod"), At: first.At, Held: ours.Held}
+	return plan.Intent{Step: plan.BuiltInEvicts, About: plan.FirstOf(pods), At: first.At, Held: ours.Held}
 }
 
 // firstBuiltInEviction returns the first deadline that the built-in taint eviction has on a node, and for how many
@@ -133,6 +132,6 @@ func (e *Engine) qualifyHold(n *node, held *records.Hold) *records.Hold {
 		return held
 	}
 	qualified := *held
-	qualified.Detail += "; this does not hold " + records.BuiltInName
+	qualified.Detail += "; this does not stop " + records.BuiltInName
 	return &qualified
 }

@@ -45,7 +45,7 @@ func (e *Engine) warnings() []string {
 	}
 	for resource := range kube.ResourceCount {
 		if e.watchIsBehind(resource) {
-			warnings = append(warnings, "the watch of "+resource.String()+" is behind; lists stand in for it")
+			warnings = append(warnings, "the watch of "+resource.String()+" is behind, so the manager lists them instead")
 		}
 	}
 	return warnings
@@ -84,19 +84,20 @@ func (e *Engine) describeNode(n *node, evidence plan.Evidence, taintTime time.Ti
 		next.At = taintTime
 	}
 	described := records.TroubledNode{
-		Name:     n.Name,
-		Zone:     zones.DisplayName(n.Object.Zone),
-		Ready:    string(cmp.Or(n.Object.Ready, "None")),
-		Policy:   n.Settings.Policy,
-		Saw:      evidence.String(),
-		Signs:    evidence.Signs,
-		Degraded: e.degraded.Assessment(&n.badTime).Degraded,
-		Step:     string(next.Step),
-		Next:     next.Words(),
-		NextAt:   next.At.Round(time.Second),
-		Held:     next.Held,
-		Failure:  fmt.Sprintf("%.*s", longestFailure, n.plan.Failure),
-		Clocks:   n.Clocks,
+		Name:       n.Name,
+		Zone:       zones.DisplayName(n.Object.Zone),
+		Ready:      string(cmp.Or(n.Object.Ready, "None")),
+		Policy:     n.Settings.Policy,
+		Saw:        evidence.String(),
+		Signs:      evidence.Signs,
+		Degraded:   e.degraded.Assessment(&n.badTime).Degraded,
+		DrainTaint: n.plan.DrainTaint,
+		Step:       string(next.Step),
+		Next:       next.Words(),
+		NextAt:     next.At.Round(time.Second),
+		Held:       next.Held,
+		Failure:    fmt.Sprintf("%.*s", longestFailure, n.plan.Failure),
+		Clocks:     n.Clocks,
 	}
 	if n.Quiet() {
 		heard, wasHeartbeat := n.Heard()

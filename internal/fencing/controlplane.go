@@ -57,7 +57,7 @@ func (m *machine) neededForQuorum() string {
 		return ""
 	}
 	if !m.node.Settings.PowerLimits().ControlPlane {
-		return "it is a control-plane node"
+		return "it is a control-plane node, and its policy lacks fencing.controlPlane"
 	}
 	// Nothing tells this node when another has changed.
 	m.requeueAt(m.now().Add(eagerPeriod))

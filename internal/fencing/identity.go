@@ -83,7 +83,7 @@ func (x identifier) identify(d *device) identity {
 	}
 	// A drill outweighs a UUID that merely differs, since some BMCs report another than the firmware does.
 	if !d.uuid.IsZero() && !nodeUUID.IsZero() && d.uuid != nodeUUID && !drilled {
-		return identity{flaw: records.Miswired, detail: "belongs to a system with another UUID"}
+		return identity{flaw: records.Miswired, detail: "controls a machine whose UUID is not this node's"}
 	}
 	if finding.Miswired != "" {
 		detail := finding.Miswired + "; once that is mended, run: " + x.drillCommand()
@@ -108,7 +108,7 @@ func (x identifier) unidentified(d *device) identity {
 		// It has not been asked yet, which is no flaw.
 		return identity{}
 	case d.answer.Err != nil:
-		return identity{flaw: records.Unidentified, detail: "is not identified, and fails: " + d.answer.Err.Error()}
+		return identity{flaw: records.Unidentified, detail: "has never been seen to control this node, and fails: " + d.answer.Err.Error()}
 	case d.uuid.IsZero():
 		why = "it reports no UUID, or only a placeholder"
 	case x.uuids.byNode[x.node].IsZero():
@@ -116,7 +116,7 @@ func (x identifier) unidentified(d *device) identity {
 	default:
 		why = "node " + x.uuids.otherOwner(d.uuid, x.node) + " has the same UUID"
 	}
-	detail := "is not identified, because " + why + "; " + x.remedy(d)
+	detail := "may control another machine for all we know, because " + why + "; " + x.remedy(d)
 	return identity{flaw: records.Unidentified, detail: detail}
 }
 

@@ -90,7 +90,7 @@ func (m *machine) reconcile(node engine.NodeSnapshot) engine.FencerResult {
 		// An Off that counts only after our own switching is proof from the next reconcile on,
 		// which the store's write of the stage Proved brings about.
 		found = m.findProof(identity)
-		switching := m.followPowerOff(identity, found)
+		switching := m.unlessDevicesAreDark(m.followPowerOff(identity, found))
 		var releasing nextStep
 		forCore, releasing = m.followRelease(identity, found)
 		var resetting nextStep

@@ -97,7 +97,7 @@ func (m *machine) powerOffCause() (cause powerOffCause, wanted bool) {
 	late := m.node.State() >= liveness.Late
 	// A node that waits for its rule's maxAffected may still be switched off for its silence.
 	if rule != nil && (m.node.Conditions.Place == conditions.Placed || !late) {
-		reason := fmt.Sprintf("%s has been %s for %v or more, against a rule of policy %s",
+		reason := fmt.Sprintf("%s has been %s for %v or more (policy %s)",
 			rule.Type, rule.Status, rule.For, settings.Policy)
 		return powerOffCause{byRule: true, reason: reason, due: m.node.Conditions.Place != conditions.Undecided}, true
 	}

@@ -47,11 +47,14 @@ func (m *machine) proofByOperator(identity) proof {
 			return proof{}
 		}
 	}
-	operator := cmp.Or(confirmation.By, "an operator")
+	reason := fmt.Sprintf("%.*s has confirmed that it is off", records.LongestName, cmp.Or(confirmation.By, "an operator"))
+	if confirmation.Reason != "" {
+		reason += fmt.Sprintf(" (%.*s)", records.LongestReason, confirmation.Reason)
+	}
 	return proof{
 		source:         records.ByOperator,
 		until:          m.now().Add(proofLifetime),
-		reason:         fmt.Sprintf("%.*s has confirmed that it is off", records.LongestName, operator),
+		reason:         reason,
 		overridesHolds: true,
 		mustStayOff:    true,
 	}

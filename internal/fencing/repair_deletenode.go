@@ -45,14 +45,14 @@ func (r *repair) mayStillRunPods() string {
 		return "its pods are not listed"
 	}
 	if r.status.Proof != "" && r.needsRelease() {
-		return "its pods are not released"
+		return "its pods have not been deleted by force yet"
 	}
 	if r.status.Proof != "" {
 		return ""
 	}
 	for _, pod := range r.node.Pods {
 		if !pod.Daemon && !pod.Mirror && !pod.Finished && !pod.ForceDeleted {
-			return "it is neither drained nor proved off, so pod " + pod.Key() + " may still run"
+			return "it is neither drained nor known to be off, so pod " + pod.Key() + " may still run"
 		}
 	}
 	return ""

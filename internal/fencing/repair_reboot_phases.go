@@ -150,7 +150,7 @@ func (r *repair) releasing() (records.RebootPhase, string) {
 	if released || !canProve || !r.now().Before(giveUp) {
 		return records.RebootSwitchingOn, ""
 	}
-	return records.RebootReleasing, "its pods are not released"
+	return records.RebootReleasing, "its pods have not been deleted by force yet"
 }
 
 // switchingBackOn lasts until every device says On.

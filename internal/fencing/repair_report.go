@@ -28,7 +28,7 @@ var (
 	stepAwaitHealth     = nextStep{code: "repair_check"}
 	stepReturnToService = nextStep{code: "repair_return", text: "return it to service"}
 	stepEndRepair       = nextStep{code: "repair_end", text: "end its repair"}
-	stepAwaitOperator   = nextStep{code: "repair_failed", text: "nothing: mend it, then run `repair --reset`"}
+	stepAwaitOperator   = nextStep{code: "repair_failed", text: "do no more: the repair has given up"}
 )
 
 // nextStepTitle names the step that is to come, in words such as "reboot, attempt 2 of 2".

@@ -88,7 +88,7 @@ func (c powerOffCheck) booting() *records.Hold {
 	if c.powerState() == power.Off && !c.allDevices(c.offCounts) {
 		return &records.Hold{
 			Cause:  records.Unconfirmed,
-			Detail: "its fence agent says Off, which is proof only after our own switching, or with trustOff",
+			Detail: "its fence agent says Off, but may say so of a machine that is only suspended; see trustOff",
 		}
 	}
 	return neverSwitched("it has been off since its last heartbeat, and may be booting")
@@ -105,7 +105,7 @@ func (c powerOffCheck) switchedRecently() *records.Hold {
 	if c.record.SwitchedOff.IsZero() {
 		return nil
 	}
-	held := neverSwitched("it was switched off less than an hour ago")
+	held := neverSwitched("a machine is switched off at most once an hour, and this one just was")
 	held.Until = c.record.SwitchedOff.Add(restBetweenPowerOffs)
 	return held
 }
@@ -116,7 +116,7 @@ func (c powerOffCheck) underMaintenance() *records.Hold {
 		return nil
 	}
 	grace := c.node.Settings.PowerLimits().MaintenanceGrace
-	detail := fmt.Sprintf("%s, so it may be silent for %v", sign, grace)
+	detail := fmt.Sprintf("%s, which is a sign of maintenance, so it may be silent for %v", sign, grace)
 	held := &records.Hold{Cause: records.Maintenance, Detail: detail}
 	if !c.missed() {
 		return held
@@ -144,7 +144,7 @@ func (c powerOffCheck) wideSilence() *records.Hold {
 	case c.silence.zones[c.node.Object.Zone].holds:
 		detail = "too much of zone " + zones.DisplayName(c.node.Object.Zone) + " is late or silent"
 	case c.silentTogether.holds:
-		detail = fmt.Sprintf("it is one of more than %d machines that fell silent together with their power on",
+		detail = fmt.Sprintf("it is one of more than %d machines that fell silent together and are not known to be off",
 			c.node.Settings.PowerLimits().MaxSilentTogether)
 	default:
 		return nil
@@ -172,8 +172,8 @@ func (c powerOffCheck) aftermath() *records.Hold {
 	return &records.Hold{
 		Cause: records.Aftermath,
 		Until: until,
-		Detail: "a start, a new policy, a pause, maintenance, blindness or a wide silence " +
-			"is less than a grace period ago",
+		Detail: "kubelets get one more grace period after a pause, maintenance, an outage, " +
+			"a change of policy or the manager's start",
 	}
 }
 
@@ -187,7 +187,7 @@ func (c powerOffCheck) kubeletAnswers() *records.Hold {
 		return nil
 	}
 	c.tryKubelet(c.Monitor.Interval())
-	return &records.Hold{Cause: records.KubeletAnswers, Detail: "its kubelet answers"}
+	return &records.Hold{Cause: records.KubeletAnswers, Detail: "its kubelet still answers, so the machine is running"}
 }
 
 // powerUnconfirmed holds a machine unless switching it off would end in proof.
@@ -202,7 +202,7 @@ func (c powerOffCheck) powerUnconfirmed() *records.Hold {
 	if c.identity.identified && c.powerState() == power.On && c.allDevices(canProve) {
 		return nil
 	}
-	return &records.Hold{Cause: records.Unconfirmed, Detail: cmp.Or(c.identity.detail, "its devices do not all say On")}
+	return &records.Hold{Cause: records.Unconfirmed, Detail: cmp.Or(c.identity.detail, "its fence devices do not all say On")}
 }
 
 // maxAffected counts silent nodes apart from those of condition rules, so that broken live nodes cannot use it up.
@@ -225,7 +225,7 @@ func (c powerOffCheck) maxAffected() *records.Hold {
 func maxAffectedHold(settings *policy.NodeSettings) *records.Hold {
 	return &records.Hold{
 		Cause:  records.MaxAffected,
-		Detail: "as many nodes are out as maxAffected of policy " + settings.Policy + " allows",
+		Detail: "as many nodes are already out of service as maxAffected of policy " + settings.Policy + " allows",
 	}
 }
 

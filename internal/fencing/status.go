@@ -25,10 +25,10 @@ type nextStep struct {
 }
 
 var (
-	stepSwitchOff   = nextStep{code: "switch_off", text: "switch it off"}
-	stepAwaitProof  = nextStep{code: "await_proof", text: "release it once its devices say Off"}
-	stepRelease     = nextStep{code: "release", text: "release its pods and volumes"}
-	stepRenewProof  = nextStep{code: "renew_proof", text: "ask its devices again"}
+	stepSwitchOff   = nextStep{code: "switch_off", text: "cut its power"}
+	stepAwaitProof  = nextStep{code: "await_proof", text: "delete its pods by force once its fence devices say Off"}
+	stepRelease     = nextStep{code: "release", text: "delete its pods by force, so that they can start elsewhere"}
+	stepRenewProof  = nextStep{code: "renew_proof", text: "ask its fence devices again whether it is still off"}
 	stepSwitchOn    = nextStep{code: "switch_on", text: "switch it on"}
 	stepAwaitReturn = nextStep{code: "await_return", text: "take the out-of-service taint off once it is heard again"}
 	stepReturn      = nextStep{code: "return", text: "take the out-of-service taint off"}
@@ -53,6 +53,15 @@ func (s nextStep) saying(text string) nextStep {
 func (s nextStep) because(why string) nextStep {
 	s.why = why
 	return s
+}
+
+// unlessDevicesAreDark keeps the status from announcing a power-off that no device could carry out.
+func (m *machine) unlessDevicesAreDark(s nextStep) nextStep {
+	dark := len(m.devices) > 0 && m.allDevices(func(d *device) bool { return d.answer.Err != nil })
+	if s.code != stepSwitchOff.code || !dark {
+		return s
+	}
+	return s.saying("keep asking its fence devices, which it cannot reach").expectedAt(time.Time{})
 }
 
 // mostTelling picks the one step that the status has room for.
@@ -120,18 +129,18 @@ func (c *Controller) Describe(status *records.Status) {
 // wiringProblem says what is wrong with the device file; "" if nothing is.
 func (c *Controller) wiringProblem() string {
 	if err := c.wiring.Err; err != nil {
-		return fmt.Sprintf("the device file is bad, so the last good one stands, if there was one: %.*v",
+		return fmt.Sprintf("the device file has a mistake, so the last good one is used, if there was one: %.*v",
 			records.LongestReason, err)
 	}
 	if err := c.wiring.HostsErr(); err != nil {
-		return fmt.Sprintf("the hosts that were last read stand, if any were: %.*v", records.LongestReason, err)
+		return fmt.Sprintf("the BareMetalHosts that were last read are used, if any were: %.*v", records.LongestReason, err)
 	}
 	bad := slices.Sorted(maps.Keys(c.wiring.BadEntries))
 	if len(bad) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("bad entries in the device file leave %s without fencing: %.*s",
-		table.Some(bad, 3), records.LongestReason, c.wiring.BadEntries[bad[0]])
+	return fmt.Sprintf("bad entries in the device file leave %s without fencing; that of %s: %.*s",
+		table.Some(bad, 3), bad[0], records.LongestReason, c.wiring.BadEntries[bad[0]])
 }
 
 // Gauges is the state that fencing's metrics show.

@@ -29,7 +29,7 @@ var (
 	fencingHeld = &journal.Definition{
 		Code: "fencing_held",
 		Log: func(log klog.Logger, t journal.Transition) {
-			log.Info("Fencing is held", "cause", t.Hold.Cause, "detail", plain.Text(t.Hold.Detail))
+			log.Info("Fencing is on hold", "cause", t.Hold.Cause, "detail", plain.Text(t.Hold.Detail))
 		},
 		Event: journal.HeldEvent("FencingHeld", "Fencing"),
 	}

@@ -123,6 +123,6 @@ func (l *attachmentLister) problem() string {
 	if l.retry.err == nil {
 		return ""
 	}
-	return "cannot read VolumeAttachments, so a released node keeps its taint " +
+	return "cannot read VolumeAttachments, so a fenced node keeps its out-of-service taint " +
 		"(is manifests/rbac-fencing.yaml applied?): " + l.retry.err.Error()
 }

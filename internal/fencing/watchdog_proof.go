@@ -73,7 +73,7 @@ func (m *machine) followWatchdog() {
 		return
 	}
 	if ledger.Lost(m.now(), m.name, m.kubeletFacts()) {
-		reason := fmt.Sprintf("its witnesses have not heard it for %v", record.State.ResetAfter)
+		reason := fmt.Sprintf("the agents on other nodes have not heard it for %v", record.State.ResetAfter)
 		m.revoke(watchdog.Revocation{Reason: reason, Lost: true}, func() {})
 	}
 	if m.missed() && w.missedSince.IsZero() && !w.doubted.Equal(m.lastHeard()) {

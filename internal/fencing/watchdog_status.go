@@ -16,12 +16,12 @@ import (
 )
 
 var (
-	stepAwaitWitnesses = nextStep{code: "await_witnesses", text: "wait for most of its witnesses to stop its permits"}
-	stepAwaitReset     = nextStep{code: "await_reset", text: "release it once its watchdog has reset it"}
+	stepAwaitWitnesses = nextStep{code: "await_witnesses", text: "wait until its peers stop it from feeding its watchdog"}
+	stepAwaitReset     = nextStep{code: "await_reset", text: "delete its pods by force once its watchdog has reset it"}
 
 	watchdogRevoked = &journal.Definition{
 		Code:    "watchdog_revoked",
-		Log:     logs("Revoked a watchdog's permit", "reason"),
+		Log:     logs("A watchdog will reset its machine", "reason"),
 		Event:   event(v1.EventTypeWarning, "WatchdogRevoked", "Machine is reset by its watchdog: "),
 		History: records.PermitRevoked,
 		Action:  JobRevokeWatchdog,
@@ -93,7 +93,7 @@ func (m *machine) agentFlaw() watchdogFlaw {
 	case record.Assignment.ResetAfter > 0 && len(record.Assignment.Witnesses) == 0:
 		return watchdogFlaw{records.TooFewNodes, "fewer than three nodes are heard and have an agent"}
 	case state.Phase == watchdog.Arming && len(state.Unreachable) > 0:
-		detail := "it gets no yes from " + table.Some(state.Unreachable, 3) + "; is the agents' port blocked?"
+		detail := "its agent gets no answer from the agents on " + table.Some(state.Unreachable, 3) + "; is the agents' port blocked?"
 		return watchdogFlaw{records.UnreachableWitnesses, detail}
 	}
 	return watchdogFlaw{}

@@ -40,7 +40,7 @@ func awaitBacklogTurn(v *View, pods []candidate) backlogTurn {
 	turn.include(waitUntil(v, earliest))
 	turn.intents = []Intent{{Held: &records.Hold{
 		Cause:  records.Backlog,
-		Detail: "its pods came due while nothing could be evicted, and such nodes go one by one",
+		Detail: "evictions were on hold, and now the nodes catch up one by one",
 		Until:  earliest,
 	}}}
 	return turn

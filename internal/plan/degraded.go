@@ -55,7 +55,7 @@ func clearDegraded(v *View) decision {
 	intent := Intent{Send: action.ClearDegraded}
 	switch {
 	case v.Settings.Degraded != policy.None:
-		intent.Reason = "no episode for half the window"
+		intent.Reason = "its heartbeats have been steady for half of --degraded-node-window"
 	case v.Settings.Policy != "":
 		intent.Reason = "policy " + v.Settings.Policy + " has no degraded action"
 	default:

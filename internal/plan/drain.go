@@ -66,6 +66,8 @@ type drainTurn struct {
 	decision
 	// queued says that the node has, or takes, its zone's one turn to be drained.
 	queued bool
+	// taintKey is that of the drain that is due, if one is.
+	taintKey string
 }
 
 // drainPods moves pods off a degraded or unhealthy node, one node in a zone at a time.
@@ -75,6 +77,7 @@ func drainPods(v *View) drainTurn {
 	if d == nil {
 		return turn
 	}
+	turn.taintKey = d.taintKey
 	queue := v.Membership.Queue(zones.DrainQueue)
 	hasTurn := queue.Head() == v.Name
 	if hasTurn && d.spacing == 0 && slices.ContainsFunc(v.Pods, leaving) {
@@ -221,7 +224,7 @@ func drainBrake(v *View) *records.Hold {
 	if brake == nil || brake.Cause != records.ZoneDisruption {
 		return brake
 	}
-	detail := fmt.Sprintf("zone %s is in PartialDisruption, or would be with its late nodes, so nothing is drained",
+	detail := fmt.Sprintf("so many nodes of zone %s are unhealthy or late that none is drained",
 		zones.DisplayName(v.Object.Zone))
 	return &records.Hold{Cause: records.ZoneDisruption, Detail: detail}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -50,8 +51,9 @@ func Diagnose(v *View, plan *Plan) Evidence {
 		e.add(records.UnderRepair, v.Errands.Reason)
 	case v.Conditions.Rule != nil:
 		e.add(records.RuleHolds, ruleReason(v))
-	case !v.Conditions.Next.At.IsZero():
-		e.add(records.RulePending, "has a condition that a rule of its policy acts on")
+	case v.Conditions.NextRule != nil:
+		rule := v.Conditions.NextRule
+		e.add(records.RulePending, fmt.Sprintf("%s is %s", rule.Type, rule.Status))
 	}
 
 	// Other people's taints are worth a line only if they evict a pod, or might for all we know.
@@ -71,7 +73,7 @@ func Diagnose(v *View, plan *Plan) Evidence {
 		e.add(records.StuckPods, podCount(stuck)+" stuck Terminating")
 	}
 	if len(e.Signs) == 0 && plan.Failure != "" {
-		e.add(records.WriteFails, "a write fails")
+		e.add(records.WriteFails, "a write to it keeps failing")
 	}
 	return e
 }
@@ -80,15 +82,15 @@ func Diagnose(v *View, plan *Plan) Evidence {
 func silenceSign(v *View) (records.Sign, string) {
 	switch {
 	case v.Proof.LastKnownOff:
-		return records.ProvedOff, "proved off"
+		return records.ProvedOff, "known to be off"
 	case v.confirmedSilent():
 		return records.Silent, "silent"
 	case v.Object.Ready == "":
 		return records.NeverPosted, "has never posted its status"
 	case v.State() >= liveness.Late:
-		return records.Late, "late"
+		return records.Late, "late with its heartbeat"
 	case v.FoundUnknown():
-		return records.FoundUnknown, "Unknown at first sight"
+		return records.FoundUnknown, "Unknown since before this leader started"
 	case v.unknown():
 		return records.RenewsOnly, "renews its Lease but has not posted its status"
 	default:

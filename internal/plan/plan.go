@@ -40,6 +40,8 @@ type Plan struct {
 	Update NodeUpdate
 	// Evictions tells which pods have a deadline.
 	Evictions EvictionSchedule
+	// DrainTaint is the key of the taint that goes with the node's drain. It is empty if no drain is due.
+	DrainTaint string
 	// Queues has the queues of its zone in which the node waits.
 	Queues [zones.QueueKindCount]bool
 	// Pace is the zone's rate of taints. It is nil unless this node is next to be tainted.
@@ -107,6 +109,7 @@ func planAsLeader(v *View) Plan {
 	plan.ListServices = mayMarkPodsSoon(v)
 	plan.Update = update
 	plan.Evictions = evictions.schedule
+	plan.DrainTaint = drain.taintKey
 	plan.Queues[zones.TaintQueue] = turn.queued
 	plan.Queues[zones.BacklogQueue] = evictions.queued
 	plan.Queues[zones.DrainQueue] = drain.queued

@@ -6,6 +6,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/conditions"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
 
 // ownTaints says which of the degraded and the unhealthy taint a node should carry.
@@ -54,10 +55,10 @@ func wantsUnhealthyTaint(v *View) bool {
 func ruleReason(v *View) string {
 	rule := v.Conditions.Rule
 	if phase := v.Conditions.Phase; phase == conditions.Unresolved || phase == conditions.Recovering {
-		return fmt.Sprintf("%s has yet to be healthy for %v, by a rule of policy %s",
+		return fmt.Sprintf("%s has yet to be healthy for %v (policy %s)",
 			rule.Type, rule.Recovery(), v.Settings.Policy)
 	}
-	return fmt.Sprintf("%s has been %s for %v or more, against a rule of policy %s",
+	return fmt.Sprintf("%s has been %s for %v or more (policy %s)",
 		rule.Type, rule.Status, rule.For, v.Settings.Policy)
 }
 
@@ -69,15 +70,29 @@ func explainConditionRules(v *View) decision {
 		// The other controller says what comes next.
 		return decision{}
 	case findings.Rule != nil && findings.Place == conditions.Waiting:
-		detail := "condition rules already hold as many nodes as maxAffected of policy " + v.Settings.Policy + " allows"
+		detail := "as many nodes are already tainted as maxAffected of policy " + v.Settings.Policy + " allows"
 		return intend(Intent{Step: AddUnhealthyTaint, Held: &records.Hold{Cause: records.MaxAffected, Detail: detail}})
 	case findings.Phase == conditions.Recovering:
 		return intend(Intent{Step: RemoveUnhealthyTaint, At: findings.Next.At})
 	case !findings.Next.At.IsZero():
-		return intend(Intent{Step: ApplyRule, At: findings.Next.At})
+		return intend(Intent{Step: ApplyRule, About: describeRule(findings.NextRule), At: findings.Next.At})
 	case findings.Rule != nil:
 		return intend(Intent{Step: StayUnhealthy})
 	default:
 		return decision{}
 	}
+}
+
+// describeRule says what a rule is about to do.
+func describeRule(rule *policy.Rule) string {
+	action := "taint it against new pods"
+	switch {
+	case rule.Fence:
+		action = "cut its power"
+	case rule.Repair:
+		action = "repair it"
+	case rule.Drain:
+		action = "drain it"
+	}
+	return fmt.Sprintf("%s, if %s stays %s", action, rule.Type, rule.Status)
 }

@@ -11,25 +11,25 @@ type Step string
 
 // The steps, with their words. %s stands for an Intent's About.
 var (
-	MarkUnknown          = step("mark_unknown", "mark Unknown")
+	MarkUnknown          = step("mark_unknown", "mark it Unknown")
 	AddTaint             = step("add_taint", "add the NoExecute taint")
-	AwaitTaintTurn       = step("await_taint_turn", "add the NoExecute taint in its turn")
+	AwaitTaintTurn       = step("await_taint_turn", "add the NoExecute taint, after the nodes ahead of it in its zone")
 	ListPods             = step("list_pods", "list its pods")
-	MarkPods             = step("mark_pods", "mark pods not ready")
-	Evict                = step("evict", "evict the first of %s")
+	MarkPods             = step("mark_pods", "mark its pods not ready")
+	Evict                = step("evict", "evict %s")
 	LeaveEviction        = step("leave_eviction", "leave %s to kube-controller-manager")
-	BuiltInEvicts        = step("built_in_evicts", "kube-controller-manager evicts the first of %s")
+	BuiltInEvicts        = step("built_in_evicts", "watch kube-controller-manager evict %s")
 	Drain                = step("drain", "drain one pod")
-	AwaitDrainTurn       = step("await_drain_turn", "drain one pod once %s is done")
-	ApplyRule            = step("apply_rule", "apply a condition rule, if the condition lasts")
-	AddUnhealthyTaint    = step("add_unhealthy_taint", "add the unhealthy taint")
-	StayUnhealthy        = step("stay_unhealthy", "stay tainted until its conditions are healthy")
-	RemoveUnhealthyTaint = step("remove_unhealthy_taint", "remove the unhealthy taint, if its conditions stay healthy")
-	AwaitTaintPlace      = step("await_taint_place", "add the degraded taint once its zone has a free place")
-	AwaitMoreBadTime     = step("await_more_bad_time", "drain it if it gets bad for 25% of the window")
-	StayDegraded         = step("stay_degraded", "stay degraded until it has no episode for half the window")
-	Recover              = step("recover", "count as recovered, unless it has another episode")
-	Release              = step("release", "release its pods and volumes")
+	AwaitDrainTurn       = step("await_drain_turn", "drain it once %s has been drained")
+	ApplyRule            = step("apply_rule", "%s")
+	AddUnhealthyTaint    = step("add_unhealthy_taint", "taint it against new pods")
+	StayUnhealthy        = step("stay_unhealthy", "keep new pods away until its conditions are healthy")
+	RemoveUnhealthyTaint = step("remove_unhealthy_taint", "open it to new pods, if its conditions stay healthy")
+	AwaitTaintPlace      = step("await_taint_place", "taint it once fewer nodes of its zone are tainted as degraded")
+	AwaitMoreBadTime     = step("await_more_bad_time", "drain it if it is late or not Ready for 25% of the time")
+	StayDegraded         = step("stay_degraded", "wait for its heartbeats to be steady again")
+	Recover              = step("recover", "count it as recovered, unless it is late again")
+	Release              = step("release", "delete its pods by force, so that they can start elsewhere")
 )
 
 var words = map[Step]string{}
@@ -44,3 +44,11 @@ func step(code Step, text string) Step {
 func (i Intent) Words() string { return strings.Replace(words[i.Step], "%s", i.About, 1) }
 
 func podCount(count int) string { return table.Count(count, "pod") }
+
+// FirstOf names the pod that is evicted first, among so many.
+func FirstOf(pods int) string {
+	if pods == 1 {
+		return podCount(pods)
+	}
+	return "the first of " + podCount(pods)
+}

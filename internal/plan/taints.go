@@ -176,6 +176,6 @@ func updateReason(v *View, change taints.Change) string {
 	case slices.ContainsFunc(change.Added, taints.IsUnhealthy):
 		return unhealthyReason(v)
 	default:
-		return "follows the node's state; Ready is " + string(cmp.Or(v.Object.Ready, "missing"))
+		return "the node's state has changed, and Ready is " + string(cmp.Or(v.Object.Ready, "missing"))
 	}
 }

@@ -62,7 +62,7 @@ func (s *stage) machineLosesPower(ctx context.Context) error {
 	if err := s.awaitDatabase(ctx, 1); err != nil {
 		return err
 	}
-	return s.showStatus(ctx, "proved off")
+	return s.showStatus(ctx, "known to be off")
 }
 
 // startDatabase returns once the StatefulSet's pod runs on the fenced node.

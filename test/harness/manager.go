@@ -29,7 +29,7 @@ const (
 	LogLeading       = "Started leading"
 	LogWaitingForAPI = "Waiting for the API server"
 	LogBlind         = "Blind: "
-	LogSightIsBack   = "Sight is back"
+	LogSightIsBack   = "Can hear heartbeats again"
 	LogLostLease     = "Lost the leader Lease"
 )
 

@@ -40,8 +40,8 @@ func TestTheBuiltInControllerIsNoticedAtWork(t *testing.T) {
 	}
 
 	c.awaitColumns("edge", "Workable=False Reason=BuiltInController")
-	c.awaitOverview("on since it evicted pod default/brief", "kube-controller-manager evicts the first of")
-	text := c.succeed("status", "a-0")
+	c.awaitOverview("on since it evicted pod default/brief", "watch kube-controller-manager evict")
+	text := c.succeed("status", "a-0", "-o=wide")
 	expectMentions(t, text, "for 5m0s; kube-controller-manager then evicts it")
 	expectNoMention(t, text, "for ever")
 	expectMentions(t, c.succeed("simulate", "a-0"), "evicted default/defaults by kube-controller-manager")

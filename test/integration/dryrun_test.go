@@ -57,7 +57,7 @@ func TestDryRunCoversDegradedNodesAndObeysAPause(t *testing.T) {
 	manager := c.startManager(degradedFlags("evict", "--dry-run")...)
 	t.Cleanup(nodes[0].Flap(2*time.Second, time.Second))
 
-	manager.awaitLog("would report node as degraded").awaitLog(degradedKey).awaitLog("Eviction is held")
+	manager.awaitLog("would report node as degraded").awaitLog(degradedKey).awaitLog("Eviction is on hold")
 	nothingHappensFor(grace)
 	expectEqual(t, "drains during a pause", 0, manager.countLines("would drain pod"))
 	c.succeed("resume")

@@ -36,7 +36,7 @@ func TestPowerCutReleasesANodeUntilItIsEmptyAndHeard(t *testing.T) {
 	detach := m.attach("data", "a-0")
 	port := m.newPortClient()
 	m.start(port.flag())
-	expectMentions(t, m.succeed("status", "a-1"), "POWER", "identified")
+	expectMentions(t, m.succeed("status", "a-1"), "on, says its fence device")
 
 	last := m.cut(victim)
 
@@ -53,7 +53,7 @@ func TestPowerCutReleasesANodeUntilItIsEmptyAndHeard(t *testing.T) {
 	m.events.ever(anyName, eventAbout("a-0", "NodeFenced"))
 	m.expectMetric(port, "node_lifecycle_manager_released_nodes 1")
 	m.expectMetric(port, `node_lifecycle_manager_machines{power="Off"} 1`)
-	m.awaitOverview("proved off", "2 on, 1 off", "once it is heard again")
+	m.awaitOverview("known to be off", "2 on, 1 off", "once it is heard again")
 
 	// It stays not Ready, as it would if our taint kept its network plugin away.
 	m.bmc.SetPower("a-0", bmc.On)
@@ -77,15 +77,18 @@ func TestConfirmationReleasesASilentNodeEvenInAPause(t *testing.T) {
 	c.addPod("daemon", "a-0", objects.TolerateForever(""))
 	c.startManager(endlessGrace)
 	c.succeed("pause", "--for=1h", "--reason=repair")
-	expectRefusal(t, c.command("fence", "a-0"), "add --confirmed-off")
+	preview := c.command("fence", "a-0")
+	expectFailure(t, preview, "add --confirmed-off")
+	expectMentions(t, preview.Stdout, "would be deleted by force:\n  default/a-0 on a-0\nStill sending heartbeats")
+	expectRefusal(t, c.command("fence", "--confirmed-off"), "name the nodes")
 	expectRefusal(t, c.command("fence", "typo", "--confirmed-off"), "not found")
-	expectFailure(t, c.command("fence", "a-0", "--confirmed-off"), "has not been silent for two renewal intervals")
+	expectFailure(t, c.command("fence", "a-0", "--confirmed-off"), "a-0 sent a heartbeat a moment ago")
 
 	sleepUntil(nodes[0].Silence().Sent, 3*renewInterval)
 	result := c.command("fence", "a-0", "--confirmed-off")
 
 	expectSuccess(t, result)
-	expectMentions(t, result.Stdout, "deleted by force:\n  default/a-0\nRecorded", "The leader has released it")
+	expectMentions(t, result.Stdout, "deleted by force:\n  default/a-0 on a-0\nRecorded", "Fenced: a-0.")
 	expectMentions(t, result.Stderr, "lacks fencing's role", "rbac-fencing.yaml")
 	c.awaitGone("a-0")
 

@@ -116,11 +116,11 @@ func (c *cluster) awaitStatus(name, statement string, holds func(reportedNode) b
 	return latest
 }
 
-// awaitOverview waits until the text of status mentions all parts.
+// awaitOverview waits until the text of status mentions all parts. It asks for the wide form, which wraps no line.
 func (c *cluster) awaitOverview(parts ...string) {
 	c.t.Helper()
 	retryUntilNil(c.t, func() error {
-		text := c.succeed("status")
+		text := c.succeed("status", "-o=wide")
 		missing := missingFrom(text, parts)
 		if len(missing) > 0 {
 			return fmt.Errorf("status lacks %q:\n%s", missing, text)

@@ -33,10 +33,11 @@ func TestPolicyWithTheHighestPriorityThenTheFirstNameApplies(t *testing.T) {
 	c.expectMetric(port, `node_lifecycle_manager_policy_nodes{policy="first"} 2`)
 	c.expectMetric(port, `node_lifecycle_manager_policy_unworkable{policy="urgent"} 1`)
 	c.awaitPolicyOf("a-1", "first")
-	text := strings.Join(strings.Fields(c.succeed("status", "a-1")), " ")
+	text := strings.Join(strings.Fields(c.succeed("status", "a-1", "-o=wide")), " ")
 	expectMentions(t, text, "first 0 2 rack=7", "policy first", "gracePeriod 1m0s policy first",
 		"keepPodsReady false default", "podEvictionTimeout 5m0s --pod-eviction-timeout",
 		"fencing.maintenanceGrace 30m0s default", "fencing.maxSilentTogether 4 policy first")
+	expectMentions(t, c.succeed("status", "a-1"), "first, which sets gracePeriod 1m0s")
 	c.check(c.managerIdentity()).expect("warn", "policies", "urgent (the grace period of 2.9s is below three renewals")
 
 	c.label("rack", "8", nodes[1])
@@ -74,7 +75,7 @@ func TestPolicyTimingsApplyToItsNodesAlone(t *testing.T) {
 	time.Sleep(quiet + rounding)
 	c.pods.never("edge", objects.Terminating)
 	c.pods.never("edge", objects.PodNotReady)
-	expectMentions(t, c.succeed("status", "edge"), "for ever (policy edge)")
+	expectMentions(t, c.succeed("status", "edge", "-o=wide"), "for ever (policy edge)")
 }
 
 func TestPoliciesComeAndGoUnderARunningManager(t *testing.T) {

@@ -94,7 +94,7 @@ func TestScopedPausesMadeAtOnceAreAllKept(t *testing.T) {
 		commands.Go(func() { c.command("pause", fmt.Sprint("--selector=rack=", i), "--for=1h", "--reason=repair") })
 	}
 	commands.Wait()
-	expectEqual(t, "pauses", count, strings.Count(c.succeed("status"), "paused (selector rack="))
+	expectEqual(t, "pauses", count, strings.Count(c.succeed("status", "-o=wide"), "paused (selector rack="))
 }
 
 func TestScopedPauseIsRefusedUnlessItCanWork(t *testing.T) {

@@ -41,16 +41,20 @@ func TestStatusGivesEachPodsDeadline(t *testing.T) {
 	}
 	expectEqual(t, "the node's next time", r.Pods[0].Deadline, r.Nodes[0].NextAt)
 	expectEqual(t, "the deadline of a pod that tolerates for ever", time.Time{}, r.Pods[1].Deadline)
-	expectMentions(t, c.succeed("status", "a-0"),
+	expectMentions(t, c.succeed("status", "a-0", "-o=wide"),
 		r.Leader, "silent", "default/hour", "for 1h0m0s", "--pod-eviction-timeout", "for ever")
 
 	table := c.succeed("status")
-	expectMentions(t, table, "\na-0 ")
-	expectNoMention(t, table, "\na-1 ", "\x00")
+	expectMentions(t, table, "1 node silent since", "\na-0\n")
+	expectNoMention(t, table, "a-1", "\x00", "Grace period")
 	expectRefusal(t, c.command("status", "nowhere"), `"nowhere" not found`)
 
 	manager.terminate()
 	expectEqual(t, "whether anybody leads after the manager left", false, c.status().Leading)
+
+	// With no leader, only its Lease shows that a node has died.
+	sleepUntil(nodes[1].Silence().Sent, grace+time.Second)
+	expectMentions(t, c.succeed("status"), "No manager is leading", "2 nodes silent since", "a-0, a-1")
 }
 
 func TestStatusKnowsWhetherAManagerWithoutElectionLives(t *testing.T) {
@@ -237,7 +241,7 @@ func TestStatusSelectsNodesWatchesAndTellsByItsExitCode(t *testing.T) {
 
 	watcher := c.watchStatus("-l", "rack=7").awaitLog("no trouble")
 	silence(nodes[0])
-	watcher.awaitLog("evict the first of 1 pod").terminate()
+	watcher.awaitLog("evict 1 pod").terminate()
 	c.nodes.ever("a-0", objects.HasNoExecute)
 	expectEqual(t, "the exit code with a node in trouble", 0, exitCode())
 	expectEqual(t, "--exit-code with a node in trouble", 2, exitCode("--exit-code"))

@@ -152,7 +152,7 @@ type DrillProgress struct {
 
 // Result says what a drill that has passed has shown.
 func (d DrillProgress) Result() string {
-	const devices, watchdog = "its devices are identified", "its watchdog resets it in time"
+	const devices, watchdog = "its fence devices control this machine and no other", "its watchdog resets it in time"
 	switch {
 	case !d.Watchdog:
 		return devices

@@ -42,6 +42,8 @@ type Confirmation struct {
 	Order
 	LeaseRenewTime    time.Time `json:"leaseRenewTime,omitzero"`
 	LastHeartbeatTime time.Time `json:"lastHeartbeatTime,omitzero"`
+	// Reason is the operator's, for the event and the history.
+	Reason string `json:"reason,omitempty"`
 	// Force overrides a device that says On, and a kubelet that answers.
 	Force bool `json:"force,omitempty"`
 }

@@ -191,6 +191,8 @@ type TroubledNode struct {
 	// NeverHeard says that SilentSince is our first sight, so the silence may be longer.
 	NeverHeard bool `json:"neverHeard,omitempty"`
 	Degraded   bool `json:"degraded,omitempty"`
+	// DrainTaint is set while the node is being drained. Pods that tolerate this NoSchedule taint stay.
+	DrainTaint string `json:"drainTaint,omitempty"`
 	// Step is a stable code for Next.
 	Step string `json:"step,omitempty"`
 	// Next is the next step, and NextAt its time if that is known.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
 )
 
 // maxNodesListedSingly is the most nodes for which a list for each is cheaper than one list of all pods.
@@ -26,6 +27,8 @@ type Impact struct {
 	// DarkServices are the Services that have no ready endpoint.
 	DarkServices []Service `json:"darkServices"`
 	Unread       []Unread  `json:"unread,omitempty"`
+	// StatefulPods counts, for each node, the pods of StatefulSets that would move if the node were fenced.
+	StatefulPods map[string]int `json:"-"`
 }
 
 // Workload is an owner of pods on troubled nodes. A pod without an owner is a workload of the kind Pod.
@@ -44,14 +47,23 @@ func Of(ctx context.Context, client kubernetes.Interface, nodes sets.Set[string]
 	survey := &Survey{Client: client}
 	workloads := workloadCounts{}
 	affected := PodLabels{}
+	stateful := map[string]int{}
 	survey.eachAffectedPod(ctx, nodes, func(pod *v1.Pod) {
 		affected.Add(pod.Namespace, kube.ShareLabels(pod.Labels))
 		if pod.Spec.NodeName != "" {
 			workloads.add(pod)
 		}
+		if movesOnceFenced(kube.TrimPod(pod)) {
+			stateful[pod.Spec.NodeName]++
+		}
 	})
 	darkServices := survey.darkServices(ctx, nodes, affected)
-	return &Impact{Workloads: workloads.sorted(), DarkServices: darkServices, Unread: survey.Unread}
+	return &Impact{Workloads: workloads.sorted(), DarkServices: darkServices, Unread: survey.Unread, StatefulPods: stateful}
+}
+
+func movesOnceFenced(pod *kube.Pod) bool {
+	takes, _ := plan.ReleaseTakes(pod)
+	return pod.Stateful && takes
 }
 
 // eachAffectedPod visits the unfinished pods on the nodes, and those on no node. A pod that is not

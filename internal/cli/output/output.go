@@ -3,6 +3,7 @@ package output
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -54,6 +55,14 @@ func (f Format) Print(w io.Writer, answer Answer) error {
 		return table.Print(w, Width(w), answer.Tables(f == Wide)...)
 	}
 	return f.Encode(w, answer)
+}
+
+// PrintToFit is Print for an answer that people read as a whole. Unless it is wide, it is wrapped in a pipe too.
+func (f Format) PrintToFit(w io.Writer, answer Answer) error {
+	if f != Table {
+		return f.Print(w, answer)
+	}
+	return table.Print(w, cmp.Or(Width(w), table.Width), answer.Tables(false)...)
 }
 
 // Encode writes YAML if that is the format, and else JSON.

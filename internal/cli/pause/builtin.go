@@ -16,7 +16,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy"
 )
 
-var errHoldsNothing = errors.New("the pause holds nothing: kube-controller-manager taints and evicts here, and " +
+var errHoldsNothing = errors.New("the pause stops nothing: kube-controller-manager taints and evicts here, and " +
 	"the manager does no more than that. To keep a pod, give it a toleration. The pause is stored all the same")
 
 // reach is how much a pause can hold beside the built-in controllers.

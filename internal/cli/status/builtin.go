@@ -14,20 +14,21 @@ func (r *Report) builtInSummary() string {
 		return ""
 	}
 	if r.BuiltIn.AnyOn() {
-		return builtin.Describe(r.BuiltIn) + ". No pause, hold or longer timeout binds it."
+		return "kube-controller-manager's own: " + builtin.Describe(r.BuiltIn) + ". It ignores our pauses and timeouts."
 	}
-	return builtin.Describe(r.BuiltIn) + ". If it runs, no pause, hold or longer timeout binds it."
+	return "whether kube-controller-manager evicts too is " + builtin.Describe(r.BuiltIn) +
+		". Tell the manager with --built-in-controller."
 }
 
 // explainBesideBuiltIn is ExplainPod for a cluster in which the built-in taint eviction may get to the pod first.
 func (r *Report) explainBesideBuiltIn(pod *kube.Pod, node *kube.Node, rules eviction.Policy) Pod {
 	troubled := r.Nodes[0]
-	ours := ExplainPod(pod, node, troubled.Clocks, rules, r.Now)
+	ours := r.explainOurs(pod, node, rules)
 	theirs := ExplainPod(pod, node, troubled.Clocks, builtin.Eviction, r.Now)
 
 	theyEvict := theirs.Reason == HasDeadline || theirs.Reason == AwaitsTaint
 	weWaitLonger := rules.DefaultTimeout > builtin.Eviction.DefaultTimeout && ours.Why != theirs.Why
-	held := troubled.Held != nil && theirs.Reason == HasDeadline
+	held := (troubled.Held != nil || ours.Held != nil) && theirs.Reason == HasDeadline
 	if !theyEvict || !weWaitLonger && !held {
 		return ours
 	}

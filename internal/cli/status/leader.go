@@ -72,7 +72,7 @@ func (r *Reader) readLeader(ctx context.Context) (*Report, error) {
 		report.Leader = lease.holder
 		report.Message = fmt.Sprintf("%s is leading, but %v.", lease.holder, record.problem)
 	default:
-		report.Message = "No manager is leading: node-lifecycle-manager is marking, tainting and evicting nothing."
+		report.Message = "No manager is leading, so no node is marked and no pod is moved by it."
 		if record.status != nil {
 			report.addLastLeader(record.status)
 		}

@@ -1,12 +1,11 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/impact"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
@@ -28,71 +27,92 @@ func (r *Report) keepMachinesOf(nodes map[string]*kube.Node) {
 	r.Machines = slices.DeleteFunc(r.Machines, func(m records.Machine) bool { return nodes[m.Node] == nil })
 }
 
-// addPowerSummary adds a line that counts the machines, unless the report is about one node.
-func (r *Report) addPowerSummary(summary *table.Table) {
-	if slices.ContainsFunc(r.Machines, hasPowerToTell) && r.Pods == nil {
-		summary.Add("Power:", r.powerSummary())
-	}
+// usesDevices is false for a machine whose watchdog takes the place of fence devices.
+func usesDevices(m records.Machine) bool {
+	return m.Watchdog.State == "" || m.Devices > 0 || m.Flaw != ""
 }
 
-func (r *Report) powerSummary() string {
-	counts := map[records.PowerState]int{}
-	flawed := 0
-	for _, machine := range r.Machines {
-		counts[machine.Power]++
-		if machine.Flaw != "" {
-			flawed++
-		}
-	}
-	unknown := counts[records.PowerUnknown] + counts[records.PowerChanging]
-	return fmt.Sprintf("%d on, %d off, %d unknown; %d with a flaw in their devices",
-		counts[records.PowerOn], counts[records.PowerOff], unknown, flawed)
-}
-
-func (r *Report) machineTable(wide bool) table.Table {
-	var t table.Table
-	shown := r.machinesToShow(wide)
-	if len(shown) > 0 {
-		t.Add("MACHINE", "POWER", "DEVICES", "NEXT", "WHEN", "WHY")
-	}
-	for _, m := range shown {
-		why := cmp.Or(m.Why, m.Detail)
-		if m.Held != nil {
-			why = r.obstacle(records.TroubledNode{Held: m.Held})
-		}
-		t.Add(m.Node, describePower(m), describeDevices(m), m.Next, r.when(m.NextAt), why)
-	}
-	return impact.Brief(t, wide)
-}
-
-// machinesToShow puts the machines that have a next step first. It leaves out those that are On with nothing to
-// tell, unless the report is wide or about one node.
-func (r *Report) machinesToShow(wide bool) []records.Machine {
-	showAll := wide || r.Pods != nil
-	var withNextStep, others []records.Machine
-	for _, m := range r.Machines {
-		if m.Next != "" {
-			withNextStep = append(withNextStep, m)
-		} else if hasPowerToTell(m) && (showAll || m.Power != records.PowerOn || m.Flaw != "") {
-			others = append(others, m)
-		}
-	}
-	return slices.Concat(withNextStep, others)
-}
-
+// describePower says what is known of a machine's power, and how. It returns "" if nothing is.
 func describePower(m records.Machine) string {
-	if m.Proof == records.ByOperator {
-		return "Off (confirmed)"
+	switch {
+	case m.Proof == records.ByOperator:
+		return "off, as an operator has confirmed"
+	case m.Proof == records.ByWatchdog:
+		return "reset by its watchdog"
+	case m.Flaw.Disqualifies() || m.Power == records.PowerUnknown && m.Flaw != "":
+		return "unknown: " + m.Detail
+	case m.Devices == 0:
+		return ""
+	case m.Power == records.PowerUnknown:
+		return "unknown: its fence device has not answered yet"
+	case m.Flaw != "":
+		return fmt.Sprintf("one fence device says %s, but %s", m.Power, m.Detail)
+	case m.Power == records.PowerChanging:
+		return "being switched on or off, says its fence device"
 	}
-	if m.Proof == records.ByWatchdog {
-		return "Reset"
-	}
-	return string(m.Power)
+	return strings.ToLower(string(m.Power)) + ", says its fence device"
 }
 
-func describeDevices(m records.Machine) string {
-	if m.Devices == 0 {
-		return "none"
+// addPowerSummary adds a line that counts the machines. The word of a device that may be another machine's is no answer.
+func (r *Report) addPowerSummary(summary *table.Table) {
+	var on, off, unknown int
+	for _, m := range r.Machines {
+		trusted := !m.Flaw.Disqualifies()
+		switch {
+		case !usesDevices(m):
+		case m.Proof == records.ByOperator || trusted && m.Power == records.PowerOff:
+			off++
+		case trusted && m.Power == records.PowerOn:
+			on++
+		default:
+			unknown++
+		}
 	}
-	return cmp.Or(string(m.Flaw), "identified")
+	if on+off+unknown > 0 {
+		summary.Add("Power:", fmt.Sprintf("%d on, %d off, %d unknown", on, off, unknown))
+	}
+}
+
+var watchdogStates = map[records.WatchdogState]string{
+	records.WatchdogArmed:    "armed",
+	records.WatchdogNotArmed: "not armed",
+	records.WatchdogRevoked:  "resetting its machine",
+}
+
+// describeWatchdog returns "" for a machine whose policy asks for no watchdog.
+func describeWatchdog(w records.Watchdog, withWitnesses bool) string {
+	text := watchdogStates[w.State]
+	if w.Detail != "" {
+		text += ": " + w.Detail
+	}
+	if withWitnesses && w.State == records.WatchdogArmed {
+		text += "; its witnesses are " + strings.Join(w.Witnesses, ", ")
+	}
+	return text
+}
+
+// withWatchdogs returns the machines whose policy asks for a watchdog.
+func (r *Report) withWatchdogs() []records.Machine {
+	return slices.DeleteFunc(slices.Clone(r.Machines), func(m records.Machine) bool { return m.Watchdog.State == "" })
+}
+
+// addWatchdogSummary adds a line that says who is armed.
+func (r *Report) addWatchdogSummary(summary *table.Table) {
+	names := map[records.WatchdogState][]string{}
+	for _, m := range r.withWatchdogs() {
+		names[m.Watchdog.State] = append(names[m.Watchdog.State], m.Node)
+	}
+	if len(names) == 0 {
+		return
+	}
+	armed := names[records.WatchdogArmed]
+	text := fmt.Sprintf("%d armed", len(armed))
+	if len(armed) > 0 {
+		text += " (" + table.Some(armed, namesInLine) + ")"
+	}
+	text += fmt.Sprintf(", %d not armed", len(names[records.WatchdogNotArmed]))
+	if resetting := len(names[records.WatchdogRevoked]); resetting > 0 {
+		text += fmt.Sprintf(", %d resetting", resetting)
+	}
+	summary.Add("Watchdogs:", text)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
@@ -116,8 +117,7 @@ func (r *Report) recordOf(node *kube.Node) records.TroubledNode {
 		}
 	}
 	entry := records.TroubledNode{Name: node.Name, Zone: zones.DisplayName(node.Zone)}
-	recordIsComplete := r.recorded && r.OmittedNodes == 0
-	if recordIsComplete && !node.Unhealthy() {
+	if r.knowsAllNodes() && !node.Unhealthy() {
 		entry.Saw = "no trouble"
 		entry.Signs = []records.Sign{records.NoTrouble}
 	} else {
@@ -138,12 +138,21 @@ func (r *Report) Troubled() sets.Set[string] {
 	return troubled
 }
 
-// AddImpact adds what the troubled nodes mean for workloads and Services. It drops the measured
-// heartbeats, which are for the tune command.
+// AddImpact adds what the troubled nodes have in common, and what they mean for workloads and Services. It drops the
+// measured heartbeats, which are for the tune command.
 func (r *Reader) AddImpact(ctx context.Context, report *Report) {
 	report.Heartbeats = nil
 	if troubled := report.Troubled(); len(troubled) > 0 {
 		report.Impact = impact.Of(ctx, r.Client, troubled)
+	}
+	if len(report.cases()) < 2 {
+		return
+	}
+	// Without the labels, the diagnosis names the nodes instead.
+	nodes, _ := r.allNodes(ctx)
+	report.labels = map[string]labels.Set{}
+	for _, node := range nodes {
+		report.labels[node.Name] = node.Labels.Set()
 	}
 }
 

@@ -2,7 +2,8 @@
 // leader's status record, its Lease, and the node and pods in question.
 //
 // Reader.Read returns a Report on the whole cluster. Narrow and Focus cut a Report down to some
-// nodes or to one, and Report.Tables prints it.
+// nodes or to one, and Report.Tables prints it. That begins with a diagnosis (diagnosis.go, trouble.go) and with the
+// next command (advice.go).
 package status
 
 import (
@@ -15,6 +16,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
@@ -46,8 +48,13 @@ type Report struct {
 	// Impact is set when some node is in trouble.
 	Impact *impact.Impact `json:"impact,omitempty"`
 
-	// recorded says that Status comes from the present leader.
-	recorded bool
+	// Shell is for the commands that the report suggests.
+	Shell Shell `json:"-"`
+
+	// recorded says that Status comes from the present leader, and judgedHere that its Nodes come from the API instead.
+	recorded, judgedHere bool
+	// labels has those of every node. It is empty unless several nodes are in trouble.
+	labels map[string]labels.Set
 }
 
 // HasLeadersStatus reports whether Status comes from the present leader. It is empty otherwise.
@@ -67,6 +74,8 @@ type Reader struct {
 	Cluster *kube.Client
 	Home    records.Home
 	Clock   Clock
+
+	listed nodeList
 }
 
 // Read returns the report for the whole cluster.

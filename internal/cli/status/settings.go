@@ -22,7 +22,9 @@ type Setting struct {
 }
 
 // settingsOf looks a node up as the leader does.
-func (r *Report) settingsOf(node *kube.Node) policy.Match {
+func (r *Report) settingsOf(node *kube.Node) policy.Match { return r.policySet().For(node) }
+
+func (r *Report) policySet() *policy.Set {
 	flags := r.Settings
 	if flags == (records.Settings{}) {
 		// No leader has recorded its flags, so the pods' tolerations count as they are written.
@@ -31,7 +33,7 @@ func (r *Report) settingsOf(node *kube.Node) policy.Match {
 	policies := policy.NewSet(flags)
 	policies.SetPolicies(r.Policies)
 	policies.SetPauses(r.ScopedPauses)
-	return policies.For(node)
+	return policies
 }
 
 // specOf returns the spec that some settings come from; an empty one if they all come from the flags.
@@ -108,5 +110,5 @@ func describeFencingSettings(f *policy.Fencing) string {
 	if f.PowerOff {
 		mode = api.PowerOff
 	}
-	return fmt.Sprintf("%s after %v, %d at once, powerOn %t", mode, f.After, f.MaxAtOnce, f.PowerOn)
+	return fmt.Sprintf("%s (after %v, maxAtOnce %d, powerOn %t)", mode, f.After, f.MaxAtOnce, f.PowerOn)
 }

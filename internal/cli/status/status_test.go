@@ -25,7 +25,7 @@ func TestTextFromTheClusterStaysText(t *testing.T) {
 		Nodes:    []records.TroubledNode{{Name: hostile, Failure: hostile}},
 	}}
 	var out strings.Builder
-	if err := table.Print(&out, 0, report.Tables(false)...); err != nil {
+	if err := table.Print(&out, 0, report.Tables(true)...); err != nil {
 		t.Fatal(err)
 	}
 	if got := strings.Count(out.String(), escaped); got != 5 {
@@ -37,7 +37,6 @@ func TestTextFromTheClusterStaysText(t *testing.T) {
 }
 
 func TestWhyAPodIsStillThere(t *testing.T) {
-	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	plainPod := &kube.Pod{}
 	deletedPod := &kube.Pod{Terminating: true}
 	tolerantPod := &kube.Pod{Tolerations: []v1.Toleration{{Operator: v1.TolerationOpExists}}}
@@ -56,7 +55,8 @@ func TestWhyAPodIsStillThere(t *testing.T) {
 		{plainPod, v1.ConditionUnknown, nil, AwaitsTaint, "which the node does not have yet"},
 		{tolerantPod, v1.ConditionUnknown, nil, Tolerates, "unreachable:NoExecute for ever"},
 		{tolerantPod, v1.ConditionTrue, tainted, Tolerates, "taints for ever"},
-		{plainPod, v1.ConditionTrue, nil, Untainted, "no NoExecute taint"},
+		{plainPod, v1.ConditionTrue, nil, Untainted, "nothing evicts it"},
+		{&kube.Pod{Mirror: true}, v1.ConditionTrue, tainted, Mirror, "never evicted"},
 	} {
 		got := ExplainPod(test.pod, &kube.Node{Ready: test.ready}, test.clocks, eviction.Policy{}, now)
 		if got.Reason != test.reason || !strings.Contains(got.Why, test.why) {
@@ -69,7 +69,6 @@ func TestWhyAPodIsStillThere(t *testing.T) {
 }
 
 func TestAPodsDeadlineBesideTheBuiltInTaintEviction(t *testing.T) {
-	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	taint := v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute}
 	node := &kube.Node{Ready: v1.ConditionUnknown}
 	pod := &kube.Pod{Tolerations: []v1.Toleration{
@@ -86,7 +85,7 @@ func TestAPodsDeadlineBesideTheBuiltInTaintEviction(t *testing.T) {
 		{builtIn: records.On, timeout: eviction.Forever, want: 5 * time.Minute, caveat: "then evicts it"},
 		{builtIn: records.On, timeout: time.Minute, want: time.Minute},
 		{builtIn: records.On, timeout: time.Minute, held: paused, want: 5 * time.Minute, caveat: "then evicts it"},
-		{builtIn: records.Unknown, timeout: time.Hour, want: time.Hour, caveat: "goes at 2030-01-01T00:05:00Z"},
+		{builtIn: records.Unknown, timeout: time.Hour, want: time.Hour, caveat: "goes at 2030-01-01T05:50:00Z"},
 		{builtIn: records.Unknown, timeout: 5 * time.Minute, want: 5 * time.Minute},
 		{builtIn: records.Off, timeout: time.Hour, held: paused, want: time.Hour},
 	} {

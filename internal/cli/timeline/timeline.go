@@ -62,6 +62,8 @@ type row struct {
 	nodes sets.Set[string]
 	pods  int
 	total int
+	// detailsDiffer says that the entries' details have only their gist in common.
+	detailsDiffer bool
 }
 
 // accepts reports whether an entry of the row's kind may join it. An entry about the whole cluster never does.
@@ -73,6 +75,9 @@ func (r *row) add(e records.Entry) {
 	r.last = e.At
 	r.nodes.Insert(e.Node)
 	r.total += e.Count
+	if e.Detail != r.Detail {
+		r.detailsDiffer = true
+	}
 	if e.Pod != "" {
 		r.pods++
 	}
@@ -84,13 +89,24 @@ type kind struct {
 	cause records.Cause
 	taint string
 	by    string
+	gist  string
+	// pauseEnd is when a pause of single nodes ends.
+	pauseEnd time.Time
+}
+
+func kindOf(e records.Entry) kind {
+	k := kind{code: e.Code, cause: e.Cause, taint: e.Taint, by: e.By, gist: table.Gist(e.Detail, e.Node)}
+	if e.Code == records.PauseBegan {
+		k.pauseEnd = e.Until.UTC()
+	}
+	return k
 }
 
 func rowsOf(entries []records.Entry, share bool) []*row {
 	var rows []*row
 	latest := map[kind]*row{}
 	for _, e := range entries {
-		k := kind{code: e.Code, cause: e.Cause, taint: e.Taint, by: e.By}
+		k := kindOf(e)
 		joinsLatest := share && latest[k] != nil && latest[k].accepts(e)
 		if !joinsLatest {
 			latest[k] = &row{Entry: e, nodes: sets.New[string]()}

@@ -12,7 +12,7 @@ import (
 // phrases has the words for each code. A code that is missing here is printed as it is.
 var phrases = map[records.Code]string{
 	records.LastHeartbeat:     "last heartbeat",
-	records.FirstSight:        "silent since the leader's start, at least",
+	records.FirstSight:        "already silent when this leader started",
 	records.MarkedUnknown:     "marked Unknown",
 	records.NotReady:          "its kubelet reports not Ready",
 	records.HeardAgain:        "heard again",
@@ -23,14 +23,14 @@ var phrases = map[records.Code]string{
 	records.Fenced:            "fenced",
 	records.PoweredOff:        "switched off",
 	records.PoweredOn:         "switched on",
-	records.DeviceMiswired:    "miswired",
-	records.PermitRevoked:     "its watchdog's permit was revoked",
+	records.DeviceMiswired:    "its fence device cannot be trusted",
+	records.PermitRevoked:     "its watchdog was left to reset it",
 	records.DrillStarted:      "a drill began",
 	records.DrillSucceeded:    "passed its drill",
 	records.DrillUnsuccessful: "failed its drill",
 	records.RepairStarted:     "a repair began",
 	records.RepairStepTaken:   "repair step",
-	records.RepairStepFailed:  "not cured",
+	records.RepairStepFailed:  "the repair step did not help",
 	records.RepairSucceeded:   "repaired",
 	records.RepairGivenUp:     "the repair gave up",
 	records.RepairReset:       "its repair was reset",
@@ -43,8 +43,31 @@ var phrases = map[records.Code]string{
 	records.PodForced:         "deleted by force",
 	records.PauseBegan:        "paused",
 	records.PauseEnded:        "resumed",
-	records.HoldBegan:         "began",
-	records.HoldEnded:         "ended",
+	records.HoldBegan:         "all evictions went on hold",
+	records.HoldEnded:         "a hold on all evictions ended",
+}
+
+var clusterHolds = map[records.Cause]string{
+	records.MassSilence:    "too many nodes were silent at once",
+	records.FullDisruption: "no node was Ready",
+}
+
+var zoneStates = map[records.ZoneState]string{
+	records.ZoneNormal:  "back to normal",
+	records.ZonePartial: "largely down",
+	records.ZoneFull:    "all down",
+}
+
+// heldWork names what a cause keeps waiting.
+func heldWork(cause records.Cause) string {
+	switch cause {
+	case records.MaxAtOnce, records.WideSilence, records.Aftermath, records.NeverSwitched, records.Unconfirmed,
+		records.Maintenance:
+		return "power-off or repair"
+	case records.MaxAffected:
+		return "its policy's action"
+	}
+	return "eviction"
 }
 
 // describe says what happened in a row.
@@ -58,15 +81,15 @@ func (r *row) describe(formatTime func(time.Time) string) string {
 	case records.PodEvicted, records.PodDrained, records.PodForced, records.PodDeleted:
 		return phrase + r.removedPods() + r.authorAndDetail()
 	case records.Held:
-		return "held (" + string(r.Cause) + ")" + r.authorAndDetail()
+		return heldWork(r.Cause) + " on hold" + r.authorAndDetail()
 	case records.HoldBegan, records.HoldEnded:
-		return "the hold " + string(r.Cause) + " " + phrase
+		return phrase + ": " + cmp.Or(clusterHolds[r.Cause], string(r.Cause))
 	case records.ZoneChanged:
-		return fmt.Sprintf("zone %s: %s, with %d unhealthy", r.Zone, r.State, r.total)
+		return fmt.Sprintf("zone %s is %s, with %s not Ready", r.Zone, zoneStates[r.State], table.Count(r.total, "node"))
 	case records.PauseBegan, records.PauseEnded:
 		return phrase + r.pauseTerms(formatTime) + r.authorAndDetail()
 	case records.WasBlind:
-		return fmt.Sprintf("the leader was blind for %v", r.Until.Sub(r.At).Round(100*time.Millisecond))
+		return fmt.Sprintf("the leader could not hear heartbeats for %v", r.Until.Sub(r.At).Round(100*time.Millisecond))
 	case records.NewLeader:
 		return "new leader " + r.By
 	default:
@@ -100,6 +123,9 @@ func (r *row) authorAndDetail() string {
 	var text string
 	if r.By != "" {
 		text += " by " + r.By
+	}
+	if r.detailsDiffer {
+		return text + ": " + table.Example(r.Detail)
 	}
 	if r.Detail != "" {
 		text += ": " + r.Detail

@@ -47,7 +47,7 @@ func (o *Operator) Drill(ctx context.Context, name string) error {
 		return o.followDrill(ctx, name, record.Drill.Order)
 	}
 
-	order := records.DrillOrder{Order: o.newOrder(ctx, seen.node), Leader: report.Leader, BootID: seen.node.BootID}
+	order := records.DrillOrder{Order: o.newOrder(o.Caller(ctx), seen.node), Leader: report.Leader, BootID: seen.node.BootID}
 	if err := o.editOrders(ctx, func(orders records.Orders) { orders.Drills[name] = order }); err != nil {
 		return err
 	}
@@ -95,6 +95,6 @@ func (o *Operator) followDrill(ctx context.Context, name, id string) error {
 		o.Say(fmt.Sprintf("The drill has passed: %s. Now run: kubectl uncordon %s", drill.Result(), name))
 		return nil
 	}
-	o.Say(fmt.Sprintf("The drill has passed, so the devices of %s are identified. Now run: kubectl uncordon %[1]s", name))
+	o.Say(fmt.Sprintf("The drill has passed, so the fence devices of %s can be used. Now run: kubectl uncordon %[1]s", name))
 	return nil
 }

@@ -2,30 +2,51 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
-	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
 const (
+	// MostNodesToFence and LongestFenceReason keep one command's orders well inside their ConfigMap.
+	MostNodesToFence   = 500
+	LongestFenceReason = 200
+
 	// usualInterval stands in for that of a node whose Lease does not say.
 	usualInterval = 10 * time.Second
 	// releaseTimeout outlasts the slowest answer of a fence device.
 	releaseTimeout = time.Minute
+	namesInLine    = 5
 )
 
-// ConfirmOff gives an operator's confirmation that a machine is off. It returns nil only once the node is released.
-// force overrides a device that says On, and a kubelet that answers.
-func (o *Operator) ConfirmOff(ctx context.Context, name string, force bool) error {
-	seen, err := o.look(ctx, name)
+// FenceRequest is what an operator says to the command fence.
+type FenceRequest struct {
+	Nodes  []string
+	Reason string
+	// Force overrides a device that says On, and a kubelet that answers.
+	Force bool
+}
+
+// suspect is a node that the operator takes to be off.
+type suspect struct {
+	sighting
+	confirmation records.Confirmation
+}
+
+// ConfirmOff gives an operator's confirmation that some machines are off. If one of them is heard, it confirms none.
+// It returns nil only once all are released.
+func (o *Operator) ConfirmOff(ctx context.Context, request FenceRequest) error {
+	suspects, err := o.lookAtAll(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -33,129 +54,216 @@ func (o *Operator) ConfirmOff(ctx context.Context, name string, force bool) erro
 	if err != nil {
 		return err
 	}
-	confirmation := records.Confirmation{Order: o.newOrder(ctx, seen.node), LastHeartbeatTime: seen.node.Heartbeat, Force: force}
-	if seen.lease != nil {
-		confirmation.LeaseRenewTime = seen.lease.Renewed
-	}
-	if err := o.ensureSilent(ctx, seen, confirmation, report); err != nil {
+	if err := o.ensureSilent(ctx, suspects, report); err != nil {
 		return err
 	}
-	if err := o.listPods(ctx, name, report); err != nil {
+	if err := o.listPods(ctx, request.Nodes, report, "will"); err != nil {
 		return err
 	}
-	if err := o.editOrders(ctx, func(orders records.Orders) { orders.Confirmations[name] = confirmation }); err != nil {
+	err = o.editOrders(ctx, func(orders records.Orders) {
+		for _, s := range suspects {
+			orders.Confirmations[s.node.Name] = s.confirmation
+		}
+	})
+	if err != nil {
 		return err
 	}
-	o.Say("Recorded that " + name + " is off, until its next heartbeat.")
-	return o.awaitRelease(ctx, name, confirmation)
+	o.Say("Recorded as off, until a heartbeat says otherwise: " + table.Some(request.Nodes, namesInLine) + ".")
+	return o.awaitRelease(ctx, suspects)
 }
 
-// ensureSilent has two sources: the node's own timestamps, whose clock may be wrong, and the
-// leader's status, which may be old. Unless they agree, it listens for itself.
-func (o *Operator) ensureSilent(ctx context.Context, seen sighting, confirmation records.Confirmation, report *status.Report) error {
-	name := seen.node.Name
-	needed := 2 * usualInterval
-	if seen.lease != nil && seen.lease.Interval > 0 {
-		needed = 2 * seen.lease.Interval
+func (o *Operator) lookAtAll(ctx context.Context, request FenceRequest) ([]suspect, error) {
+	var suspects []suspect
+	caller := o.Caller(ctx)
+	for _, name := range request.Nodes {
+		seen, err := o.look(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		confirmation := records.Confirmation{
+			Order:             o.newOrder(caller, seen.node),
+			LastHeartbeatTime: seen.node.Heartbeat,
+			Reason:            request.Reason,
+			Force:             request.Force,
+		}
+		if seen.lease != nil {
+			confirmation.LeaseRenewTime = seen.lease.Renewed
+		}
+		suspects = append(suspects, suspect{sighting: seen, confirmation: confirmation})
 	}
-	refusal := fmt.Errorf("nothing is done: node %s has not been silent for two renewal intervals (%v)", name, needed)
-	age := report.Now.Sub(kube.Later(confirmation.LeaseRenewTime, confirmation.LastHeartbeatTime))
-	leaderAgrees := slices.ContainsFunc(report.Nodes, func(n records.TroubledNode) bool {
-		return n.Name == name && !n.SilentSince.IsZero() && report.Now.Sub(n.SilentSince) >= needed
+	return suspects, nil
+}
+
+// silenceNeeded is two of the node's renewal intervals.
+func (s suspect) silenceNeeded() time.Duration {
+	if s.lease != nil && s.lease.Interval > 0 {
+		return 2 * s.lease.Interval
+	}
+	return 2 * usualInterval
+}
+
+// silence is whether a node has been silent for long enough.
+type silence int
+
+const (
+	inDoubt silence = iota
+	silent
+	heard
+)
+
+// judgeSilence has two sources: the node's own timestamps, whose clock may be wrong, and the leader's status, which
+// may be old. Unless they agree, the silence is in doubt.
+func (s suspect) judgeSilence(report *status.Report) silence {
+	needed := s.silenceNeeded()
+	age := report.Now.Sub(kube.Later(s.confirmation.LeaseRenewTime, s.confirmation.LastHeartbeatTime))
+	leaderSaysSilent := slices.ContainsFunc(report.Nodes, func(n records.TroubledNode) bool {
+		return n.Name == s.node.Name && !n.SilentSince.IsZero() && report.Now.Sub(n.SilentSince) >= needed
 	})
-	if age >= needed && leaderAgrees {
+	switch {
+	case age >= needed && leaderSaysSilent:
+		return silent
+	case age.Abs() < needed && !leaderSaysSilent:
+		return heard
+	}
+	return inDoubt
+}
+
+// ensureSilent listens for itself to the nodes whose silence is in doubt.
+func (o *Operator) ensureSilent(ctx context.Context, suspects []suspect, report *status.Report) error {
+	var alive []string
+	var doubtful []suspect
+	var longest time.Duration
+	for _, s := range suspects {
+		switch s.judgeSilence(report) {
+		case heard:
+			alive = append(alive, s.node.Name)
+		case inDoubt:
+			doubtful = append(doubtful, s)
+			longest = max(longest, s.silenceNeeded())
+		}
+	}
+	if len(alive) > 0 {
+		return errStillHeard(alive...)
+	}
+	if len(doubtful) == 0 {
 		return nil
 	}
-	if age.Abs() < needed && !leaderAgrees {
-		return refusal
-	}
 
-	o.Say(fmt.Sprintf("Listening for a heartbeat for %v.", needed))
-	end := time.Now().Add(needed)
+	o.Say(fmt.Sprintf("Listening for a heartbeat for %v.", longest))
+	end := time.Now().Add(longest)
 	return wait.PollUntilContextCancel(ctx, pollPeriod, true, func(ctx context.Context) (bool, error) {
 		over := time.Now().After(end)
-		again, err := o.look(ctx, name)
-		if err == nil && !confirmation.Stands(again.node, again.lease) {
-			err = refusal
+		for _, s := range doubtful {
+			again, err := o.look(ctx, s.node.Name)
+			if err != nil {
+				return false, err
+			}
+			if !s.confirmation.Stands(again.node, again.lease) {
+				return false, errStillHeard(s.node.Name)
+			}
 		}
-		return over, err
+		return over, nil
 	})
 }
 
-func (o *Operator) listPods(ctx context.Context, name string, report *status.Report) error {
-	pods, err := o.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: kube.OnNode(name)})
-	if err != nil {
-		return fmt.Errorf("listing the node's pods: %w", err)
-	}
-	var going []string
-	for i := range pods.Items {
-		pod := kube.TrimPod(&pods.Items[i])
-		takes, after := plan.ReleaseTakes(pod)
-		if takes && after > 0 {
-			going = append(going, pod.Key()+" (once its toleration has run out)")
-		} else if takes {
-			going = append(going, pod.Key())
-		}
-	}
-	switch {
-	case len(going) == 0:
-		o.Say("No pod has to go.")
-	case !report.Settings.TaintEviction:
-		o.Say("kube-controller-manager will delete these pods:")
-	default:
-		o.Say("These pods will be deleted by force:")
-	}
-	for _, pod := range going {
-		o.Say("  " + pod)
-	}
-	return nil
+func errStillHeard(names ...string) error {
+	return fmt.Errorf("nothing is done: %s sent a heartbeat a moment ago; a node must have missed two",
+		table.Some(names, namesInLine))
 }
 
-// awaitRelease follows the leader until it has released the node, or has refused to.
-func (o *Operator) awaitRelease(ctx context.Context, name string, confirmation records.Confirmation) error {
+// awaitRelease follows the leader until it has released each node, or has refused to.
+func (o *Operator) awaitRelease(ctx context.Context, suspects []suspect) error {
 	deadline := time.Now().Add(releaseTimeout)
+	waiting := slices.Clone(suspects)
+	var released []string
+	failures := map[string]string{}
 	var report *status.Report
+
 	err := wait.PollUntilContextCancel(ctx, pollPeriod, true, func(ctx context.Context) (bool, error) {
-		if err := o.ensureStillStands(ctx, name, confirmation); err != nil {
-			return false, err
-		}
 		var err error
-		if report, err = o.Read(ctx); err != nil {
+		report, err = o.Read(ctx)
+		if err != nil {
 			return false, err
 		}
-		machine := report.Machine(name)
-		if machine.Proof != "" && machine.Released && !machine.PodsLeft && report.VolumesReadable != nil {
-			return true, nil
+		record, err := o.readFencingRecord(ctx)
+		if err != nil {
+			return false, err
 		}
-		if time.Now().After(deadline) {
-			return false, fmt.Errorf("%s has not been released within %v, and the confirmation stands; see: node-lifecycle-manager status %s",
-				name, releaseTimeout, name)
+		var stillWaiting []suspect
+		for _, s := range waiting {
+			name := s.node.Name
+			failure, err := o.findFailure(ctx, s, record.Nodes[name])
+			switch {
+			case err != nil:
+				return false, err
+			case failure != "":
+				failures[name] = failure
+			case isReleased(report, name):
+				released = append(released, name)
+				deadline = time.Now().Add(releaseTimeout) // A large rack takes its time, and the leader is at work.
+			case time.Now().After(deadline):
+				failures[name] = "the leader has not finished in time, but still has your confirmation; see status"
+			default:
+				stillWaiting = append(stillWaiting, s)
+			}
 		}
-		return false, nil
+		waiting = stillWaiting
+		return len(waiting) == 0, nil
 	})
-	if err != nil {
-		return err
+	if len(released) > 0 {
+		o.tellOfRelease(released, report)
 	}
-	o.Say("The leader has released it. The out-of-service taint comes off once it is empty and heard again.")
-	if !*report.VolumesReadable {
-		o.Warn("the manager lacks fencing's role, so it cannot tell when the node is empty, and leaves the taint on: " +
-			"apply manifests/rbac-fencing.yaml")
-	}
-	return nil
+	return errors.Join(err, errNotFenced(failures))
 }
 
-// ensureStillStands fails if a heartbeat has ended the confirmation, or if the leader has refused it.
-func (o *Operator) ensureStillStands(ctx context.Context, name string, confirmation records.Confirmation) error {
-	seen, err := o.look(ctx, name)
-	if err != nil {
-		return err
+func isReleased(report *status.Report, name string) bool {
+	machine := report.Machine(name)
+	return machine.Proof != "" && machine.Released && !machine.PodsLeft && report.VolumesReadable != nil
+}
+
+// findFailure says whether a heartbeat has ended a confirmation, or the leader has refused it. It returns "" if neither.
+func (o *Operator) findFailure(ctx context.Context, s suspect, record records.FencedNode) (string, error) {
+	seen, err := o.look(ctx, s.node.Name)
+	switch {
+	case err != nil:
+		return "", err
+	case !s.confirmation.Stands(seen.node, seen.lease):
+		return "it is heard again, which ends the confirmation", nil
+	case record.Confirmation.ID == s.confirmation.ID && record.Refused != "":
+		return record.Refused + "; if you are sure that the machine is off, add --force", nil
 	}
-	if !confirmation.Stands(seen.node, seen.lease) {
-		return fmt.Errorf("node %s is heard again, which ends the confirmation", name)
+	return "", nil
+}
+
+func (o *Operator) tellOfRelease(names []string, report *status.Report) {
+	slices.Sort(names)
+	o.Say("Fenced: " + table.Some(names, namesInLine) + ". The pods can now start elsewhere.")
+	if report != nil && report.VolumesReadable != nil && !*report.VolumesReadable {
+		o.Warn("the manager lacks fencing's role, so it cannot tell when a node is empty, and leaves the " +
+			"out-of-service taint on: apply manifests/rbac-fencing.yaml")
+		return
 	}
-	record, err := o.readNodeRecord(ctx, name)
-	if err == nil && record.Confirmation.ID == confirmation.ID && record.Refused != "" {
-		return fmt.Errorf("%s is not released: %s; if you are sure that the machine is off, add --force", name, record.Refused)
+	o.Say("The out-of-service taint comes off by itself once a node is back, and its old volumes are detached.")
+}
+
+// errNotFenced names each kind of failure once. It returns nil if there is none.
+func errNotFenced(failures map[string]string) error {
+	if len(failures) == 0 {
+		return nil
 	}
-	return err
+	byGist := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(failures)) {
+		gist := table.Gist(failures[name], name)
+		byGist[gist] = append(byGist[gist], name)
+	}
+	var parts []string
+	for _, names := range byGist {
+		why := failures[names[0]]
+		if slices.ContainsFunc(names, func(name string) bool { return failures[name] != why }) {
+			why = table.Example(why)
+		}
+		parts = append(parts, fmt.Sprintf("%s (%s)", table.Some(names, namesInLine), why))
+	}
+	slices.Sort(parts)
+	return errors.New("not fenced: " + strings.Join(parts, "; "))
 }

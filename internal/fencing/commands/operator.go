@@ -61,8 +61,8 @@ func (o *Operator) readLeader(ctx context.Context) (*status.Report, error) {
 	return report, err
 }
 
-func (o *Operator) newOrder(ctx context.Context, node *kube.Node) records.Order {
-	return records.Order{ID: uuid.NewString(), NodeUID: node.UID, By: o.Caller(ctx), At: o.Clock.Now().UTC().Truncate(time.Second)}
+func (o *Operator) newOrder(caller string, node *kube.Node) records.Order {
+	return records.Order{ID: uuid.NewString(), NodeUID: node.UID, By: caller, At: o.Clock.Now().UTC().Truncate(time.Second)}
 }
 
 // editOrders changes the record of orders, and tries again if somebody else changes it meanwhile.
@@ -132,11 +132,19 @@ func recent[T interface{ Age(time.Time) time.Duration }](orders map[string]T, no
 
 // readNodeRecord returns what the leader has recorded of a node.
 func (o *Operator) readNodeRecord(ctx context.Context, name string) (records.FencedNode, error) {
-	record, err := ReadRecord(ctx, o.Client, o.Home)
+	record, err := o.readFencingRecord(ctx)
 	if err != nil {
-		return records.FencedNode{}, withRemedy("reading the fencing record", err)
+		return records.FencedNode{}, err
 	}
 	return record.Nodes[name], nil
+}
+
+func (o *Operator) readFencingRecord(ctx context.Context) (*records.Fencing, error) {
+	record, err := ReadRecord(ctx, o.Client, o.Home)
+	if err != nil {
+		return nil, withRemedy("reading the fencing record", err)
+	}
+	return record, nil
 }
 
 // ReadRecord returns the fencing record, which is empty if no leader has written one.

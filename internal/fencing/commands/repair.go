@@ -30,7 +30,7 @@ func (o *Operator) Repair(ctx context.Context, name string, reset bool) error {
 		return fmt.Errorf("nothing is done: %s follows no policy with a repair block", name)
 	}
 
-	order := records.RepairOrder{Order: o.newOrder(ctx, seen.node), Reset: reset}
+	order := records.RepairOrder{Order: o.newOrder(o.Caller(ctx), seen.node), Reset: reset}
 	if err := o.editOrders(ctx, func(orders records.Orders) { orders.Repairs[name] = order }); err != nil {
 		return err
 	}

@@ -46,6 +46,8 @@ type Findings struct {
 	Holding []*policy.Rule
 	// Next is when another rule will hold if nothing changes or, in the phase Recovering, when the taint will go.
 	Next kube.Alarm
+	// NextRule is that other rule.
+	NextRule *policy.Rule
 	// NextRepair is like Next, for the rules with the action Repair alone.
 	NextRepair kube.Alarm
 }
@@ -130,7 +132,11 @@ func (t *Tracker) applyRules(rules []policy.Rule, timers timerMap, tainted bool)
 		phase := timer.phase(rule, lasted, tainted)
 		findings.add(rule, phase)
 		if timer.state == failing {
+			before := findings.Next
 			t.wakeAfter(&findings.Next, rule.For-lasted)
+			if findings.Next != before {
+				findings.NextRule = rule
+			}
 		}
 		if timer.state == failing && rule.Repair {
 			t.wakeAfter(&findings.NextRepair, rule.For-lasted)

@@ -153,6 +153,6 @@ func (t Tally) WarrantsDrain() bool { return float64(t.Bad) >= drainShare*float6
 
 // String describes the Tally to an operator.
 func (t Tally) String() string {
-	return fmt.Sprintf("late or not Ready in %d episodes, for %v of the last %v (%.0f%%)",
+	return fmt.Sprintf("late or not Ready %d times, for %v of the last %v (%.0f%%)",
 		t.Episodes, t.Bad.Round(time.Second), t.Window, 100*float64(t.Bad)/float64(t.Window))
 }

@@ -165,11 +165,11 @@ func (m *Monitor) SettlingWait(graceLeft, atLeast time.Duration) time.Duration {
 // Hold says why we are not Settled.
 func (m *Monitor) Hold() *records.Hold {
 	if m.Blind() {
-		return &records.Hold{Cause: records.Blind, Detail: "blind: " + m.causes.String(), Since: m.blindSince}
+		return &records.Hold{Cause: records.Blind, Detail: "the manager cannot hear heartbeats: " + m.causes.String(), Since: m.blindSince}
 	}
 	return &records.Hold{
 		Cause:  records.Blind,
-		Detail: "we were blind, and kubelets get time to return",
+		Detail: "the manager could not hear heartbeats until just now, so kubelets get time to return",
 		Until:  m.recovery.settlesAt,
 	}
 }

@@ -22,7 +22,7 @@ type Pace struct {
 // FullDisruption is the Brake while no node is Ready.
 var FullDisruption = &records.Hold{
 	Cause:  records.FullDisruption,
-	Detail: "every zone is in FullDisruption: no node is Ready, so there is nowhere to move pods to",
+	Detail: "no node is Ready (FullDisruption), so there is nowhere to move pods to",
 }
 
 // Pace returns what last applied to the head of the node's TaintQueue, and so explains why the node waits.
@@ -74,7 +74,7 @@ func (zs *Zones) PaceCountingLateNodes(zone *Zone, node *liveness.TrackedNode) P
 
 	dueToLateNodes := rate < rateWithoutLate
 	if dueToLateNodes && clusterWithLate.Down() {
-		const detail = "every zone is close to FullDisruption: all nodes are unhealthy or late"
+		const detail = "all nodes are unhealthy or late, so there may be nowhere to move pods to"
 		return Pace{Rate: rate, Brake: &records.Hold{Cause: records.FullDisruption, Detail: detail}}
 	}
 	return Pace{Rate: rate, Brake: partialDisruption(zone, rate, dueToLateNodes)}
@@ -98,20 +98,20 @@ func (zs *Zones) countWithLateNodes(zone *Zone, dead *liveness.TrackedNode) (inZ
 }
 
 func stoppedBy(setting string) Pace {
-	return Pace{Brake: &records.Hold{Cause: records.RateZero, Detail: setting + " is 0"}}
+	return Pace{Brake: &records.Hold{Cause: records.RateZero, Detail: setting + " is 0, so no node is tainted for eviction"}}
 }
 
 func partialDisruption(zone *Zone, rate float64, dueToLateNodes bool) *records.Hold {
-	state := "is in"
+	state := "unhealthy"
 	if dueToLateNodes {
-		state = "has enough late nodes to be in"
+		state = "unhealthy or late"
 	}
-	effect := "no node is tainted"
+	effect := "none is tainted"
 	if rate > 0 {
-		effect = fmt.Sprintf("one node is tainted every %v", Spacing(rate).Round(time.Millisecond))
+		effect = fmt.Sprintf("only one is tainted every %v", Spacing(rate).Round(time.Millisecond))
 	}
 	return &records.Hold{
 		Cause:  records.ZoneDisruption,
-		Detail: fmt.Sprintf("zone %s %s PartialDisruption, so %s", DisplayName(zone.key), state, effect),
+		Detail: fmt.Sprintf("so many nodes of zone %s are %s (PartialDisruption) that %s", DisplayName(zone.key), state, effect),
 	}
 }

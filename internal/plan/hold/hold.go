@@ -91,7 +91,7 @@ func (e Env) settling(ended time.Time, detail string) State {
 	if e.Monitor.Now().Before(state.BacklogStarts) {
 		state.BacklogReason = &records.Hold{
 			Cause:  records.Backlog,
-			Detail: detail + ", and what is overdue waits",
+			Detail: detail + ", so overdue evictions wait a moment longer",
 			Until:  state.BacklogStarts,
 		}
 	}

@@ -17,6 +17,6 @@ func (invalidPolicy) State(n *liveness.TrackedNode) State {
 	}
 	return State{Reason: &records.Hold{
 		Cause:  records.PolicyInvalid,
-		Detail: "policy " + n.Settings.Policy + " may be meant for it, and is invalid: " + n.Settings.Invalid,
+		Detail: "policy " + n.Settings.Policy + ", which may select it, is invalid: " + n.Settings.Invalid,
 	}}
 }

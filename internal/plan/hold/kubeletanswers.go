@@ -25,7 +25,7 @@ func (h kubeletAnswers) State(n *liveness.TrackedNode) State {
 	}
 	attempts := n.Attempts()
 	if !attempts.Handshake.Shows(time.Time{}, now) {
-		detail := "we are asking its kubelet for a second opinion"
+		detail := "the manager is checking whether its kubelet still answers"
 		return State{Reason: &records.Hold{Cause: records.Blind, Detail: detail, Until: until}}
 	}
 	if !attempts.KubeletAnswers {

@@ -30,7 +30,7 @@ func (h longerGrace) State(n *liveness.TrackedNode) State {
 	}
 	return State{Reason: &records.Hold{
 		Cause:  records.LongerGrace,
-		Detail: "its grace period has grown since it was marked",
+		Detail: "its grace period was raised after it went Unknown, and the new one is not over",
 		Until:  h.Monitor.Now().Add(left),
 	}}
 }

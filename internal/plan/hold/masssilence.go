@@ -58,7 +58,7 @@ func (h *massSilence) State(*liveness.TrackedNode) State {
 	if !h.state.on() {
 		return state
 	}
-	detail := "mass silence is ending, and the last nodes get time to return"
+	detail := "most nodes are heard again after a mass silence, and the last get time to return"
 	if h.state.phase == holding {
 		detail = fmt.Sprintf("mass silence: at least %.0f%% of all nodes are late or silent, "+
 			"which points to the network or the control plane", 100*h.Settings.MassSilenceThreshold)

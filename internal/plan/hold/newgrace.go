@@ -19,7 +19,7 @@ func (h newGrace) State(n *liveness.TrackedNode) State {
 	if left > 0 {
 		state.Reason = &records.Hold{
 			Cause:  records.FullDisruption,
-			Detail: "a full disruption has just ended, and every node has a new grace period",
+			Detail: "all nodes were down until just now, so each gets a new grace period",
 			Until:  h.Monitor.Now().Add(left),
 		}
 	}

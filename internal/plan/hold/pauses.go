@@ -97,7 +97,7 @@ func (p *Pauses) takeRecord(record *pauseRecord, name string, read action.PauseR
 			record.problem = read.Malformed.Error()
 		}
 	} else if lastReadStands {
-		record.problem = fmt.Sprintf("cannot read %s, so the last one read stands: %v", name, read.Err)
+		record.problem = fmt.Sprintf("cannot read %s, so the last one read still applies: %v", name, read.Err)
 	}
 	if record.problem != "" && record.problem != problemBefore {
 		p.Emit(journal.Transition{Kind: journal.PauseUnusable, Detail: record.problem})

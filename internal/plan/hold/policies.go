@@ -47,7 +47,7 @@ func (h *Policies) Problem() string {
 	case h.err == nil:
 		return ""
 	case h.read:
-		return "cannot read the policies, so the last ones read stand: " + h.err.Error()
+		return "cannot read the policies, so the last ones read still apply: " + h.err.Error()
 	}
 	return "cannot read the policies (is manifests/rbac.yaml applied?): " + h.err.Error()
 }

@@ -170,25 +170,25 @@ func (t *Tracker) judge(p *api.NodeLifecyclePolicy, c *census) (reason, message 
 	defeated, inDoubt := builtin.PolicyDefeats(&p.Spec, t.builtIn.Timing).Under(t.builtIn)
 	switch {
 	case invalid != nil:
-		return api.ReasonInvalid, fmt.Sprintf("the nodes that it may mean are held: %v", invalid)
+		return api.ReasonInvalid, fmt.Sprintf("no pod is evicted from the nodes that it may select: %v", invalid)
 	case settings.GracePeriod < fewestRenewals*c.slowestRenewal:
 		return api.ReasonGracePeriodTooShort, fmt.Sprintf(
 			"the grace period of %v is below three renewals of a node that renews every %v",
 			settings.GracePeriod, c.slowestRenewal)
 	case needsTaintEviction(&p.Spec) && !t.settings.TaintEviction:
 		return api.ReasonTaintEvictionOff,
-			"the manager runs with --taint-eviction=false, so it neither times evictions nor drains"
+			"the manager runs with --taint-eviction=false, so it neither evicts nor drains"
 	case p.Spec.Fencing != nil && p.Spec.Fencing.Watchdog == nil && !t.settings.HasDevices:
 		return api.ReasonNoFenceDevices,
 			"the manager runs without --fence-devices, so it fences nothing, and the action Fence only taints"
 	case c.problem.Reason != "":
 		return c.problem.Reason, c.problem.Message
 	case len(defeated) > 0:
-		return api.ReasonBuiltInController, fmt.Sprintf("the built-in controller defeats %s; the rest is in force (%s)",
+		return api.ReasonBuiltInController, fmt.Sprintf("kube-controller-manager overrides %s; the rest is in force (%s)",
 			strings.Join(defeated, ", "), builtin.Describe(t.builtIn))
 	case len(inDoubt) > 0:
 		return api.ReasonInForce, fmt.Sprintf("the policy is in force, but it is unknown whether the built-in "+
-			"controller runs, which would defeat %s; set --built-in-controller", strings.Join(inDoubt, ", "))
+			"controller runs, which would override %s; set --built-in-controller", strings.Join(inDoubt, ", "))
 	}
 	return api.ReasonInForce, "the policy is in force"
 }

@@ -74,7 +74,7 @@ func taintsEvent(reason, verb string) func(Transition) *action.Event {
 // HeldEvent returns the Event of a Kind that tells of a node on which some work is held.
 func HeldEvent(reason, work string) func(Transition) *action.Event {
 	return func(t Transition) *action.Event {
-		message := fmt.Sprintf("%s is held (%s): %s", work, t.Hold.Cause, plain.Text(t.Hold.Detail))
+		message := fmt.Sprintf("%s is on hold: %s (%s)", work, plain.Text(t.Hold.Detail), t.Hold.Cause)
 		event := NodeEvent(t, v1.EventTypeWarning, reason, message)
 		event.Occasion = fmt.Sprint(reason, t.Node.UID, t.Hold.Cause.Family(), t.Node.ReadySince.Unix())
 		if t.Hold.Cause == records.Paused {

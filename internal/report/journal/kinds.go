@@ -13,13 +13,13 @@ var (
 	BecameBlind = &Definition{
 		Code: "blinded",
 		Log: func(log klog.Logger, t Transition) {
-			log.Info("Blind: "+t.Detail+"; silence does not count", "since", formatTime(t.Since), "err", t.Err)
+			log.Info("Cannot hear heartbeats, so silence does not count: "+t.Detail, "since", formatTime(t.Since), "err", t.Err)
 		},
 	}
 	BlindnessEnded = &Definition{
 		Code: "sighted",
 		Log: func(log klog.Logger, t Transition) {
-			log.Info("Sight is back",
+			log.Info("Can hear heartbeats again",
 				"blindFor", t.At.Sub(t.Since).Round(time.Millisecond),
 				"markingNothingFor", t.Until.Sub(t.At).Round(time.Millisecond))
 		},
@@ -153,7 +153,7 @@ var (
 		Code:  "held",
 		Event: HeldEvent("EvictionHeld", "Eviction"),
 		Log: func(log klog.Logger, t Transition) {
-			log.Info("Eviction is held", "cause", t.Hold.Cause, "detail", plain.Text(t.Hold.Detail))
+			log.Info("Eviction is on hold", "cause", t.Hold.Cause, "detail", plain.Text(t.Hold.Detail))
 		},
 	}
 	EvictionBegan     = &Definition{Code: "eviction_began", Event: evictionEvent("Marking for deletion Pod")}

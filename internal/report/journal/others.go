@@ -23,7 +23,7 @@ var (
 
 // BuiltInSeen says that a built-in controller was seen at work where nothing else showed that it runs.
 var BuiltInSeen = &Definition{Code: "built_in_seen", Log: func(log klog.Logger, t Transition) {
-	log.Info("The built-in controller runs, and no hold of ours binds it", "builtIn", plain.Text(t.Detail))
+	log.Info("The built-in controller runs, and ignores our pauses and timeouts", "builtIn", plain.Text(t.Detail))
 }}
 
 func saysBy(message string) func(klog.Logger, Transition) {

@@ -72,9 +72,12 @@ func (t Table) escaped() Table {
 func (t Table) write(text *strings.Builder, width int) {
 	widths := t.columnWidths(width)
 	for _, row := range t {
-		if isProse(row) {
+		switch {
+		case isCommand(row):
+			writeRow(text, row, []int{math.MaxInt})
+		case isProse(row):
 			writeRow(text, row, []int{width})
-		} else {
+		default:
 			writeRow(text, row, widths)
 		}
 	}

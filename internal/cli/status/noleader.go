@@ -1,0 +1,93 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+)
+
+// nodeListLifetime spares the API server a list of all nodes each second under --watch.
+const nodeListLifetime = 5 * time.Second
+
+// nodeList is all nodes, as of some time.
+type nodeList struct {
+	nodes []*kube.Node
+	at    time.Time
+}
+
+// AddNodesWithoutLeader finds the troubled nodes in the API itself, if no leader tells of them.
+func (r *Reader) AddNodesWithoutLeader(ctx context.Context, report *Report) {
+	if report.recorded {
+		return
+	}
+	nodes, err := r.allNodes(ctx)
+	if err != nil {
+		report.warn(err.Error())
+		return
+	}
+	leases, err := r.Cluster.List(ctx, kube.Leases, metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		report.warn(fmt.Sprintf("silent nodes may be missing here, since their Leases cannot be listed: %v", err))
+	}
+	renewed := map[string]time.Time{}
+	for _, object := range leases.Objects {
+		if lease, ok := object.(*kube.Lease); ok {
+			renewed[lease.Name] = lease.Renewed
+		}
+	}
+	report.judgeNodes(nodes, renewed)
+	report.judgedHere = err == nil
+}
+
+// judgeNodes goes by the times in the Leases. Those come from the nodes' own clocks, which a leader never trusts.
+func (r *Report) judgeNodes(nodes []*kube.Node, renewed map[string]time.Time) {
+	policies := r.policySet()
+	for _, node := range nodes {
+		grace := cmp.Or(policies.For(node).Settings.GracePeriod, records.DefaultBuiltInTiming.GracePeriod.Duration)
+		heard := kube.Later(renewed[node.Name], node.Heartbeat)
+		n := records.TroubledNode{Name: node.Name, Zone: zones.DisplayName(node.Zone), Ready: string(cmp.Or(node.Ready, "None"))}
+		switch {
+		case !renewed[node.Name].IsZero() && r.Now.Sub(heard) > grace:
+			n.Signs = []records.Sign{records.Silent}
+			n.Saw = "silent, by the time in its Lease"
+			n.SilentSince = heard.Round(time.Second)
+		case node.Ready == v1.ConditionUnknown:
+			n.Signs = []records.Sign{records.FoundUnknown}
+			n.Saw = "marked Unknown"
+		case node.Ready == v1.ConditionFalse:
+			n.Signs = []records.Sign{records.ReportsNotReady}
+			n.Saw = "its kubelet reports not Ready"
+		default:
+			continue
+		}
+		r.Nodes = append(r.Nodes, n)
+	}
+}
+
+// knowsAllNodes reports whether a node that the report does not list is in no trouble.
+func (r *Report) knowsAllNodes() bool { return r.judgedHere || r.recorded && r.OmittedNodes == 0 }
+
+func (r *Reader) allNodes(ctx context.Context) ([]*kube.Node, error) {
+	if time.Since(r.listed.at) < nodeListLifetime {
+		return r.listed.nodes, nil
+	}
+	list, err := r.Cluster.List(ctx, kube.Nodes, metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		return nil, fmt.Errorf("listing the nodes: %w", err)
+	}
+	r.listed = nodeList{at: time.Now()}
+	for _, object := range list.Objects {
+		if node, ok := object.(*kube.Node); ok {
+			r.listed.nodes = append(r.listed.nodes, node)
+		}
+	}
+	return r.listed.nodes, nil
+}

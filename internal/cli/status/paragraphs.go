@@ -1,0 +1,116 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
+)
+
+const (
+	// maxParagraphs is how many groups of nodes are described, unless the report is wide.
+	maxParagraphs = 10
+	// namesInLine is how many nodes of a group are named.
+	namesInLine = 3
+)
+
+// fact is one line of a paragraph.
+type fact struct{ label, text string }
+
+// paragraphs describes each group of nodes that are in the same state.
+func (r *Report) paragraphs() []table.Table {
+	cases := r.cases()
+	groups := groupBy(cases, r.stateOf)
+	var paragraphs []table.Table
+	for _, group := range groups[:min(len(groups), maxParagraphs)] {
+		paragraphs = append(paragraphs, r.paragraph(group))
+	}
+	if len(paragraphs) < len(cases) {
+		paragraphs = append(paragraphs, table.Table{{"That sums up " + table.Count(len(cases)+r.OmittedNodes, "node") +
+			". Name one to see its pods; -o wide has each."}})
+	}
+	return paragraphs
+}
+
+// stateOf is the same for two nodes whose paragraphs differ only in names, addresses and times.
+func (r *Report) stateOf(c nodeCase) string {
+	state := fmt.Sprint(c.outage, c.Signs)
+	for _, f := range r.factsOf(c) {
+		state += "\n" + f.label + table.Gist(f.text, c.Name)
+	}
+	// The gist leaves out names and numbers, and these say whose decision a hold is.
+	for _, hold := range []*records.Hold{c.Held, c.machine.Held} {
+		if hold != nil && hold.Cause == records.Paused {
+			state += hold.Detail + hold.By
+		}
+	}
+	return state
+}
+
+// paragraph names a group, and gives the facts of its first node. A fact that is not that of all is an example.
+func (r *Report) paragraph(group []nodeCase) table.Table {
+	facts := r.factsOf(group[0])
+	varies := make([]bool, len(facts))
+	for _, other := range group[1:] {
+		for i, f := range r.factsOf(other) {
+			varies[i] = varies[i] || f != facts[i]
+		}
+	}
+	t := table.Table{{table.Some(namesOf(group), namesInLine)}}
+	for i, f := range facts {
+		if varies[i] {
+			f.text = table.Example(f.text)
+		}
+		t.Add(fmt.Sprintf("  %-9s", f.label), f.text)
+	}
+	return t
+}
+
+func (r *Report) factsOf(c nodeCase) []fact {
+	m := c.machine
+	oneNode := r.Pods != nil
+	facts := []fact{
+		{"State:", r.symptoms(c.TroubledNode)},
+		{"Power:", describePower(m)},
+		{"Watchdog:", describeWatchdog(m.Watchdog, oneNode)},
+		{"Next:", byManager(r.describeStep(c.Next, c.NextAt))},
+		{"On hold:", r.describeHold(c.Held)},
+		{"Failing:", c.Failure},
+	}
+	if m.Next != c.Next {
+		facts = append(facts, fact{"Next:", byManager(r.describeStep(m.Next, m.NextAt))})
+	}
+	if hold := r.describeHold(m.Held); hold != r.describeHold(c.Held) {
+		facts = append(facts, fact{"On hold:", hold})
+	}
+	facts = append(facts, fact{"Because:", m.Why})
+	if oneNode {
+		facts = append(facts, fact{"Policy:", r.describePolicy(c.Policy)})
+	}
+	return slices.DeleteFunc(facts, func(f fact) bool { return f.text == "" })
+}
+
+// byManager keeps a step from being read as an order to the reader.
+func byManager(step string) string {
+	if step == "" {
+		return ""
+	}
+	return "the manager will " + step
+}
+
+// describePolicy lists the settings that the node's policy has. All others come from flags and defaults.
+func (r *Report) describePolicy(name string) string {
+	if name == "" {
+		return ""
+	}
+	var own []string
+	for _, s := range r.NodeSettings {
+		if s.Origin == "policy "+name {
+			own = append(own, s.Name+" "+s.Value)
+		}
+	}
+	return name + ", which sets " + cmp.Or(strings.Join(own, "; "), "nothing")
+}
