@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
@@ -37,14 +38,18 @@ func (r *Report) paragraphs() []table.Table {
 
 // stateOf is the same for two nodes whose paragraphs differ only in names, addresses and times.
 func (r *Report) stateOf(c nodeCase) string {
-	state := fmt.Sprint(c.outage, c.Signs)
+	state := fmt.Sprint(c.outage, c.Signs, c.Step)
+	if c.Step == string(plan.Evict) || c.Step == string(plan.BuiltInEvicts) {
+		c.Next = "" // Its words depend on the number of pods.
+	}
+	c.Saw = strings.ReplaceAll(c.Saw, " pod ", " pods ")
 	for _, f := range r.factsOf(c) {
 		state += "\n" + f.label + table.Gist(f.text, c.Name)
 	}
 	// The gist leaves out names and numbers, and these say whose decision a hold is.
-	for _, hold := range []*records.Hold{c.Held, c.machine.Held} {
-		if hold != nil && hold.Cause == records.Paused {
-			state += hold.Detail + hold.By
+	for _, held := range []*records.Hold{c.Held, c.machine.Held} {
+		if held != nil && held.Cause == records.Paused {
+			state += held.Detail + held.By
 		}
 	}
 	return state
@@ -55,8 +60,9 @@ func (r *Report) paragraph(group []nodeCase) table.Table {
 	facts := r.factsOf(group[0])
 	varies := make([]bool, len(facts))
 	for _, other := range group[1:] {
-		for i, f := range r.factsOf(other) {
-			varies[i] = varies[i] || f != facts[i]
+		othersFacts := r.factsOf(other)
+		for i, f := range facts {
+			varies[i] = varies[i] || !slices.Contains(othersFacts, f)
 		}
 	}
 	t := table.Table{{table.Some(namesOf(group), namesInLine)}}
@@ -83,14 +89,25 @@ func (r *Report) factsOf(c nodeCase) []fact {
 	if m.Next != c.Next {
 		facts = append(facts, fact{"Next:", byManager(r.describeStep(m.Next, m.NextAt))})
 	}
-	if hold := r.describeHold(m.Held); hold != r.describeHold(c.Held) {
-		facts = append(facts, fact{"On hold:", hold})
+	if held := r.describeHold(m.Held); held != "" && held != r.describeHold(c.Held) {
+		facts = append(facts, fact{"On hold:", heldOfMachine(m) + ": " + held})
 	}
 	facts = append(facts, fact{"Because:", m.Why})
 	if oneNode {
 		facts = append(facts, fact{"Policy:", r.describePolicy(c.Policy)})
 	}
 	return slices.DeleteFunc(facts, func(f fact) bool { return f.text == "" })
+}
+
+// heldOfMachine names the work of fencing that a hold keeps waiting.
+func heldOfMachine(m records.Machine) string {
+	switch {
+	case m.Proof != "":
+		return "its failover"
+	case strings.HasPrefix(m.Step, "repair"):
+		return "its repair"
+	}
+	return "its power-off"
 }
 
 // byManager keeps a step from being read as an order to the reader.
