@@ -42,8 +42,8 @@ groups:
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: Evictions are held back.
-      description: "The hold is {{ $labels.hold }}. Run `node-lifecycle-manager status`."
+      summary: Evictions are on hold.
+      description: "The cause is {{ $labels.hold }}. Run `node-lifecycle-manager status`."
   - alert: NodeLifecycleManagerZoneUnhealthy
     expr: node_collector_zone_health{job="node-lifecycle-manager"} <= 45 and node_collector_unhealthy_nodes_in_zone >= 3
     for: 5m
@@ -99,7 +99,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: More nodes are in trouble than maxAffected allows us to act on.
-      description: "{{ $value }} wait. If a condition rule holds on them, suspect the detector. `node-lifecycle-manager status` names them."
+      description: "{{ $value }} wait. If a condition rule applies to them, suspect the detector. `node-lifecycle-manager status` names them."
   - alert: NodeLifecycleManagerLongScopedPause
     expr: max by (job) (node_lifecycle_manager_paused_nodes{job="node-lifecycle-manager"}) > 0
     for: 4h
@@ -120,14 +120,14 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: A node could not be fenced if it died.
-      description: "The devices of {{ $labels.node }} have the flaw {{ $labels.flaw }}. Run `node-lifecycle-manager status {{ $labels.node }}`."
+      description: "The fence devices of {{ $labels.node }} cannot be used ({{ $labels.flaw }}). Run `node-lifecycle-manager status {{ $labels.node }}`."
   - alert: NodeLifecycleManagerWatchdogUnusable
     expr: node_lifecycle_manager_watchdog_flaw{job="node-lifecycle-manager"} == 1
     for: 15m
     labels: {severity: warning}
     annotations:
       summary: A node's watchdog cannot be armed.
-      description: "The watchdog of {{ $labels.node }} has the flaw {{ $labels.flaw }}, and gives no failover. Run `node-lifecycle-manager status {{ $labels.node }}`."
+      description: "The watchdog of {{ $labels.node }} gives no failover ({{ $labels.flaw }}). Run `node-lifecycle-manager status {{ $labels.node }}`."
   - alert: NodeLifecycleManagerDeviceFileBad
     expr: node_lifecycle_manager_fence_devices_unusable{job="node-lifecycle-manager"} == 1
     for: 5m

@@ -22,7 +22,7 @@ test: control-plane ## Run the unit tests, the integration tests and a short soa
 
 # A simulation has one goroutine, so the race detector would only slow it down.
 SIMULATIONS = ./internal/sim ./internal/fencing/watchdog/watchdogsim ./internal/cli/simulate
-OTHER_UNITS = $(filter-out $(shell $(GO) list $(SIMULATIONS)),$(shell $(GO) list ./cmd/... ./pkg/... ./internal/...))
+OTHER_UNITS = $(filter-out $(shell $(GO) list $(SIMULATIONS)),$(shell $(GO) list ./cmd/... ./pkg/... ./internal/... ./test/reference))
 
 test-unit: ## Run the unit tests with the race detector, and the simulations
 	nice $(GO) test -vet=off $(SIMULATIONS)

@@ -47,8 +47,7 @@ func main() {
 	}
 }
 
-func parseFlags() (options, error) {
-	var o options
+func newFlags(o *options) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("node-lifecycle-agent", pflag.ContinueOnError)
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "",
 		"How to reach the API server. Without it, the pod's service account is used.")
@@ -63,6 +62,12 @@ func parseFlags() (options, error) {
 	flags.BoolVar(&o.disarmAll, "disarm-all", false,
 		"Have every agent of the cluster disarm until it is restarted, wait for that, and exit.")
 	flags.BoolVar(&o.version, "version", false, "Print the version, and exit.")
+	return flags
+}
+
+func parseFlags() (options, error) {
+	var o options
+	flags := newFlags(&o)
 	if err := flags.Parse(os.Args[1:]); err != nil {
 		return o, err
 	}

@@ -26,13 +26,13 @@ type Repair struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.template) == (self.action == 'Remediate')",message="template: the action Remediate needs one, and no other action takes one"
 type RepairStep struct {
-	// Action is Reboot, which uses the node's fence devices; Remediate, which hands the node to a medik8s
+	// Action is Reboot, by the node's fence devices or watchdog; Remediate, which hands the node to a medik8s
 	// remediator; or DeleteNode, which must be the last step.
 	Action RepairAction `json:"action"`
 	// Timeout is how long the node gets to be healthy, before the next step is taken. The default is 20m.
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be above 0"
 	Timeout Duration `json:"timeout,omitempty"`
-	// Template is the remediator's template, for the action Remediate.
+	// Template is the apiVersion, kind, namespace and name of the remediator's template, for Remediate.
 	// +optional
 	Template RemediationTemplate `json:"template,omitzero"`
 }

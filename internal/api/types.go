@@ -64,11 +64,10 @@ type Spec struct {
 	// Priority decides between policies that select one node: the highest wins, and then the first name.
 	// +kubebuilder:default=0
 	Priority int32 `json:"priority,omitempty"`
-	// GracePeriod is the silence allowed to a node before it is marked Unknown, as --node-monitor-grace-period.
+	// GracePeriod is the silence before a node is marked Unknown, as --node-monitor-grace-period.
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be above 0"
 	GracePeriod Duration `json:"gracePeriod,omitempty"`
-	// StartupGracePeriod is the silence allowed to a node that has no Ready condition yet,
-	// as --node-startup-grace-period.
+	// StartupGracePeriod is the silence allowed to a new node, as --node-startup-grace-period.
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be above 0"
 	StartupGracePeriod Duration `json:"startupGracePeriod,omitempty"`
 	// PodEvictionTimeout stands in for the 300 s of a pod's two default tolerations, as
@@ -78,10 +77,9 @@ type Spec struct {
 	// policy's nodes queue on their own. A braked zone still slows or stops them.
 	// +kubebuilder:validation:Minimum=0
 	EvictionRate *float64 `json:"evictionRate,omitempty"`
-	// DisruptionBudgetWait is how long a PodDisruptionBudget may refuse the eviction of a pod that is due,
-	// as --disruption-budget-wait.
+	// DisruptionBudgetWait is how long a PodDisruptionBudget may delay an eviction, as --disruption-budget-wait.
 	DisruptionBudgetWait Duration `json:"disruptionBudgetWait,omitempty"`
-	// DegradedAction is what is done with a node that is late or not Ready again and again, as --degraded-node-action.
+	// DegradedAction is None, Report, Taint or Evict, as --degraded-node-action.
 	DegradedAction DegradedAction `json:"degradedAction,omitempty"`
 	// KeepPodsReady leaves the pods of a silent node in their Services, for a site that may only have lost its uplink.
 	KeepPodsReady bool `json:"keepPodsReady,omitempty"`
@@ -91,16 +89,15 @@ type Spec struct {
 	// KubeletAnswersHold is the longest that a silent node keeps its pods while its kubelet
 	// completes TLS handshakes. With 0, the default, no connection is made to any node.
 	KubeletAnswersHold Duration `json:"kubeletAnswersHold,omitempty"`
-	// MaxAffected is the most of the policy's nodes that condition rules and repairs may hold at once, and likewise
-	// power-off: a count, or a share such as 20%, which is the default.
-	// A share is rounded down, to at least 1.
+	// MaxAffected is the most of the policy's nodes that condition rules and repairs may take out of service, and
+	// likewise power-offs: a count, or a share that is rounded down to at least 1. The default is 20%.
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be a count from 1 to 1000000, or a share from 1% to 100%"
 	MaxAffected *intstr.IntOrString `json:"maxAffected,omitempty"`
 	// Conditions are rules that act on node conditions, such as those of Node Problem Detector.
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=atomic
 	Conditions []ConditionRule `json:"conditions,omitempty"`
-	// Fencing has each machine's fence devices asked for proof of power-off.
+	// Fencing fails a node's pods over as soon as its machine is known to be off.
 	Fencing *Fencing `json:"fencing,omitempty"`
 	// Repair has broken nodes drained, and then rebooted, remediated or deleted.
 	Repair *Repair `json:"repair,omitempty"`
@@ -148,8 +145,8 @@ type ConditionRule struct {
 	// For is how long the condition must last, on the manager's own clock. The default is 0.
 	// The taint stays until the condition has been healthy for as long, or for 5 minutes if that is less.
 	For Duration `json:"for,omitempty"`
-	// Action is what follows. Each gives the node the taint node-lifecycle-manager.io/unhealthy:NoSchedule.
-	// Drain also moves its pods with the Eviction API, Fence has the machine powered off, and Repair starts a repair.
+	// Action is NoSchedule, which adds the taint node-lifecycle-manager.io/unhealthy. Drain also moves the node's
+	// pods, Fence also cuts its power, and Repair also starts a repair.
 	Action RuleAction `json:"action"`
 }
 

@@ -208,25 +208,13 @@ func announceEvictions(v *View, pods []candidate, scheduled int) decision {
 	for i := range pods {
 		pod := &pods[i]
 		if !pod.Terminating {
-			first = eviction.Earlier(first, deadlineNotHeld(v, pod))
+			first = eviction.Earlier(first, pod.firstDeadline())
 		}
 		if held == nil {
 			held = holdOnPod(v, pod)
 		}
 	}
 	return intend(Intent{Step: Evict, About: FirstOf(scheduled), At: first.At, Held: held})
-}
-
-// deadlineNotHeld returns the first deadline of a pod that no hold outlasts. It is not set if there is none.
-func deadlineNotHeld(v *View, pod *candidate) eviction.Deadline {
-	var first eviction.Deadline
-	if !outlasts(v.Holds.Against(hold.Evicting), pod.lifecycle) {
-		first = pod.lifecycle
-	}
-	if !outlasts(v.Holds.Against(hold.EvictingForOthers), pod.other) {
-		first = eviction.Earlier(first, pod.other)
-	}
-	return first
 }
 
 // holdOnPod returns what will keep a pod past its deadline, or nil.

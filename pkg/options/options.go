@@ -131,7 +131,7 @@ func (o *Options) addHealthFlags(fs *pflag.FlagSet) {
 		"What to do with a node that is late or not Ready again and again: off, report, taint or evict. "+
 			"Each includes the one before.")
 	fs.DurationVar(&o.DegradedNodeWindow, "degraded-node-window", o.DegradedNodeWindow,
-		"The time over which a node's bad time is added up. Shorter reacts sooner and forgets sooner.")
+		"The span over which a node's time of being late or not Ready is added up. Shorter reacts sooner and forgets sooner.")
 }
 
 func (o *Options) addZoneFlags(fs *pflag.FlagSet) {
@@ -154,14 +154,14 @@ func (o *Options) addEvictionFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.DisruptionBudgetWait, "disruption-budget-wait", o.DisruptionBudgetWait,
 		"How long a PodDisruptionBudget may refuse the eviction of a pod that is due. 0 ignores budgets.")
 	fs.StringVar(&o.BuiltInController, "built-in-controller", o.BuiltInController,
-		"Whether kube-controller-manager also marks nodes and evicts: auto, on or off. It changes what is "+
-			"promised, not what is done. auto reads that program's pods, and notices when it acts.")
+		"Whether kube-controller-manager also marks nodes and evicts: auto, on or off. It changes what "+
+			"the commands forecast, not what is done. auto reads that program's pods, and notices when it acts.")
 
 	fs.Float64Var(&o.MassSilenceThreshold, "mass-silence-threshold", o.MassSilenceThreshold,
 		"While this share of all nodes, and at least 3, is late or silent, leave their pods alone. 0 is "+
 			"off; 0.6 lets one lost zone of three through.")
 	fs.DurationVar(&o.MassSilenceHold, "mass-silence-hold", o.MassSilenceHold,
-		"The longest that a mass silence holds work back. A real outage of that size is handled this much later.")
+		"The longest that a mass silence keeps evictions on hold. A real outage of that size is handled this much later.")
 }
 
 func (o *Options) addFencingFlags(fs *pflag.FlagSet) {

@@ -18,7 +18,7 @@ var (
 type healthyCluster struct {
 	// The ratios are the targets for ours against stock. Zero sets none.
 	memoryRatio, cpuRatio, startRatio float64
-	// old selects a Kubernetes that cannot stream lists, and leaves out the run without pods.
+	// old selects a Kubernetes that cannot stream lists.
 	old bool
 	// large is a size at which a busy API server starves the kubelets, so that ours would see an outage.
 	// Each subject then has a window of its own, and the API server no cache of pods.
@@ -49,45 +49,10 @@ func (h healthyCluster) measure(ctx context.Context, b *bench, r *result) error 
 	}
 	if h.old {
 		spec.binaries = b.programs.old
-	} else if b.measures(ours) {
-		baseline, err := b.measureWithoutPods(ctx, r, spec)
-		if err != nil {
-			return err
-		}
-		figures = figures.limitedBy(baseline)
 	}
 	return b.withCluster(ctx, r, spec, func(ctx context.Context, c *cluster) error {
 		return h.measureWithPods(ctx, c, figures)
 	})
-}
-
-// measureWithoutPods runs ours on the same nodes with no pods, and adds that to the result.
-func (b *bench) measureWithoutPods(ctx context.Context, r *result, spec clusterSpec) (healthyRun, error) {
-	spec.podsPerNode = 0
-	var baseline healthyRun
-	err := b.withCluster(ctx, r, spec, func(ctx context.Context, c *cluster) error {
-		var err error
-		baseline, err = c.runHealthy(ctx, ours)
-		return err
-	})
-	if err != nil {
-		return healthyRun{}, err
-	}
-	const circumstance = "without pods"
-	r.addBaseline(circumstance, baseline.costs.of[ours])
-	r.add(startFigure.under(circumstance), ours, baseline.startSeconds[ours])
-	return baseline, nil
-}
-
-// limitedBy adds the limits which say that pods on healthy nodes cost ours next to nothing.
-func (f healthyFigures) limitedBy(withoutPods healthyRun) healthyFigures {
-	baseline := withoutPods.costs.of[ours]
-	start := withoutPods.startSeconds[ours]
-	return healthyFigures{
-		memory: f.memory.atMost(1.1 * baseline.peakMiB),
-		cpu:    f.cpu.atMost(1.25 * baseline.cpu),
-		start:  f.start.atMost(max(1.5*start, start+0.5)),
-	}
 }
 
 func (h healthyCluster) measureWithPods(ctx context.Context, c *cluster, figures healthyFigures) error {

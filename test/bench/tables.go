@@ -98,17 +98,23 @@ func terminalTables(results []result) string {
 // markdownTable lays out all results in one table, and names the machines that measured them.
 func markdownTable(results []result) string {
 	var text strings.Builder
-	writeRow := func(first string, rest ...string) {
-		fmt.Fprintf(&text, "| %s | %s |\n", first, strings.Join(rest, " | "))
-	}
-	writeRow("Scenario", columns...)
-	writeRow("---", "---", "--:", "--:", "--:", "---", "---")
+	text.WriteString("| Measure | Built-in | Ours | Target |\n|---|--:|--:|---|\n")
 	var machines []string
 	for _, r := range results {
-		title := fmt.Sprintf("`%s`: %s", r.Scenario, r.heading())
+		fmt.Fprintf(&text, "| **`%s`: %s** |\n", r.Scenario, r.heading())
 		for _, f := range r.Figures {
-			writeRow(title, f.cells()...)
-			title = "" // Only a scenario's first row names it.
+			target := f.targetCell()
+			if f.verdict() == missed {
+				target += ", missed"
+			}
+			cells := []string{f.Measure, f.valueCell(stock), f.valueCell(ours), target}
+			for _, cell := range cells {
+				text.WriteString("|")
+				if cell != emptyCell {
+					text.WriteString(cell)
+				}
+			}
+			text.WriteString("|\n")
 		}
 		if !slices.Contains(machines, r.Machine) {
 			machines = append(machines, r.Machine)

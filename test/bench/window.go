@@ -165,7 +165,7 @@ func (r *result) addBareWatch(costs windowCosts) {
 	r.add(bareWatchRatioFigure, ours, costs.of[ours].cpu/costs.bareWatchCPU)
 }
 
-// addBaseline records a cost of ours from which the limits of other figures are derived.
+// addBaseline records a cost of ours to compare other figures with.
 func (r *result) addBaseline(circumstance string, baseline cost) {
 	r.add(peakRSSFigure.under(circumstance), ours, baseline.peakMiB)
 	r.add(cpuFigure.under(circumstance), ours, baseline.cpu)

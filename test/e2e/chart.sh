@@ -55,7 +55,7 @@ status_mentions() { [[ $(on_host "$folder/node-lifecycle-manager" status cp1 -o 
 uninstall_the_chart() {
 	step "Uninstalling the chart"
 	follow node deployment.md "Uninstall#1"
-	follow node install.md "Upgrade#1"
+	follow node upgrade.md "Upgrade#1"
 	await "the pod to go" chart_is_gone
 	expect_new_start on_systemd systemctl start node-lifecycle-manager
 }

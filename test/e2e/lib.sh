@@ -61,7 +61,7 @@ expect_output() { grep -v '^+' "$W/log/block" | grep -E -- "$1" >/dev/null || fa
 
 expect_all_documented_commands_ran() {
 	local page missed
-	for page in install.md deployment.md metrics.md; do
+	for page in install.md deployment.md upgrade.md credentials.md metrics.md; do
 		missed=$(documented_commands $page | cut -f 1 | sed "s/^/$page /" | sort -u | comm -23 - <(sort -u "$W/followed"))
 		[ -z "$missed" ] || fail "never ran: $missed"
 	done

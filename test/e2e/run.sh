@@ -1,5 +1,5 @@
 #!/bin/bash
-# Follows docs/install.md and docs/deployment.md on a one-node kubeadm cluster with a real kubelet and systemd.
+# Follows the manual's pages on installing and upgrading on a one-node kubeadm cluster with a real kubelet and systemd.
 #
 # Needs root on Linux amd64 with cgroup2, and containerd, runc, the CNI plugins, systemd, iproute2,
 # curl, kubectl and helm. All of it runs in namespaces of its own, with no way out to the network.

@@ -50,7 +50,7 @@ try_it() {
 	unpack 1
 	follow node install.md "Carry over your flags#1"
 	expect_output "^none$"
-	follow node install.md "Try it#1"
+	follow node install.md "Grant its rights#1"
 	expect_output "^pass +built-in-controller +on in"
 	expect_output "Caches are synced"
 }
@@ -101,14 +101,14 @@ expect_a_broken_kubeconfig_to_be_ignored() {
 
 renew_under_the_static_pod() {
 	step "Renewing the static pod's credentials, in place and by rename"
-	expect_new_start follow node install.md "Renewed credentials#1"
+	expect_new_start follow node credentials.md "Renewed credentials#1"
 	expect_a_broken_kubeconfig_to_be_ignored
 	pod_restarts_are 0 || fail "the container restarted"
 	expect_new_start renew_by_rename
 	await "one restart of the container" pod_restarts_are 1
 	on_node cmp "$(pod_root)$kubeadm_conf" $kubeadm_conf || fail "the pod has the old kubeconfig"
 	# The new mount must show a write in place as the first did.
-	expect_new_start follow node install.md "Renewed credentials#1"
+	expect_new_start follow node credentials.md "Renewed credentials#1"
 	expect_someone_in_charge
 	pod_restarts_are 1 || fail "the container restarted again"
 }
@@ -119,7 +119,7 @@ recreate_the_kubelets_lease() {
 	step "Deleting the kubelet's Lease"
 	local before
 	before=$(lease_uid)
-	follow node install.md "After changing a kubelet's Lease duration#1"
+	follow node maintenance.md "After changing a kubelet's Lease duration#1"
 	await "a new Lease" lease_uid
 	[ "$(lease_uid)" != "$before" ] || fail "the old Lease is still there"
 	node_is Ready True || fail "the node was marked"
@@ -151,14 +151,14 @@ upgrade_the_static_pod() {
 upgrade_to_a_dedicated_user() {
 	step "Upgrading, and moving to the dedicated user"
 	unpack 2
-	follow node install.md "Upgrade#1"
-	follow node install.md "A dedicated user#1"
+	follow node upgrade.md "Upgrade#1"
+	follow node credentials.md "A dedicated user#1"
 	[ "$(on_host stat -c %a /etc/kubernetes/node-lifecycle-manager/kubeconfig)" = 600 ] || fail "others can read the key"
-	follow node install.md "A dedicated user#2"
+	follow node credentials.md "A dedicated user#2"
 	expect_new_start upgrade_the_static_pod
 	expect_someone_in_charge
 	expect_pod_sees_only /etc/kubernetes/node-lifecycle-manager/kubeconfig
-	expect_new_start follow node install.md "A dedicated user#1"
+	expect_new_start follow node credentials.md "A dedicated user#1"
 	pod_restarts_are 0 || fail "the container restarted"
 	local schema
 	for schema in node-lifecycle-manager node-lifecycle-manager-leader-election; do
@@ -169,7 +169,7 @@ upgrade_to_a_dedicated_user() {
 
 move_to_systemd() {
 	step "Replacing the static pod with the systemd service"
-	follow node install.md "Stop the manager#1"
+	follow node upgrade.md "Stop the manager#1"
 	await "the pod to go" pod_is_gone
 	start_systemd
 	folder=$W/dist1/release
@@ -179,7 +179,7 @@ move_to_systemd() {
 
 renew_under_systemd() {
 	step "Renewing the service's credentials, in place and by rename"
-	expect_new_start follow systemd install.md "Renewed credentials#1"
+	expect_new_start follow systemd credentials.md "Renewed credentials#1"
 	expect_new_start renew_by_rename
 	# The repair restarts it.
 	expect_new_start expect_a_broken_kubeconfig_to_be_ignored
@@ -188,23 +188,23 @@ renew_under_systemd() {
 	folder=$W/dist2/release
 	on_systemd sed -i 's/^ARGS=.*/ARGS="--node-monitor-grace-period=25s -v=1"/' /etc/default/node-lifecycle-manager
 	expect_new_start follow systemd install.md "As a systemd service#1"
-	expect_new_start follow systemd install.md "A dedicated user#1"
+	expect_new_start follow systemd credentials.md "A dedicated user#1"
 	expect_someone_in_charge
 	[ "$(on_systemd systemctl show -P NRestarts node-lifecycle-manager)" = 0 ] || fail "the service crashed"
 }
 
 roll_back() {
 	step "Rolling back"
-	follow node install.md "Roll back#1"
+	follow node upgrade.md "Roll back#1"
 	sed -i -e '/- name: controllers$/,+1d' "$folder/cluster.yaml"
-	follow node install.md "Roll back#2"
+	follow node upgrade.md "Roll back#2"
 	rm "$folder/cluster.yaml"
-	follow node install.md "Roll back#3"
-	follow node install.md "Roll back#4"
+	follow node upgrade.md "Roll back#3"
+	follow node upgrade.md "Roll back#4"
 	expect_output "^on in cp1$"
 	[[ $(kube -n kube-system get pod kube-controller-manager-cp1 -o jsonpath='{.spec}') != *-nodelifecycle* ]] ||
 		fail "the wait ended before the built-in controller was on"
-	follow systemd install.md "Stop the manager#2"
+	follow systemd upgrade.md "Stop the manager#2"
 	! is_ready || fail "the service still runs"
 	await "the built-in controller" kcm_health_is '[+]node-lifecycle-controller' '[-]'
 	expect_someone_in_charge
@@ -215,7 +215,7 @@ roll_back() {
 		kube patch node cp1 --subresource=status -p '{"status":{"conditions":[{"type":"HeartbeatDegraded","status":"True"}]}}'
 		kube -n kube-system create configmap node-lifecycle-manager-pause
 	} >/dev/null
-	follow node install.md "Remove what it left#1"
+	follow node upgrade.md "Remove what it left#1"
 	local left
 	left=$(kube get node cp1 -o jsonpath='{.metadata.annotations}{.spec}{.status.conditions}' &&
 		kube get -A -o name configmaps,leases,roles,rolebindings,clusterroles,clusterrolebindings,flowschemas)

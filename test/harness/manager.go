@@ -28,7 +28,7 @@ const (
 	LogSynced        = "Caches are synced for nodes, Leases and pods"
 	LogLeading       = "Started leading"
 	LogWaitingForAPI = "Waiting for the API server"
-	LogBlind         = "Blind: "
+	LogBlind         = "Cannot hear heartbeats"
 	LogSightIsBack   = "Can hear heartbeats again"
 	LogLostLease     = "Lost the leader Lease"
 )

@@ -178,7 +178,7 @@ func TestPauseSaysThatTheBuiltInControllerTaintsNewNodes(t *testing.T) {
 	c.mirrorKCM("on", "v1.37.2", "*")
 	result := c.command("pause", "--for=1m", "--reason=test")
 	expectEqual(t, "the exit code of pause", 1, result.ExitCode)
-	expectMentions(t, result.Stderr, "already tainted", "taints new nodes", "holds nothing")
+	expectMentions(t, result.Stderr, "already tainted", "taints new nodes", "stops nothing")
 	expectNoMention(t, result.Stdout, "Paused")
 }
 

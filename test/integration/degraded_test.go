@@ -83,7 +83,7 @@ func TestDegradedNodesAreReportedTaintedAndDrained(t *testing.T) {
 	defer stopFlapping()
 
 	condition := objects.NodeCondition(c.nodes.ever("a-0", isDegraded).Object, "HeartbeatDegraded")
-	expectMentions(t, condition.Message, "episodes", "of the last 20s")
+	expectMentions(t, condition.Message, "times", "of the last 20s")
 	event := c.events.ever(anyName, eventAbout("a-0", "HeartbeatDegraded")).Object
 	expectEqual(t, "the event's type", corev1.EventTypeWarning, event.Type)
 	c.nodes.ever("a-0", hasDegradedTaint)

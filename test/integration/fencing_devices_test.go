@@ -40,7 +40,7 @@ func TestFencingKeepsTheLastGoodDeviceFile(t *testing.T) {
 
 	must(t, os.WriteFile(m.file, []byte("nodes: ["), 0o600))
 
-	m.awaitOverview("the last good one stands")
+	m.awaitOverview("the last good one is used")
 	m.expectMetric(port, "node_lifecycle_manager_fence_devices_unusable 1")
 	m.cut(m.kubelets[0])
 	m.awaitGone("a-0")

@@ -126,7 +126,7 @@ func TestFencingOutlastsHostsAndSecretsThatCannotBeRead(t *testing.T) {
 
 	manager.proxy.Refuse(proxy.Resource("baremetalhosts"), http.StatusInternalServerError)
 	manager.proxy.Hold(proxy.Resource("secrets"))
-	m.awaitOverview("the hosts that were last read stand")
+	m.awaitOverview("that were last read are used")
 	m.cut(m.kubelets[0])
 	m.awaitGone("a-0")
 }

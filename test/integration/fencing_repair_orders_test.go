@@ -57,7 +57,7 @@ func TestFencingResetsARepairThatHasGivenUp(t *testing.T) {
 	expectEqual(t, "whether it is tainted", true, hasUnhealthy(givenUp))
 	m.events.ever(anyName, eventAbout("a-0", "RepairFailed"))
 	m.expectMetric(port, `node_lifecycle_manager_node_repair{node="a-0",stage="Failed"} 1`)
-	m.awaitOverview("repair --reset")
+	m.awaitOverview("repair a-0 --reset")
 	expectFailure(t, m.commandAs(operator, "repair", "a-0"), "add --reset")
 
 	expectSuccess(t, m.commandAs(operator, "repair", "a-0", "--reset"))

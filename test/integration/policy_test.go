@@ -147,7 +147,7 @@ func TestPoliciesThatCannotBeReadAreNotTakenForNone(t *testing.T) {
 	c.pods.ever("a-0", objects.Terminating)
 	port.await("/readyz", http.StatusOK)
 
-	// From now on the last ones read stand.
+	// From now on the last ones read still apply.
 	manager.proxy.Refuse(policyLists, http.StatusForbidden)
 	c.awaitOverview("the last ones read stand")
 	silence(nodes[1])

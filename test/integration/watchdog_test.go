@@ -90,7 +90,7 @@ func TestWatchdogResetsAFrozenNodeBeforeItIsReleased(t *testing.T) {
 	port := e.newPortClient()
 	e.startManager(port.flag())
 	e.awaitArmed()
-	e.awaitOverview("1 armed, 2 not armed", "a-1,a-2", "it runs no pod of a StatefulSet")
+	e.awaitOverview("1 armed (a-0), 2 not armed", "a-1,a-2", "it runs no pod of a StatefulSet")
 	e.expectMetric(port, `node_lifecycle_manager_watchdogs{state="armed"} 1`)
 	expectMentions(t, e.command("check").Stdout, "usable on all 3 nodes, and running on 1")
 	expectMentions(t, e.succeed("simulate", "a-0"), "by force")
@@ -176,7 +176,7 @@ func TestWatchdogFlawsAreToldAndResetNothing(t *testing.T) {
 	e.awaitOverview("records cannot be used", "manifests/watchdog/rbac.yaml")
 
 	must(t, agent.Install(e.ctx, e.cp))
-	e.awaitOverview("0 armed, 3 not armed, 0 revoked; 1 with a flaw", "the device is busy")
+	e.awaitOverview("1 node without a working watchdog (a-0)", "the device is busy")
 	e.expectMetric(port, `node_lifecycle_manager_watchdog_flaw{flaw="unfit_device",node="a-0"} 1`)
 	expectMentions(t, e.command("check").Stdout, "a-0: its watchdog cannot be used", "the device is busy")
 	e.expectNoResets()

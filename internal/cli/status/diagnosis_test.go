@@ -103,6 +103,16 @@ func TestTheDiagnosis(t *testing.T) {
 			want:   []string{"57 nodes cannot be fenced", "n0, n1, n10 and 23 more", "e.g. unknown: https://bmc-0.", "no route to host"},
 			absent: []string{"No node is in trouble", "bmc-1."},
 		},
+		"an eviction in a pause has no time": {
+			arrange: func(r *Report) {
+				silence(r, 0, 1)
+				n := &r.Nodes[0]
+				n.Step, n.Next, n.NextAt = "evict", "evict 1 pod", now.Add(4*time.Minute)
+				n.Held = records.Pause{Reason: "new switch", Until: now.Add(29 * time.Minute)}.Hold()
+			},
+			want:   []string{"evict 1 pod, once the hold is over", "paused: new switch (ends in 29m)"},
+			absent: []string{"in 4m"},
+		},
 		"a healthy cluster": {
 			arrange: func(*Report) {},
 			want:    []string{"No node is in trouble.\n", "60 on, 0 off, 0 unknown"},

@@ -40,7 +40,7 @@ func (r *Report) paragraphs() []table.Table {
 func (r *Report) stateOf(c nodeCase) string {
 	state := fmt.Sprint(c.outage, c.Signs, c.Step)
 	if c.Step == string(plan.Evict) || c.Step == string(plan.BuiltInEvicts) {
-		c.Next = "" // Its words depend on the number of pods.
+		c.Next = "evict" // Its words depend on the number of pods.
 	}
 	c.Saw = strings.ReplaceAll(c.Saw, " pod ", " pods ")
 	for _, f := range r.factsOf(c) {
@@ -82,7 +82,7 @@ func (r *Report) factsOf(c nodeCase) []fact {
 		{"State:", r.symptoms(c.TroubledNode)},
 		{"Power:", describePower(m)},
 		{"Watchdog:", describeWatchdog(m.Watchdog, oneNode)},
-		{"Next:", byManager(r.describeStep(c.Next, c.NextAt))},
+		{"Next:", byManager(r.describeNext(c.TroubledNode))},
 		{"On hold:", r.describeHold(c.Held)},
 		{"Failing:", c.Failure},
 	}

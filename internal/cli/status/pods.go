@@ -131,7 +131,7 @@ func (r *Report) holdOnPod(p Pod, node *kube.Node) *records.Hold {
 		holds = append(holds, held)
 	}
 	for _, held := range holds {
-		if held.Until.IsZero() || !held.Until.Before(p.Deadline) {
+		if outlasts(held, p.Deadline) {
 			return held
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
 
@@ -113,6 +114,18 @@ func (r *Report) symptoms(n records.TroubledNode) string {
 		silence = "at least " + silence
 	}
 	return n.Saw + "; not heard for " + silence
+}
+
+// describeNext is describeStep for a node. An eviction gets no time if a hold will still be there by then.
+func (r *Report) describeNext(n records.TroubledNode) string {
+	if n.Step == string(plan.Evict) && outlasts(n.Held, n.NextAt) {
+		return n.Next + ", once the hold is over"
+	}
+	return r.describeStep(n.Next, n.NextAt)
+}
+
+func outlasts(held *records.Hold, at time.Time) bool {
+	return held != nil && (held.Until.IsZero() || !held.Until.Before(at))
 }
 
 // describeStep says what the manager will do, and when. A step that is overdue has no time: it waits for something.

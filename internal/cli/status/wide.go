@@ -22,7 +22,7 @@ func (r *Report) nodeTable() table.Table {
 	}
 	t := table.Table{{"NODE", "ZONE", "READY", "PROBLEM", "THE MANAGER WILL", "ON HOLD", "FAILING REQUEST"}}
 	for _, n := range r.Nodes {
-		t.Add(n.Name, n.Zone, n.Ready, r.symptoms(n), r.describeStep(n.Next, n.NextAt), r.describeHold(n.Held), n.Failure)
+		t.Add(n.Name, n.Zone, n.Ready, r.symptoms(n), r.describeNext(n), r.describeHold(n.Held), n.Failure)
 	}
 	if r.OmittedNodes > 0 {
 		t.Add(fmt.Sprintf("... and %d more", r.OmittedNodes))

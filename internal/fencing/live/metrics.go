@@ -28,21 +28,21 @@ func NewMetrics(register func(basemetrics.Registerable) error) (*Metrics, error)
 	}
 	m := &Metrics{
 		machines: basemetrics.NewGaugeVec(
-			options("machines", "Nodes that fencing concerns, by what their devices say."), []string{"power"}),
+			options("machines", "Nodes with fencing, by what their devices say."), []string{"power"}),
 		flaws: basemetrics.NewGaugeVec(
-			options("fence_device_flaw", "1 while a node's fence devices have a flaw."), []string{"node", "flaw"}),
+			options("fence_device_flaw", "1 while a node's fence devices cannot be used."), []string{"node", "flaw"}),
 		deviceFileBad: basemetrics.NewGauge(
-			options("fence_devices_unusable", "1 while the device file is bad, and the last good one stands.")),
+			options("fence_devices_unusable", "1 while the device file is bad, or its hosts cannot be listed.")),
 		released: basemetrics.NewGauge(
 			options("released_nodes", "Nodes with the out-of-service taint that we added.")),
 		repairs: basemetrics.NewGaugeVec(
 			options("node_repair", "1 while a node's repair is in a stage."), []string{"node", "stage"}),
 		repairsEnded: basemetrics.NewCounterVec(
-			(*basemetrics.CounterOpts)(options("repairs_total", "Repairs that have ended, by how.")), []string{"result"}),
+			(*basemetrics.CounterOpts)(options("repairs_total", "Repairs that ended as returned, replaced or failed.")), []string{"result"}),
 		watchdogs: basemetrics.NewGaugeVec(
-			options("watchdogs", "Nodes whose policy asks for a watchdog, by its state."), []string{"state"}),
+			options("watchdogs", "Watchdogs that are armed, not_armed or revoked."), []string{"state"}),
 		watchdogFlaws: basemetrics.NewGaugeVec(
-			options("watchdog_flaw", "1 while a flaw keeps a node from being armed."), []string{"node", "flaw"}),
+			options("watchdog_flaw", "1 while a node's watchdog cannot be armed."), []string{"node", "flaw"}),
 	}
 	return m, errors.Join(register(m.machines), register(m.flaws), register(m.deviceFileBad), register(m.released),
 		register(m.repairs), register(m.repairsEnded), register(m.watchdogs), register(m.watchdogFlaws))

@@ -16,7 +16,7 @@ type Comparison struct {
 func newComparison(b *builder) Comparison {
 	return Comparison{
 		outcomes: b.counters(own+"dry_run_decisions_total",
-			"Decisions that have been compared with what really happened.", "decision", "outcome"),
+			"Decisions: agreed, earlier, later, only_ours or only_real.", "decision", "outcome"),
 		unmatched: b.gauges(own+"dry_run_unmatched_decisions",
 			"Decisions that one side has made, and the other not so far.", "decision", "outcome"),
 		lead: b.histograms(own+"dry_run_delay_seconds",
