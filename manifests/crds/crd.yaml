@@ -77,8 +77,8 @@ spec:
                   properties:
                     action:
                       description: |-
-                        Action is what follows. Each gives the node the taint node-lifecycle-manager.io/unhealthy:NoSchedule.
-                        Drain also moves its pods with the Eviction API, Fence has the machine powered off, and Repair starts a repair.
+                        Action is NoSchedule, which adds the taint node-lifecycle-manager.io/unhealthy. Drain also moves the node's
+                        pods, Fence also cuts its power, and Repair also starts a repair.
                       enum:
                       - NoSchedule
                       - Drain
@@ -123,8 +123,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               degradedAction:
-                description: DegradedAction is what is done with a node that is late
-                  or not Ready again and again, as --degraded-node-action.
+                description: DegradedAction is None, Report, Taint or Evict, as --degraded-node-action.
                 enum:
                 - None
                 - Report
@@ -132,9 +131,8 @@ spec:
                 - Evict
                 type: string
               disruptionBudgetWait:
-                description: |-
-                  DisruptionBudgetWait is how long a PodDisruptionBudget may refuse the eviction of a pod that is due,
-                  as --disruption-budget-wait.
+                description: DisruptionBudgetWait is how long a PodDisruptionBudget
+                  may delay an eviction, as --disruption-budget-wait.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -153,8 +151,8 @@ spec:
                   node.kubernetes.io/exclude-disruption does, and out of mass silence.
                 type: boolean
               fencing:
-                description: Fencing has each machine's fence devices asked for proof
-                  of power-off.
+                description: Fencing fails a node's pods over as soon as its machine
+                  is known to be off.
                 properties:
                   after:
                     description: After is a further wait after the grace period before
@@ -239,8 +237,8 @@ spec:
                     type: object
                 type: object
               gracePeriod:
-                description: GracePeriod is the silence allowed to a node before it
-                  is marked Unknown, as --node-monitor-grace-period.
+                description: GracePeriod is the silence before a node is marked Unknown,
+                  as --node-monitor-grace-period.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -268,9 +266,8 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  MaxAffected is the most of the policy's nodes that condition rules and repairs may hold at once, and likewise
-                  power-off: a count, or a share such as 20%, which is the default.
-                  A share is rounded down, to at least 1.
+                  MaxAffected is the most of the policy's nodes that condition rules and repairs may take out of service, and
+                  likewise power-offs: a count, or a share that is rounded down to at least 1. The default is 20%.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count from 1 to 1000000, or a share from 1% to
@@ -406,7 +403,7 @@ spec:
                       properties:
                         action:
                           description: |-
-                            Action is Reboot, which uses the node's fence devices; Remediate, which hands the node to a medik8s
+                            Action is Reboot, by the node's fence devices or watchdog; Remediate, which hands the node to a medik8s
                             remediator; or DeleteNode, which must be the last step.
                           enum:
                           - Reboot
@@ -415,8 +412,8 @@ spec:
                           maxLength: 16
                           type: string
                         template:
-                          description: Template is the remediator's template, for
-                            the action Remediate.
+                          description: Template is the apiVersion, kind, namespace
+                            and name of the remediator's template, for Remediate.
                           properties:
                             apiVersion:
                               description: APIVersion is the template's group and
@@ -479,8 +476,7 @@ spec:
                     s.action == ''DeleteNode'') && self.steps[size(self.steps) - 1].action
                     == ''DeleteNode'''
               startupGracePeriod:
-                description: |-
-                  StartupGracePeriod is the silence allowed to a node that has no Ready condition yet,
+                description: StartupGracePeriod is the silence allowed to a new node,
                   as --node-startup-grace-period.
                 maxLength: 32
                 type: string

@@ -2,9 +2,7 @@ package check
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/report/table"
 )
@@ -51,22 +49,9 @@ func (fs Findings) merged() Findings {
 	return merged
 }
 
-var (
-	wordWithDigit = regexp.MustCompile(`\S*\d\S*`)
-	httpStatus    = regexp.MustCompile(`^[1-5]\d\d\W?$`)
-)
-
 // problem returns a finding without what names its node, or is an address.
 func (f Finding) problem() Finding {
-	f.Detail = wordWithDigit.ReplaceAllStringFunc(f.Detail, func(word string) string {
-		if httpStatus.MatchString(word) {
-			return word
-		}
-		return ""
-	})
-	if f.node != "" {
-		f.Detail = strings.ReplaceAll(f.Detail, f.node, "")
-		f.node = ""
-	}
+	f.Detail = table.Gist(f.Detail, f.node)
+	f.node = ""
 	return f
 }

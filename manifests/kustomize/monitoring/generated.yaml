@@ -116,8 +116,8 @@ spec:
         severity: warning
     - alert: NodeLifecycleManagerEvictionsHeld
       annotations:
-        description: The hold is {{ $labels.hold }}. Run `node-lifecycle-manager status`.
-        summary: Evictions are held back.
+        description: The cause is {{ $labels.hold }}. Run `node-lifecycle-manager status`.
+        summary: Evictions are on hold.
       expr: node_lifecycle_manager_hold_active{job="node-lifecycle-manager"} == 1 and
         on (job, instance) node_lifecycle_manager_leading == 1
       for: 5m
@@ -195,7 +195,7 @@ spec:
         severity: critical
     - alert: NodeLifecycleManagerMaxAffected
       annotations:
-        description: '{{ $value }} wait. If a condition rule holds on them, suspect
+        description: '{{ $value }} wait. If a condition rule applies to them, suspect
           the detector. `node-lifecycle-manager status` names them.'
         summary: More nodes are in trouble than maxAffected allows us to act on.
       expr: node_lifecycle_manager_held_nodes{job="node-lifecycle-manager",cause="max_affected"}
@@ -225,8 +225,8 @@ spec:
         severity: critical
     - alert: NodeLifecycleManagerFenceDeviceUnusable
       annotations:
-        description: The devices of {{ $labels.node }} have the flaw {{ $labels.flaw
-          }}. Run `node-lifecycle-manager status {{ $labels.node }}`.
+        description: The fence devices of {{ $labels.node }} cannot be used ({{ $labels.flaw
+          }}). Run `node-lifecycle-manager status {{ $labels.node }}`.
         summary: A node could not be fenced if it died.
       expr: node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",flaw!="miswired"}
         == 1
@@ -235,9 +235,8 @@ spec:
         severity: warning
     - alert: NodeLifecycleManagerWatchdogUnusable
       annotations:
-        description: The watchdog of {{ $labels.node }} has the flaw {{ $labels.flaw
-          }}, and gives no failover. Run `node-lifecycle-manager status {{ $labels.node
-          }}`.
+        description: The watchdog of {{ $labels.node }} gives no failover ({{ $labels.flaw
+          }}). Run `node-lifecycle-manager status {{ $labels.node }}`.
         summary: A node's watchdog cannot be armed.
       expr: node_lifecycle_manager_watchdog_flaw{job="node-lifecycle-manager"} == 1
       for: 15m
