@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	// MostNodesToFence and LongestFenceReason keep one command's orders well inside their ConfigMap.
-	MostNodesToFence   = 500
+	// MostNodesToFence keeps one command's orders well inside their ConfigMap.
+	MostNodesToFence = 500
+	// LongestFenceReason is in bytes. Each node's order has a copy of the reason.
 	LongestFenceReason = 200
 
 	// usualInterval stands in for that of a node whose Lease does not say.
