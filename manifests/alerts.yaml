@@ -43,7 +43,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Evictions are on hold.
-      description: "The cause is {{ $labels.hold }}. Run `node-lifecycle-manager status`."
+      description: "`node-lifecycle-manager status` says why ({{ $labels.hold }})."
   - alert: NodeLifecycleManagerZoneUnhealthy
     expr: node_collector_zone_health{job="node-lifecycle-manager"} <= 45 and node_collector_unhealthy_nodes_in_zone >= 3
     for: 5m
@@ -57,21 +57,21 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Nodes keep missing heartbeats.
-      description: "{{ $value }} degraded. `node-lifecycle-manager status` names them."
+      description: "{{ $value }} nodes are degraded. `node-lifecycle-manager status` names them."
   - alert: NodeLifecycleManagerNodeLeftOutOfService
     expr: max by (job) (node_lifecycle_manager_out_of_service_ready_nodes{job="node-lifecycle-manager"}) > 0
     for: 10m
     labels: {severity: warning}
     annotations:
       summary: Nodes are Ready again, but still tainted out-of-service.
-      description: "{{ $value }} take no pods until somebody removes the taint. `node-lifecycle-manager status` names them."
+      description: "{{ $value }} nodes take no pods until somebody removes the taint. `node-lifecycle-manager status` names them."
   - alert: NodeLifecycleManagerPodsStuckTerminating
     expr: max by (job) (node_lifecycle_manager_stuck_terminating_pods{job="node-lifecycle-manager"}) > 0
     for: 10m
     labels: {severity: warning}
     annotations:
       summary: Deleted pods are stuck on silent nodes.
-      description: "{{ $value }} keep their names and volumes. `node-lifecycle-manager status` names the nodes. Once a machine is surely off, run `node-lifecycle-manager fence NODE --confirmed-off`."
+      description: "{{ $value }} pods keep their names and volumes. `node-lifecycle-manager status` names the nodes. Once a machine is surely off, run `node-lifecycle-manager fence NODE --confirmed-off`."
   - alert: NodeLifecycleManagerPoliciesUnreadable
     expr: node_lifecycle_manager_policies_unreadable{job="node-lifecycle-manager"} == 1
     for: 2m
@@ -99,14 +99,14 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: More nodes are in trouble than maxAffected allows us to act on.
-      description: "{{ $value }} wait. If a condition rule applies to them, suspect the detector. `node-lifecycle-manager status` names them."
+      description: "{{ $value }} nodes wait. If a condition rule applies to them, suspect the detector. `node-lifecycle-manager status` names them."
   - alert: NodeLifecycleManagerLongScopedPause
     expr: max by (job) (node_lifecycle_manager_paused_nodes{job="node-lifecycle-manager"}) > 0
     for: 4h
     labels: {severity: warning}
     annotations:
       summary: Some nodes have been paused for hours.
-      description: "{{ $value }} would keep their pods if they died. `node-lifecycle-manager status` lists the pauses."
+      description: "{{ $value }} nodes would keep their pods if they died. `node-lifecycle-manager status` lists the pauses."
   - alert: NodeLifecycleManagerFenceDeviceMiswired
     expr: node_lifecycle_manager_fence_device_flaw{job="node-lifecycle-manager",flaw="miswired"} == 1
     for: 1m
@@ -141,7 +141,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Fenced nodes have not come back.
-      description: "{{ $value }} are out of service. `node-lifecycle-manager status` says what each waits for."
+      description: "{{ $value }} nodes are out of service. `node-lifecycle-manager status` says what each waits for."
   - alert: NodeLifecycleManagerRepairFailed
     expr: node_lifecycle_manager_node_repair{job="node-lifecycle-manager",stage="Failed"} == 1
     for: 1m

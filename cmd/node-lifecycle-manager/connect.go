@@ -65,8 +65,12 @@ func shellOf(command *cobra.Command) status.Shell {
 	command.Flags().Visit(func(flag *pflag.Flag) {
 		value := flag.Value.String()
 		switch flag.Name {
-		case "kubeconfig", "context", "cluster", "user", "server", "certificate-authority", "tls-server-name":
+		case "kubeconfig", "context", "cluster", "user", "as", "as-uid", "server", "certificate-authority", "tls-server-name":
 			shell.ClusterFlags = append(shell.ClusterFlags, "--"+flag.Name+"="+value)
+		case "as-group":
+			for _, group := range flag.Value.(pflag.SliceValue).GetSlice() {
+				shell.ClusterFlags = append(shell.ClusterFlags, "--as-group="+group)
+			}
 		case "master":
 			shell.ClusterFlags = append(shell.ClusterFlags, "--server="+value)
 		case "leader-elect-resource-name", "leader-elect-resource-namespace":

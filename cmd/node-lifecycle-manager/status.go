@@ -14,8 +14,12 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
 )
 
-// watchPeriod is how often --watch reads the status again.
-const watchPeriod = time.Second
+const (
+	// watchPeriod is how often --watch reads the status again.
+	watchPeriod = time.Second
+	// periodWithoutLeader is longer, because each reading then lists all Nodes and Leases.
+	periodWithoutLeader = 5 * time.Second
+)
 
 // These are the exit codes of --exit-code. Any error still exits with 1.
 const (
@@ -35,7 +39,7 @@ func newStatusCommand() *cobra.Command {
 	format := addOutputFlag(command)
 	watch := command.Flags().BoolP("watch", "w", false, "Print it again whenever it changes, until interrupted.")
 	setExitCode := command.Flags().Bool("exit-code", false,
-		"Exit with 2 if a node is in trouble, and with 3 if no manager leads.")
+		"Exit with 2 if a node itself is in trouble, whatever its fence devices do, and with 3 if no manager leads.")
 
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if *watch && *setExitCode {
@@ -105,6 +109,9 @@ func (v statusView) read(ctx context.Context) (*status.Report, error) {
 
 func (v statusView) print(ctx context.Context, report *status.Report) error {
 	v.reader.AddImpact(ctx, report)
+	if v.format.ForPeople() {
+		v.reader.AddLabels(ctx, report)
+	}
 	return v.format.PrintToFit(v.out, report)
 }
 
@@ -113,13 +120,20 @@ func (v statusView) print(ctx context.Context, report *status.Report) error {
 func (v statusView) watch(ctx context.Context, first *status.Report, warn func(string)) {
 	// shown is the fingerprint of the last report, or the text of the last error.
 	shown := first.Fingerprint()
+	var nextReading time.Time
 
 	printIfChanged := func(ctx context.Context) error {
+		if time.Now().Before(nextReading) {
+			return nil
+		}
 		report, err := v.read(ctx)
 		if errors.Is(err, status.ErrNoNode) {
 			report.Warnings = append(report.Warnings, err.Error())
 		} else if err != nil {
 			return err
+		}
+		if !report.HasLeadersStatus() {
+			nextReading = time.Now().Add(periodWithoutLeader)
 		}
 		if report.Fingerprint() == shown {
 			return nil

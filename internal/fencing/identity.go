@@ -116,7 +116,7 @@ func (x identifier) unidentified(d *device) identity {
 	default:
 		why = "node " + x.uuids.otherOwner(d.uuid, x.node) + " has the same UUID"
 	}
-	detail := "may control another machine for all we know, because " + why + "; " + x.remedy(d)
+	detail := "is not yet known to control this node, because " + why + "; " + x.remedy(d)
 	return identity{flaw: records.Unidentified, detail: detail}
 }
 

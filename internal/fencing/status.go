@@ -25,10 +25,10 @@ type nextStep struct {
 }
 
 var (
-	stepSwitchOff   = nextStep{code: "switch_off", text: "cut its power"}
-	stepAwaitProof  = nextStep{code: "await_proof", text: "delete its pods by force once its fence devices say Off"}
+	stepSwitchOff   = nextStep{code: records.StepSwitchOff, text: "cut its power"}
+	stepAwaitProof  = nextStep{code: records.StepAwaitProof, text: "delete its pods once its fence devices say Off"}
 	stepRelease     = nextStep{code: "release", text: "delete its pods by force, so that they can start elsewhere"}
-	stepRenewProof  = nextStep{code: "renew_proof", text: "ask its fence devices again whether it is still off"}
+	stepRenewProof  = nextStep{code: records.StepRenewProof, text: "ask its fence devices again whether it is still off"}
 	stepSwitchOn    = nextStep{code: "switch_on", text: "switch it on"}
 	stepAwaitReturn = nextStep{code: "await_return", text: "take the out-of-service taint off once it is heard again"}
 	stepReturn      = nextStep{code: "return", text: "take the out-of-service taint off"}

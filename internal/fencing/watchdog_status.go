@@ -16,8 +16,8 @@ import (
 )
 
 var (
-	stepAwaitWitnesses = nextStep{code: "await_witnesses", text: "wait until its peers stop it from feeding its watchdog"}
-	stepAwaitReset     = nextStep{code: "await_reset", text: "delete its pods by force once its watchdog has reset it"}
+	stepAwaitWitnesses = nextStep{code: records.StepAwaitWitnesses, text: "wait for other nodes to let its watchdog run out"}
+	stepAwaitReset     = nextStep{code: records.StepAwaitReset, text: "delete its pods once its watchdog has reset it"}
 
 	watchdogRevoked = &journal.Definition{
 		Code:    "watchdog_revoked",

@@ -1,4 +1,4 @@
-# Holds each agent to its own part of its own record. It needs Kubernetes 1.30.
+# Limits each agent to its own part of its own record. It needs Kubernetes 1.30.
 # Without it, whoever has one agent's credentials can have any armed node reset, or released while it runs.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

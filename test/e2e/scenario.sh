@@ -51,7 +51,7 @@ try_it() {
 	follow node install.md "Carry over your flags#1"
 	expect_output "^none$"
 	follow node install.md "Grant its rights#1"
-	expect_output "^pass +built-in-controller +on in"
+	expect_output "^pass +built-in-controller .* is on in"
 	expect_output "Caches are synced"
 }
 

@@ -47,6 +47,15 @@ const (
 	ByWatchdog ProofSource = "watchdog"
 )
 
+// These are the values of Machine.Step that the commands go by.
+const (
+	StepSwitchOff      = "switch_off"
+	StepAwaitProof     = "await_proof"
+	StepRenewProof     = "renew_proof"
+	StepAwaitWitnesses = "await_witnesses"
+	StepAwaitReset     = "await_reset"
+)
+
 // Machine is the status of a node's power, and what fencing will do about it.
 type Machine struct {
 	Node  string      `json:"node"`

@@ -19,7 +19,7 @@ func checkCertificate(config *rest.Config, now time.Time) Finding {
 		return fail("the client certificate is unreadable: %v", err).remedy(renew)
 	}
 	if cert == nil {
-		return pass("the kubeconfig holds no client certificate")
+		return pass("the kubeconfig has no client certificate")
 	}
 	user := cert.Subject.CommonName
 	end := cert.NotAfter.Format(time.RFC3339)

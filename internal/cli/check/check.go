@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/cli/status"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/kcm"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/pkg/options"
@@ -83,6 +84,8 @@ type checker struct {
 	// raw reads policies, and objects in the trimmed form that the manager uses.
 	raw  *kube.Client
 	opts *options.Options
+	// clock is the API server's, since a laptop's may be minutes off.
+	clock *status.Clock
 	// needed is every permission that the manager needs.
 	needed []authorizationv1.ResourceAttributes
 	// leader is the status of the running manager. It is nil if none is known, and inside the manager.
@@ -99,6 +102,8 @@ func newChecker(
 ) (*checker, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = requestTimeout
+	clock := &status.Clock{}
+	config.Wrap(clock.Wrap)
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -108,7 +113,7 @@ func newChecker(
 		return nil, err
 	}
 	needed := append(permissionsFor(opts), alsoNeeded...)
-	return &checker{config: config, client: client, raw: raw, opts: opts, needed: needed}, nil
+	return &checker{config: config, client: client, raw: raw, clock: clock, opts: opts, needed: needed}, nil
 }
 
 // runQuickChecks makes the checks that wait for nothing, and reports whether it reached the API server.

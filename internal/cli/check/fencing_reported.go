@@ -31,7 +31,7 @@ var deviceRemedies = map[records.Flaw]string{
 }
 
 // judgeReportedDevices takes nil if no manager is known to run. It finds nothing in a cluster without fence devices.
-func judgeReportedDevices(leader *records.Status, x extras) Findings {
+func judgeReportedDevices(leader *records.Status, x extras, now time.Time) Findings {
 	var findings Findings
 	needed := len(x.policiesWhere((*policy.NodeSettings).NeedsDevices)) > 0
 	if leader == nil {
@@ -42,7 +42,7 @@ func judgeReportedDevices(leader *records.Status, x extras) Findings {
 		}
 		return findings
 	}
-	findings = judgeMachines(leader)
+	findings = judgeMachines(leader, now)
 	if len(findings) == 0 && needed {
 		findings.add(fenceDevicesCheck,
 			warn("a policy needs fence devices, but the manager reports no node that has one").
@@ -58,7 +58,7 @@ func judgeReportedDevices(leader *records.Status, x extras) Findings {
 	return findings
 }
 
-func judgeMachines(leader *records.Status) Findings {
+func judgeMachines(leader *records.Status, now time.Time) Findings {
 	var findings Findings
 	var missing, unasked []string
 	working := nodesWithWorkingDevices(leader)
@@ -81,7 +81,7 @@ func judgeMachines(leader *records.Status) Findings {
 			remedy("Check again in a minute."))
 	}
 	if len(working) > 0 {
-		age := max(time.Since(leader.Updated), 0).Round(time.Second)
+		age := max(now.Sub(leader.Updated), 0).Round(time.Second)
 		findings.add(fenceDevicesCheck,
 			pass("the manager reported %v ago that they work on %s; none was asked from here",
 				age, table.Count(len(working), "node")))

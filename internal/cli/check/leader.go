@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -21,7 +20,7 @@ func (c *checker) readRunningLeader(ctx context.Context) *records.Status {
 		return nil
 	}
 	status := c.readLeaderStatus(ctx)
-	if time.Since(status.Updated) > maxLeaderSilence {
+	if c.clock.Now().Sub(status.Updated) > maxLeaderSilence {
 		return nil
 	}
 	return &status

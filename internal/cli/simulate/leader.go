@@ -37,11 +37,11 @@ func powerIsOpen(m records.Machine) bool {
 
 // resetAt returns from when the leader acts on a watchdog's reset, if it knows that time.
 func (s *Snapshot) resetAt(m records.Machine) (at time.Time, due bool) {
-	if m.Proof != records.ByWatchdog && m.Step != "await_reset" {
+	if m.Proof != records.ByWatchdog && m.Step != records.StepAwaitReset {
 		return time.Time{}, false
 	}
 	at = s.Now
-	if m.Step == "await_reset" {
+	if m.Step == records.StepAwaitReset {
 		at = kube.Later(at, m.NextAt)
 	}
 	if m.Held != nil {

@@ -109,6 +109,9 @@ func (s *Snapshot) deadNodes() sets.Set[string] {
 func (s *Snapshot) isTroubled(n *kube.Node) bool { return s.isDead(n) || n.Ready != v1.ConditionTrue }
 
 func (s *Snapshot) isDead(n *kube.Node) bool {
+	if s.heardAgain.Has(n.Name) {
+		return false
+	}
 	return n.Ready == v1.ConditionUnknown || n.Ready == "" || s.Silent.Has(n.Name)
 }
 

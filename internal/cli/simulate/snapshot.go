@@ -7,6 +7,7 @@ package simulate
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -54,17 +55,20 @@ type Snapshot struct {
 	BuiltInPods records.BuiltIn
 	// Silent has the nodes that the leader does not hear or, without a leader, whose Leases have long expired.
 	Silent sets.Set[string]
-	Unread []impact.Unread
+	// heardAgain has the nodes that are still Unknown, but whose heartbeats the leader hears.
+	heardAgain sets.Set[string]
+	Unread     []impact.Unread
 }
 
 // Read takes a snapshot. It fails only if it cannot list the nodes, and notes what else it cannot read.
 func Read(ctx context.Context, reader *status.Reader, leader *status.Report) (*Snapshot, error) {
 	s := &Snapshot{
-		Now:       leader.Now,
-		Intervals: map[string]time.Duration{},
-		Pods:      map[string][]*kube.Pod{},
-		Ready:     sets.New[types.UID](),
-		Silent:    sets.New[string](),
+		Now:        leader.Now,
+		Intervals:  map[string]time.Duration{},
+		Pods:       map[string][]*kube.Pod{},
+		Ready:      sets.New[types.UID](),
+		Silent:     sets.New[string](),
+		heardAgain: sets.New[string](),
 	}
 	if err := s.listObjects(ctx, reader.Client, leader.HasLeadersStatus()); err != nil {
 		return nil, err
@@ -149,6 +153,9 @@ func (s *Snapshot) addLeaderState(leader *status.Report) {
 		}
 	}
 	for _, node := range leader.Nodes {
+		if slices.Contains(node.Signs, records.RenewsOnly) {
+			s.heardAgain.Insert(node.Name)
+		}
 		if node.SilentSince.IsZero() {
 			continue
 		}

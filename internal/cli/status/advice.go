@@ -19,6 +19,8 @@ const (
 	noAdvice advice = iota
 	confirmOff
 	checkNetwork
+	switchOffIfHung
+	previewFence
 	resetRepair
 	untaint
 	mendDevices
@@ -36,7 +38,7 @@ func (r *Report) advise(findings []finding, wide bool) []table.Table {
 	for _, f := range findings {
 		a := f.advice
 		if a == confirmOff && r.stuckStatefulPods(f) == 0 {
-			a = follow // All other pods are replaced without anybody's help.
+			a = previewFence // Most other pods are replaced without anybody's help.
 		}
 		nodes[a] = append(nodes[a], namesOf(f.cases)...)
 	}
@@ -52,12 +54,19 @@ func (r *Report) advise(findings []finding, wide bool) []table.Table {
 func (r *Report) adviseOn(a advice, names []string, wide bool) table.Table {
 	switch a {
 	case confirmOff:
-		return r.adviseConfirmation(names, wide)
+		return r.adviseFence("First see for yourself that the power is off: two copies of a pod can ruin its volume. "+
+			"Then run:", names, wide, "--confirmed-off")
+	case previewFence:
+		return r.adviseFence("If the pods must not wait, this shows what a failover would delete, and changes nothing:",
+			names, wide)
+	case switchOffIfHung:
+		return advised("Check the network. If a machine hangs, switch it off at its BMC. To follow what happens:",
+			r.Shell.Manager("status", "--watch"))
 	case checkNetwork:
 		return advised("Check the network, the API server's load balancer and the kubelets. To follow what happens:",
 			r.Shell.Manager("status", "--watch"))
 	case resetRepair:
-		return advised("Mend the machine by hand. Then have it checked anew:",
+		return advised("Mend each machine by hand. Then have its node checked anew, as with:",
 			r.Shell.Manager("repair", names[0], "--reset"))
 	case untaint:
 		taint := v1.TaintNodeOutOfService + "-"
@@ -73,19 +82,19 @@ func (r *Report) adviseOn(a advice, names []string, wide bool) table.Table {
 	return advised("To see one node in full:", r.Shell.Manager("status", names[0]))
 }
 
-func (r *Report) adviseConfirmation(names []string, wide bool) table.Table {
-	const sentence = "First see for yourself that the power is off: two copies of a pod can ruin its volume. Then run:"
+// adviseFence selects the nodes by a label if that takes no other node, and else names them.
+func (r *Report) adviseFence(sentence string, names []string, wide bool, flags ...string) table.Table {
+	command := func(nodes ...string) []string {
+		return r.Shell.Manager(slices.Concat([]string{"fence"}, nodes, flags)...)
+	}
 	if label, exact := r.commonLabel(names); exact {
-		return advised(sentence, r.Shell.Manager("fence", "-l", label, "--confirmed-off"))
+		return advised(sentence, command("-l", label))
 	}
-	named := names
-	if !wide {
-		named = names[:min(len(names), maxNamesInCommand)]
+	if wide || len(names) <= maxNamesInCommand {
+		return advised(sentence, command(names...))
 	}
-	t := advised(sentence, r.Shell.Manager(slices.Concat([]string{"fence"}, named, []string{"--confirmed-off"})...))
-	if len(named) < len(names) {
-		t.Add(fmt.Sprintf("That is %d of %d nodes; -o wide names all.", len(named), len(names)))
-	}
+	t := advised(sentence, command(names[:maxNamesInCommand]...))
+	t.Add(fmt.Sprintf("That is %d of %d nodes; -o wide names all.", maxNamesInCommand, len(names)))
 	return t
 }
 

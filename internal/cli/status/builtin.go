@@ -29,7 +29,8 @@ func (r *Report) explainBesideBuiltIn(pod *kube.Pod, node *kube.Node, rules evic
 	theyEvict := theirs.Reason == HasDeadline || theirs.Reason == AwaitsTaint
 	weWaitLonger := rules.DefaultTimeout > builtin.Eviction.DefaultTimeout && ours.Why != theirs.Why
 	held := (troubled.Held != nil || ours.Held != nil) && theirs.Reason == HasDeadline
-	if !theyEvict || !weWaitLonger && !held {
+	theyAreFirst := theyEvict && (weWaitLonger || held)
+	if !theyAreFirst {
 		return ours
 	}
 

@@ -121,7 +121,8 @@ func (r *Report) commonLabel(names []string) (label string, exact bool) {
 	for _, name := range names[1:] {
 		maps.DeleteFunc(common, func(key, value string) bool { return !hasLabel(r.labels[name], key, value) })
 	}
-	fewest := min(2*len(names), len(r.labels)-1) + 1
+	mostHolders := min(2*len(names), len(r.labels)-1)
+	fewest := len(r.labels)
 	for _, key := range slices.SortedFunc(maps.Keys(common), shortestFirst) {
 		holders := 0
 		for _, set := range r.labels {
@@ -129,7 +130,7 @@ func (r *Report) commonLabel(names []string) (label string, exact bool) {
 				holders++
 			}
 		}
-		if holders < fewest {
+		if holders <= mostHolders && holders < fewest {
 			label = key + "=" + common[key]
 			fewest = holders
 		}

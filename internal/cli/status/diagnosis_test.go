@@ -95,6 +95,43 @@ func TestTheDiagnosis(t *testing.T) {
 			want:   []string{"60 nodes silent", "Check the network", "On hold:   mass silence"},
 			absent: []string{"--confirmed-off", "os=linux"},
 		},
+		"nor most of it": {
+			arrange: func(r *Report) {
+				silence(r, 0, 50)
+				r.Machines = nil
+				r.Zones = []records.Zone{{Nodes: 60, Unhealthy: 50}}
+			},
+			want:   []string{"Check the network"},
+			absent: []string{"--confirmed-off"},
+		},
+		"nor a rack that is paused": {
+			arrange: func(r *Report) {
+				silence(r, 8, 16)
+				breakDevices(r, 8, 16, "no route to host")
+				for i := range r.Nodes {
+					r.Nodes[i].Held = &records.Hold{Cause: records.Paused, Detail: "paused: new switch"}
+				}
+			},
+			want:   []string{"paused, so the pods stay", "fence -l rack=1\n"},
+			absent: []string{"--confirmed-off"},
+		},
+		"nor a machine that the manager has just switched off": {
+			arrange: func(r *Report) {
+				silence(r, 0, 1)
+				r.Machines[0].Power = records.PowerOff
+				r.Machines[0].Step = records.StepAwaitProof
+			},
+			want:   []string{"cut the power"},
+			absent: []string{"--confirmed-off"},
+		},
+		"a repair that has given up does not hide a dead node": {
+			arrange: func(r *Report) {
+				silence(r, 0, 1)
+				breakDevices(r, 0, 1, "no route to host")
+				r.Machines[0].Repair.Stage = records.RepairFailed
+			},
+			want: []string{"1 node silent", "fence n0 --confirmed-off"},
+		},
 		"devices that fail are trouble, and each error is told once": {
 			arrange: func(r *Report) {
 				breakDevices(r, 0, 26, "connection refused")
@@ -161,7 +198,7 @@ func TestAPauseThatOutlastsADeadlineTakesItsPlace(t *testing.T) {
 	taint := v1.Taint{Key: "maintenance", Effect: v1.TaintEffectNoExecute}
 	pod := &kube.Pod{Tolerations: []v1.Toleration{{Operator: v1.TolerationOpExists, TolerationSeconds: new(int64(240))}}}
 	for pause, want := range map[time.Duration]string{29 * time.Minute: "on hold", time.Minute: "in 4m"} {
-		report := &Report{Now: now}
+		report := &Report{Now: now, Leading: true}
 		report.Holds = []records.Hold{{Cause: records.Paused, Until: now.Add(pause)}}
 		report.Nodes = []records.TroubledNode{{Clocks: []eviction.Clock{{Taint: taint, Since: now}}}}
 		explained := report.explainOurs(pod, &kube.Node{Ready: v1.ConditionTrue}, eviction.Policy{})

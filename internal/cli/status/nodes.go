@@ -138,14 +138,18 @@ func (r *Report) Troubled() sets.Set[string] {
 	return troubled
 }
 
-// AddImpact adds what the troubled nodes have in common, and what they mean for workloads and Services. It drops the
-// measured heartbeats, which are for the tune command.
+// AddImpact adds what the troubled nodes mean for workloads and Services. It drops the measured
+// heartbeats, which are for the tune command.
 func (r *Reader) AddImpact(ctx context.Context, report *Report) {
 	report.Heartbeats = nil
 	if troubled := report.Troubled(); len(troubled) > 0 {
 		report.Impact = impact.Of(ctx, r.Client, troubled)
 	}
-	if len(report.cases()) < 2 {
+}
+
+// AddLabels lets the diagnosis say what the troubled nodes have in common.
+func (r *Reader) AddLabels(ctx context.Context, report *Report) {
+	if len(report.findings()) == 0 || len(report.cases()) < 2 {
 		return
 	}
 	// Without the labels, the diagnosis names the nodes instead.

@@ -14,15 +14,6 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
 )
 
-// nodeListLifetime spares the API server a list of all nodes each second under --watch.
-const nodeListLifetime = 5 * time.Second
-
-// nodeList is all nodes, as of some time.
-type nodeList struct {
-	nodes []*kube.Node
-	at    time.Time
-}
-
 // AddNodesWithoutLeader finds the troubled nodes in the API itself, if no leader tells of them.
 func (r *Reader) AddNodesWithoutLeader(ctx context.Context, report *Report) {
 	if report.recorded {
@@ -76,18 +67,15 @@ func (r *Report) judgeNodes(nodes []*kube.Node, renewed map[string]time.Time) {
 func (r *Report) knowsAllNodes() bool { return r.judgedHere || r.recorded && r.OmittedNodes == 0 }
 
 func (r *Reader) allNodes(ctx context.Context) ([]*kube.Node, error) {
-	if time.Since(r.listed.at) < nodeListLifetime {
-		return r.listed.nodes, nil
-	}
 	list, err := r.Cluster.List(ctx, kube.Nodes, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		return nil, fmt.Errorf("listing the nodes: %w", err)
 	}
-	r.listed = nodeList{at: time.Now()}
+	var nodes []*kube.Node
 	for _, object := range list.Objects {
 		if node, ok := object.(*kube.Node); ok {
-			r.listed.nodes = append(r.listed.nodes, node)
+			nodes = append(nodes, node)
 		}
 	}
-	return r.listed.nodes, nil
+	return nodes, nil
 }

@@ -156,6 +156,8 @@ func (r *Report) describeEviction(p Pod, wide bool) string {
 		return "on hold"
 	case p.Deadline.IsZero():
 		return ""
+	case !r.Leading && !r.BuiltIn.TaintEviction.On():
+		return "needs a leader"
 	case !p.Deadline.After(r.Now):
 		return "due"
 	case wide:

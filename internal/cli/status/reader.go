@@ -74,8 +74,6 @@ type Reader struct {
 	Cluster *kube.Client
 	Home    records.Home
 	Clock   Clock
-
-	listed nodeList
 }
 
 // Read returns the report for the whole cluster.

@@ -1,6 +1,8 @@
 package status
 
 import (
+	"slices"
+
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 )
 
@@ -18,15 +20,16 @@ type trouble struct {
 // troubleOf returns the gravest trouble of a node. It is the zero value if the node has none.
 func (r *Report) troubleOf(c nodeCase) trouble {
 	m := c.machine
+	silent := c.has(records.Silent) || c.has(records.FoundUnknown)
 	switch {
+	case silent && m.Repair.Stage != records.RepairInStep:
+		return r.troubleWhenSilent(c)
 	case m.Repair.Stage == records.RepairFailed:
 		return trouble{state: "out of service", detail: "the repair has given up", advice: resetRepair}
 	case c.has(records.ProvedOff):
 		return troubleWhenOff(m)
 	case m.Repair.Stage.OutOfService():
-		return trouble{state: "under repair", advice: follow}
-	case c.has(records.Silent) || c.has(records.FoundUnknown):
-		return r.troubleWhenSilent(c)
+		return trouble{state: "under repair", mayRun: silent, advice: follow}
 	case c.has(records.LeftOutOfService) && m.Next == "":
 		return trouble{state: "Ready again", detail: "the out-of-service taint keeps pods away", advice: untaint}
 	}
@@ -42,7 +45,7 @@ func (r *Report) troubleOf(c nodeCase) trouble {
 		return trouble{state: "without a working watchdog", detail: watchdogFlaws[m.Watchdog.Flaw], advice: follow}
 	}
 	if m.Next != "" {
-		return trouble{state: "being fenced or drilled", advice: follow}
+		return trouble{state: "with a step of fencing or repair to come", advice: follow}
 	}
 	return trouble{}
 }
@@ -76,7 +79,7 @@ var deviceFlaws = map[records.Flaw]string{
 
 var watchdogFlaws = map[records.WatchdogFlaw]string{
 	records.NoAgent:              "node-lifecycle-agent does not run there",
-	records.UnfitWatchdog:        "the watchdog device is missing, busy or unfit",
+	records.UnfitWatchdog:        "the watchdog device is missing, in use, or cannot be stopped",
 	records.NotHardware:          "the policy accepts only hardware watchdogs",
 	records.Undrilled:            "it takes a drill to show that the watchdog resets the machine",
 	records.MiswiredWatchdog:     "the watchdog has failed to reset the machine",
@@ -93,43 +96,61 @@ func adviceOnDevices(flaw records.Flaw) advice {
 }
 
 func troubleWhenOff(m records.Machine) trouble {
-	if m.Held != nil && (!m.Released || m.PodsLeft) {
-		return trouble{state: "down", detail: "known to be off, but the failover is on hold", advice: follow}
+	how := "known to be off"
+	if m.Proof == records.ByWatchdog {
+		how = "reset by the watchdog"
 	}
-	if !m.Released || m.PodsLeft {
-		return trouble{state: "down", detail: "known to be off, so the pods are being deleted by force"}
+	switch {
+	case m.Released && !m.PodsLeft:
+		return trouble{state: "down", detail: how + ", so the pods are free to start elsewhere"}
+	case m.Held != nil:
+		return trouble{state: "down", detail: how + ", but the failover is on hold", advice: follow}
+	case m.Step == records.StepRenewProof:
+		return trouble{state: "down", detail: "last seen off, which the manager must see again", advice: previewFence}
 	}
-	return trouble{state: "down", detail: "known to be off, so the pods are free to start elsewhere"}
+	return trouble{state: "down", detail: how + ", so the pods are being deleted by force"}
 }
 
 // troubleWhenSilent says what is known of the power. It advises a confirmation only where nothing shows that the
-// machine runs, and nothing else is about to settle the question.
+// machine runs, nobody expects the silence, and the manager is not about to settle the question.
 func (r *Report) troubleWhenSilent(c nodeCase) trouble {
 	m := c.machine
-	t := trouble{state: "silent", mayRun: true, advice: confirmOff}
+	if m.Released && !m.PodsLeft {
+		return trouble{state: "silent", detail: "tainted out-of-service, so the pods are free to start elsewhere"}
+	}
+	detail, next := r.explainSilence(c)
+	if (next == confirmOff || next == switchOffIfHung) && r.suspectsNetwork() {
+		next = checkNetwork
+	}
+	return trouble{state: "silent", detail: detail, mayRun: true, advice: next}
+}
+
+func (r *Report) explainSilence(c nodeCase) (detail string, next advice) {
+	m := c.machine
+	devicesWork := m.Flaw == "" && m.Held == nil
 	switch {
-	case m.Released:
-		t = trouble{state: "silent", detail: "tainted out-of-service, so the pods are free to start elsewhere"}
 	case heldFor(c, records.KubeletAnswers):
-		t.detail = "the kubelets still answer, so only the way to the API server is lost"
-		t.advice = checkNetwork
-	case m.Watchdog.State == records.WatchdogRevoked:
-		t.detail = "a reset by the watchdog is under way"
-		t.advice = follow
+		return "the kubelets still answer, so only the way to the API server is lost", checkNetwork
+	case heldFor(c, records.Paused) || slices.ContainsFunc(r.Holds, isPause):
+		return "paused, so the pods stay", previewFence
+	case heldFor(c, records.Maintenance):
+		return "under maintenance, so this may be a reboot", previewFence
+	case m.Step == records.StepAwaitReset:
+		return "a reset by the watchdog is under way", follow
+	case m.Step == records.StepAwaitWitnesses:
+		return "the watchdog gives proof only once most witnesses have answered", previewFence
+	case devicesWork && (m.Step == records.StepSwitchOff || m.Step == records.StepAwaitProof):
+		return "the manager is about to cut the power, or has just done so", follow
 	case m.Flaw.Disqualifies():
-		t.detail = deviceFlaws[m.Flaw]
+		return deviceFlaws[m.Flaw], confirmOff
 	case m.Power == records.PowerOn:
-		t.detail = "the power is on, so it is a hang or the network"
-		t.advice = checkNetwork
+		return "the power is on, so it is a hang or the network", switchOffIfHung
 	case m.Flaw == records.Unreachable:
-		t.detail = "the BMCs or other fence devices do not answer"
+		return "the BMCs or other fence devices do not answer", confirmOff
 	case m.Power == records.PowerOff:
-		t.detail = "the fence devices say Off, which alone is not enough here"
+		return "the fence devices say Off, but the manager cannot rely on that", confirmOff
 	}
-	if t.advice == confirmOff && r.suspectsNetwork() {
-		t.advice = checkNetwork
-	}
-	return t
+	return "", confirmOff
 }
 
 func heldFor(c nodeCase, cause records.Cause) bool {
@@ -143,5 +164,10 @@ func (r *Report) suspectsNetwork() bool {
 			return true
 		}
 	}
-	return false
+	var nodes, unhealthy int
+	for _, zone := range r.Zones {
+		nodes += zone.Nodes
+		unhealthy += zone.Unhealthy
+	}
+	return unhealthy >= 3 && unhealthy > nodes/2
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
@@ -152,7 +153,7 @@ func (o *Operator) ensureSilent(ctx context.Context, suspects []suspect, report 
 
 	o.Say(fmt.Sprintf("Listening for a heartbeat for %v.", longest))
 	end := time.Now().Add(longest)
-	return wait.PollUntilContextCancel(ctx, pollPeriod, true, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextCancel(ctx, periodFor(doubtful), true, func(ctx context.Context) (bool, error) {
 		over := time.Now().After(end)
 		for _, s := range doubtful {
 			again, err := o.look(ctx, s.node.Name)
@@ -167,8 +168,14 @@ func (o *Operator) ensureSilent(ctx context.Context, suspects []suspect, report 
 	})
 }
 
+// periodFor slows a poll down with the number of nodes, since each costs two requests in a round.
+func periodFor(suspects []suspect) time.Duration {
+	const perNode = 20 * time.Millisecond
+	return max(pollPeriod, time.Duration(len(suspects))*perNode)
+}
+
 func errStillHeard(names ...string) error {
-	return fmt.Errorf("nothing is done: %s sent a heartbeat a moment ago; a node must have missed two",
+	return fmt.Errorf("nothing is done: %s sent a heartbeat a moment ago; a node must first miss two, which usually takes 20s",
 		table.Some(names, namesInLine))
 }
 
@@ -180,7 +187,7 @@ func (o *Operator) awaitRelease(ctx context.Context, suspects []suspect) error {
 	failures := map[string]string{}
 	var report *status.Report
 
-	err := wait.PollUntilContextCancel(ctx, pollPeriod, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextCancel(ctx, periodFor(suspects), true, func(ctx context.Context) (bool, error) {
 		var err error
 		report, err = o.Read(ctx)
 		if err != nil {
@@ -226,10 +233,12 @@ func isReleased(report *status.Report, name string) bool {
 func (o *Operator) findFailure(ctx context.Context, s suspect, record records.FencedNode) (string, error) {
 	seen, err := o.look(ctx, s.node.Name)
 	switch {
+	case apierrors.IsNotFound(err):
+		return "its Node was deleted", nil
 	case err != nil:
 		return "", err
 	case !s.confirmation.Stands(seen.node, seen.lease):
-		return "it is heard again, which ends the confirmation", nil
+		return "it is heard again, so it is not off; see history for any pods that were deleted meanwhile", nil
 	case record.Confirmation.ID == s.confirmation.ID && record.Refused != "":
 		return record.Refused + "; if you are sure that the machine is off, add --force", nil
 	}

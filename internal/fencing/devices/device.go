@@ -16,7 +16,7 @@ const (
 	switchTimeout = 3 * askTimeout
 )
 
-var errNotAllowed = errors.New("it was called off, or this process may have lost its Lease or was held up")
+var errNotAllowed = errors.New("not sent: it was called off, or this manager has stalled or may no longer lead")
 
 // driver is one kind of device, with the settings of one entry.
 type driver interface {

@@ -101,7 +101,7 @@ func TestABadEntryCostsOnlyItsNode(t *testing.T) {
 
 		"{redfish: {" + systemURL + "}, trustOff: true}":         "only an agent takes this",
 		"{agent: {command: x, trustOff: false}, trustOff: true}": "contradicts",
-		"{agent: {command: x, passwordFile: two-lines}}":         "must hold one line",
+		"{agent: {command: x, passwordFile: two-lines}}":         "must have just one line",
 		"{agent: {command: x, passwordFile: pipe}}":              "not a regular file",
 		"{agent: {command: x, password:hunter2}}":                "nodes.a[0].agent: unknown field",
 		"{agent: {command: /sbin/fence_x -p hunter2}}":           "its options go under parameters",

@@ -89,7 +89,7 @@ func (m managedBMC) switchOn(ctx context.Context, login login, allowed func() bo
 	}
 	for _, key := range slices.Sorted(maps.Keys(wanted.Annotations)) {
 		if strings.HasPrefix(key, holdPrefix) {
-			return fmt.Errorf("the BareMetalHost %s is held off by its annotation %s", m.host.NamespacedName, key)
+			return fmt.Errorf("the BareMetalHost %s is kept off by its annotation %s", m.host.NamespacedName, key)
 		}
 	}
 	return m.driver.switchTo(ctx, login, power.On, allowed)

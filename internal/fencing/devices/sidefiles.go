@@ -122,7 +122,7 @@ func readPassword(path string) (string, error) {
 	}
 	password := strings.TrimRight(string(text), "\r\n")
 	if password == "" || !isOneLine(password) {
-		return "", fmt.Errorf("%s must hold one line", path)
+		return "", fmt.Errorf("%s must have just one line", path)
 	}
 	return password, nil
 }

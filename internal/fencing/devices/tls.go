@@ -103,7 +103,7 @@ func (c *caFiles) load(path string) (*caBundle, error) {
 	}
 	bundle := c.byPath[path].bundle
 	if len(bundle.pinned) == 0 {
-		return nil, fmt.Errorf("%s holds no certificate in PEM", path)
+		return nil, fmt.Errorf("%s has no certificate in PEM", path)
 	}
 	return bundle, nil
 }

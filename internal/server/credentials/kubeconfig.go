@@ -44,7 +44,7 @@ func (r requirements) check(path string, content []byte) error {
 		return err
 	}
 	if r.hasCredentials && !hasCredentials(config) {
-		return errors.New("it holds no credentials")
+		return errors.New("it has no credentials")
 	}
 	return checkCertificate(config, time.Now())
 }

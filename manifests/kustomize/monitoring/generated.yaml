@@ -116,7 +116,7 @@ spec:
         severity: warning
     - alert: NodeLifecycleManagerEvictionsHeld
       annotations:
-        description: The cause is {{ $labels.hold }}. Run `node-lifecycle-manager status`.
+        description: '`node-lifecycle-manager status` says why ({{ $labels.hold }}).'
         summary: Evictions are on hold.
       expr: node_lifecycle_manager_hold_active{job="node-lifecycle-manager"} == 1 and
         on (job, instance) node_lifecycle_manager_leading == 1
@@ -135,7 +135,8 @@ spec:
         severity: critical
     - alert: NodeLifecycleManagerDegradedNodes
       annotations:
-        description: '{{ $value }} degraded. `node-lifecycle-manager status` names them.'
+        description: '{{ $value }} nodes are degraded. `node-lifecycle-manager status`
+          names them.'
         summary: Nodes keep missing heartbeats.
       expr: max by (job) (node_lifecycle_manager_degraded_nodes{job="node-lifecycle-manager"})
         > 0
@@ -144,8 +145,8 @@ spec:
         severity: warning
     - alert: NodeLifecycleManagerNodeLeftOutOfService
       annotations:
-        description: '{{ $value }} take no pods until somebody removes the taint. `node-lifecycle-manager
-          status` names them.'
+        description: '{{ $value }} nodes take no pods until somebody removes the taint.
+          `node-lifecycle-manager status` names them.'
         summary: Nodes are Ready again, but still tainted out-of-service.
       expr: max by (job) (node_lifecycle_manager_out_of_service_ready_nodes{job="node-lifecycle-manager"})
         > 0
@@ -154,7 +155,7 @@ spec:
         severity: warning
     - alert: NodeLifecycleManagerPodsStuckTerminating
       annotations:
-        description: '{{ $value }} keep their names and volumes. `node-lifecycle-manager
+        description: '{{ $value }} pods keep their names and volumes. `node-lifecycle-manager
           status` names the nodes. Once a machine is surely off, run `node-lifecycle-manager
           fence NODE --confirmed-off`.'
         summary: Deleted pods are stuck on silent nodes.
@@ -195,8 +196,8 @@ spec:
         severity: critical
     - alert: NodeLifecycleManagerMaxAffected
       annotations:
-        description: '{{ $value }} wait. If a condition rule applies to them, suspect
-          the detector. `node-lifecycle-manager status` names them.'
+        description: '{{ $value }} nodes wait. If a condition rule applies to them,
+          suspect the detector. `node-lifecycle-manager status` names them.'
         summary: More nodes are in trouble than maxAffected allows us to act on.
       expr: node_lifecycle_manager_held_nodes{job="node-lifecycle-manager",cause="max_affected"}
         > 0
@@ -205,7 +206,7 @@ spec:
         severity: warning
     - alert: NodeLifecycleManagerLongScopedPause
       annotations:
-        description: '{{ $value }} would keep their pods if they died. `node-lifecycle-manager
+        description: '{{ $value }} nodes would keep their pods if they died. `node-lifecycle-manager
           status` lists the pauses.'
         summary: Some nodes have been paused for hours.
       expr: max by (job) (node_lifecycle_manager_paused_nodes{job="node-lifecycle-manager"})
@@ -254,8 +255,8 @@ spec:
         severity: warning
     - alert: NodeLifecycleManagerNodeFenced
       annotations:
-        description: '{{ $value }} are out of service. `node-lifecycle-manager status`
-          says what each waits for.'
+        description: '{{ $value }} nodes are out of service. `node-lifecycle-manager
+          status` says what each waits for.'
         summary: Fenced nodes have not come back.
       expr: max by (job) (node_lifecycle_manager_released_nodes{job="node-lifecycle-manager"})
         > 0
