@@ -31,7 +31,7 @@ func newPauseCommand() *cobra.Command {
 		}
 		reason := strings.TrimSpace(*rawReason)
 		if reason == "" || len(reason) > records.LongestReason {
-			return fmt.Errorf("invalid --reason: want some text, of at most %d bytes", records.LongestReason)
+			return fmt.Errorf("--reason is required: say why, in at most %d bytes", records.LongestReason)
 		}
 		scopes, err := parseScopes(nodes, *selectors)
 		if err != nil {

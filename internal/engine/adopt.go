@@ -5,10 +5,11 @@ import (
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/eviction"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/plan"
 )
 
-// AdoptWaits has a simulation go on with the silences and the eviction clocks of a real leader. A real manager
-// never calls it, since it counts only the silence that it has seen for itself.
+// AdoptWaits has a simulation go on with the silences, taint queues and eviction clocks of a real leader. A real
+// manager never calls it, since it counts only the silence that it has seen for itself.
 func (e *Engine) AdoptWaits(recorded []records.TroubledNode) {
 	for _, theirs := range recorded {
 		n := e.nodes[theirs.Name]
@@ -17,6 +18,9 @@ func (e *Engine) AdoptWaits(recorded []records.TroubledNode) {
 		}
 		if !theirs.SilentSince.IsZero() {
 			e.liveness.AdoptSilence(n.TrackedNode, theirs.SilentSince, !theirs.NeverHeard)
+		}
+		if theirs.Step == string(plan.AddTaint) && !theirs.NextAt.IsZero() {
+			n.membership.AdoptNextTaintAt(theirs.NextAt)
 		}
 		n.Clocks = slices.Clone(n.Clocks)
 		for i, ours := range n.Clocks {

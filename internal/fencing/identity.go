@@ -108,7 +108,7 @@ func (x identifier) unidentified(d *device) identity {
 		// It has not been asked yet, which is no flaw.
 		return identity{}
 	case d.answer.Err != nil:
-		return identity{flaw: records.Unidentified, detail: "has never been seen to control this node, and fails: " + d.answer.Err.Error()}
+		return identity{flaw: records.Unidentified, detail: "cannot be checked, because it fails: " + d.answer.Err.Error()}
 	case d.uuid.IsZero():
 		why = "it reports no UUID, or only a placeholder"
 	case x.uuids.byNode[x.node].IsZero():

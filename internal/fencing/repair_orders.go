@@ -72,7 +72,7 @@ func (r *repair) reset(operator string) (refusal string) {
 	case records.RepairInStep:
 		return "a step is under way (" + r.Attempt.Title + "), and must end first"
 	}
-	r.report(repairReset, "by "+operator)
+	r.report(repairReset, operator+" has asked for it")
 	r.StepsTaken = 0
 	if !r.Stage.OutOfService() {
 		return ""

@@ -124,6 +124,8 @@ func (r *repair) sendSwitch(state power.State) {
 		return
 	}
 	r.record.SwitchedOff = r.now()
+	// The machine is on, so the last power-on has worked, and the next need not wait for it.
+	r.release.poweredOn = time.Time{}
 	node, reason := r.node.Object, "a repair: "+r.Attempt.Title
 	done := r.sending()
 	r.run.step.request = r.switchPower(r.name, r.wiredDevices(), state, func(err error) {

@@ -76,7 +76,7 @@ func (r *repair) describeCure() string {
 	if r.Attempt.Title == "" {
 		return "it is healthy, and needed no step"
 	}
-	return "it is healthy after: " + r.Attempt.Title
+	return "it is healthy after this step: " + r.Attempt.Title
 }
 
 // conditionWriter keeps the Node's UnderRepair condition in step with its repair.
@@ -193,7 +193,7 @@ var (
 	repairReset = &journal.Definition{
 		Code:    "repair_reset",
 		Log:     logs("A repair's attempts are forgotten", "order"),
-		Event:   event(v1.EventTypeNormal, "RepairReset", "Repair's attempts are forgotten, "),
+		Event:   event(v1.EventTypeNormal, "RepairReset", "Repair's attempts are forgotten: "),
 		History: records.RepairReset,
 	}
 	repairCalledOff = &journal.Definition{

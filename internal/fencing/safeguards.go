@@ -96,7 +96,7 @@ func (c powerOffCheck) booting() *records.Hold {
 
 func (c powerOffCheck) confirmedOff() *records.Hold {
 	if c.record.Confirmation.ID != "" && c.record.Refused == "" {
-		return neverSwitched("an operator has confirmed that it is off")
+		return neverSwitched("an operator has confirmed that it is off, so it is left as it is")
 	}
 	return nil
 }
@@ -149,31 +149,34 @@ func (c powerOffCheck) wideSilence() *records.Hold {
 	default:
 		return nil
 	}
-	return &records.Hold{Cause: records.WideSilence, Detail: detail + ", which points to the network"}
+	return &records.Hold{Cause: records.WideSilence, Detail: detail + ", so the fault may be in the network"}
 }
 
 // aftermath lasts a grace period from the end of any of the above, because the last kubelets are still backing off.
 func (c powerOffCheck) aftermath() *records.Hold {
-	ended := slices.MaxFunc([]time.Time{
-		c.since,
-		c.node.SettingsChanged,
-		c.node.Unpaused,
-		c.Monitor.BlindnessEnded(),
-		c.clusterHeld.ended,
-		c.silence.cluster.ended,
-		c.silence.zones[c.node.Object.Zone].ended,
-		c.silentTogether.ended,
-		c.maintenance.ended,
-	}, time.Time.Compare)
-	until := ended.Add(c.node.Grace())
+	type change struct {
+		at   time.Time
+		what string
+	}
+	latest := slices.MaxFunc([]change{
+		{c.since, "the manager began to follow it"},
+		{c.node.SettingsChanged, "its policy changed"},
+		{c.node.Unpaused, "its pause ended"},
+		{c.Monitor.BlindnessEnded(), "the manager could not hear heartbeats until"},
+		{c.clusterHeld.ended, "a hold on the whole cluster ended"},
+		{c.silence.cluster.ended, "much of the cluster was silent until"},
+		{c.silence.zones[c.node.Object.Zone].ended, "much of its zone was silent until"},
+		{c.silentTogether.ended, "other nodes were silent with it until"},
+		{c.maintenance.ended, "its maintenance ended"},
+	}, func(a, b change) int { return a.at.Compare(b.at) })
+	until := latest.at.Add(c.node.Grace())
 	if !c.now().Before(until) {
 		return nil
 	}
 	return &records.Hold{
-		Cause: records.Aftermath,
-		Until: until,
-		Detail: "kubelets get one more grace period after a pause, maintenance, an outage, " +
-			"a change of policy or the manager's start",
+		Cause:  records.Aftermath,
+		Until:  until,
+		Detail: "its kubelet gets one more grace period, since " + latest.what + " a moment ago",
 	}
 }
 

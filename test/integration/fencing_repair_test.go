@@ -79,7 +79,7 @@ func TestRepairDrainsWithinABudgetAndRebootsThroughRedfish(t *testing.T) {
 		m.events.ever(anyName, eventAbout("a-0", reason))
 	}
 	m.awaitHistory("repair_started a-0", "repair_step a-0", "repair_succeeded a-0")
-	expectMentions(t, m.succeed("history", "a-0"), "it is healthy after: reboot, attempt 1 of 2")
+	expectMentions(t, m.succeed("history", "a-0"), "it is healthy after this step: reboot, attempt 1 of 2")
 	m.expectMetric(port, `node_lifecycle_manager_repairs_total{result="returned"} 1`)
 	expectNoMention(t, port.withCertificate(m.cp.Config).await("/metrics", http.StatusOK), "node_repair{")
 }
@@ -100,4 +100,16 @@ func TestAPolicyWithoutRepairCostsNoRequestAndNoRightOfIt(t *testing.T) {
 	m.nodes.never(anyName, objects.HasCondition(underRepairCondition, corev1.ConditionTrue))
 	manager.expectNoRequest(proxy.All(sentSince(started), proxy.Resource("selfsubjectaccessreviews")))
 	manager.expectNoRequest(answeredWith(http.StatusForbidden))
+}
+
+// The simulator's machines boot too slowly to show this.
+func TestASecondRebootSwitchesOnHoweverRecentTheFirst(t *testing.T) {
+	m := newMetal(t, 3, repairing("{action: Reboot, timeout: 8s}", "{action: Reboot, timeout: 12s}"))
+	m.start()
+
+	m.kubelets[0].SetCondition(gpuUnhealthy, corev1.ConditionTrue)
+
+	gaveUp := m.nodes.ever("a-0", underRepair("Failed")).Object
+	expectMentions(t, objects.NodeCondition(gaveUp, underRepairCondition).Message, "after 12s, GPUUnhealthy is True")
+	m.expectResets("a-0", "GracefulShutdown", "On", "GracefulShutdown", "On")
 }

@@ -78,7 +78,7 @@ func TestNodeWhosePodsAreUnknownIsNotTakenToHaveNone(t *testing.T) {
 	silence(nodes[0])
 	c.nodes.ever("a-0", objects.HasNoExecute)
 	c.awaitStatus("a-0", "waits for its pods", func(n reportedNode) bool {
-		return strings.Contains(n.Held.Detail, "could not be listed")
+		return strings.Contains(n.Held.Detail, "has yet to list its pods")
 	})
 
 	// A watch alone will do, for lists are what a busy API server sheds first.

@@ -14,7 +14,7 @@ import (
 )
 
 // described takes a descriptor apart, which tells what it holds only as a string.
-var described = regexp.MustCompile(`fqName: "(.*?)", help: "\[ALPHA\] (.*)", constLabels: \{\}, variableLabels: (\{.*?\})`)
+var described = regexp.MustCompile(`fqName: "(.*?)", help: "\[ALPHA\] (.*?)", .*variableLabels: (\{.*?\})`)
 
 func TestReferenceOfMetrics(t *testing.T) {
 	table := Table{{"Metric", "Meaning"}}
@@ -26,7 +26,7 @@ func TestReferenceOfMetrics(t *testing.T) {
 		descriptors := make(chan *prometheus.Desc, 1)
 		metric.Describe(descriptors)
 		parts := described.FindStringSubmatch((<-descriptors).String())
-		if parts == nil {
+		if parts == nil || !strings.HasSuffix(parts[2], ".") {
 			return fmt.Errorf("%s has a descriptor of an unknown form", metric.FQName())
 		}
 		table.Add(Code(parts[1]+strings.TrimSuffix(parts[3], "{}")), parts[2])

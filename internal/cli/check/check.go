@@ -84,8 +84,8 @@ type checker struct {
 	// raw reads policies, and objects in the trimmed form that the manager uses.
 	raw  *kube.Client
 	opts *options.Options
-	// clock is the API server's, since a laptop's may be minutes off.
-	clock *status.Clock
+	// reader finds the leader. Its clock is the API server's, since a laptop's may be minutes off.
+	reader *status.Reader
 	// needed is every permission that the manager needs.
 	needed []authorizationv1.ResourceAttributes
 	// leader is the status of the running manager. It is nil if none is known, and inside the manager.
@@ -102,8 +102,8 @@ func newChecker(
 ) (*checker, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = requestTimeout
-	clock := &status.Clock{}
-	config.Wrap(clock.Wrap)
+	reader := &status.Reader{Home: homeOf(opts)}
+	config.Wrap(reader.Clock.Wrap)
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -112,8 +112,9 @@ func newChecker(
 	if err != nil {
 		return nil, err
 	}
+	reader.Client = client
 	needed := append(permissionsFor(opts), alsoNeeded...)
-	return &checker{config: config, client: client, raw: raw, clock: clock, opts: opts, needed: needed}, nil
+	return &checker{config: config, client: client, raw: raw, reader: reader, opts: opts, needed: needed}, nil
 }
 
 // runQuickChecks makes the checks that wait for nothing, and reports whether it reached the API server.

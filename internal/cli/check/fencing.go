@@ -38,7 +38,7 @@ func (c *checker) checkFencing(ctx context.Context) Findings {
 // checkDevices asks every device of the given file. Without a file, it goes by what the leader reports.
 func (c *checker) checkDevices(ctx context.Context, x extras) Findings {
 	if c.opts.FenceDevices == "" {
-		return judgeReportedDevices(c.leader, x, c.clock.Now())
+		return judgeReportedDevices(c.leader, x, c.reader.Clock.Now())
 	}
 	var findings Findings
 	file, err := devices.Load(ctx, c.opts.FenceDevices, &live.DeviceCluster{Client: c.raw})

@@ -181,7 +181,7 @@ func (c *checker) readLeaderStatus(ctx context.Context) records.Status {
 		return records.Status{}
 	}
 	recorded, err := records.ReadStatus(record)
-	if err != nil || c.clock.Now().Sub(recorded.Updated) > maxMeasurementAge {
+	if err != nil || c.reader.Clock.Now().Sub(recorded.Updated) > maxMeasurementAge {
 		return records.Status{}
 	}
 	return *recorded

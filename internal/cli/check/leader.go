@@ -10,26 +10,27 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/policy/flagsettings"
 )
 
-// maxLeaderSilence is the age of a status record beyond which its writer is not taken to run.
-const maxLeaderSilence = 3 * records.Refresh
-
-// readRunningLeader returns nil unless a manager has written its status lately. A dry run is another process
+// readRunningLeader returns nil unless a manager leads, and has written its status. A dry run is another process
 // than the leader, with flags and devices of its own.
 func (c *checker) readRunningLeader(ctx context.Context) *records.Status {
 	if c.opts.DryRun {
 		return nil
 	}
-	status := c.readLeaderStatus(ctx)
-	if c.clock.Now().Sub(status.Updated) > maxLeaderSilence {
+	report, err := c.reader.Read(ctx)
+	if err != nil || !report.HasLeadersStatus() {
 		return nil
 	}
-	return &status
+	return &report.Status
 }
 
 // adoptLeadersFlags gives each flag that was not set the leader's value, and says whose flags are checked.
 func (c *checker) adoptLeadersFlags(flags *pflag.FlagSet) Finding {
+	const ownFlags = "checking the flags given here, and defaults for the rest"
+	if c.opts.DryRun {
+		return pass(ownFlags)
+	}
 	if c.leader == nil || c.leader.Settings == (records.Settings{}) {
-		return pass("checking the flags given here, and defaults for the rest; none were read from a running manager")
+		return pass("no leading manager was found, so %s", ownFlags)
 	}
 	before := map[string]string{}
 	flags.VisitAll(func(flag *pflag.Flag) { before[flag.Name] = flag.Value.String() })
@@ -43,9 +44,9 @@ func (c *checker) adoptLeadersFlags(flags *pflag.FlagSet) Finding {
 			adopted = append(adopted, "--"+flag.Name+"="+value)
 		}
 	})
-	const origin = "checking the running manager's settings, except for flags given here"
+	const origin = "flags that are not given here are the running manager's"
 	if len(adopted) == 0 {
 		return pass(origin)
 	}
-	return pass("%s: %s", origin, strings.Join(adopted, " "))
+	return pass("%s, which has %s", origin, strings.Join(adopted, " "))
 }

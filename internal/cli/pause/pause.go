@@ -21,7 +21,7 @@ import (
 )
 
 // afterResume is what an operator should expect once a pause has ended.
-const afterResume = "Overdue evictions start in about 20 s, and go node by node."
+const afterResume = "Any failover goes on at once. Overdue evictions start in about 20 s, node by node."
 
 // nodesByScope has no nodes for the whole cluster, or for a scope whose nodes could not be read.
 type nodesByScope map[status.Scope][]v1.Node

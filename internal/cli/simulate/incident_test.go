@@ -173,3 +173,27 @@ func TestTheForecastGoesByWhatTheLeaderKnowsOfDevices(t *testing.T) {
 		}
 	}
 }
+
+func TestAMachineThatHasJustGoneOffIsNotTakenForMiswired(t *testing.T) {
+	in := newIncident(t, "fencing: {}")
+	in.silence(0, 15*time.Second)
+	in.Recorded.Machines[0].Power = records.PowerOff
+
+	answer := in.forecast("node-0")
+
+	if slices.ContainsFunc(answer.Timeline, func(e records.Entry) bool { return e.Code == records.DeviceMiswired }) {
+		t.Errorf("the device is taken for miswired: %+v", answer.Timeline)
+	}
+	in.expectFirst(answer, records.Fenced, 0)
+}
+
+func TestATaintComesWhenTheLeaderExpectsIt(t *testing.T) {
+	in := newIncident(t, "gracePeriod: 50s")
+	waiting := in.silence(0, 2*time.Minute)
+	waiting.Step = "add_taint"
+	waiting.NextAt = in.Now.Add(time.Minute)
+	for _, pod := range in.Pods["node-0"] {
+		pod.ArrivedUnix = in.Now.Add(-time.Hour).Unix()
+	}
+	in.expectFirst(in.forecast("node-0"), records.PodEvicted, 6*time.Minute)
+}

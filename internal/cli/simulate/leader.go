@@ -81,6 +81,8 @@ func (w *witness) retell(e records.Entry, known records.Machine) string {
 		return known.Detail
 	case cannotSwitch && known.Devices == 0 && known.Watchdog.State != "" && w.down.Has(e.Node):
 		return cmp.Or(known.Watchdog.Detail, "its watchdog is not known to have reset it")
+	case cannotSwitch && known.Node == "" && w.DeviceFile == "" && strings.Contains(e.Detail, "device file"):
+		return "no running manager reports a fence device for it; to try some, add --fence-devices"
 	case !ofDevice:
 		return e.Detail
 	case known.Flaw != "" && known.Devices > 0:
@@ -88,5 +90,5 @@ func (w *witness) retell(e records.Entry, known records.Machine) string {
 	case w.Failure == Blackout:
 		return "its fence device is assumed not to answer (--failure=blackout)"
 	}
-	return strings.ReplaceAll(e.Detail, modelDevice, "(its fence device)")
+	return strings.ReplaceAll(e.Detail, modelDevice, "its fence device")
 }

@@ -61,7 +61,7 @@ func (a *Answer) summary() table.Table {
 		origin = "the defaults"
 	}
 	s := a.Settings
-	t.Add("Settings:", fmt.Sprintf("%s, plus your flags: grace period %v, pod eviction timeout %v, %g nodes/s",
+	t.Add("Settings:", fmt.Sprintf("%s, unless you gave flags: grace period %v, pod eviction timeout %v, %g nodes/s",
 		origin, s.GracePeriod.Duration, s.PodEvictionTimeout.Duration, s.EvictionRate))
 	if len(a.Policies) > 0 {
 		t.Add("Policies:", table.Some(a.Policies, 5))

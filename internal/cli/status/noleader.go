@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube"
+	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/kube/taints"
 )
 
 // AddNodesWithoutLeader finds the troubled nodes in the API itself, if no leader tells of them.
@@ -58,6 +60,10 @@ func (r *Report) judgeNodes(nodes []*kube.Node, renewed map[string]time.Time) {
 			n.Saw = "its kubelet reports not Ready"
 		default:
 			continue
+		}
+		if slices.ContainsFunc(node.Taints, taints.IsOutOfService) {
+			n.Saw += "; tainted out-of-service"
+			r.outOfService = append(r.outOfService, node.Name)
 		}
 		r.Nodes = append(r.Nodes, n)
 	}

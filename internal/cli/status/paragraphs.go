@@ -83,16 +83,15 @@ func (r *Report) factsOf(c nodeCase) []fact {
 		{"Power:", describePower(m)},
 		{"Watchdog:", describeWatchdog(m.Watchdog, oneNode)},
 		{"Next:", byManager(r.describeNext(c.TroubledNode))},
-		{"On hold:", r.describeHold(c.Held)},
-		{"Failing:", c.Failure},
 	}
 	if m.Next != c.Next {
 		facts = append(facts, fact{"Next:", byManager(r.describeStep(m.Next, m.NextAt))})
 	}
+	facts = append(facts, fact{"On hold:", r.describeHold(c.Held)})
 	if held := r.describeHold(m.Held); held != "" && held != r.describeHold(c.Held) {
 		facts = append(facts, fact{"On hold:", heldOfMachine(m) + ": " + held})
 	}
-	facts = append(facts, fact{"Because:", m.Why})
+	facts = append(facts, fact{"So far:", m.Why}, fact{"Failing:", c.Failure})
 	if oneNode {
 		facts = append(facts, fact{"Policy:", r.describePolicy(c.Policy)})
 	}

@@ -53,6 +53,8 @@ type Report struct {
 
 	// recorded says that Status comes from the present leader, and judgedHere that its Nodes come from the API instead.
 	recorded, judgedHere bool
+	// outOfService names the troubled nodes that have that taint, where no leader tells of it.
+	outOfService []string
 	// labels has those of every node. It is empty unless several nodes are in trouble.
 	labels map[string]labels.Set
 }

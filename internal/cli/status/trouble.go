@@ -38,8 +38,8 @@ func (r *Report) troubleOf(c nodeCase) trouble {
 			return trouble{state: lesser.state, advice: follow}
 		}
 	}
-	if m.Flaw != "" {
-		return trouble{state: "cannot be fenced", detail: deviceFlaws[m.Flaw], advice: adviceOnDevices(m.Flaw)}
+	if flaw := plainFlaw(m); flaw != "" {
+		return trouble{state: "cannot be fenced", detail: deviceFlaws[flaw], advice: adviceOnDevices(flaw)}
 	}
 	if m.Watchdog.Flaw != "" {
 		return trouble{state: "without a working watchdog", detail: watchdogFlaws[m.Watchdog.Flaw], advice: follow}
@@ -88,6 +88,14 @@ var watchdogFlaws = map[records.WatchdogFlaw]string{
 	records.UnusableRecords:      "the manager cannot use the agents' Leases",
 }
 
+// plainFlaw puts first things first. A new leader cannot identify a device that does not answer, and no drill helps.
+func plainFlaw(m records.Machine) records.Flaw {
+	if m.Flaw == records.Unidentified && m.Power == records.PowerUnknown && m.Devices > 0 {
+		return records.Unreachable
+	}
+	return m.Flaw
+}
+
 func adviceOnDevices(flaw records.Flaw) advice {
 	if flaw == records.Unidentified {
 		return follow // What identifies a device depends on the device, and the node's paragraph says it.
@@ -104,7 +112,7 @@ func troubleWhenOff(m records.Machine) trouble {
 	case m.Released && !m.PodsLeft:
 		return trouble{state: "down", detail: how + ", so the pods are free to start elsewhere"}
 	case m.Held != nil:
-		return trouble{state: "down", detail: how + ", but the failover is on hold", advice: follow}
+		return trouble{state: "down", detail: how + ", but the failover is on hold", advice: previewFence}
 	case m.Step == records.StepRenewProof:
 		return trouble{state: "down", detail: "last seen off, which the manager must see again", advice: previewFence}
 	}
@@ -118,6 +126,9 @@ func (r *Report) troubleWhenSilent(c nodeCase) trouble {
 	if m.Released && !m.PodsLeft {
 		return trouble{state: "silent", detail: "tainted out-of-service, so the pods are free to start elsewhere"}
 	}
+	if slices.Contains(r.outOfService, c.Name) {
+		return trouble{state: "silent", detail: "already tainted out-of-service"}
+	}
 	detail, next := r.explainSilence(c)
 	if (next == confirmOff || next == switchOffIfHung) && r.suspectsNetwork() {
 		next = checkNetwork
@@ -127,7 +138,8 @@ func (r *Report) troubleWhenSilent(c nodeCase) trouble {
 
 func (r *Report) explainSilence(c nodeCase) (detail string, next advice) {
 	m := c.machine
-	devicesWork := m.Flaw == "" && m.Held == nil
+	flaw := plainFlaw(m)
+	devicesWork := flaw == "" && m.Held == nil
 	switch {
 	case heldFor(c, records.KubeletAnswers):
 		return "the kubelets still answer, so only the way to the API server is lost", checkNetwork
@@ -141,11 +153,11 @@ func (r *Report) explainSilence(c nodeCase) (detail string, next advice) {
 		return "the watchdog gives proof only once most witnesses have answered", previewFence
 	case devicesWork && (m.Step == records.StepSwitchOff || m.Step == records.StepAwaitProof):
 		return "the manager is about to cut the power, or has just done so", follow
-	case m.Flaw.Disqualifies():
-		return deviceFlaws[m.Flaw], confirmOff
+	case flaw.Disqualifies():
+		return deviceFlaws[flaw], confirmOff
 	case m.Power == records.PowerOn:
 		return "the power is on, so it is a hang or the network", switchOffIfHung
-	case m.Flaw == records.Unreachable:
+	case flaw == records.Unreachable:
 		return "the BMCs or other fence devices do not answer", confirmOff
 	case m.Power == records.PowerOff:
 		return "the fence devices say Off, but the manager cannot rely on that", confirmOff

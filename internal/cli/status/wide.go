@@ -37,7 +37,7 @@ func (r *Report) machineTable() table.Table {
 			continue
 		}
 		if len(t) == 0 {
-			t.Add("MACHINE", "POWER", "THE MANAGER WILL", "WAITING FOR")
+			t.Add("MACHINE", "POWER", "THE MANAGER WILL", "ON HOLD, OR SO FAR")
 		}
 		t.Add(m.Node, describePower(m), r.describeStep(m.Next, m.NextAt), cmp.Or(r.describeHold(m.Held), m.Why))
 	}
@@ -105,7 +105,7 @@ func (r *Report) addSettingsSummary(summary *table.Table) {
 	}
 	summary.Add("Eviction:", eviction)
 
-	massSilence := "no hold"
+	massSilence := "off"
 	if s.MassSilenceThreshold > 0 {
 		massSilence = fmt.Sprintf("a hold of up to %v, from %.4g%% of all nodes",
 			s.MassSilenceHold.Duration, 100*s.MassSilenceThreshold)

@@ -64,6 +64,8 @@ func heldWork(cause records.Cause) string {
 	case records.MaxAtOnce, records.WideSilence, records.Aftermath, records.NeverSwitched, records.Unconfirmed,
 		records.Maintenance:
 		return "power-off or repair"
+	case records.Paused:
+		return "work on it"
 	case records.MaxAffected:
 		return "its policy's action"
 	}
@@ -81,7 +83,7 @@ func (r *row) describe(formatTime func(time.Time) string) string {
 	case records.PodEvicted, records.PodDrained, records.PodForced, records.PodDeleted:
 		return phrase + r.removedPods() + r.authorAndDetail()
 	case records.Held:
-		return heldWork(r.Cause) + " on hold" + r.authorAndDetail()
+		return heldWork(r.Cause) + " on hold" + r.detail()
 	case records.HoldBegan, records.HoldEnded:
 		return phrase + ": " + cmp.Or(clusterHolds[r.Cause], string(r.Cause))
 	case records.ZoneChanged:
@@ -120,15 +122,18 @@ func (r *row) pauseTerms(formatTime func(time.Time) string) string {
 }
 
 func (r *row) authorAndDetail() string {
-	var text string
-	if r.By != "" {
-		text += " by " + r.By
+	if r.By == "" {
+		return r.detail()
 	}
-	if r.detailsDiffer {
-		return text + ": " + table.Example(r.Detail)
+	return " by " + r.By + r.detail()
+}
+
+func (r *row) detail() string {
+	switch {
+	case r.detailsDiffer:
+		return ": " + table.Example(r.Detail)
+	case r.Detail != "":
+		return ": " + r.Detail
 	}
-	if r.Detail != "" {
-		text += ": " + r.Detail
-	}
-	return text
+	return ""
 }

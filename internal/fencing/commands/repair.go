@@ -42,8 +42,8 @@ func (o *Operator) Repair(ctx context.Context, name string, reset bool) error {
 	case answer.Refusal != "":
 		return fmt.Errorf("nothing is done with %s: %s", name, answer.Refusal)
 	case reset:
-		o.Say("The steps taken on " + name + " are forgotten. It returns to service if it is healthy, " +
-			"and is repaired from the first step if not.")
+		o.Say("The steps taken on " + name + " are forgotten. If it is healthy, it is or comes back in service. " +
+			"If not, it is repaired from the first step.")
 	default:
 		o.Say("The repair of " + name + " has begun: it is tainted and drained before the first step.")
 	}

@@ -84,7 +84,7 @@ func TestABadEntryCostsOnlyItsNode(t *testing.T) {
 		redfishWith("url: 'https://u:1/hunter2@b/Systems/1'"):           "want no user, password",
 		redfishWith(systemURL + ", username: u"):                        "want both username and passwordFile",
 		redfishWith(systemURL + ", username: u, passwordFile: missing"): "nodes.a[0].redfish.passwordFile: stat",
-		redfishWith(systemURL + ", caFile: password"):                   "holds no certificate",
+		redfishWith(systemURL + ", caFile: password"):                   "has no certificate",
 		redfishWith(systemURL + ", insecureSkipVerify: hunter2"):        "want true or false",
 
 		redfishWith("url: HTTP://b/Systems/1, username: u, passwordFile: password"): "in clear text",

@@ -10,6 +10,7 @@
 package liveness
 
 import (
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -77,7 +78,8 @@ func (t *Tracker) AdoptSilence(n *TrackedNode, since time.Time, heartbeat bool) 
 	n.heard = t.monitor.Stamp()
 	n.heard.At = since
 	if heartbeat {
-		n.lastHeartbeat = since
+		// A simulation starts a little in the past, and a heartbeat ahead of it would pass for a sign of life.
+		n.lastHeartbeat = slices.MinFunc([]time.Time{since, t.monitor.Now()}, time.Time.Compare)
 	}
 }
 

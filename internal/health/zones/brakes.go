@@ -104,7 +104,7 @@ func stoppedBy(setting string) Pace {
 func partialDisruption(zone *Zone, rate float64, dueToLateNodes bool) *records.Hold {
 	state := "unhealthy"
 	if dueToLateNodes {
-		state = "unhealthy or late"
+		state = "unhealthy or have not been heard lately"
 	}
 	effect := "none is tainted"
 	if rate > 0 {

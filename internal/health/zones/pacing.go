@@ -49,6 +49,9 @@ func (m *Membership) NextTaintAt(pace Pace) (opens, inFlight time.Time) {
 	return opens, inFlight
 }
 
+// AdoptNextTaintAt keeps the node's queue closed until a time. It is only for simulations.
+func (m *Membership) AdoptNextTaintAt(opens time.Time) { m.group.taintUncertainUntil = opens }
+
 // EstimateTaintTimes estimates when each node in a TaintQueue will get its taint. It leaves out queues at rate 0.
 func (zs *Zones) EstimateTaintTimes() map[string]time.Time {
 	estimates := map[string]time.Time{}

@@ -11,7 +11,7 @@ type podsUnknown struct {
 	singleNodes
 }
 
-var podsNotListed = &records.Hold{Cause: records.Blind, Detail: "its pods could not be listed yet"}
+var podsNotListed = &records.Hold{Cause: records.Blind, Detail: "the manager has yet to list its pods"}
 
 func (podsUnknown) Stops() Work { return Marking | Evicting | EvictingForOthers | Draining }
 
