@@ -65,7 +65,8 @@ func shellOf(command *cobra.Command) status.Shell {
 	command.Flags().Visit(func(flag *pflag.Flag) {
 		value := flag.Value.String()
 		switch flag.Name {
-		case "kubeconfig", "context", "cluster", "user", "as", "as-uid", "server", "certificate-authority", "tls-server-name":
+		case "kubeconfig", "context", "cluster", "user", "as", "as-uid",
+			"server", "certificate-authority", "tls-server-name":
 			shell.ClusterFlags = append(shell.ClusterFlags, "--"+flag.Name+"="+value)
 		case "as-group":
 			for _, group := range flag.Value.(pflag.SliceValue).GetSlice() {

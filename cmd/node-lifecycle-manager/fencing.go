@@ -33,9 +33,11 @@ every node is fenced.`,
 	flags := addOperatorFlags(command)
 	nodes := addNodeFlags(command)
 	var request commands.FenceRequest
-	confirmed := command.Flags().Bool("confirmed-off", false, "Say that you have seen that every one of these machines is off.")
+	confirmed := command.Flags().Bool("confirmed-off", false,
+		"Say that you have seen that every one of these machines is off.")
 	command.Flags().StringVar(&request.Reason, "reason", "", "How you know, for the event and the history.")
-	command.Flags().BoolVar(&request.Force, "force", false, "Fence a node even if its fence device says On, or its kubelet answers.")
+	command.Flags().BoolVar(&request.Force, "force", false,
+		"Fence a node even if its fence device says On, or its kubelet answers.")
 
 	command.RunE = func(command *cobra.Command, args []string) error {
 		request.Reason = strings.TrimSpace(request.Reason)
@@ -50,7 +52,8 @@ every node is fenced.`,
 			return err
 		}
 		if len(selected) > commands.MostNodesToFence {
-			return fmt.Errorf("nothing is done: that is %d nodes, and the limit is %d", len(selected), commands.MostNodesToFence)
+			return fmt.Errorf("nothing is done: that is %d nodes, and the limit is %d",
+				len(selected), commands.MostNodesToFence)
 		}
 		request.Nodes = sets.List(selected)
 		operator := &commands.Operator{Reader: reader, Say: sayer(command), Warn: warner(command)}

@@ -50,7 +50,9 @@ func newStatusCommand() *cobra.Command {
 			return err
 		}
 		ctx := command.Context()
-		view := statusView{reader: reader, nodes: nodes, shell: shellOf(command), format: *format, out: command.OutOrStdout()}
+		view := statusView{
+			reader: reader, nodes: nodes, shell: shellOf(command), format: *format, out: command.OutOrStdout(),
+		}
 		report, err := view.read(ctx)
 		if err != nil {
 			return err

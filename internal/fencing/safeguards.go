@@ -88,7 +88,7 @@ func (c powerOffCheck) booting() *records.Hold {
 	if c.powerState() == power.Off && !c.allDevices(c.offCounts) {
 		return &records.Hold{
 			Cause:  records.Unconfirmed,
-			Detail: "its fence agent says Off, but may say so of a machine that is only suspended, and its entry lacks trustOff",
+			Detail: "its fence agent says Off, but may say so of a suspended machine too, and it has no trustOff",
 		}
 	}
 	return neverSwitched("it has been off since its last heartbeat, and may be booting")

@@ -93,7 +93,8 @@ func (m *machine) agentFlaw() watchdogFlaw {
 	case record.Assignment.ResetAfter > 0 && len(record.Assignment.Witnesses) == 0:
 		return watchdogFlaw{records.TooFewNodes, "fewer than three nodes are heard and have an agent"}
 	case state.Phase == watchdog.Arming && len(state.Unreachable) > 0:
-		detail := "its agent gets no answer from the agents on " + table.Some(state.Unreachable, 3) + "; is the agents' port blocked?"
+		detail := "its agent gets no answer from the agents on " + table.Some(state.Unreachable, 3) +
+			"; is the agents' port blocked?"
 		return watchdogFlaw{records.UnreachableWitnesses, detail}
 	}
 	return watchdogFlaw{}

@@ -111,7 +111,8 @@ func (s *Set) Problems() []string {
 	for _, p := range s.policies {
 		if mistake := p.settings.Invalid; mistake != "" {
 			problems = append(problems,
-				fmt.Sprintf("policy %s is invalid, so no pod is evicted from the nodes that it may select: %s", p.Name, mistake))
+				fmt.Sprintf("policy %s is invalid, so no pod is evicted from the nodes that it may select: %s",
+					p.Name, mistake))
 		}
 	}
 	return problems

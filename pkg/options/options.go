@@ -131,7 +131,8 @@ func (o *Options) addHealthFlags(fs *pflag.FlagSet) {
 		"What to do with a node that is late or not Ready again and again: off, report, taint or evict. "+
 			"Each includes the one before.")
 	fs.DurationVar(&o.DegradedNodeWindow, "degraded-node-window", o.DegradedNodeWindow,
-		"The span over which a node's time of being late or not Ready is added up. Shorter reacts sooner and forgets sooner.")
+		"The span over which a node's time of being late or not Ready is added up. "+
+			"Shorter reacts sooner and forgets sooner.")
 }
 
 func (o *Options) addZoneFlags(fs *pflag.FlagSet) {

@@ -46,7 +46,8 @@ func (r *Report) judgeNodes(nodes []*kube.Node, renewed map[string]time.Time) {
 	for _, node := range nodes {
 		grace := cmp.Or(policies.For(node).Settings.GracePeriod, records.DefaultBuiltInTiming.GracePeriod.Duration)
 		heard := kube.Later(renewed[node.Name], node.Heartbeat)
-		n := records.TroubledNode{Name: node.Name, Zone: zones.DisplayName(node.Zone), Ready: string(cmp.Or(node.Ready, "None"))}
+		n := records.TroubledNode{Name: node.Name, Zone: zones.DisplayName(node.Zone)}
+		n.Ready = string(cmp.Or(node.Ready, "None"))
 		switch {
 		case !renewed[node.Name].IsZero() && r.Now.Sub(heard) > grace:
 			n.Signs = []records.Sign{records.Silent}

@@ -38,7 +38,8 @@ func NewMetrics(register func(basemetrics.Registerable) error) (*Metrics, error)
 		repairs: basemetrics.NewGaugeVec(
 			options("node_repair", "1 while a node's repair is in a stage."), []string{"node", "stage"}),
 		repairsEnded: basemetrics.NewCounterVec(
-			(*basemetrics.CounterOpts)(options("repairs_total", "Repairs that ended as returned, replaced or failed.")), []string{"result"}),
+			(*basemetrics.CounterOpts)(options("repairs_total", "Repairs that ended as returned, replaced or failed.")),
+			[]string{"result"}),
 		watchdogs: basemetrics.NewGaugeVec(
 			options("watchdogs", "Watchdogs that are armed, not_armed or revoked."), []string{"state"}),
 		watchdogFlaws: basemetrics.NewGaugeVec(

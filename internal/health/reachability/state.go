@@ -165,7 +165,8 @@ func (m *Monitor) SettlingWait(graceLeft, atLeast time.Duration) time.Duration {
 // Hold says why we are not Settled.
 func (m *Monitor) Hold() *records.Hold {
 	if m.Blind() {
-		return &records.Hold{Cause: records.Blind, Detail: "the manager cannot hear heartbeats: " + m.causes.String(), Since: m.blindSince}
+		detail := "the manager cannot hear heartbeats: " + m.causes.String()
+		return &records.Hold{Cause: records.Blind, Detail: detail, Since: m.blindSince}
 	}
 	return &records.Hold{
 		Cause:  records.Blind,

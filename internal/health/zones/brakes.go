@@ -111,7 +111,8 @@ func partialDisruption(zone *Zone, rate float64, dueToLateNodes bool) *records.H
 		effect = fmt.Sprintf("only one is tainted every %v", Spacing(rate).Round(time.Millisecond))
 	}
 	return &records.Hold{
-		Cause:  records.ZoneDisruption,
-		Detail: fmt.Sprintf("so many nodes of zone %s are %s (PartialDisruption) that %s", DisplayName(zone.key), state, effect),
+		Cause: records.ZoneDisruption,
+		Detail: fmt.Sprintf("so many nodes of zone %s are %s (PartialDisruption) that %s",
+			DisplayName(zone.key), state, effect),
 	}
 }

@@ -29,7 +29,10 @@ type Handover struct {
 	state                State
 }
 
-var statusNotRead = &records.Hold{Cause: records.Blind, Detail: "the new leader has not yet read what the last one had on hold"}
+var statusNotRead = &records.Hold{
+	Cause:  records.Blind,
+	Detail: "the new leader has not yet read what the last one had on hold",
+}
 
 // Begin starts the term.
 func (h *Handover) Begin() {

@@ -13,7 +13,8 @@ var (
 	BecameBlind = &Definition{
 		Code: "blinded",
 		Log: func(log klog.Logger, t Transition) {
-			log.Info("Cannot hear heartbeats, so silence does not count: "+t.Detail, "since", formatTime(t.Since), "err", t.Err)
+			log.Info("Cannot hear heartbeats, so silence does not count: "+t.Detail,
+				"since", formatTime(t.Since), "err", t.Err)
 		},
 	}
 	BlindnessEnded = &Definition{
