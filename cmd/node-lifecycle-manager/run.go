@@ -93,6 +93,9 @@ func runManager(untilSignal context.Context, flags *managerFlags, format output.
 		klog.ErrorS(nil, "Lost the leader Lease; exiting")
 		return errReported
 	}
+	if errors.Is(runErr, leaderelection.ErrResigned) && untilSignal.Err() != nil {
+		runErr = nil // A signal has come meanwhile, and a restart would ignore it.
+	}
 	if errors.Is(runErr, leaderelection.ErrResigned) {
 		klog.InfoS("Handed over to a standby, since this machine is to be switched off; restarting as a standby")
 		return restart()

@@ -89,7 +89,7 @@ func TestDegradedNodesAreReportedTaintedAndDrained(t *testing.T) {
 	c.nodes.ever("a-0", hasDegradedTaint)
 	c.expectMetric(port, "node_lifecycle_manager_degraded_nodes 1")
 	c.awaitStatus("a-0", "is degraded", func(n reportedNode) bool {
-		return n.Degraded && strings.Contains(n.Saw, "episodes")
+		return n.Degraded && strings.Contains(n.Saw, "times")
 	})
 
 	c.pods.ever(drained[len(drained)-1], objects.Terminating)

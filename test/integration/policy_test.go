@@ -149,7 +149,7 @@ func TestPoliciesThatCannotBeReadAreNotTakenForNone(t *testing.T) {
 
 	// From now on the last ones read still apply.
 	manager.proxy.Refuse(policyLists, http.StatusForbidden)
-	c.awaitOverview("the last ones read stand")
+	c.awaitOverview("the last ones read still apply")
 	silence(nodes[1])
 	c.awaitNoExecute(nodes[1])
 	time.Sleep(quiet)

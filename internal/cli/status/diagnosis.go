@@ -36,7 +36,7 @@ func (r *Report) diagnose(wide bool) []table.Table {
 		}
 		t.Add(r.describeFinding(f))
 	}
-	if len(findings) == 0 && r.knowsAllNodes() {
+	if len(findings) == 0 && (r.recordIsComplete() || r.judgedHere) {
 		t.Add(r.allIsWell())
 	}
 	for _, consequence := range r.consequences(findings) {
@@ -61,6 +61,10 @@ func (r *Report) findings() []finding {
 
 func (r *Report) allIsWell() string {
 	switch {
+	case r.judgedHere && len(r.Nodes) == 0:
+		return "No node is silent or unhealthy."
+	case r.judgedHere:
+		return "No node that you asked about is silent or unhealthy."
 	case r.Pods != nil:
 		return r.Nodes[0].Name + " is not in trouble."
 	case len(r.Nodes) > 0:

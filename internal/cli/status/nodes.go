@@ -117,15 +117,19 @@ func (r *Report) recordOf(node *kube.Node) records.TroubledNode {
 		}
 	}
 	entry := records.TroubledNode{Name: node.Name, Zone: zones.DisplayName(node.Zone)}
-	if r.knowsAllNodes() && !node.Unhealthy() {
+	entry.Saw = "nothing recorded"
+	entry.Signs = []records.Sign{records.NothingRecorded}
+	if r.judgedHere {
+		entry.Saw = "neither silent nor unhealthy; only a leader could tell more"
+	} else if r.recordIsComplete() && !node.Unhealthy() {
 		entry.Saw = "no trouble"
 		entry.Signs = []records.Sign{records.NoTrouble}
-	} else {
-		entry.Saw = "nothing recorded"
-		entry.Signs = []records.Sign{records.NothingRecorded}
 	}
 	return entry
 }
+
+// recordIsComplete reports whether a node that the report does not list is in no trouble.
+func (r *Report) recordIsComplete() bool { return r.recorded && r.OmittedNodes == 0 }
 
 // Troubled returns the names of the report's nodes that are, or may be, in trouble.
 func (r *Report) Troubled() sets.Set[string] {

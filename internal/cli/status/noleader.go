@@ -70,9 +70,6 @@ func (r *Report) judgeNodes(nodes []*kube.Node, renewed map[string]time.Time) {
 	}
 }
 
-// knowsAllNodes reports whether a node that the report does not list is in no trouble.
-func (r *Report) knowsAllNodes() bool { return r.judgedHere || r.recorded && r.OmittedNodes == 0 }
-
 func (r *Reader) allNodes(ctx context.Context) ([]*kube.Node, error) {
 	list, err := r.Cluster.List(ctx, kube.Nodes, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {

@@ -30,6 +30,8 @@ func (r *Report) troubleOf(c nodeCase) trouble {
 		return troubleWhenOff(m)
 	case m.Repair.Stage.OutOfService():
 		return trouble{state: "under repair", mayRun: silent, advice: follow}
+	case c.has(records.NothingRecorded) && r.judgedHere:
+		return trouble{}
 	case c.has(records.LeftOutOfService) && m.Next == "":
 		return trouble{state: "Ready again", detail: "the out-of-service taint keeps pods away", advice: untaint}
 	}
