@@ -81,9 +81,9 @@ func measurePoliciesOn(ctx context.Context, c *cluster) error {
 	r := c.result
 	baseline := costs.of[withoutPolicies]
 	withPolicies := costs.of[ours]
-	// The difference is no larger than that between two runs, so it has no target.
 	r.addBaseline("without policies", baseline)
-	r.add(peakRSSFigure, ours, withPolicies.peakMiB)
+	r.add(peakRSSFigure.atMost(1.1*baseline.peakMiB), ours, withPolicies.peakMiB)
+	// The extra CPU has been from 8% to 13% between runs, so it has no target.
 	r.add(cpuFigure, ours, withPolicies.cpu)
 	r.addBareWatch(costs)
 	// The writes of both count, because a baseline that is busy would flatter the other.
