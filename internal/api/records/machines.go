@@ -85,6 +85,24 @@ type Machine struct {
 	Repair RepairProgress `json:"repair,omitzero"`
 }
 
+// FirstFlaw returns the flaw to mend first. A new leader cannot identify a device that does not answer, and no drill
+// would help.
+func (m Machine) FirstFlaw() Flaw {
+	if m.Flaw == Unidentified && m.Power == PowerUnknown && m.Devices > 0 {
+		return Unreachable
+	}
+	return m.Flaw
+}
+
+// MachinesByNode returns a new map of the Machines.
+func (s *Status) MachinesByNode() map[string]Machine {
+	machines := map[string]Machine{}
+	for _, machine := range s.Machines {
+		machines[machine.Node] = machine
+	}
+	return machines
+}
+
 // PowerOffStage is how far a power-off of ours has got.
 type PowerOffStage string
 

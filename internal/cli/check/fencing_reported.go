@@ -67,7 +67,7 @@ func judgeMachines(leader *records.Status, now time.Time) Findings {
 		case m.Flaw == records.NoDevice:
 			missing = append(missing, m.Node)
 		case m.Flaw != "":
-			finding := fail("the manager reports: %s", m.Detail).remedy("%s", reportedRemedy(m))
+			finding := fail("the manager reports: %s", m.Detail).remedy("%s", deviceRemedies[m.FirstFlaw()])
 			findings.add(fenceDevicesCheck, finding.on(m.Node))
 		case m.Devices > 0 && !working.Has(m.Node):
 			unasked = append(unasked, m.Node)
@@ -87,14 +87,6 @@ func judgeMachines(leader *records.Status, now time.Time) Findings {
 				age, table.Count(len(working), "node")))
 	}
 	return findings
-}
-
-// reportedRemedy puts first things first: a device that does not answer cannot be drilled.
-func reportedRemedy(m records.Machine) string {
-	if m.Flaw == records.Unidentified && m.Power == records.PowerUnknown {
-		return deviceRemedies[records.Unreachable]
-	}
-	return deviceRemedies[m.Flaw]
 }
 
 // nodesWithWorkingDevices returns the nodes whose devices answer the leader, and count. The leader may be nil.

@@ -53,7 +53,7 @@ func (w *witness) sortByDevices() deviceCases {
 		followFailure: names(), asNow: names(), untried: names(), none: names(),
 		untriedWatchdog: names(), openWatchdog: names(),
 	}
-	machines := w.machines()
+	machines := w.Recorded.MachinesByNode()
 	policies := policy.NewSet(w.Settings.Settings)
 	policies.SetPolicies(records.PoliciesOf(w.Policies))
 	for _, node := range w.Nodes {

@@ -18,7 +18,7 @@ import (
 // addDevices gives the simulated machines the fence devices that the leader has, or those of the
 // question's device file. It returns what makes a victim's devices follow its failure.
 func addDevices(w *sim.World, s *Snapshot, q Question) (fail func(*sim.Machine), err error) {
-	known := s.machines()
+	known := s.Recorded.MachinesByNode()
 	entries := map[string]fencingsim.Entry{}
 	for name, machine := range known {
 		entries[name] = fencingsim.Entry{

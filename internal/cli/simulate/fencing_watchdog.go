@@ -15,7 +15,7 @@ const neverReboots = 10 * 365 * 24 * time.Hour
 // addAgents runs the watchdog agent on each living machine whose policy asks for it. One that the leader knows
 // nothing of, because that policy is only being tried, is taken to have a sound watchdog.
 func addAgents(w *sim.World, rack *fencingsim.Rack, s *Snapshot, q Question) {
-	known := s.machines()
+	known := s.Recorded.MachinesByNode()
 	policies := policy.NewSet(q.Settings.Settings)
 	policies.SetPolicies(records.PoliciesOf(s.Policies))
 	for _, node := range s.Nodes {

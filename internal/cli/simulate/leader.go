@@ -16,15 +16,6 @@ import (
 // modelDevice is the name of each fence device in the model. It marks the texts that retell must mend.
 const modelDevice = "<device>"
 
-// machines returns the leader's status of each machine, by the name of its node.
-func (s *Snapshot) machines() map[string]records.Machine {
-	machines := map[string]records.Machine{}
-	for _, machine := range s.Recorded.Machines {
-		machines[machine.Node] = machine
-	}
-	return machines
-}
-
 // devicesFail reports whether the leader gets errors from a machine's fence devices.
 func devicesFail(m records.Machine) bool {
 	return m.Flaw == records.Unreachable || m.Flaw != "" && m.Devices > 0 && m.Power == records.PowerUnknown

@@ -14,7 +14,7 @@ import (
 
 // timeline returns the history of the nodes in question, without the traces of the warm-up.
 func (w *witness) timeline() []records.Entry {
-	machines := w.machines()
+	machines := w.Recorded.MachinesByNode()
 	start := w.Now.UTC().Truncate(time.Millisecond)
 	entries := []records.Entry{}
 	for _, e := range w.log.Snapshot().Entries {

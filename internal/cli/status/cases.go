@@ -24,10 +24,7 @@ func (c nodeCase) has(sign records.Sign) bool { return slices.Contains(c.Signs, 
 // cases returns the report's nodes, with those of the latest outage first. Then come the nodes of which only fencing
 // has something to tell.
 func (r *Report) cases() []nodeCase {
-	machines := map[string]records.Machine{}
-	for _, m := range r.Machines {
-		machines[m.Node] = m
-	}
+	machines := r.MachinesByNode()
 	var cases []nodeCase
 	for _, n := range r.Nodes {
 		cases = append(cases, nodeCase{TroubledNode: n, machine: machines[n.Name]})

@@ -72,14 +72,29 @@ func (r *Reader) listNodes(ctx context.Context, names []string, selector string)
 	}
 	nodes := map[string]*kube.Node{}
 	for _, query := range queries {
-		list, err := r.Cluster.List(ctx, kube.Nodes, query)
+		found, err := r.queryNodes(ctx, query)
 		if err != nil {
-			return nil, fmt.Errorf("listing the nodes: %w", err)
+			return nil, err
 		}
-		for _, object := range list.Objects {
-			if node, ok := object.(*kube.Node); ok {
-				nodes[node.Name] = node
-			}
+		for _, node := range found {
+			nodes[node.Name] = node
+		}
+	}
+	return nodes, nil
+}
+
+// allCached asks for all objects of a kind, from the API server's cache.
+var allCached = metav1.ListOptions{ResourceVersion: "0"}
+
+func (r *Reader) queryNodes(ctx context.Context, query metav1.ListOptions) ([]*kube.Node, error) {
+	list, err := r.Cluster.List(ctx, kube.Nodes, query)
+	if err != nil {
+		return nil, fmt.Errorf("listing the nodes: %w", err)
+	}
+	var nodes []*kube.Node
+	for _, object := range list.Objects {
+		if node, ok := object.(*kube.Node); ok {
+			nodes = append(nodes, node)
 		}
 	}
 	return nodes, nil
@@ -153,15 +168,20 @@ func (r *Reader) AddImpact(ctx context.Context, report *Report) {
 
 // AddLabels lets the diagnosis say what the troubled nodes have in common.
 func (r *Reader) AddLabels(ctx context.Context, report *Report) {
-	if len(report.findings()) == 0 || len(report.cases()) < 2 {
+	if report.labels != nil || len(report.findings()) == 0 || len(report.cases()) < 2 {
 		return
 	}
 	// Without the labels, the diagnosis names the nodes instead.
-	nodes, _ := r.allNodes(ctx)
-	report.labels = map[string]labels.Set{}
+	nodes, _ := r.queryNodes(ctx, allCached)
+	report.labels = labelsOf(nodes)
+}
+
+func labelsOf(nodes []*kube.Node) map[string]labels.Set {
+	byNode := map[string]labels.Set{}
 	for _, node := range nodes {
-		report.labels[node.Name] = node.Labels.Set()
+		byNode[node.Name] = node.Labels.Set()
 	}
+	return byNode
 }
 
 // Fingerprint is the same for two reports between which only time has passed.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/api/records"
 	"github.com/node-lifecycle-manager/node-lifecycle-manager/internal/health/zones"
@@ -21,12 +20,13 @@ func (r *Reader) AddNodesWithoutLeader(ctx context.Context, report *Report) {
 	if report.recorded {
 		return
 	}
-	nodes, err := r.allNodes(ctx)
+	nodes, err := r.queryNodes(ctx, allCached)
 	if err != nil {
 		report.warn(err.Error())
 		return
 	}
-	leases, err := r.Cluster.List(ctx, kube.Leases, metav1.ListOptions{ResourceVersion: "0"})
+	report.labels = labelsOf(nodes)
+	leases, err := r.Cluster.List(ctx, kube.Leases, allCached)
 	if err != nil {
 		report.warn(fmt.Sprintf("silent nodes may be missing here, since their Leases cannot be listed: %v", err))
 	}
@@ -68,18 +68,4 @@ func (r *Report) judgeNodes(nodes []*kube.Node, renewed map[string]time.Time) {
 		}
 		r.Nodes = append(r.Nodes, n)
 	}
-}
-
-func (r *Reader) allNodes(ctx context.Context) ([]*kube.Node, error) {
-	list, err := r.Cluster.List(ctx, kube.Nodes, metav1.ListOptions{ResourceVersion: "0"})
-	if err != nil {
-		return nil, fmt.Errorf("listing the nodes: %w", err)
-	}
-	var nodes []*kube.Node
-	for _, object := range list.Objects {
-		if node, ok := object.(*kube.Node); ok {
-			nodes = append(nodes, node)
-		}
-	}
-	return nodes, nil
 }

@@ -55,7 +55,7 @@ type Report struct {
 	recorded, judgedHere bool
 	// outOfService names the troubled nodes that have that taint, where no leader tells of it.
 	outOfService []string
-	// labels has those of every node. It is empty unless several nodes are in trouble.
+	// labels has those of every node. It is nil until something has had to list them all.
 	labels map[string]labels.Set
 }
 

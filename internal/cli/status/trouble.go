@@ -40,7 +40,7 @@ func (r *Report) troubleOf(c nodeCase) trouble {
 			return trouble{state: lesser.state, advice: follow}
 		}
 	}
-	if flaw := plainFlaw(m); flaw != "" {
+	if flaw := m.FirstFlaw(); flaw != "" {
 		return trouble{state: "cannot be fenced", detail: deviceFlaws[flaw], advice: adviceOnDevices(flaw)}
 	}
 	if m.Watchdog.Flaw != "" {
@@ -90,14 +90,6 @@ var watchdogFlaws = map[records.WatchdogFlaw]string{
 	records.UnusableRecords:      "the manager cannot use the agents' Leases",
 }
 
-// plainFlaw puts first things first. A new leader cannot identify a device that does not answer, and no drill helps.
-func plainFlaw(m records.Machine) records.Flaw {
-	if m.Flaw == records.Unidentified && m.Power == records.PowerUnknown && m.Devices > 0 {
-		return records.Unreachable
-	}
-	return m.Flaw
-}
-
 func adviceOnDevices(flaw records.Flaw) advice {
 	if flaw == records.Unidentified {
 		return follow // What identifies a device depends on the device, and the node's paragraph says it.
@@ -140,7 +132,7 @@ func (r *Report) troubleWhenSilent(c nodeCase) trouble {
 
 func (r *Report) explainSilence(c nodeCase) (detail string, next advice) {
 	m := c.machine
-	flaw := plainFlaw(m)
+	flaw := m.FirstFlaw()
 	devicesWork := flaw == "" && m.Held == nil
 	switch {
 	case heldFor(c, records.KubeletAnswers):
